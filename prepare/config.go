@@ -1,0 +1,145 @@
+package prepare
+
+import "time"
+
+// Config holds every option of a job. Start from DefaultConfig.
+//
+// An option is declared here and nowhere else: its tags give the flag, the
+// default, the help, the checks, the saved form and the reference page.
+type Config struct {
+	ListOptions     `group:"List"`
+	OutputOptions   `group:"Output"`
+	PictureOptions  `group:"Pictures"`
+	MetadataOptions `group:"Metadata"`
+	HTTPOptions     `group:"HTTP"`
+	DNSOptions      `group:"DNS"`
+	RunOptions      `group:"Running"`
+	SlurmOptions    `group:"Slurm"`
+	SSHOptions      `group:"SSH"`
+	SparkOptions    `group:"Spark"`
+}
+
+// ListOptions says where the rows are and which columns to keep.
+type ListOptions struct {
+	URLList               []string `opt:"url_list,repeat,path" help:"the list: a file, a folder, a glob, an s3:// or https:// URL, or - for standard input"`
+	InputFormat           string   `opt:"input_format" default:"auto" choices:"auto,txt,csv,tsv,json,jsonl,parquet,arrow,txt.gz,csv.gz,tsv.gz,json.gz,jsonl.gz" help:"the format of the list; gzip and zstd are always detected"`
+	URLCol                string   `opt:"url_col,data" default:"url" help:"the column of URLs"`
+	CaptionCol            string   `opt:"caption_col,data" help:"the column of captions"`
+	SaveAdditionalColumns []string `opt:"save_additional_columns,data" help:"more columns to keep in the metadata"`
+	BBoxCol               string   `opt:"bbox_col,data" help:"the column of boxes to blur, each [x_min, y_min, x_max, y_max] in fractions"`
+	KeyCol                string   `opt:"key_col,data" help:"name samples after this column instead of their place in the list"`
+	ColumnNames           []string `opt:"column_names,data" help:"the names of the columns of a csv or tsv list that has no header"`
+	Delimiter             string   `opt:"delimiter,data" help:"the character between the cells of a csv list, if detection picks the wrong one"`
+	Quoting               string   `opt:"quoting,data" default:"auto" choices:"auto,standard,none" help:"whether double quotes in a csv or tsv list enclose cells (standard) or are plain text (none)"`
+	InputEncoding         string   `opt:"input_encoding,data" default:"auto" help:"the character set of a text list, such as utf-8, utf-16le or windows-1252"`
+	MaxRows               int64    `opt:"max_rows,data" min:"0" help:"take only this many rows from the start of the list; 0 takes all"`
+}
+
+// OutputOptions says how the dataset is laid out.
+type OutputOptions struct {
+	OutputFolder         string `opt:"output_folder,path" default:"images" help:"the dataset: a folder or an s3:// URL"`
+	OutputFormat         string `opt:"output_format,data" default:"webdataset" choices:"webdataset,files,parquet,tfrecord,dummy" help:"the format of the dataset"`
+	NumberSamplePerShard int    `opt:"number_sample_per_shard,data" default:"10000" min:"1" max:"100000000" help:"rows in a shard"`
+	OOMShardCount        int    `opt:"oom_shard_count,data" default:"5" min:"1" max:"18" help:"digits in the name of a shard"`
+	IncrementalMode      string `opt:"incremental_mode,local" alias:"incremental" default:"incremental" choices:"incremental,overwrite,extend" help:"what to do with a dataset that exists: finish it, replace it, or add shards to it"`
+	KeepExtension        bool   `opt:"keep_extension,data" help:"give a picture whose bytes are kept its true extension"`
+	S3Endpoint           string `opt:"s3_endpoint" help:"the URL of an S3-compatible store, such as MinIO or https://storage.googleapis.com"`
+}
+
+// PictureOptions says which pictures are kept and what is done to them.
+type PictureOptions struct {
+	ImageSize              int     `opt:"image_size,data" default:"256" min:"1" max:"65500" help:"the side, in pixels, that pictures are resized to"`
+	ResizeMode             string  `opt:"resize_mode,data" default:"border" choices:"border,no,keep_ratio,keep_ratio_largest,center_crop" help:"how a picture is fitted to the size"`
+	ResizeOnlyIfBigger     bool    `opt:"resize_only_if_bigger,data" help:"leave small pictures at their size"`
+	UpscaleInterpolation   string  `opt:"upscale_interpolation,data" default:"lanczos" choices:"lanczos,area,nearest,linear,bilinear,cubic,bicubic,lanczos4" help:"the filter for enlarging"`
+	DownscaleInterpolation string  `opt:"downscale_interpolation,data" default:"area" choices:"lanczos,area,nearest,linear,bilinear,cubic,bicubic,lanczos4" help:"the filter for shrinking"`
+	BorderColor            string  `opt:"border_color,data" default:"white" help:"the colour of borders: white, black, gray, #rrggbb or r,g,b"`
+	EXIFOrientation        bool    `opt:"exif_orientation,data" default:"true" help:"turn pictures upright as their EXIF data says"`
+	EncodeFormat           string  `opt:"encode_format,data" default:"jpg" choices:"jpg,png,webp" help:"the format that pictures are saved in"`
+	EncodeQuality          int     `opt:"encode_quality,data" default:"95" min:"0" help:"jpg and webp: 0 to 100, and webp above 100 is lossless; png: the compression level, 0 to 9"`
+	SkipReencode           bool    `opt:"skip_reencode,data" help:"keep the bytes of a picture that needs no resizing and is in the encode format"`
+	DisableAllReencoding   bool    `opt:"disable_all_reencoding,data" help:"keep all bytes as downloaded, unchecked"`
+	MinImageSize           int     `opt:"min_image_size,data" min:"0" help:"drop pictures whose shorter side is below this"`
+	MaxImageArea           float64 `opt:"max_image_area,data" default:"inf" min:"0" help:"drop pictures with more pixels than this"`
+	MaxAspectRatio         float64 `opt:"max_aspect_ratio,data" default:"inf" min:"1" help:"drop pictures whose longer side is more than this many times the shorter"`
+	MaxPixels              int64   `opt:"max_pixels" default:"100000000" min:"1" help:"refuse to decode or produce a picture with more pixels than this"`
+}
+
+// MetadataOptions says what is recorded about each row.
+type MetadataOptions struct {
+	ExtractEXIF         bool     `opt:"extract_exif,data" default:"true" help:"save EXIF data in the exif column"`
+	ComputeHash         string   `opt:"compute_hash,data" default:"sha256" choices:"sha256,md5,sha512,None" help:"the hash to save of the bytes as downloaded"`
+	VerifyHash          []string `opt:"verify_hash,data" help:"a column and its algorithm, such as [md5,md5]: fail rows whose bytes hash otherwise"`
+	SaveResponseDetails bool     `opt:"save_response_details,data" help:"save the final URL, HTTP status, content type and size"`
+}
+
+// HTTPOptions says how pictures are fetched, and which are not.
+type HTTPOptions struct {
+	Timeout                    time.Duration `opt:"timeout" default:"10" min:"0.001" help:"seconds to wait for headers, or through a stall; a whole request may take six times as long"`
+	Retries                    int           `opt:"retries" default:"1" min:"0" help:"further tries after a failure that may pass"`
+	MaxBytes                   int64         `opt:"max_bytes,size" default:"64MiB" min:"1" help:"the largest download, after decompression too"`
+	MaxRequestsPerSecond       float64       `opt:"max_requests_per_second" min:"0" help:"cap the request rate of the whole job; 0 is no cap"`
+	MaxBandwidth               int64         `opt:"max_bandwidth,size" min:"0" help:"cap the bytes per second of the whole job, such as 50MB; 0 is no cap"`
+	HostConcurrency            int           `opt:"host_concurrency" min:"0" help:"the most requests that a worker has open to one host; 0 tunes itself"`
+	HostRate                   float64       `opt:"host_rate" min:"0" help:"cap the requests per second of the whole job to each host; 0 is no cap"`
+	UserAgent                  string        `opt:"user_agent" help:"the whole User-Agent header; the default names this tool"`
+	UserAgentToken             string        `opt:"user_agent_token" help:"your crawler's name, added to the User-Agent and obeyed in opt-outs"`
+	Header                     []string      `opt:"header,repeat,secret" help:"a request header, as 'Name: value'; never saved or logged"`
+	DisallowedHeaderDirectives []string      `opt:"disallowed_header_directives" default:"noai,noimageai,noindex,noimageindex" help:"X-Robots-Tag directives that opt a picture out; [] for none"`
+	RespectRobotsTxt           bool          `opt:"respect_robots_txt" help:"obey each host's robots.txt"`
+	BlockHosts                 string        `opt:"block_hosts,path" help:"a file of hosts never to ask, one a line; subdomains are included"`
+	BlockHashes                string        `opt:"block_hashes,path" help:"a file of md5, sha256 or sha512 hashes of pictures to drop, one a line"`
+	AllowAddresses             []string      `opt:"allow_addresses" default:"localhost" help:"addresses allowed besides public ones: localhost, private and CIDRs; [] for public only"`
+	AllowLocalFiles            bool          `opt:"allow_local_files" help:"read rows that are paths or file:// URLs from the disk"`
+	IgnoreSSLCertificate       bool          `opt:"ignore_ssl_certificate" help:"accept any TLS certificate"`
+}
+
+// DNSOptions says how host names are resolved.
+type DNSOptions struct {
+	DNS          string   `opt:"dns" default:"forward" choices:"forward,recursive,system" help:"ask the DNS servers through our cache, walk down from the root servers, or use the system's resolver"`
+	DNSServers   []string `opt:"dns_servers" help:"the servers to forward to, as address or address:port, in place of those in /etc/resolv.conf"`
+	DNSRootHints string   `opt:"dns_root_hints,path" help:"a root hints file for --dns recursive"`
+}
+
+// RunOptions says where workers run and how much of a machine they take.
+type RunOptions struct {
+	Distributor    string `opt:"distributor" default:"local" choices:"local,multiprocessing,slurm,ssh,pyspark" help:"where workers run; multiprocessing means local"`
+	LocalWorkers   int    `opt:"local_workers" default:"1" min:"1" max:"1024" help:"worker processes on this machine, which split its cores"`
+	ProcessesCount int    `opt:"processes_count" min:"0" help:"cap the threads that work on pictures; 0 uses every core"`
+	ThreadCount    int    `opt:"thread_count" min:"0" help:"cap the requests in flight at this many times --processes_count, or per core on a cluster; 0 tunes itself"`
+	MaxShardRetry  int    `opt:"max_shard_retry" default:"1" min:"0" help:"how often to start workers again for shards that they left unfinished"`
+	SubjobSize     int    `opt:"subjob_size" min:"0" help:"shards per cluster task, where the number of tasks is not given"`
+	SpoolDir       string `opt:"spool_dir" help:"keep unfinished shards in this folder, on a node's own disk, instead of in the dataset"`
+	WorkerPrefix   string `opt:"worker_prefix" help:"a shell command to put before each cluster worker, such as 'apptainer exec image.sif'"`
+	EnableWandb    bool   `opt:"enable_wandb,local" help:"accepted for img2dataset's recipes; nothing is sent to W&B"`
+	WandbProject   string `opt:"wandb_project,local" help:"accepted for img2dataset's recipes, and ignored"`
+}
+
+// SlurmOptions shapes the jobs of the slurm distributor.
+type SlurmOptions struct {
+	SlurmJobs       int      `opt:"slurm_jobs" min:"0" help:"tasks in the job array, each one worker"`
+	SlurmPartition  string   `opt:"slurm_partition" help:"sbatch's --partition"`
+	SlurmAccount    string   `opt:"slurm_account" help:"sbatch's --account"`
+	SlurmQOS        string   `opt:"slurm_qos" help:"sbatch's --qos"`
+	SlurmTime       string   `opt:"slurm_time" help:"sbatch's --time; work goes on in a new task at the limit"`
+	SlurmCPUs       int      `opt:"slurm_cpus" min:"0" help:"sbatch's --cpus-per-task"`
+	SlurmMem        string   `opt:"slurm_mem" help:"sbatch's --mem"`
+	SlurmConstraint string   `opt:"slurm_constraint" help:"sbatch's --constraint"`
+	SlurmJobName    string   `opt:"slurm_job_name" default:"img2dataset-go" help:"sbatch's --job-name"`
+	SlurmMaxRunning int      `opt:"slurm_max_running" min:"0" help:"the most tasks that run at once; 0 is no limit"`
+	SlurmOption     []string `opt:"slurm_option,repeat" help:"any other sbatch option, such as --exclusive"`
+	SlurmSetup      []string `opt:"slurm_setup,repeat" help:"a shell line, or a file of them, to run before the worker"`
+}
+
+// SSHOptions says which machines the ssh distributor uses.
+type SSHOptions struct {
+	SSHHosts  []string `opt:"ssh_hosts,repeat" help:"a file of hosts, or a list such as user@host:port,node[01-16]"`
+	SSHOption []string `opt:"ssh_option,repeat" help:"an option for ssh's -o"`
+	SSHConfig string   `opt:"ssh_config,path" help:"a configuration file for ssh's -F"`
+}
+
+// SparkOptions says how the pyspark distributor submits its job.
+type SparkOptions struct {
+	SparkMaster string   `opt:"spark_master" help:"spark-submit's --master"`
+	SparkOption []string `opt:"spark_option,repeat" help:"any other spark-submit option, such as --conf=spark.task.cpus=8"`
+}
