@@ -1,0 +1,191 @@
+// Package option reads option declarations from struct tags, so that an
+// option's flag, default, help, checks and saved form have one source.
+//
+// A struct of options embeds groups, each tagged group:"Title". A field of a
+// group has these tags:
+//
+//	opt      its name, then any of: data, path, size, repeat, secret, local
+//	alias    another name
+//	default  its default, as a user would type it
+//	choices  the values allowed, with commas between
+//	min max  bounds of a number
+//	help     one line for the user
+package option
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// An Option is one declared field of the struct T.
+type Option[T any] struct {
+	Name, Alias, Group, Help, Default string
+	Choices                           []string
+
+	Data   bool // shapes the dataset, so a plan fixes it
+	Path   bool // names files, and is saved in absolute form
+	Repeat bool // each use of the flag gives one item, commas and all
+	Secret bool // never saved or shown
+	Local  bool // concerns one command only, so is not saved
+
+	size     bool // a count of bytes, which takes units
+	min, max float64
+	index    []int
+	kind     reflect.Type
+}
+
+// Declared lists the options of T in the order of its fields.
+func Declared[T any]() []Option[T] {
+	var options []Option[T]
+	for group := range reflect.TypeFor[T]().Fields() {
+		for field := range group.Type.Fields() {
+			marks := strings.Split(field.Tag.Get("opt"), ",")
+			o := Option[T]{
+				Name:    marks[0],
+				Alias:   field.Tag.Get("alias"),
+				Group:   group.Tag.Get("group"),
+				Help:    field.Tag.Get("help"),
+				Default: field.Tag.Get("default"),
+				Data:    slices.Contains(marks[1:], "data"),
+				Path:    slices.Contains(marks[1:], "path"),
+				Repeat:  slices.Contains(marks[1:], "repeat"),
+				Secret:  slices.Contains(marks[1:], "secret"),
+				Local:   slices.Contains(marks[1:], "local"),
+				size:    slices.Contains(marks[1:], "size"),
+				min:     bound(field.Tag.Get("min"), math.Inf(-1)),
+				max:     bound(field.Tag.Get("max"), math.Inf(1)),
+				index:   slices.Concat(group.Index, field.Index),
+				kind:    field.Type,
+			}
+			if choices := field.Tag.Get("choices"); choices != "" {
+				o.Choices = strings.Split(choices, ",")
+			}
+			options = append(options, o)
+		}
+	}
+	return options
+}
+
+func bound(tag string, otherwise float64) float64 {
+	if n, err := strconv.ParseFloat(tag, 64); err == nil {
+		return n
+	}
+	return otherwise
+}
+
+// Defaults returns a T with every option at its default.
+func Defaults[T any]() T {
+	var config T
+	for _, o := range Declared[T]() {
+		if err := o.reset(&config); err != nil {
+			panic(err) // a mistake in a tag, which any test run meets
+		}
+	}
+	return config
+}
+
+func (o Option[T]) reset(config *T) error {
+	o.field(config).SetZero()
+	if o.Default == "" {
+		return nil
+	}
+	return o.Set(config, o.Default)
+}
+
+func (o Option[T]) field(config *T) reflect.Value {
+	return reflect.ValueOf(config).Elem().FieldByIndex(o.index)
+}
+
+// IsBool reports whether the flag may stand without a value.
+func (o Option[T]) IsBool() bool { return o.kind.Kind() == reflect.Bool }
+
+// Placeholder names the kind of value that the flag takes.
+func (o Option[T]) Placeholder() string {
+	switch {
+	case o.IsBool():
+		return ""
+	case o.size:
+		return "BYTES"
+	case o.Path:
+		return "PATH"
+	case o.kind == reflect.TypeFor[time.Duration]():
+		return "SECONDS"
+	case o.kind.Kind() == reflect.Slice && !o.Repeat:
+		return "LIST"
+	case o.kind.Kind() == reflect.Slice || o.kind.Kind() == reflect.String:
+		return "TEXT"
+	}
+	return "N"
+}
+
+// Text returns the option's value for a message.
+func (o Option[T]) Text(config *T) string {
+	switch v := o.saved(config).(type) {
+	case string:
+		if v == "" {
+			return "None"
+		}
+		return v
+	case []string:
+		return "[" + strings.Join(v, ",") + "]"
+	default:
+		return fmt.Sprint(v)
+	}
+}
+
+// Equal reports whether two configs agree on the option.
+func (o Option[T]) Equal(a, b *T) bool {
+	return reflect.DeepEqual(o.saved(a), o.saved(b))
+}
+
+// Rewrite replaces each non-empty string in the option's value.
+func (o Option[T]) Rewrite(config *T, rewrite func(string) (string, error)) (err error) {
+	switch v := o.field(config).Addr().Interface().(type) {
+	case *string:
+		if *v != "" {
+			*v, err = rewrite(*v)
+		}
+	case *[]string:
+		*v = slices.Clone(*v) // copies of the config share the old items
+		for i := 0; i < len(*v) && err == nil; i++ {
+			(*v)[i], err = rewrite((*v)[i])
+		}
+	}
+	return err
+}
+
+// Check holds the option's value against its choices and bounds.
+func (o Option[T]) Check(config *T) error {
+	var number float64
+	switch v := o.field(config).Interface().(type) {
+	case string:
+		if o.Choices != nil && !slices.Contains(o.Choices, v) {
+			return fmt.Errorf("--%s cannot be %q; choose from %s", o.Name, v, strings.Join(o.Choices, ", "))
+		}
+		return nil
+	case int:
+		number = float64(v)
+	case int64:
+		number = float64(v)
+	case float64:
+		number = v
+	case time.Duration:
+		number = v.Seconds()
+	default:
+		return nil
+	}
+	switch {
+	case number < o.min || math.IsNaN(number):
+		return fmt.Errorf("--%s cannot be %s; the least is %s", o.Name, o.Text(config), plain(o.min))
+	case number > o.max:
+		return fmt.Errorf("--%s cannot be %s; the most is %s", o.Name, o.Text(config), plain(o.max))
+	}
+	return nil
+}
+
+func plain(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }

@@ -1,0 +1,172 @@
+package option
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Set gives the option the values typed for it, in any of the spellings that
+// Python users type. A list takes the items of all; otherwise the last counts.
+// None restores the default, unless it is one of the choices.
+func (o Option[T]) Set(config *T, texts ...string) error {
+	last := texts[len(texts)-1]
+	if i := slices.IndexFunc(o.Choices, func(c string) bool { return strings.EqualFold(c, last) }); i >= 0 {
+		o.field(config).SetString(o.Choices[i])
+		return nil
+	}
+	if last == "None" {
+		return o.reset(config)
+	}
+	var err error
+	switch v := o.field(config).Addr().Interface().(type) {
+	case *string:
+		*v = last
+	case *bool:
+		*v, err = ParseBool(last)
+	case *int:
+		var n int64
+		n, err = parseInt(last)
+		*v = int(n)
+	case *int64:
+		if o.size {
+			*v, err = parseSize(last)
+		} else {
+			*v, err = parseInt(last)
+		}
+	case *float64:
+		*v, err = parseFloat(last)
+	case *time.Duration:
+		*v, err = parseSeconds(last)
+	case *[]string:
+		*v, err = parseLists(texts, o.Repeat)
+	}
+	switch {
+	case err != nil && o.Secret:
+		return fmt.Errorf("--%s: %w", o.Name, err)
+	case err != nil:
+		return fmt.Errorf("--%s cannot be %q; %w", o.Name, last, err)
+	}
+	return o.Check(config)
+}
+
+// ParseBool reads True or False in their common spellings.
+func ParseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, errors.New("choose from True, False")
+}
+
+func parseFloat(text string) (float64, error) {
+	text = strings.ReplaceAll(strings.TrimSpace(text), "_", "")
+	if text == `float("inf")` || text == "float('inf')" {
+		text = "inf"
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(n) {
+		return 0, errors.New("give a number")
+	}
+	return n, nil
+}
+
+func parseInt(text string) (int64, error) {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return n, nil
+	}
+	n, err := parseFloat(text) // 1e6 and 10_000
+	if err != nil || n != math.Trunc(n) || math.Abs(n) > 1<<53 {
+		return 0, errors.New("give a whole number")
+	}
+	return int64(n), nil
+}
+
+func parseSize(text string) (int64, error) {
+	if n, err := parseInt(text); err == nil {
+		return n, nil
+	}
+	n, err := humanize.ParseBytes(strings.TrimSuffix(text, "/s"))
+	if err != nil || n > math.MaxInt64 {
+		return 0, errors.New("give bytes, as in 500000, 50MB or 64MiB")
+	}
+	return int64(n), nil
+}
+
+func parseSeconds(text string) (time.Duration, error) {
+	const most = 365 * 24 * time.Hour // multiples of it must not overflow
+	d, err := time.ParseDuration(text)
+	if n, notNumber := parseFloat(text); notNumber == nil && math.Abs(n) <= most.Seconds() {
+		d, err = time.Duration(math.Round(n*float64(time.Second))), nil
+	}
+	if err != nil || d > most {
+		return 0, errors.New("give seconds, as in 10, 0.5 or 2m, up to a year")
+	}
+	return d, nil
+}
+
+// parseLists joins the items of several texts. With whole, a text is one item
+// unless it is plainly a list of quoted strings.
+func parseLists(texts []string, whole bool) ([]string, error) {
+	var all []string
+	for _, text := range texts {
+		if whole && text != "[]" && !strings.HasPrefix(text, `["`) && !strings.HasPrefix(text, `['`) {
+			all = append(all, text)
+			continue
+		}
+		items, err := parseList(text)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+	}
+	return all, nil
+}
+
+// parseList reads ["a","b"], ['a','b'], ('a','b'), [a,b] and a,b.
+func parseList(text string) ([]string, error) {
+	var items []string
+	if json.Unmarshal([]byte(text), &items) == nil && items != nil {
+		return items, nil
+	}
+	items = nil
+	malformed := errors.New(`write a list as '["a","b"]' or a,b`)
+	rest := strings.TrimSpace(text)
+	if rest != "" && (rest[0] == '[' || rest[0] == '(') {
+		switch rest[0:1] + rest[len(rest)-1:] {
+		case "[]", "()":
+			rest = rest[1 : len(rest)-1]
+		default:
+			if !strings.Contains(rest, "]:") { // [::1]:53 is an item
+				return nil, malformed
+			}
+		}
+	}
+	for rest = strings.TrimSpace(rest); rest != ""; rest = strings.TrimSpace(rest) {
+		var item string
+		if quote := rest[:1]; quote == `"` || quote == `'` {
+			var closed bool
+			if item, rest, closed = strings.Cut(rest[1:], quote); !closed {
+				return nil, malformed
+			}
+			var between string
+			if between, rest, _ = strings.Cut(rest, ","); strings.TrimSpace(between) != "" {
+				return nil, malformed
+			}
+		} else {
+			item, rest, _ = strings.Cut(rest, ",")
+			item = strings.TrimSpace(item)
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}

@@ -1,0 +1,122 @@
+package prepare
+
+import (
+	"errors"
+	"fmt"
+	"image/color"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"golang.org/x/image/colornames"
+)
+
+// DefaultConfig returns every option at its default.
+func DefaultConfig() Config { return option.Defaults[Config]() }
+
+// MarshalJSON writes the options under their flag names. It leaves out
+// headers, which may hold credentials, and options that concern one command.
+func (c Config) MarshalJSON() ([]byte, error) { return option.Marshal(&c) }
+
+// UnmarshalJSON reads saved options. Those not named take their defaults.
+func (c *Config) UnmarshalJSON(data []byte) error {
+	*c = DefaultConfig()
+	return option.Unmarshal(data, c)
+}
+
+// DataDifferences names each option that shapes the data and is not as saved.
+func (c Config) DataDifferences(saved Config) []string {
+	var differences []string
+	for _, o := range option.Declared[Config]() {
+		if o.Data && !o.Equal(&c, &saved) {
+			differences = append(differences, fmt.Sprintf("--%s was %s and is now %s", o.Name, o.Text(&saved), o.Text(&c)))
+		}
+	}
+	return differences
+}
+
+// Validate checks each option, and those that must agree. It reads no file.
+func (c Config) Validate() error {
+	for _, o := range option.Declared[Config]() {
+		if err := o.Check(&c); err != nil {
+			return err
+		}
+	}
+	switch {
+	case c.EncodeFormat == "png" && c.EncodeQuality > 9:
+		return fmt.Errorf("--encode_quality cannot be %d for png; give a compression level from 0 to 9", c.EncodeQuality)
+	case c.EncodeFormat == "jpg" && c.EncodeQuality > 100:
+		return fmt.Errorf("--encode_quality cannot be %d for jpg; the most is 100", c.EncodeQuality)
+	case c.BBoxCol != "" && c.DisableAllReencoding:
+		return errors.New("--bbox_col cannot blur what --disable_all_reencoding keeps unchanged; drop one of them")
+	}
+	if _, err := c.Border(); err != nil {
+		return err
+	}
+	if err := c.validateHash(); err != nil {
+		return err
+	}
+	return c.validateColumns()
+}
+
+func (c Config) validateHash() error {
+	switch {
+	case len(c.VerifyHash) == 0:
+		return nil
+	case len(c.VerifyHash) != 2 || !slices.Contains([]string{"md5", "sha256", "sha512"}, c.VerifyHash[1]):
+		return errors.New(`--verify_hash takes a column and one of md5, sha256, sha512, as in '["hash","md5"]'`)
+	case c.VerifyHash[1] != c.ComputeHash:
+		return fmt.Errorf("--verify_hash uses %s but --compute_hash is %s; make them the same", c.VerifyHash[1], c.ComputeHash)
+	}
+	return nil
+}
+
+func (c Config) validateColumns() error {
+	taken := []string{
+		"caption", "url", "key", "status", "error_message", "width", "height",
+		"original_width", "original_height", "exif", "md5", "sha256", "sha512",
+	}
+	if c.SaveResponseDetails {
+		taken = append(taken, "final_url", "http_status", "content_type", "content_size")
+	}
+	if c.OutputFormat == "parquet" || c.OutputFormat == "tfrecord" {
+		taken = append(taken, c.EncodeFormat)
+	}
+	if slices.Contains(taken, c.BBoxCol) {
+		return fmt.Errorf("--bbox_col cannot be %q, which the dataset uses for a column of its own; rename it in the list", c.BBoxCol)
+	}
+	for i, name := range c.SaveAdditionalColumns {
+		if slices.Contains(taken, name) {
+			return fmt.Errorf("--save_additional_columns cannot hold %q, which the dataset uses for a column of its own; leave it out or rename it in the list", name)
+		}
+		if slices.Contains(c.SaveAdditionalColumns[:i], name) {
+			return fmt.Errorf("--save_additional_columns names %q twice; leave one out", name)
+		}
+	}
+	return nil
+}
+
+// Border returns the colour that BorderColor spells.
+func (p PictureOptions) Border() (color.RGBA, error) {
+	text := strings.ToLower(strings.Trim(p.BorderColor, "[]() "))
+	if named, ok := colornames.Map[text]; ok {
+		return named, nil
+	}
+	parts, base := strings.Split(text, ","), 10
+	if hex := strings.TrimPrefix(text, "#"); len(parts) == 1 && len(hex) == 6 {
+		parts, base = []string{hex[:2], hex[2:4], hex[4:]}, 16
+	} else if len(parts) == 1 {
+		parts = []string{text, text, text} // a grey level
+	}
+	var rgb []uint8
+	for _, part := range parts {
+		if n, err := strconv.ParseUint(strings.TrimSpace(part), base, 8); err == nil {
+			rgb = append(rgb, uint8(n))
+		}
+	}
+	if len(parts) != 3 || len(rgb) != 3 {
+		return color.RGBA{}, fmt.Errorf("--border_color cannot be %q; give a name such as black, #rrggbb, or r,g,b from 0 to 255", p.BorderColor)
+	}
+	return color.RGBA{R: rgb[0], G: rgb[1], B: rgb[2], A: 255}, nil
+}
