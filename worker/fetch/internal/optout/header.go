@@ -1,0 +1,50 @@
+// Package optout reads the ways in which a site, or the user, says that a
+// picture must not be taken: X-Robots-Tag, robots.txt and a list of hosts.
+package optout
+
+import (
+	"slices"
+	"strings"
+)
+
+// Tags judges X-Robots-Tag headers.
+type Tags struct {
+	Agents     []string // the names that we answer to, in lower case
+	Directives []string // the directives that opt out, in lower case
+}
+
+// Disallow reports whether one header's value opts its picture out. An agent's
+// name, as in "a: noai, b: noindex, nofollow", holds until the next name.
+func (t Tags) Disallow(value string) bool {
+	forUs := true
+	for item := range strings.SplitSeq(strings.ToLower(value), ",") {
+		if name, rest, ok := strings.Cut(item, ":"); ok {
+			name = strings.TrimSpace(name)
+			// The second test is for the time in a date, which follows a comma.
+			if takesValue(name) || strings.Contains(name, " ") && '0' <= name[0] && name[0] <= '9' {
+				continue
+			}
+			forUs = name == "*" || name == "robots" || slices.Contains(t.Agents, name)
+			item = rest
+		}
+		if forUs && slices.ContainsFunc(strings.FieldsFunc(item, isSeparator), t.optsOut) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t Tags) optsOut(directive string) bool {
+	if directive == "none" && slices.ContainsFunc(t.Directives, func(d string) bool { return d == "noindex" || d == "nofollow" }) {
+		return true
+	}
+	return slices.Contains(t.Directives, directive)
+}
+
+func takesValue(name string) bool {
+	return strings.HasPrefix(name, "max-") || name == "unavailable_after"
+}
+
+func isSeparator(r rune) bool {
+	return r == ' ' || r == '\t' || r == ';' || r == '"'
+}
