@@ -1,0 +1,146 @@
+package storage
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"syscall"
+)
+
+func (d *disk) Put(ctx context.Context, name string, data []byte, mode Mode) error {
+	return d.at(ctx, "write", name, func(target string) error {
+		dir := filepath.Dir(target)
+		// A concurrent Remove of the folder takes the temporary file with it.
+		return whileVanishing(func() error {
+			file, err := createTemporary(dir)
+			if err != nil {
+				return err
+			}
+			_, err = file.Write(data)
+			if err = finish(file, err, mode&Durable != 0); err == nil {
+				if mode&Exclusive != 0 {
+					err = d.claim(ctx, file.Name(), target)
+				} else {
+					err = os.Rename(file.Name(), target)
+				}
+			}
+			if err != nil {
+				_ = os.Remove(file.Name()) // the first error is the one to tell
+				return err
+			}
+			if mode&Durable != 0 {
+				return syncFolder(dir)
+			}
+			return nil
+		})
+	})
+}
+
+// Stage writes under scratch. The token is the file's name within the store,
+// so it holds when the store is moved.
+func (d *disk) Stage(ctx context.Context, name, scratch string) (staged Staged, err error) {
+	// Large enough that a network file system sees few calls.
+	const bufferSize = 256 << 10
+	err = d.at(ctx, "write", name, func(target string) error {
+		if err := checkName(scratch); err != nil {
+			return err
+		}
+		return whileVanishing(func() error {
+			file, err := createTemporary(d.Location(scratch))
+			if err == nil {
+				token := path.Join(scratch, filepath.Base(file.Name()))
+				staged = &diskStaged{file: file, buffer: bufio.NewWriterSize(file, bufferSize), target: target, token: token}
+			}
+			return err
+		})
+	})
+	return staged, err
+}
+
+type diskStaged struct {
+	file          *os.File
+	buffer        *bufio.Writer // keeps the first error of a write; nil once the file is closed
+	target, token string
+}
+
+func (s *diskStaged) Write(p []byte) (int, error) {
+	if s.buffer == nil {
+		return 0, Explain("write", s.target, fs.ErrClosed)
+	}
+	n, err := s.buffer.Write(p)
+	return n, Explain("write", s.target, err)
+}
+
+func (s *diskStaged) Seal() (string, error) {
+	if s.buffer == nil {
+		return "", Explain("write", s.target, fs.ErrClosed)
+	}
+	err := finish(s.file, s.buffer.Flush(), true)
+	s.buffer = nil
+	if err == nil {
+		err = syncFolder(filepath.Dir(s.file.Name()))
+	}
+	if err != nil {
+		return "", Explain("write", s.target, err)
+	}
+	return s.token, nil
+}
+
+func (s *diskStaged) Abort() {
+	s.buffer = nil
+	// Whatever fails here leaves a hidden file that goes with its scratch folder.
+	_ = s.file.Close()
+	_ = os.Remove(s.file.Name())
+}
+
+func (d *disk) Publish(ctx context.Context, name, token string) error {
+	return d.at(ctx, "publish", name, func(target string) error {
+		if checkName(token) != nil || !isTemporary(path.Base(token)) {
+			return fmt.Errorf("%q is no file staged on this disk: %w", token, fs.ErrNotExist)
+		}
+		source, dir := d.Location(token), filepath.Dir(target)
+		var spent error
+		err := whileVanishing(func() error {
+			err := os.Rename(source, target)
+			if !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			if _, spent = os.Lstat(source); spent != nil {
+				return nil
+			}
+			if err := makeFolder(dir); err != nil {
+				return err
+			}
+			return os.Rename(source, target)
+		})
+		if err != nil {
+			return err
+		}
+		// Also for a spent token: whoever spent it may have died before this step.
+		if err := syncFolder(dir); err != nil {
+			return err
+		}
+		return spent
+	})
+}
+
+// Discard has nothing to do: every staged file lies under its scratch folder.
+func (d *disk) Discard(ctx context.Context, name string) error {
+	return d.at(ctx, "discard", name, func(string) error { return nil })
+}
+
+// whileVanishing repeats an action while folders are removed from under it.
+func whileVanishing(do func() error) (err error) {
+	const tries = 100 // each needs a new Remove to fail; a dangling link fails them all
+	for range tries {
+		if err = do(); !isAny(err, fs.ErrNotExist, syscall.ESTALE) {
+			break
+		}
+	}
+	return err
+}
