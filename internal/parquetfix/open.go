@@ -1,0 +1,54 @@
+// Package parquetfix opens Parquet files in the way that steers Arrow v17
+// around its faults.
+//
+// One fault is left to the caller: Arrow panics on some damaged pages and ends
+// a column early, with no error, on others. Recover, and hold the rows read
+// against the footer's count.
+package parquetfix
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/apache/arrow/go/v17/parquet"
+	"github.com/apache/arrow/go/v17/parquet/file"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+const (
+	// batchRows is the default of the reader's Props.BatchSize.
+	batchRows = 1024
+	// bufferBytes is read at a time from each column: enough that a request to
+	// an object store is worth its latency.
+	bufferBytes = 1 << 20
+)
+
+// Open reads the footer of f, which stays the caller's to close. Columns are
+// streamed page by page, and have their plain Parquet types: no dictionary,
+// large, view or fixed-size list types, and UTC for any time zone.
+func Open(f storage.File) (reader *pqarrow.FileReader, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			reader, err = nil, fmt.Errorf("parquet: unreadable footer: %v", cause)
+		}
+	}()
+	props := parquet.NewReaderProperties(memory.DefaultAllocator)
+	props.BufferedStreamEnabled = true // or a whole column chunk is held
+	props.BufferSize = min(bufferBytes, max(f.Size(), parquet.DefaultBufSize))
+	raw, err := file.NewParquetReader(f, file.WithReadProps(props))
+	if err != nil {
+		return nil, err
+	}
+	// Arrow would restore the writer's own types from this key, and fails on
+	// several of them.
+	footer := raw.MetaData().FileMetaData
+	for i, pair := range footer.KeyValueMetadata {
+		if pair.Key == "ARROW:schema" {
+			footer.KeyValueMetadata = slices.Delete(footer.KeyValueMetadata, i, i+1)
+			break
+		}
+	}
+	return pqarrow.NewFileReader(raw, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
+}
