@@ -1,0 +1,210 @@
+package writer
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+// An attempt is one worker's try at one pass of a shard. All that it writes
+// stays out of sight until a journal names it.
+type attempt struct {
+	*Dataset
+	shard   *Shard
+	scratch string
+	// undo drops what has been staged.
+	undo []func()
+}
+
+func (d *Dataset) newAttempt(shard *Shard) *attempt {
+	scratch := commitEntry{shard: shard.name(), pass: shard.Pass, tag: rand.Text()[:16]}
+	return &attempt{Dataset: d, shard: shard, scratch: scratch.path()}
+}
+
+// prepare stages the whole shard and returns the journal that would publish it.
+func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
+	shard := a.shard
+	stats := Stats{
+		FormatVersion: formatVersion, Pass: shard.Pass, Worker: shard.Worker, Bytes: shard.Bytes,
+		Layout: shard.Layout, StatusDict: map[string]int{}, Files: map[string]Digest{},
+	}
+	t, err := newTable(shard.Schema, shard.Layout)
+	if err != nil {
+		return nil, stats, err
+	}
+	// An object store has no empty folders, and others must see that we are at work.
+	if err := a.store.Put(ctx, path.Join(a.scratch, "worker"), []byte(shard.Worker), 0); err != nil {
+		return nil, stats, err
+	}
+	writers, err := a.createWriters(ctx, t)
+	if err != nil {
+		return nil, stats, err
+	}
+	if err := a.writeRows(ctx, t, writers, &stats); err != nil {
+		return nil, stats, err
+	}
+	j := &journal{Version: formatVersion}
+	for _, w := range writers {
+		sealed, err := w.seal()
+		if err != nil {
+			return nil, stats, err
+		}
+		j.Parts = append(j.Parts, sealed)
+		stats.Files[sealed.Name] = sealed.Digest
+	}
+	stats.setTimes(shard.Start, time.Now())
+	sealed, err := a.stageStats(ctx, stats)
+	j.Parts = append(j.Parts, sealed)
+	return j, stats, err
+}
+
+func (a *attempt) createWriters(ctx context.Context, t *table) ([]sampleWriter, error) {
+	var writers []sampleWriter
+	name, layout := a.shard.name(), a.shard.Layout
+	if format := formats[layout.Format]; format.create != nil {
+		w, err := format.create(ctx, a, name.file(format.suffix))
+		if err != nil {
+			return nil, err
+		}
+		writers = append(writers, w)
+	}
+	if layout.Format == dummyFormat {
+		return writers, nil
+	}
+	w, err := createParquet(ctx, a, name.file(metadataSuffix), t)
+	return append(writers, w), err
+}
+
+func (a *attempt) writeRows(ctx context.Context, t *table, writers []sampleWriter, stats *Stats) error {
+	shard, s := a.shard, newSample(t)
+	keys := newKeyer(shard.name(), shard.Layout.RowsPerShard)
+	for record, err := range shard.Records {
+		if err != nil {
+			return err
+		}
+		if !sameTypes(record.Schema(), shard.Schema) {
+			return fmt.Errorf("shard %s: a record's columns differ from the shard's", shard.name())
+		}
+		for i := range int(record.NumRows()) {
+			row := stats.Count
+			if err := a.fetchOutcome(ctx, row, &s.outcome); err != nil {
+				return err
+			}
+			if t.keysGiven {
+				s.key = keys.given(row, valueAt(record.Column(t.leading), i).text())
+			} else {
+				s.key = keys.computed(row)
+			}
+			s.extension = shard.Layout.extension(&s.outcome)
+			s.fill(record, i)
+			for _, w := range writers {
+				if err := w.write(s); err != nil {
+					return err
+				}
+			}
+			stats.add(&s.outcome)
+		}
+	}
+	stats.KeyClashes = keys.clashes
+	return nil
+}
+
+func (a *attempt) fetchOutcome(ctx context.Context, row int, o *Outcome) (err error) {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if row >= a.shard.Layout.RowsPerShard {
+		return fmt.Errorf("shard %s has more rows than --number_sample_per_shard %d", a.shard.name(), a.shard.Layout.RowsPerShard)
+	}
+	if *o, err = a.shard.Outcome(row); err != nil {
+		return err
+	}
+	if !o.Status.valid() {
+		return fmt.Errorf("row %d of shard %s has no status", row, a.shard.name())
+	}
+	o.Error = validText(o.Error)
+	return nil
+}
+
+func sameTypes(a, b *arrow.Schema) bool {
+	if a.NumFields() != b.NumFields() {
+		return false
+	}
+	for i := range a.NumFields() {
+		if !arrow.TypeEqual(storable(a.Field(i).Type), storable(b.Field(i).Type)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (a *attempt) stageStats(ctx context.Context, stats Stats) (part, error) {
+	data, err := json.MarshalIndent(stats, "", "    ")
+	if err != nil {
+		return part{}, err
+	}
+	file, err := a.stage(ctx, a.shard.name().file(statsSuffix))
+	if err != nil {
+		return part{}, err
+	}
+	file.add(data)
+	return file.seal()
+}
+
+// abandon drops all that the attempt has staged. Whatever it cannot drop in
+// time goes when the shard is done.
+func (a *attempt) abandon(ctx context.Context) {
+	// A worker has five seconds to exit on a signal.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	for _, undo := range a.undo {
+		undo()
+	}
+	_ = a.store.Remove(ctx, a.scratch) // the cause of giving up is the error to tell
+}
+
+// A stagedFile is a file of an attempt. It keeps the first error of a write.
+type stagedFile struct {
+	name   string
+	staged storage.Staged
+	sum    digester
+	err    error
+}
+
+func (a *attempt) stage(ctx context.Context, name string) (*stagedFile, error) {
+	staged, err := a.store.Stage(ctx, name, a.scratch)
+	if err != nil {
+		return nil, err
+	}
+	a.undo = append(a.undo, staged.Abort)
+	return &stagedFile{name: name, staged: staged}, nil
+}
+
+func (f *stagedFile) add(p []byte) {
+	if f.err == nil {
+		_, _ = f.sum.Write(p) // cannot fail
+		_, f.err = f.staged.Write(p)
+	}
+}
+
+func (f *stagedFile) Write(p []byte) (int, error) {
+	if f.add(p); f.err != nil {
+		return 0, f.err
+	}
+	return len(p), nil
+}
+
+func (f *stagedFile) seal() (part, error) {
+	if f.err != nil {
+		return part{}, f.err
+	}
+	token, err := f.staged.Seal()
+	return part{Name: f.name, Token: token, Digest: f.sum.digest()}, err
+}

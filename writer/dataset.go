@@ -1,0 +1,107 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+var (
+	// ErrSuperseded means that another attempt has finished this pass of the
+	// shard, or a later one. The shard is done.
+	ErrSuperseded = errors.New("another worker has finished the shard")
+	// ErrDataMissing means that a done shard's pictures or rows are not in the
+	// dataset, as when its tar was moved away.
+	ErrDataMissing = errors.New("the shard's data is not in the dataset")
+)
+
+// A Dataset is a folder of shards. It is safe for concurrent use.
+type Dataset struct {
+	store storage.Store
+	bulk  storage.Bulk
+}
+
+// Open returns the dataset in a folder or at an s3:// URL. It creates nothing.
+// An empty s3Endpoint means AWS.
+func Open(ctx context.Context, location, s3Endpoint string) (*Dataset, error) {
+	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+	if err != nil {
+		return nil, err
+	}
+	bulk, ok := store.(storage.Bulk)
+	if !ok {
+		return nil, fmt.Errorf("%s cannot hold a dataset; give a folder or an s3:// URL", location)
+	}
+	return &Dataset{store: store, bulk: bulk}, nil
+}
+
+// Location is the dataset's path or URL.
+func (d *Dataset) Location() string { return d.store.Location("") }
+
+// Done yields the shards that have a stats file, in any order, from one listing.
+func (d *Dataset) Done(ctx context.Context) iter.Seq2[ShardName, error] {
+	return func(yield func(ShardName, error) bool) {
+		for entry, err := range d.store.List(ctx, "") {
+			if err != nil {
+				yield(ShardName{}, err)
+				return
+			}
+			name, suffix, ok := cutShardName(entry.Name)
+			if ok && suffix == statsSuffix && !entry.IsDir && !yield(name, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (d *Dataset) readFile(ctx context.Context, name string) ([]byte, error) {
+	// Far above a stats file or journal with the most distinct messages that img2dataset keeps.
+	const limit = 256 << 20
+	file, err := d.store.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	if size := file.Size(); size < 0 || size > limit {
+		return nil, fmt.Errorf("%s is %w: it is no file of up to %d bytes", d.store.Location(name), errDamaged, limit)
+	}
+	data := make([]byte, file.Size())
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil, storage.Explain("read", d.store.Location(name), err)
+	}
+	return data, nil
+}
+
+// errDamaged marks a file that could be fetched but makes no sense.
+var errDamaged = errors.New("damaged")
+
+const (
+	statsSuffix    = "_stats.json"
+	metadataSuffix = ".parquet"
+)
+
+// A ShardName is a shard's id and the width it is padded to in file names.
+type ShardName struct{ ID, Digits int }
+
+// String returns the start of the shard's file names, such as 00007.
+func (n ShardName) String() string { return fmt.Sprintf("%0*d", n.Digits, n.ID) }
+
+func (n ShardName) file(suffix string) string { return n.String() + suffix }
+
+// cutShardName splits a file name after its leading number.
+func cutShardName(file string) (name ShardName, suffix string, ok bool) {
+	suffix = strings.TrimLeft(file, digits)
+	number := file[:len(file)-len(suffix)]
+	id, err := strconv.Atoi(number)
+	return ShardName{ID: id, Digits: len(number)}, suffix, err == nil
+}
+
+const digits = "0123456789"
+
+func isNumber(s string) bool { return s != "" && strings.TrimLeft(s, digits) == "" }

@@ -1,0 +1,69 @@
+package writer
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"sync"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+// A Digest is the size and checksum of a file. That of a folder holds the sums
+// of its members' sizes and checksums, each taken over name and content.
+type Digest struct {
+	Size int64 `json:"size"`
+	// CRC32C is the Castagnoli checksum, as eight hex digits.
+	CRC32C string `json:"crc32c"`
+}
+
+// The table takes a quarter of a millisecond to make, so not at start-up.
+var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
+
+// A digester is a Digest in the making.
+type digester struct {
+	size int64
+	crc  uint32
+}
+
+func (g *digester) Write(p []byte) (int, error) {
+	g.size += int64(len(p))
+	g.crc = crc32.Update(g.crc, castagnoli(), p)
+	return len(p), nil
+}
+
+// addMember counts a file of a folder. The order does not matter.
+func (g *digester) addMember(name string, data []byte) {
+	g.size += int64(len(data))
+	g.crc += crc32.Update(crc32.Checksum([]byte(name), castagnoli()), castagnoli(), data)
+}
+
+func (g *digester) digest() Digest { return Digest{Size: g.size, CRC32C: fmt.Sprintf("%08x", g.crc)} }
+
+// readBuffer is large enough that a file server sees few calls.
+const readBuffer = 256 << 10
+
+// measure reads a whole file.
+func (d *Dataset) measure(ctx context.Context, name string) (Digest, error) {
+	file, err := d.store.Open(ctx, name)
+	if err != nil {
+		return Digest{}, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	var sum digester
+	_, err = io.CopyBuffer(&sum, cancellable{ctx, file}, make([]byte, readBuffer))
+	return sum.digest(), storage.Explain("read", d.store.Location(name), err)
+}
+
+type cancellable struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.Reader.Read(p)
+}

@@ -1,0 +1,100 @@
+package writer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+// parallelMembers hides the round trip that each small file costs on a file
+// server or in an object store.
+const parallelMembers = 16
+
+// memberExtensions are all that a sample's files can have.
+var memberExtensions = append([]string{jsonExtension, textExtension}, pictureExtensions...)
+
+// A folderWriter writes the files format.
+type folderWriter struct {
+	ctx    context.Context
+	name   string
+	staged storage.StagedFolder
+	sum    digester
+
+	adders *errgroup.Group
+	failed context.Context // ends when an adder fails
+
+	// present is what the folder holds from an earlier pass or from img2dataset,
+	// and drop those of them that belong to our rows but not to this attempt.
+	present map[string]bool
+	drop    []string
+}
+
+func createFolder(ctx context.Context, a *attempt, name string) (sampleWriter, error) {
+	w := &folderWriter{ctx: ctx, name: name, present: map[string]bool{}}
+	for entry, err := range a.store.List(ctx, name) {
+		if err != nil {
+			return nil, err
+		}
+		w.present[entry.Name] = !entry.IsDir
+	}
+	var err error
+	if w.staged, err = a.bulk.StageFolder(ctx, a.scratch); err != nil {
+		return nil, err
+	}
+	w.adders, w.failed = errgroup.WithContext(ctx)
+	w.adders.SetLimit(parallelMembers)
+	a.undo = append(a.undo, func() { _ = w.adders.Wait() }) // so that no file appears behind the removal
+	return w, nil
+}
+
+func (w *folderWriter) write(s *sample) error {
+	if s.outcome.Status == Success {
+		err := s.eachMember(func(extension string, data []byte) error {
+			name, data := s.key+"."+extension, bytes.Clone(data)
+			w.sum.addMember(name, data)
+			delete(w.present, name)
+			w.adders.Go(func() error { return w.staged.Add(w.failed, name, data) })
+			return context.Cause(w.failed)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if len(w.present) > 0 {
+		for _, extension := range memberExtensions {
+			if name := s.key + "." + extension; w.present[name] {
+				w.drop = append(w.drop, name)
+			}
+		}
+	}
+	return nil
+}
+
+func (w *folderWriter) seal() (part, error) {
+	if err := w.adders.Wait(); err != nil {
+		return part{}, err
+	}
+	token, err := w.staged.Seal(w.ctx)
+	return part{Name: w.name, Token: token, Digest: w.sum.digest(), Folder: true, Drop: w.drop}, err
+}
+
+func (d *Dataset) publishFolder(ctx context.Context, p part) error {
+	err := d.bulk.PublishFolder(ctx, p.Name, p.Token, p.Drop)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// The token is spent. If it was lost with its scratch folder, so were the
+	// parts that follow, and they will tell.
+	if _, err = d.store.Stat(ctx, p.Name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if p.Size > 0 {
+		return errVoid
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package writer
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/apache/arrow/go/v17/parquet"
+	"github.com/apache/arrow/go/v17/parquet/compress"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+)
+
+// A row group ends at whichever comes first. They bound memory, and depend only
+// on the rows, so that the file does not show how the input was batched.
+const (
+	groupRows  = 2048
+	groupBytes = 8 << 20
+)
+
+// A parquetWriter writes a shard's metadata, and in the parquet format its pictures.
+type parquetWriter struct {
+	file   *stagedFile
+	writer *pqarrow.FileWriter
+	group  *array.RecordBuilder
+	rows   int
+}
+
+func createParquet(ctx context.Context, a *attempt, name string, t *table) (sampleWriter, error) {
+	file, err := a.stage(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	// Dictionaries and statistics cost more time than they save on URLs and captions.
+	options := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false),
+		parquet.WithStats(false), parquet.WithBatchSize(64),
+	}
+	if t.hasPicture {
+		options = append(options, parquet.WithCompressionFor(a.shard.Layout.EncodeFormat, compress.Codecs.Uncompressed))
+	}
+	w := &parquetWriter{file: file, group: array.NewRecordBuilder(memory.DefaultAllocator, t.schema)}
+	w.writer, err = pqarrow.NewFileWriter(t.schema, unfailing{file}, parquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps())
+	return w, w.explain(err)
+}
+
+// unfailing hides write errors from Arrow, which drops some and panics on
+// others. The file remembers them.
+type unfailing struct{ file *stagedFile }
+
+func (u unfailing) Write(p []byte) (int, error) {
+	u.file.add(p)
+	return len(p), nil
+}
+
+func (w *parquetWriter) write(s *sample) error {
+	for i := range s.cells {
+		c, builder := &s.cells[i], w.group.Field(i)
+		switch {
+		case c.text != "":
+			builder.(*array.StringBuilder).Append(c.text)
+		case c.number == 0:
+			c.value.copyTo(builder)
+		default:
+			if narrow, ok := builder.(*array.Int32Builder); ok {
+				narrow.Append(int32(c.number))
+			} else {
+				builder.(*array.Int64Builder).Append(c.number)
+			}
+		}
+	}
+	if s.table.hasPicture {
+		pictures := w.group.Field(len(s.cells)).(*array.BinaryBuilder)
+		if s.outcome.Status == Success {
+			pictures.Append(s.outcome.Image)
+		} else {
+			pictures.AppendNull()
+		}
+	}
+	w.rows++
+	if w.rows < groupRows && w.size() < groupBytes {
+		return nil
+	}
+	return w.flush()
+}
+
+// size estimates the bytes in the open row group.
+func (w *parquetWriter) size() (bytes int) {
+	for _, builder := range w.group.Fields() {
+		switch b := builder.(type) {
+		case *array.StringBuilder:
+			bytes += b.DataLen()
+		case *array.BinaryBuilder:
+			bytes += b.DataLen()
+		case *array.ListBuilder:
+			bytes += 8 * b.ValueBuilder().Len()
+		}
+	}
+	return bytes
+}
+
+func (w *parquetWriter) flush() error {
+	record := w.group.NewRecord()
+	defer record.Release()
+	w.rows = 0
+	return w.explain(w.writer.Write(record))
+}
+
+func (w *parquetWriter) seal() (part, error) {
+	if w.rows > 0 {
+		if err := w.flush(); err != nil {
+			return part{}, err
+		}
+	}
+	if err := w.explain(w.writer.Close()); err != nil {
+		return part{}, err
+	}
+	return w.file.seal()
+}
+
+func (w *parquetWriter) explain(err error) error {
+	if err != nil {
+		return fmt.Errorf("cannot encode %s: %w", w.file.name, err)
+	}
+	return w.file.err
+}

@@ -1,0 +1,159 @@
+package writer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+// Recover finishes a commit of the shard that was cut short after its decision,
+// and removes what dead attempts at a done pass left behind. With nothing to do
+// it costs one listing of a small folder.
+func (d *Dataset) Recover(ctx context.Context, id int) error {
+	commits, err := d.commits(ctx)
+	if err != nil {
+		return err
+	}
+	return d.recoverShard(ctx, commits[id])
+}
+
+// RecoverAll is Recover for every shard. It is safe while workers run.
+func (d *Dataset) RecoverAll(ctx context.Context) error {
+	commits, err := d.commits(ctx)
+	if err != nil {
+		return err
+	}
+	var shards errgroup.Group
+	shards.SetLimit(parallelShards)
+	for _, entries := range commits {
+		shards.Go(func() error { return d.recoverShard(ctx, entries) })
+	}
+	return shards.Wait()
+}
+
+// parallelShards is lower than parallelReads, since a shard takes several files.
+const parallelShards = 16
+
+func (d *Dataset) recoverShard(ctx context.Context, entries []commitEntry) error {
+	slices.SortFunc(entries, func(a, b commitEntry) int { return cmp.Compare(a.pass, b.pass) })
+	var names []ShardName
+	for _, entry := range entries {
+		if !slices.Contains(names, entry.shard) {
+			names = append(names, entry.shard)
+		}
+		if entry.tag != journalTag {
+			continue
+		}
+		err := d.rollForward(ctx, entry)
+		if errors.Is(err, errVoid) {
+			err = d.dropVoid(ctx, entry)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		if err := d.tidy(ctx, name, entries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropVoid makes way for another attempt. A journal also looks void to one who
+// wakes up after a later pass, and is then left to tidy.
+func (d *Dataset) dropVoid(ctx context.Context, entry commitEntry) error {
+	if done, err := d.donePass(ctx, entry.shard); err != nil || done >= entry.pass {
+		return err
+	}
+	return d.store.Remove(ctx, entry.path())
+}
+
+// tidy removes the entries of passes that are done, and what they staged. The
+// entries go last, so that a tidy that is cut short is taken up again.
+func (d *Dataset) tidy(ctx context.Context, name ShardName, entries []commitEntry) error {
+	done, err := d.donePass(ctx, name)
+	if err != nil {
+		return err
+	}
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e commitEntry) bool { return e.shard != name || e.pass > done })
+	if len(entries) == 0 {
+		return nil
+	}
+	if err := d.abortUploads(ctx, name, done); err != nil {
+		return err
+	}
+	if err := d.removeFeather(ctx, name.ID); err != nil {
+		return err
+	}
+	for _, journals := range []bool{false, true} {
+		for _, entry := range entries {
+			if (entry.tag == journalTag) != journals {
+				continue
+			}
+			if err := d.store.Remove(ctx, entry.path()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// abortUploads drops the shard's unfinished uploads to an object store, unless
+// some may belong to a later pass, whose own tidy will see to them all. An
+// attempt shows in the commits folder before it uploads, so looking there after
+// listing the uploads is safe however long we freeze in between.
+func (d *Dataset) abortUploads(ctx context.Context, name ShardName, done int) error {
+	uploads, err := d.bulk.Uploads(ctx, name.String())
+	uploads = slices.DeleteFunc(uploads, func(u storage.Upload) bool {
+		owner, suffix, _ := cutShardName(u.Name)
+		return owner != name || !isShardSuffix(suffix)
+	})
+	if err != nil || len(uploads) == 0 {
+		return err
+	}
+	commits, err := d.commits(ctx)
+	if err != nil || slices.ContainsFunc(commits[name.ID], func(e commitEntry) bool { return e.pass > done }) {
+		return err
+	}
+	for _, upload := range uploads {
+		if err := d.bulk.AbortUpload(ctx, upload); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// img2dataset keeps the rows of each unfinished shard in _tmp/ID.feather.
+const (
+	featherFolder = "_tmp"
+	featherSuffix = ".feather"
+)
+
+func (d *Dataset) removeFeather(ctx context.Context, id int) error {
+	name := featherFolder + "/" + strconv.Itoa(id) + featherSuffix
+	if _, err := d.store.Stat(ctx, name); err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	}
+	if err := d.store.Remove(ctx, name); err != nil {
+		return err
+	}
+	return d.removeIfEmpty(ctx, featherFolder)
+}
+
+func (d *Dataset) removeIfEmpty(ctx context.Context, folder string) error {
+	for _, err := range d.store.List(ctx, folder) {
+		return err
+	}
+	return d.store.Remove(ctx, folder)
+}

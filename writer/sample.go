@@ -1,0 +1,126 @@
+package writer
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+// A cell is one column of a sample: text, a number, or else an Arrow value,
+// which may be null.
+type cell struct {
+	text   string
+	number int64
+	value  value
+}
+
+// A sample is one row on its way into the files. It is reused from row to row.
+type sample struct {
+	table     *table
+	key       string
+	extension string
+	outcome   Outcome
+	// cells has the metadata columns, so not the picture.
+	cells []cell
+
+	jsonNames [][]byte
+	buffer    []byte
+}
+
+func newSample(t *table) *sample {
+	s := &sample{table: t, cells: make([]cell, t.leading+1+len(t.outcomes))}
+	for i := range s.cells {
+		s.jsonNames = append(s.jsonNames, append(appendQuoted(nil, t.schema.Field(i).Name), ": "...))
+	}
+	return s
+}
+
+// fill sets the cells from the key, the outcome and a row of the input.
+func (s *sample) fill(record arrow.Record, row int) {
+	t, o := s.table, &s.outcome
+	for i := range t.leading {
+		s.cells[i] = cell{value: valueAt(record.Column(i), row)}
+		if v := s.cells[i].value; !v.null() && v.array.DataType().ID() != arrow.STRING && t.schema.Field(i).Type.ID() == arrow.STRING {
+			if text := v.text(); text != "" {
+				s.cells[i] = cell{text: text}
+			}
+		}
+	}
+	if t.expectedHash >= 0 {
+		// A failed row keeps the hash it should have had, for a retry to enforce.
+		expected := s.cells[t.expectedHash].String()
+		if o.Status == Success {
+			expected = cmp.Or(o.Hash, expected)
+		}
+		s.cells[t.expectedHash] = cell{text: expected}
+	}
+	s.cells[t.leading] = cell{text: s.key}
+	for i, column := range t.outcomes {
+		c := &s.cells[t.leading+1+i]
+		switch field := column.field(o).(type) {
+		case *Status:
+			c.text = field.String()
+		case *string:
+			c.text = validText(*field)
+		case *int:
+			c.number = int64(*field)
+		case *int64:
+			c.number = *field
+		}
+	}
+}
+
+func (c cell) String() string { return cmp.Or(c.text, c.value.text()) }
+
+// caption returns the content of KEY.txt, and whether there is such a member.
+func (s *sample) caption() (string, bool) {
+	if s.table.caption < 0 {
+		return "", false
+	}
+	return s.cells[s.table.caption].String(), true
+}
+
+// eachMember passes on the files that make up a sample, sorted by extension as
+// webdataset writes them. The data is valid only during the call.
+func (s *sample) eachMember(write func(extension string, data []byte) error) error {
+	s.buffer = appendGroup(s.buffer[:0], "{}", len(s.cells), 0, s.appendCell)
+	jsonSize := len(s.buffer)
+	caption, hasCaption := s.caption()
+	s.buffer = append(s.buffer, caption...)
+
+	type member struct {
+		extension string
+		data      []byte
+	}
+	members := [...]member{{s.extension, s.outcome.Image}, {jsonExtension, s.buffer[:jsonSize]}, {textExtension, s.buffer[jsonSize:]}}
+	for i := 1; i < len(members) && members[i-1].extension > members[i].extension; i++ {
+		members[i-1], members[i] = members[i], members[i-1]
+	}
+	for _, m := range members {
+		if m.extension == textExtension && !hasCaption {
+			continue
+		}
+		if err := write(m.extension, m.data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const (
+	jsonExtension = "json"
+	textExtension = "txt"
+)
+
+func (s *sample) appendCell(out []byte, i int) []byte {
+	out = append(out, s.jsonNames[i]...)
+	switch c := &s.cells[i]; {
+	case c.text != "":
+		return appendQuoted(out, c.text)
+	case c.number != 0:
+		return strconv.AppendInt(out, c.number, 10)
+	default:
+		return appendJSON(out, c.value, 1)
+	}
+}

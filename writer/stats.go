@@ -1,0 +1,139 @@
+package writer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// formatVersion is that of stats files and journals.
+const formatVersion = 1
+
+// Stats is a shard's stats file. img2dataset writes the fields up to StatusDict.
+type Stats struct {
+	Count            int `json:"count"`
+	Successes        int `json:"successes"`
+	FailedToDownload int `json:"failed_to_download"`
+	FailedToResize   int `json:"failed_to_resize"`
+	// Duration is in seconds, and the times in Unix seconds.
+	Duration  float64 `json:"duration"`
+	StartTime float64 `json:"start_time"`
+	EndTime   float64 `json:"end_time"`
+	// StatusDict counts rows by their error message, or as "success".
+	StatusDict map[string]int `json:"status_dict"`
+
+	// FormatVersion is 0 for a shard of img2dataset's, which has no Layout or Files.
+	FormatVersion int    `json:"format_version"`
+	Pass          int    `json:"pass"`
+	Worker        string `json:"worker"`
+	// Bytes counts what was downloaded.
+	Bytes int64 `json:"bytes"`
+	// KeyClashes counts rows whose given key an earlier row of the shard had
+	// taken. They were saved with their computed key appended.
+	KeyClashes int    `json:"key_clashes,omitempty"`
+	Layout     Layout `json:"layout,omitzero"`
+	// Files describes the shard's other files, by name.
+	Files map[string]Digest `json:"files,omitempty"`
+}
+
+func (s *Stats) add(o *Outcome) {
+	s.Count++
+	switch o.Status {
+	case Success:
+		s.Successes++
+		s.StatusDict[Success.String()]++
+		return
+	case FailedToDownload:
+		s.FailedToDownload++
+	case FailedToResize:
+		s.FailedToResize++
+	}
+	s.StatusDict[o.Error]++
+}
+
+func (s *Stats) setTimes(start, end time.Time) {
+	if start.IsZero() {
+		start = end
+	}
+	s.StartTime, s.EndTime = float64(start.UnixMicro())/1e6, float64(end.UnixMicro())/1e6
+	s.Duration = end.Sub(start).Seconds()
+}
+
+// Stats reads a shard's stats file. The error matches fs.ErrNotExist if the
+// shard is not done.
+func (d *Dataset) Stats(ctx context.Context, id, shardDigits int) (Stats, error) {
+	name := ShardName{ID: id, Digits: shardDigits}.file(statsSuffix)
+	data, err := d.readFile(ctx, name)
+	if err != nil {
+		return Stats{}, err
+	}
+	stats := Stats{Count: -1}
+	err = json.Unmarshal(data, &stats)
+	if stats.FormatVersion > formatVersion {
+		return Stats{}, tooNew(d.store.Location(name), stats.FormatVersion)
+	}
+	if err == nil && stats.FormatVersion > 0 {
+		err = stats.Layout.check()
+	}
+	if err == nil && (stats.Count < 0 || stats.StatusDict == nil) {
+		err = errors.New("it has no count or no status_dict")
+	}
+	if err != nil {
+		return Stats{}, fmt.Errorf("%s is %w (%w); verify --repair makes the shard again", d.store.Location(name), errDamaged, err)
+	}
+	stats.Pass = max(stats.Pass, 1)
+	return stats, nil
+}
+
+func tooNew(location string, version int) error {
+	return fmt.Errorf("%s has format version %d and this build knows only %d; use a newer img2dataset-go", location, version, formatVersion)
+}
+
+// donePass returns the pass of a shard's stats file: 0 if there is none, and 1
+// if it is damaged, since the shard is then done all the same.
+func (d *Dataset) donePass(ctx context.Context, name ShardName) (int, error) {
+	stats, err := d.Stats(ctx, name.ID, name.Digits)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return 0, nil
+	case errors.Is(err, errDamaged):
+		return 1, nil
+	}
+	return stats.Pass, err
+}
+
+// parallelReads hides the round trips of a file server or an object store, and
+// stays well inside a limit of 256 descriptors.
+const parallelReads = 64
+
+// AllStats calls each for every done shard, one call at a time and in any
+// order. A stats file that cannot be read is passed on as an error.
+func (d *Dataset) AllStats(ctx context.Context, each func(ShardName, Stats, error)) error {
+	var (
+		readers errgroup.Group
+		serial  sync.Mutex
+	)
+	readers.SetLimit(parallelReads)
+	for name, err := range d.Done(ctx) {
+		if err != nil {
+			return errors.Join(err, readers.Wait())
+		}
+		readers.Go(func() error {
+			stats, err := d.Stats(ctx, name.ID, name.Digits)
+			if ctx.Err() != nil || errors.Is(err, fs.ErrNotExist) {
+				return ctx.Err()
+			}
+			serial.Lock()
+			defer serial.Unlock()
+			each(name, stats, err)
+			return nil
+		})
+	}
+	return readers.Wait()
+}

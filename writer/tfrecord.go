@@ -1,0 +1,158 @@
+package writer
+
+import (
+	"context"
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+	"math/bits"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// The field of a tf.train.Feature that holds its list.
+const (
+	bytesList protowire.Number = 1
+	floatList protowire.Number = 2
+	int64List protowire.Number = 3
+)
+
+// A tfrecordWriter writes each sample as a tf.train.Example.
+type tfrecordWriter struct {
+	file *stagedFile
+	// picture names the picture's feature. Readers ask for features by name, so
+	// it is the encode format whatever the true extension.
+	picture              string
+	features, list, head []byte
+}
+
+func createTFRecord(ctx context.Context, a *attempt, name string) (sampleWriter, error) {
+	file, err := a.stage(ctx, name)
+	return &tfrecordWriter{file: file, picture: a.shard.Layout.EncodeFormat}, err
+}
+
+func (w *tfrecordWriter) write(s *sample) error {
+	if s.outcome.Status != Success {
+		return nil
+	}
+	w.features = w.features[:0]
+	w.addFeature(w.picture, bytesList, appendBytesField(w.list[:0], 1, s.outcome.Image))
+	caption, hasCaption := s.caption()
+	if hasCaption {
+		w.addText(textExtension, caption)
+	}
+	for i, c := range s.cells {
+		switch field := s.table.schema.Field(i); {
+		case field.Name == w.picture || hasCaption && field.Name == textExtension:
+			// Such a column is kept in the Parquet file only.
+		case c.number != 0:
+			w.addFeature(field.Name, int64List, protowire.AppendVarint(w.list[:0], uint64(c.number)))
+		case c.value.null():
+			w.addText(field.Name, c.text)
+		default:
+			kind := listKind(field.Type)
+			w.addFeature(field.Name, kind, appendFlat(w.list[:0], c.value, kind))
+		}
+	}
+
+	// A record is a length, its checksum, the Example and its checksum.
+	size := protowire.SizeTag(1) + protowire.SizeBytes(len(w.features))
+	head := binary.LittleEndian.AppendUint64(w.head[:0], uint64(size))
+	head = binary.LittleEndian.AppendUint32(head, maskedCRC(head))
+	w.head = appendFieldStart(head, 1, len(w.features))
+	w.features = binary.LittleEndian.AppendUint32(w.features, maskedCRC(w.head[tfrecordHead:], w.features))
+	w.file.add(w.head)
+	w.file.add(w.features)
+	return w.file.err
+}
+
+const tfrecordHead = 8 + 4
+
+func (w *tfrecordWriter) seal() (part, error) { return w.file.seal() }
+
+func (w *tfrecordWriter) addText(name, text string) {
+	w.addFeature(name, bytesList, appendBytesField(w.list[:0], 1, text))
+}
+
+// addFeature adds an entry to the map of features. A list of numbers is packed.
+func (w *tfrecordWriter) addFeature(name string, kind protowire.Number, list []byte) {
+	w.list = list
+	fieldSize := func(content int) int { return 1 + protowire.SizeBytes(content) }
+	packed := kind != bytesList && len(list) > 0
+	listSize := len(list)
+	if packed {
+		listSize = fieldSize(listSize)
+	}
+	out := appendFieldStart(w.features, 1, fieldSize(len(name))+fieldSize(fieldSize(listSize)))
+	out = appendBytesField(out, 1, name)
+	out = appendFieldStart(out, 2, fieldSize(listSize))
+	out = appendFieldStart(out, kind, listSize)
+	if packed {
+		out = appendFieldStart(out, 1, len(list))
+	}
+	w.features = append(out, list...)
+}
+
+func appendFieldStart(out []byte, field protowire.Number, size int) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(out, field, protowire.BytesType), uint64(size))
+}
+
+func appendBytesField[T string | []byte](out []byte, field protowire.Number, content T) []byte {
+	return append(appendFieldStart(out, field, len(content)), content...)
+}
+
+// listKind returns the list that holds a storable type.
+func listKind(kind arrow.DataType) protowire.Number {
+	switch id := kind.ID(); {
+	case id == arrow.LIST:
+		return listKind(kind.(*arrow.ListType).Elem())
+	case id == arrow.BOOL || arrow.IsInteger(id):
+		return int64List
+	case id == arrow.FLOAT16 || id == arrow.FLOAT32 || id == arrow.FLOAT64:
+		return floatList
+	default:
+		return bytesList
+	}
+}
+
+// appendFlat appends a value to a feature's list, which cannot nest. A null
+// inside a list is 0, NaN or empty.
+func appendFlat(out []byte, v value, kind protowire.Number) []byte {
+	if values, start, end, ok := v.elements(); ok && v.array.DataType().ID() != arrow.MAP {
+		for i := start; i < end; i++ {
+			out = appendFlat(out, valueAt(values, i), kind)
+		}
+		return out
+	}
+	switch kind {
+	case int64List:
+		number, _ := v.signed()
+		if a, ok := v.array.(*array.Uint64); ok {
+			number = int64(a.Value(v.index))
+		} else if a, ok := v.array.(*array.Boolean); ok && a.Value(v.index) {
+			number = 1
+		}
+		return protowire.AppendVarint(out, uint64(number))
+	case floatList:
+		const quietNaN = 0x7fc00000 // processors differ in which NaN a conversion gives
+		if number, ok := v.float(); ok && !math.IsNaN(number) {
+			return protowire.AppendFixed32(out, math.Float32bits(float32(number)))
+		}
+		return protowire.AppendFixed32(out, quietNaN)
+	default:
+		if data, ok := v.binary(); ok {
+			return appendBytesField(out, 1, data)
+		}
+		return appendBytesField(out, 1, v.text())
+	}
+}
+
+func maskedCRC(pieces ...[]byte) uint32 {
+	var sum uint32
+	for _, piece := range pieces {
+		sum = crc32.Update(sum, castagnoli(), piece)
+	}
+	return bits.RotateLeft32(sum, -15) + 0xa282ead8
+}
