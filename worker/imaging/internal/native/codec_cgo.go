@@ -1,0 +1,120 @@
+package native
+
+/*
+#cgo CFLAGS: -O2 -std=c11 -Wall
+#cgo LDFLAGS: -ljpeg
+#cgo darwin,arm64 CFLAGS: -I/opt/homebrew/include
+#cgo darwin,arm64 LDFLAGS: -L/opt/homebrew/lib
+#include "native.h"
+*/
+import "C"
+
+import (
+	"unsafe"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/jpegfile"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
+)
+
+// Tuned says that this build has the C code.
+const Tuned = true
+
+// Describe names the JPEG library and the instruction set in use.
+func Describe() string {
+	return C.GoString(C.codec_version()) + ", " + C.GoString(C.vector_kernels().name)
+}
+
+// Codec holds state that is reused from picture to picture, by one goroutine at
+// a time.
+type Codec struct {
+	state   *C.codec
+	kernels *C.kernels
+}
+
+// NewCodec returns a Codec, which must be closed.
+func NewCodec() *Codec { return &Codec{C.codec_new(), C.vector_kernels()} }
+
+// Close frees the codec.
+func (c *Codec) Close() { C.codec_free(c.state) }
+
+// UsePortable turns the vector instructions off, for comparison.
+func (c *Codec) UsePortable() { c.kernels = &C.portable_kernels }
+
+// Run does a job, and returns the JPEG file if it asks for one.
+func (c *Codec) Run(a *raster.Arena, job Job) ([]byte, error) {
+	j := &zeroed[C.job](a, 1)[0]
+	j.kernels, j.resample_count = c.kernels, C.int(len(job.Resample))
+	for i, r := range job.Resample {
+		j.resamples[i] = C.resample{
+			src: cPlane(r.Src), dst: cPlane(r.Dst), x: cAxis(r.X), y: cAxis(r.Y),
+			fill: C.int(r.Fill), row: (*C.int16_t)(&r.Row[0]),
+		}
+	}
+	if job.Scans != nil {
+		j.frame = job.Scans.cropped(job.Resample)
+	}
+	var out []byte
+	if m := job.Encode; m != nil {
+		// Noise at quality 100 takes under 3 bytes a pixel.
+		out = a.Bytes(4*(m.W+16)*(m.H+16) + 1024)
+		j.encode, j.encode_count = cPlanes(m)
+		j.quality, j.out, j.out_size = C.int(job.Quality), cBytes(out), C.size_t(len(out))
+	}
+	switch C.run_job(c.state, j) {
+	case C.JOB_IRREGULAR:
+		return nil, ErrIrregular
+	case C.JOB_NOT_ENCODED:
+		return nil, errEncode
+	}
+	return out[:j.out_size], nil
+}
+
+// DecodeJPEG decodes any kind of JPEG file.
+func (c *Codec) DecodeJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, shrink Shrink) (*raster.Image, error) {
+	m := &raster.Image{Model: raster.YCbCr, W: h.W, H: h.H}
+	if len(h.Components) == 1 {
+		m.Model = raster.Gray
+	}
+	by := shrink(0, 1, 1)
+	for i := range m.Model.Channels() {
+		m.Planes[i] = raster.Subsampled(a, h.W, h.H, by, by)
+	}
+	planes, count := cPlanes(m)
+	var rgb C.int
+	if C.decode_jpeg(c.state, cBytes(src), C.size_t(len(src)), C.int(by), &planes[0], count, cBytes(a.Bytes(4*h.W)), &rgb) == 0 {
+		return nil, errDecode
+	}
+	if rgb != 0 {
+		m.Model = raster.RGB
+	}
+	return m, nil
+}
+
+// zeroed returns n zero values. Memory from an arena must be cleared before Go
+// stores a pointer in it: the collector looks at what a store replaces.
+func zeroed[T any](a *raster.Arena, n int) []T {
+	var v T
+	b := a.Bytes(n * int(unsafe.Sizeof(v)))
+	clear(b)
+	return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), n)
+}
+
+func cBytes(b []byte) *C.uint8_t { return (*C.uint8_t)(unsafe.SliceData(b)) }
+
+func cPlane(p raster.Plane) C.plane {
+	return C.plane{pix: cBytes(p.Pix), stride: C.ptrdiff_t(p.Stride), w: C.int(p.W), h: C.int(p.H)}
+}
+
+func cPlanes(m *raster.Image) (planes [3]C.plane, count C.int) {
+	for i := range m.Model.Channels() {
+		planes[i] = cPlane(m.Planes[i])
+	}
+	return planes, C.int(m.Model.Channels())
+}
+
+func cAxis(ax *raster.Axis) C.axis {
+	return C.axis{
+		taps: (*C.tap)(unsafe.Pointer(&ax.Taps[0])), weights: (*C.int16_t)(&ax.Weights[0]),
+		width: C.int(ax.Width), lo: C.int(ax.Lo), hi: C.int(ax.Hi),
+	}
+}

@@ -1,0 +1,58 @@
+//go:build !cgo
+
+package native
+
+import (
+	"bytes"
+	"image/jpeg"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/jpegfile"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
+)
+
+// Tuned says that this build has the C code.
+const Tuned = false
+
+// Describe names the JPEG library in use.
+func Describe() string { return "Go's image/jpeg and image/png (the slow build)" }
+
+// Codec has no state in this build.
+type Codec struct{}
+
+// NewCodec returns a Codec.
+func NewCodec() *Codec { return &Codec{} }
+
+// Close does nothing.
+func (*Codec) Close() {}
+
+// Scans is never made in this build.
+type Scans struct{}
+
+// PlanJPEG leaves every file to DecodeJPEG.
+func PlanJPEG(*raster.Arena, []byte, *jpegfile.Header, Shrink) (*raster.Image, *Scans) {
+	return nil, nil
+}
+
+// Run does a job, and returns the JPEG file if it asks for one.
+func (*Codec) Run(a *raster.Arena, job Job) ([]byte, error) {
+	for i := range job.Resample {
+		job.Resample[i].Run()
+	}
+	if job.Encode == nil {
+		return nil, nil
+	}
+	var out bytes.Buffer
+	if jpeg.Encode(&out, job.Encode.Std(a), &jpeg.Options{Quality: job.Quality}) != nil {
+		return nil, errEncode
+	}
+	return out.Bytes(), nil
+}
+
+// DecodeJPEG decodes a JPEG file at its full size.
+func (*Codec) DecodeJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, _ Shrink) (*raster.Image, error) {
+	// The limits were checked on h, so the decoder must see the same frame.
+	if c, err := jpeg.DecodeConfig(bytes.NewReader(src)); err != nil || c.Width != h.W || c.Height != h.H {
+		return nil, errDecode
+	}
+	return raster.Decode(a, src, jpeg.Decode)
+}

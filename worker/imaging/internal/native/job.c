@@ -1,0 +1,13 @@
+#include "native.h"
+
+int run_job(codec *c, job *j) {
+  if (j->frame && !j->kernels->decode_scans(j->frame)) return JOB_IRREGULAR;
+  for (int i = 0; i < j->resample_count; i++) j->kernels->resample(&j->resamples[i]);
+  return j->encode_count && !encode_jpeg(c, j) ? JOB_NOT_ENCODED : JOB_DONE;
+}
+
+int decode_png(const kernels *k, const png *p) { return k->decode_png(p); }
+
+#if !defined(__x86_64__) && !defined(__aarch64__)
+const kernels *vector_kernels(void) { return &portable_kernels; }
+#endif

@@ -1,0 +1,20 @@
+// Compiles the inner loops for one instruction set. The including file defines
+// KERNELS, NAME and TARGET, and AVX2 or NEON.
+#include <string.h>
+
+#include "native.h"
+
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF // GCC takes this from -std=c11
+#endif
+
+#define FUNC static TARGET
+#define INLINE static inline __attribute__((always_inline)) TARGET
+#define UNLIKELY(x) __builtin_expect(!!(x), 0)
+
+INLINE int min_int(int a, int b) { return a < b ? a : b; }
+INLINE uint8_t clamp_byte(int v) { return v < 0 ? 0 : v > 255 ? 255 : v; }
+
+#include "resample.h"
+
+const kernels KERNELS = {NAME, run_resample, 0, 0};

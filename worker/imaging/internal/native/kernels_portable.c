@@ -1,0 +1,4 @@
+#define KERNELS portable_kernels
+#define NAME "no SIMD"
+#define TARGET
+#include "kernels.h"

@@ -1,0 +1,168 @@
+// Everything that goes through libjpeg: all encoding, and the decoding of files
+// that are unusual or damaged.
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "native.h"
+
+struct codec {
+  struct jpeg_error_mgr errors; // first, so that a callback can find the codec
+  jmp_buf escape;
+  struct jpeg_compress_struct encoder;
+  struct jpeg_destination_mgr destination;
+  int encoder_planes, encoder_quality; // what the encoder is set up for
+  struct jpeg_decompress_struct decoder;
+};
+
+static void fail(j_common_ptr info) { longjmp(((codec *)info->err)->escape, 1); }
+
+// warn fails where libjpeg would go on and make pixels up.
+static void warn(j_common_ptr info, int level) {
+  if (level >= 0) return;
+  switch (info->err->msg_code) {
+  case JWRN_JPEG_EOF: {
+    // A lone Huffman scan that lacks only the end marker is whole. If it lacks
+    // more, JWRN_HIT_MARKER follows.
+    j_decompress_ptr d = (j_decompress_ptr)info;
+    if (d->input_scan_number == 1 && !d->arith_code && !d->progressive_mode && d->comps_in_scan == d->num_components) return;
+    break;
+  }
+  case JWRN_ADOBE_XFORM:
+  case JWRN_BOGUS_PROGRESSION:
+  case JWRN_EXTRANEOUS_DATA:
+  case JWRN_JFIF_MAJOR:
+  case JWRN_NOT_SEQUENTIAL:
+    return;
+  }
+  fail(info);
+}
+
+static void ignore(j_compress_ptr info) { (void)info; }
+
+static boolean overflow(j_compress_ptr info) {
+  fail((j_common_ptr)info);
+  return FALSE;
+}
+
+static int create(codec *c) {
+  c->encoder.err = c->decoder.err = jpeg_std_error(&c->errors);
+  c->errors.error_exit = fail;
+  c->errors.emit_message = warn;
+  if (setjmp(c->escape)) return 0;
+  jpeg_create_compress(&c->encoder);
+  c->destination.init_destination = c->destination.term_destination = ignore;
+  c->destination.empty_output_buffer = overflow;
+  c->encoder.dest = &c->destination;
+  return 1;
+}
+
+codec *codec_new(void) {
+  codec *c = calloc(1, sizeof *c);
+  if (!c || !create(c)) abort(); // out of memory, which must not pass for a bad picture
+  return c;
+}
+
+void codec_free(codec *c) {
+  jpeg_destroy_compress(&c->encoder);
+  free(c);
+}
+
+#define QUOTE(x) #x
+#define TEXT(x) QUOTE(x)
+
+const char *codec_version(void) {
+#ifdef LIBJPEG_TURBO_VERSION
+  return "libjpeg-turbo " TEXT(LIBJPEG_TURBO_VERSION);
+#else
+  return "libjpeg " TEXT(JPEG_LIB_VERSION);
+#endif
+}
+
+// point_at_rows sets n row pointers from row y on. Whole blocks are encoded, so
+// it repeats the plane's last column and row.
+static void point_at_rows(JSAMPROW *rows, const plane *p, int y, int n) {
+  for (int i = 0; i < n; i++) {
+    rows[i] = p->pix + (y + i < p->h ? y + i : p->h - 1) * p->stride;
+    if (p->w & 7) memset(rows[i] + p->w, rows[i][p->w - 1], -p->w & 7);
+  }
+}
+
+int encode_jpeg(codec *c, job *j) {
+  j_compress_ptr e = &c->encoder;
+  if (setjmp(c->escape)) {
+    jpeg_abort_compress(e);
+    return 0;
+  }
+  if (c->encoder_planes != j->encode_count || c->encoder_quality != j->quality) {
+    e->input_components = j->encode_count;
+    e->in_color_space = j->encode_count == 1 ? JCS_GRAYSCALE : JCS_YCbCr;
+    jpeg_set_defaults(e); // 4:2:0
+    jpeg_set_quality(e, j->quality, TRUE);
+    e->raw_data_in = TRUE;
+    c->encoder_planes = j->encode_count;
+    c->encoder_quality = j->quality;
+  }
+  e->image_width = j->encode[0].w;
+  e->image_height = j->encode[0].h;
+  c->destination.next_output_byte = j->out;
+  c->destination.free_in_buffer = j->out_size;
+  jpeg_start_compress(e, TRUE);
+  JSAMPROW rows[3][16];
+  JSAMPARRAY planes[3] = {rows[0], rows[1], rows[2]};
+  const int band = 8 * e->max_v_samp_factor;
+  for (int y = 0; y < j->encode[0].h; y += band) {
+    point_at_rows(rows[0], &j->encode[0], y, band);
+    for (int i = 1; i < j->encode_count; i++) point_at_rows(rows[i], &j->encode[i], y / 2, 8);
+    jpeg_write_raw_data(e, planes, band);
+  }
+  jpeg_finish_compress(e);
+  j->out_size -= c->destination.free_in_buffer;
+  return 1;
+}
+
+// split_row deals a row of pixels out to planes. CMYK is stored inverted, as
+// Adobe's programs write it and browsers read it.
+static void split_row(const uint8_t *row, int size, const plane *out, int count, int y) {
+  for (int i = 0; i < count; i++) {
+    uint8_t *to = out[i].pix + y * out[i].stride;
+    for (int x = 0, w = out[i].w; x < w; x++) to[x] = size == 4 ? (row[4 * x + i] * row[4 * x + 3] + 127) / 255 : row[size * x + i];
+  }
+}
+
+static int read_planes(j_decompress_ptr d, int shrink, const plane *out, int count, uint8_t *row) {
+  if (d->jpeg_color_space == JCS_YCbCr) d->out_color_space = JCS_YCbCr;
+  d->scale_num = 1;
+  d->scale_denom = shrink;
+  jpeg_calc_output_dimensions(d);
+  int planes = d->output_components == 4 ? 3 : d->output_components;
+  if (planes != count || (int)d->output_width != out->w || (int)d->output_height != out->h) return 0;
+  jpeg_start_decompress(d);
+  for (int y = 0; y < out->h; y++) {
+    if (jpeg_read_scanlines(d, &row, 1) != 1) return 0;
+    split_row(row, d->output_components, out, count, y);
+  }
+  return 1;
+}
+
+int decode_jpeg(codec *c, const uint8_t *src, size_t size, int shrink, const plane *out, int count, uint8_t *row, int *rgb) {
+  // A decoder is not reused: it would lend one file's tables to the next.
+  j_decompress_ptr d = &c->decoder;
+  volatile int ok = 0;
+  if (!setjmp(c->escape)) {
+    jpeg_create_decompress(d);
+    jpeg_mem_src(d, (uint8_t *)src, size);
+    jpeg_read_header(d, TRUE);
+    *rgb = d->jpeg_color_space != JCS_YCbCr && d->jpeg_color_space != JCS_GRAYSCALE;
+    ok = read_planes(d, shrink, out, count, row);
+  } else if (c->errors.msg_code == JERR_OUT_OF_MEMORY) {
+    abort(); // as Go would: the shard stays unfinished, and the picture is not blamed
+  }
+  jpeg_destroy_decompress(d);
+  return ok;
+}

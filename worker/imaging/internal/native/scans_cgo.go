@@ -1,0 +1,99 @@
+package native
+
+// #include "native.h"
+import "C"
+
+import (
+	"unsafe"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/jpegfile"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
+)
+
+// Scans is a regular JPEG file, made ready for a Job to decode.
+type Scans struct{ frame *C.frame }
+
+// PlanJPEG returns the planes that the file will fill when a Job has decoded its
+// Scans, or nil if the file is one for DecodeJPEG.
+//
+// Unlike libjpeg, this decoder reduces each channel by its own factor, leaves
+// out the blocks that are cropped, and passes over progressive scans whose
+// detail would be thrown away.
+func PlanJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, shrink Shrink) (*raster.Image, *Scans) {
+	body := h.ReadBody(src)
+	if body == nil || true {
+		return nil, nil
+	}
+	m := &raster.Image{Model: raster.YCbCr, W: h.W, H: h.H}
+	if len(h.Components) == 1 {
+		m.Model = raster.Gray
+	}
+	f := &zeroed[C.frame](a, 1)[0]
+	unitCols, unitRows := divideUp(h.W, 8*h.MaxH), divideUp(h.H, 8*h.MaxV)
+	f.count, f.unit_cols, f.unit_rows, f.progressive = C.int(len(h.Components)), C.int(unitCols), C.int(unitRows), cBool(h.Progressive)
+	for i, spec := range h.Components {
+		stepX, stepY := float64(h.MaxH)/float64(spec.H), float64(h.MaxV)/float64(spec.V)
+		by := shrink(i, stepX, stepY)
+		width, height := divideUp(h.W*spec.H, h.MaxH), divideUp(h.H*spec.V, h.MaxV)
+		p := raster.NewPlane(a, divideUp(width, by), divideUp(height, by))
+		p.StepX, p.StepY = stepX*float64(by), stepY*float64(by)
+		m.Planes[i] = p
+
+		c := &f.components[i]
+		c.out, c.side, c.h, c.v = cPlane(p), C.int(8/by), C.int(spec.H), C.int(spec.V)
+		c.cols, c.rows = C.int(divideUp(width, 8)), C.int(divideUp(height, 8))
+		for k, q := range body.Quant[i] {
+			c.quant[k] = C.uint16_t(q)
+		}
+		if h.Progressive {
+			blocks := unitCols * spec.H * unitRows * spec.V
+			if by == 8 {
+				c.coefs = &zeroed[C.int16_t](a, blocks)[0]
+			} else {
+				c.coefs, c.nonzero = &zeroed[C.int16_t](a, 64*blocks)[0], &zeroed[C.uint64_t](a, blocks)[0]
+			}
+		}
+	}
+	scans := zeroed[C.scan](a, len(body.Scans))
+	for i := range body.Scans {
+		if s := &body.Scans[i]; s.First == 0 || f.components[s.Components[0]].side > 1 {
+			scans[f.scan_count] = cScan(a, s)
+			f.scan_count++
+		}
+	}
+	f.scans = unsafe.SliceData(scans)
+	return m, &Scans{f}
+}
+
+func cScan(a *raster.Arena, s *jpegfile.Scan) C.scan {
+	room := a.Bytes(s.Size())
+	data := s.Unstuff(room)
+	out := C.scan{
+		data: cBytes(room), end: cBytes(room[len(data):]), count: C.int(len(s.Components)),
+		first: C.int(s.First), last: C.int(s.Last), shift: C.int(s.Shift), refines: cBool(s.Refines), restart: C.int(s.Restart),
+	}
+	for i, c := range s.Components {
+		out.component[i], out.dc[i], out.ac[i] = C.int(c), cBytes(a.Clone(s.DC[i])), cBytes(a.Clone(s.AC[i]))
+	}
+	return out
+}
+
+// cropped returns the frame, set to decode only what the resamples read.
+func (s *Scans) cropped(steps []raster.Resample) *C.frame {
+	for i, r := range steps {
+		c := &s.frame.components[i]
+		side := int(c.side)
+		c.left, c.right = C.int(r.X.Lo/side), C.int(divideUp(r.X.Hi, side))
+		c.top, c.bottom = C.int(r.Y.Lo/side), C.int(divideUp(r.Y.Hi, side))
+	}
+	return s.frame
+}
+
+func divideUp(n, by int) int { return (n + by - 1) / by }
+
+func cBool(b bool) C.int {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,62 @@
+//go:build !cgo || !libwebp
+
+package native
+
+import (
+	"bytes"
+	"image"
+	"io"
+
+	bundled "github.com/gen2brain/webp"
+	"golang.org/x/image/webp"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
+)
+
+// DescribeWebP names the WebP codec in use.
+func DescribeWebP() string {
+	if bundled.Dynamic() == nil {
+		return "the system's libwebp"
+	}
+	return "Go's WebP decoder"
+}
+
+// DecodeWebP decodes a still picture of w by h pixels. opaqueLossy says that it
+// is a bare VP8 frame.
+func DecodeWebP(a *raster.Arena, src []byte, _, _ int, opaqueLossy bool) (*raster.Image, error) {
+	decode := webp.Decode
+	if opaqueLossy && bundled.Dynamic() == nil {
+		decode = decodeWithSystemLibrary // the same samples, sooner
+	}
+	m, err := decode(bytes.NewReader(src))
+	if err != nil {
+		return nil, err
+	}
+	switch m := m.(type) {
+	case *image.YCbCr:
+		return widenRange(raster.FromStd(a, m)), nil
+	case *image.NYCbCrA:
+		out := widenRange(raster.FromStd(a, &m.YCbCr))
+		return flattenYCbCr(a, out, raster.Plane{Pix: m.A, Stride: m.AStride, W: out.W, H: out.H}), nil
+	}
+	return raster.FromStd(a, m), nil
+}
+
+func decodeWithSystemLibrary(r io.Reader) (image.Image, error) {
+	m, err := bundled.Decode(r)
+	if planes, ok := m.(*image.NYCbCrA); ok {
+		return &planes.YCbCr, nil
+	}
+	return m, err
+}
+
+// EncodeWebP appends an RGB picture. A quality above 100 means lossless.
+func EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
+	o := bundled.Options{Quality: max(quality, 1), Method: bundled.DefaultMethod}
+	if quality > 100 {
+		o.Lossless, o.Quality = true, losslessEffort
+	}
+	out := bytes.NewBuffer(dst)
+	err := bundled.Encode(out, m.Std(a), o)
+	return out.Bytes(), err
+}

@@ -1,0 +1,143 @@
+// Package raster holds pictures as planes of 8-bit samples, and the arithmetic
+// on them that is the same in every build.
+package raster
+
+import (
+	"image"
+	"image/color"
+)
+
+// Model says what the planes of an Image mean.
+type Model int
+
+// The models. YCbCr has the full range of JPEG.
+const (
+	Gray Model = iota
+	YCbCr
+	RGB
+)
+
+// Channels returns the number of planes.
+func (m Model) Channels() int {
+	if m == Gray {
+		return 1
+	}
+	return 3
+}
+
+// Plane is one channel of a picture. Its memory comes from an Arena.
+type Plane struct {
+	Pix          []byte
+	Stride, W, H int
+	// StepX and StepY are the picture's pixels per sample: above 1 for
+	// subsampled chroma and after a scaled decode.
+	StepX, StepY float64
+}
+
+// NewPlane returns a plane of unspecified content, with room for whole JPEG
+// blocks.
+func NewPlane(a *Arena, w, h int) Plane {
+	stride := roundUp(w, 8)
+	return Plane{Pix: a.Bytes(stride * roundUp(h, 8)), Stride: stride, W: w, H: h, StepX: 1, StepY: 1}
+}
+
+// Subsampled returns a plane with one sample for every stepX by stepY of w by h
+// pixels.
+func Subsampled(a *Arena, w, h, stepX, stepY int) Plane {
+	p := NewPlane(a, (w+stepX-1)/stepX, (h+stepY-1)/stepY)
+	p.StepX, p.StepY = float64(stepX), float64(stepY)
+	return p
+}
+
+// Row returns the samples of row y.
+func (p *Plane) Row(y int) []byte { return p.Pix[y*p.Stride:][:p.W] }
+
+// Sub returns a part of the plane that shares its memory.
+func (p Plane) Sub(r image.Rectangle) Plane {
+	p.Pix, p.W, p.H = p.Pix[r.Min.Y*p.Stride+r.Min.X:], r.Dx(), r.Dy()
+	return p
+}
+
+// Fill sets every sample.
+func (p Plane) Fill(v byte) {
+	first := p.Row(0)
+	first[0] = v
+	for n := 1; n < len(first); n *= 2 {
+		copy(first[n:], first[:n])
+	}
+	for y := 1; y < p.H; y++ {
+		copy(p.Row(y), first)
+	}
+}
+
+// Image is an opaque picture of W by H pixels.
+type Image struct {
+	Model  Model
+	W, H   int
+	Planes [3]Plane
+	// Flattened says that the file held more than this: alpha, or other frames.
+	Flattened bool
+}
+
+// NewImage returns a picture of unspecified content, with no subsampling.
+func NewImage(a *Arena, model Model, w, h int) *Image {
+	m := &Image{Model: model, W: w, H: h}
+	for i := range model.Channels() {
+		m.Planes[i] = NewPlane(a, w, h)
+	}
+	return m
+}
+
+// New420 is NewImage for YCbCr with chroma at half the size.
+func New420(a *Arena, w, h int) *Image {
+	return &Image{Model: YCbCr, W: w, H: h, Planes: [3]Plane{
+		NewPlane(a, w, h), Subsampled(a, w, h, 2, 2), Subsampled(a, w, h, 2, 2),
+	}}
+}
+
+// Samples returns a colour as the samples of this model.
+func (m Model) Samples(c color.RGBA) [3]byte {
+	if m == RGB {
+		return [3]byte{c.R, c.G, c.B}
+	}
+	y, cb, cr := color.RGBToYCbCr(c.R, c.G, c.B)
+	return [3]byte{y, cb, cr}
+}
+
+// Convert changes a picture with no subsampling, in place, to YCbCr or RGB.
+func (m *Image) Convert(a *Arena, to Model) {
+	if m.Model == Gray {
+		for i := 1; i < 3; i++ {
+			m.Planes[i] = NewPlane(a, m.W, m.H)
+			m.Planes[i].Fill(128)
+		}
+		m.Model = YCbCr
+	}
+	if m.Model == to {
+		return
+	}
+	for y := range m.H {
+		p := m.Planes[0].Row(y)
+		q, r := m.Planes[1].Row(y)[:len(p)], m.Planes[2].Row(y)[:len(p)]
+		if to == RGB {
+			for x := range p {
+				p[x], q[x], r[x] = color.YCbCrToRGB(p[x], q[x], r[x])
+			}
+		} else {
+			for x := range p {
+				p[x], q[x], r[x] = color.RGBToYCbCr(p[x], q[x], r[x])
+			}
+		}
+	}
+	m.Model = to
+}
+
+// Interleave writes row y of a picture with no subsampling to dst, a pixel
+// every size bytes.
+func (m *Image) Interleave(dst []byte, y, size int) {
+	for i := range m.Model.Channels() {
+		for x, v := range m.Planes[i].Row(y) {
+			dst[x*size+i] = v
+		}
+	}
+}

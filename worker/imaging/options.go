@@ -1,0 +1,99 @@
+package imaging
+
+import (
+	"fmt"
+	"image/color"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
+)
+
+// Options says which pictures are kept and what is done to them. Strings take
+// the values of the flags named, and a limit of zero is no limit.
+type Options struct {
+	Size         int    // --image_size
+	Mode         string // --resize_mode
+	OnlyIfBigger bool   // --resize_only_if_bigger
+	Upscale      string // --upscale_interpolation
+	Downscale    string // --downscale_interpolation
+	// BorderColor is the colour of borders. Its alpha is ignored.
+	BorderColor color.RGBA
+	Orient      bool // --exif_orientation
+
+	Format            string // --encode_format
+	Quality           int    // --encode_quality
+	SkipReencode      bool   // --skip_reencode
+	DisableReencoding bool   // --disable_all_reencoding
+
+	MinSize        int     // --min_image_size
+	MaxArea        float64 // --max_image_area
+	MaxAspectRatio float64 // --max_aspect_ratio
+	MaxPixels      int64   // --max_pixels
+
+	// Threads is how many goroutines will call Process. It sizes the bound on
+	// decoded bytes in flight.
+	Threads int
+}
+
+// The longest sides that the formats can hold. PNG's is ours: it bounds the
+// weights of a resize.
+const (
+	maxJPEGSide = 65500
+	maxWebPSide = 16383
+	maxPNGSide  = 1 << 20
+)
+
+func choose[T any](flag, value string, choices map[string]T) (T, error) {
+	v, ok := choices[strings.ToLower(value)]
+	if !ok {
+		return v, fmt.Errorf("--%s %q is not one of %s", flag, value, strings.Join(slices.Sorted(maps.Keys(choices)), ", "))
+	}
+	return v, nil
+}
+
+// parse checks the options and looks their names up.
+func (p *Processor) parse() (err error) {
+	o := &p.options
+	filters := map[string]raster.Filter{
+		"area": raster.Area, "nearest": raster.Nearest, "linear": raster.Linear, "bilinear": raster.Linear,
+		"cubic": raster.Cubic, "bicubic": raster.Cubic, "lanczos": raster.Lanczos, "lanczos4": raster.Lanczos,
+	}
+	modes := map[string]mode{
+		"no": {}, "keep_ratio": {fit: shorterSide}, "center_crop": {fit: shorterSide, square: true},
+		"keep_ratio_largest": {fit: longerSide}, "border": {fit: longerSide, square: true},
+	}
+	sides := map[string]int{"jpg": maxJPEGSide, "png": maxPNGSide, "webp": maxWebPSide}
+	if p.mode, err = choose("resize_mode", o.Mode, modes); err != nil {
+		return err
+	}
+	if p.up, err = choose("upscale_interpolation", o.Upscale, filters); err != nil {
+		return err
+	}
+	if p.down, err = choose("downscale_interpolation", o.Downscale, filters); err != nil {
+		return err
+	}
+	if p.maxSide, err = choose("encode_format", o.Format, sides); err != nil {
+		return err
+	}
+	o.Format = strings.ToLower(o.Format)
+	if o.DisableReencoding {
+		return nil
+	}
+
+	resizes := p.mode.fit != noSide
+	switch {
+	case resizes && (o.Size < 1 || o.Size > p.maxSide):
+		return fmt.Errorf("--image_size %d is outside 1 to %d, the sizes that %s can hold", o.Size, p.maxSide, o.Format)
+	case p.mode.square && !o.OnlyIfBigger && p.tooManyPixels(o.Size, o.Size):
+		return fmt.Errorf("--image_size %d makes every picture larger than --max_pixels %d; raise that", o.Size, o.MaxPixels)
+	case o.Quality < 0:
+		return fmt.Errorf("--encode_quality %d is below 0", o.Quality)
+	case o.Format == "png" && o.Quality > 9:
+		return fmt.Errorf("for png, --encode_quality is the compression level, 0 to 9, and not %d; try --encode_quality 6", o.Quality)
+	case o.Format == "jpg" && o.Quality > 100:
+		return fmt.Errorf("for jpg, --encode_quality is 0 to 100, and not %d", o.Quality)
+	}
+	return nil
+}

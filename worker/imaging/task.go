@@ -1,0 +1,176 @@
+package imaging
+
+import (
+	"errors"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/native"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
+)
+
+// The samples per output sample that a scaled decode must leave to the area
+// filter. They are the least that keep well inside the bound on PSNR that
+// TestQualityOnPhotographs holds; the eye and the encoder ask less of chroma.
+const (
+	lumaMargin   = 1.7
+	chromaMargin = 1.4
+)
+
+// task is the work on one picture.
+type task struct {
+	*Processor
+	*workspace
+	source
+	data      []byte
+	extension string
+	boxes     []Box
+	layout    layout // of the upright picture
+}
+
+// memory estimates the bytes that the task takes at its peak.
+func (t *task) memory() int64 {
+	const perOutputPixel = 12 // the resized picture, its canvas and the encoder's copy
+	return int64(t.w)*int64(t.h)*t.bytesPerPixel + int64(t.layout.x.Canvas)*int64(t.layout.y.Canvas)*perOutputPixel
+}
+
+func (t *task) run(dst []byte) (Picture, error) {
+	if t.jpeg != nil {
+		if m, scans := native.PlanJPEG(t.arena, t.data, t.jpeg, t.shrink); m != nil {
+			if pic, err := t.finish(dst, m, scans); !errors.Is(err, native.ErrIrregular) {
+				return pic, err
+			}
+			t.arena.Reset()
+		}
+	}
+	m, err := t.decode(t.workspace, t.shrink)
+	if err != nil {
+		return Picture{}, err
+	}
+	if m.W != t.w || m.H != t.h {
+		return Picture{}, errDecode
+	}
+	return t.finish(dst, m, nil)
+}
+
+// mayKeep reports whether the file itself is the result, if it proves whole.
+func (t *task) mayKeep() bool {
+	return t.options.SkipReencode && t.extension == t.options.Format && t.layout.unchanged() && t.plain()
+}
+
+// plain reports whether resizing is all there is to do.
+func (t *task) plain() bool { return len(t.boxes) == 0 && t.orientation == raster.Orientation{} }
+
+// direct reports whether YCbCr planes can be resized straight into the encoder's.
+func (t *task) direct() bool { return t.options.Format == "jpg" && t.plain() }
+
+func (t *task) filter() raster.Filter {
+	if t.layout.shrinks() {
+		return t.down
+	}
+	return t.up
+}
+
+// shrink is the task's native.Shrink.
+func (t *task) shrink(channel int, stepX, stepY float64) int {
+	if t.mayKeep() {
+		return 8 // decoded only to be checked
+	}
+	if t.filter() != raster.Area {
+		return 1 // the other filters pick samples, which must be the real ones
+	}
+	spare := t.layout.reduction() / max(stepX, stepY) / lumaMargin
+	if channel > 0 && t.options.Format == "jpg" {
+		spare *= 2 * lumaMargin / chromaMargin // it ends at half the size
+	}
+	by := 1
+	for by < 8 && float64(2*by) <= spare {
+		by *= 2
+	}
+	return by
+}
+
+// finish makes the result from a picture that is decoded, or whose scans are
+// yet to be.
+func (t *task) finish(dst []byte, m *raster.Image, scans *native.Scans) (pic Picture, err error) {
+	l := t.layout
+	pic = Picture{
+		Extension: t.options.Format,
+		Width:     l.x.Canvas, Height: l.y.Canvas, OriginalWidth: l.x.Source, OriginalHeight: l.y.Source,
+	}
+	if t.mayKeep() && !m.Flattened {
+		pic.Data = t.data
+		_, err = t.codec.Run(t.arena, native.Job{Scans: scans})
+	} else {
+		pic.Data, err = t.render(dst, m, scans)
+	}
+	if err != nil {
+		return Picture{}, err
+	}
+	return pic, nil
+}
+
+func (t *task) render(dst []byte, m *raster.Image, scans *native.Scans) (_ []byte, err error) {
+	l, model := t.layout, t.outputModel(m.Model)
+	if !t.direct() || m.Model != model {
+		var resize layout
+		resize, l = l.split(t.orientation)
+		if m, err = t.resize(m, scans, resize, t.filter()); err != nil {
+			return nil, err
+		}
+		if err = t.blur(m, resize); err != nil {
+			return nil, err
+		}
+		if m, scans = m.Upright(t.arena, t.orientation), nil; m.Model != model {
+			m.Convert(t.arena, model)
+		}
+	}
+	if t.options.Format == "jpg" {
+		return t.encodeJPEG(dst, m, scans, l)
+	}
+	if m, err = t.resize(m, nil, l, raster.Area); err != nil {
+		return nil, err
+	}
+	if t.options.Format == "png" {
+		return encodePNG(dst, m, t.options.Quality)
+	}
+	if dst, err = native.EncodeWebP(t.arena, dst, m, t.options.Quality); err != nil {
+		return nil, errEncode
+	}
+	return dst, nil
+}
+
+// outputModel keeps grey grey, unless it gets a coloured border.
+func (t *task) outputModel(from raster.Model) raster.Model {
+	c := t.options.BorderColor
+	switch staysGray := from == raster.Gray && (c.R == c.G && c.G == c.B || !t.layout.bordered()); {
+	case t.options.Format == "webp": // which has no grey
+		return raster.RGB
+	case staysGray:
+		return raster.Gray
+	case t.options.Format == "jpg":
+		return raster.YCbCr
+	}
+	return raster.RGB
+}
+
+func (t *task) place(dst, src *raster.Image, l layout, f raster.Filter) []raster.Resample {
+	return raster.Place(t.arena, dst, src, l.x, l.y, f, src.Model.Samples(t.options.BorderColor))
+}
+
+// resize returns a new picture, with no subsampling.
+func (t *task) resize(m *raster.Image, scans *native.Scans, l layout, f raster.Filter) (*raster.Image, error) {
+	out := raster.NewImage(t.arena, m.Model, l.x.Canvas, l.y.Canvas)
+	_, err := t.codec.Run(t.arena, native.Job{Scans: scans, Resample: t.place(out, m, l, f)})
+	return out, err
+}
+
+// encodeJPEG decodes any scans, resizes and encodes in one call.
+func (t *task) encodeJPEG(dst []byte, m *raster.Image, scans *native.Scans, l layout) ([]byte, error) {
+	out := raster.New420(t.arena, l.x.Canvas, l.y.Canvas)
+	out.Model = m.Model
+	job := native.Job{Scans: scans, Resample: t.place(out, m, l, t.filter()), Encode: out, Quality: t.options.Quality}
+	file, err := t.codec.Run(t.arena, job)
+	if err != nil && !errors.Is(err, native.ErrIrregular) {
+		err = errEncode
+	}
+	return append(dst, file...), err
+}
