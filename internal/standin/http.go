@@ -1,0 +1,164 @@
+package standin
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/testpic"
+)
+
+// smallPictures returns the default Options.Picture. Names share 256 pictures,
+// which bounds both the memory and the time spent making them.
+func smallPictures() func(string) []byte {
+	var pictures [256]func() []byte
+	for i := range pictures {
+		pictures[i] = sync.OnceValue(func() []byte { return testpic.JPEG(uint64(i), 96+i%4*16, 96+i%3*16) })
+	}
+	return func(name string) []byte { return pictures[hash(name)%uint32(len(pictures))]() }
+}
+
+// wish is what a URL's query asks of the server.
+type wish struct {
+	url.Values
+	delay                          time.Duration
+	rate, failFirst, status, speed int
+}
+
+func parseWish(query url.Values) (w wish, err error) {
+	w.Values = query
+	for name, field := range map[string]*int{"rate": &w.rate, "fail_first": &w.failFirst, "status": &w.status, "speed": &w.speed} {
+		if *field, err = strconv.Atoi(cmp.Or(query.Get(name), "0")); err != nil {
+			return w, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if w.status != 0 && (w.status < 200 || w.status > 999) {
+		return w, fmt.Errorf("status: %d is not a final status", w.status)
+	}
+	w.delay, err = time.ParseDuration(cmp.Or(query.Get("delay"), "0"))
+	return w, err
+}
+
+func (w *Web) serveHTTP(out http.ResponseWriter, req *http.Request) {
+	w.record(req)
+	wish, err := parseWish(req.URL.Query())
+	if err != nil {
+		http.Error(out, err.Error(), http.StatusBadRequest)
+		return
+	}
+	if wish.rate > 0 && !w.hostAllows(req.Host, wish.rate) {
+		w.refusals.Add(1)
+		wish.fail(out, http.StatusTooManyRequests)
+		return
+	}
+	if !sleep(req.Context(), wish.delay) {
+		return
+	}
+	for _, header := range wish.Values["header"] {
+		name, value, _ := strings.Cut(header, ":")
+		out.Header().Add(name, value)
+	}
+	switch {
+	case wish.failFirst > 0 && w.attempt(req) <= wish.failFirst:
+		wish.fail(out, http.StatusServiceUnavailable)
+	case wish.Has("redirect"):
+		out.Header().Set("Location", wish.Get("redirect"))
+		out.WriteHeader(cmp.Or(wish.status, http.StatusFound))
+	case wish.status != 0 && wish.status != http.StatusOK:
+		wish.fail(out, wish.status)
+	default:
+		w.servePicture(out, req, wish)
+	}
+}
+
+func (w wish) fail(out http.ResponseWriter, status int) {
+	if w.Has("retry_after") && (status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable) {
+		out.Header().Set("Retry-After", w.Get("retry_after"))
+	}
+	http.Error(out, http.StatusText(status), status)
+}
+
+func (w *Web) servePicture(out http.ResponseWriter, req *http.Request, wish wish) {
+	var picture []byte
+	if name, ok := strings.CutPrefix(req.URL.Path, "/pic/"); ok {
+		picture = w.opts.Picture(name)
+	}
+	if picture == nil {
+		wish.fail(out, http.StatusNotFound)
+		return
+	}
+	if out.Header().Get("Content-Type") == "" {
+		out.Header().Set("Content-Type", http.DetectContentType(picture))
+	}
+	body := w.newBody(req.Context(), out, wish.speed)
+	if wish.Has("fault") {
+		misbehave(wish.Get("fault"), body, req, picture)
+		return
+	}
+	if wish.Get("gzip") == "1" {
+		var packed bytes.Buffer
+		packer := gzip.NewWriter(&packed)
+		_, _ = packer.Write(picture) // a buffer takes everything
+		_ = packer.Close()
+		picture = packed.Bytes()
+		out.Header().Set("Content-Encoding", "gzip")
+	}
+	out.Header().Set("Content-Length", strconv.Itoa(len(picture)))
+	body.send(picture)
+}
+
+func (w *Web) record(req *http.Request) {
+	w.requests.Add(1)
+	if w.opts.OnRequest != nil {
+		w.opts.OnRequest(req)
+	}
+	uri := req.URL.RequestURI()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.first.IsZero() {
+		w.first = time.Now()
+	}
+	w.visits[uri] = visit{w.visits[uri].hits + 1, req.Header}
+}
+
+// attempt returns which request for its URL this is, from 1.
+func (w *Web) attempt(req *http.Request) int {
+	key := req.Host + req.URL.RequestURI()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.attempts[key]++
+	return w.attempts[key]
+}
+
+func (w *Web) hostAllows(hostPort string, perSecond int) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.hostLimits[host] == nil {
+		w.hostLimits[host] = rate.NewLimiter(rate.Limit(perSecond), perSecond)
+	}
+	return w.hostLimits[host].Allow()
+}
+
+// sleep reports whether the client is still there afterwards.
+func sleep(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return true
+	}
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,119 @@
+package standin
+
+import (
+	"errors"
+	"hash/crc32"
+	"net"
+	"net/netip"
+	"runtime"
+	"strconv"
+	"syscall"
+)
+
+// portAttempts bounds the search for a port that is free on several sockets.
+const portAttempts = 50
+
+// sharedAddresses is how many addresses the hosts share without Wildcard. A
+// client has some 28,000 ports for each, and each costs two descriptors.
+func sharedAddresses() uint32 {
+	if runtime.GOOS != "linux" {
+		return 1 // elsewhere only 127.0.0.1 is up
+	}
+	return 8
+}
+
+func hash(name string) uint32 { return crc32.ChecksumIEEE([]byte(name)) }
+
+// address returns where a host lives.
+func (w *Web) address(host string) netip.Addr {
+	h := hash(host)
+	if w.opts.Wildcard {
+		return netip.AddrFrom4([4]byte{127, byte(h >> 24), byte(h >> 16), byte(1 + h%254)})
+	}
+	return netip.AddrFrom4([4]byte{127, 0, 0, byte(1 + h%sharedAddresses())})
+}
+
+func (w *Web) listenHosts() []string {
+	if w.opts.Wildcard {
+		return []string{"0.0.0.0"}
+	}
+	var hosts []string
+	for i := range sharedAddresses() {
+		hosts = append(hosts, "127.0.0."+strconv.Itoa(int(i)+1))
+	}
+	return hosts
+}
+
+// port is one TCP port, open on several addresses.
+type port struct {
+	number    int
+	listeners []net.Listener
+}
+
+func (p *port) close() error {
+	var err error
+	for _, l := range p.listeners {
+		err = errors.Join(err, l.Close())
+	}
+	return err
+}
+
+// listen opens the same free port on each host.
+func (w *Web) listen(hosts []string) (*port, error) {
+	p := &port{}
+	for attempt := 0; len(p.listeners) < len(hosts); {
+		l, err := net.Listen("tcp4", net.JoinHostPort(hosts[len(p.listeners)], strconv.Itoa(p.number)))
+		if err != nil {
+			_ = p.close() // nothing was accepted yet
+			if attempt++; attempt == portAttempts || !errors.Is(err, syscall.EADDRINUSE) {
+				return nil, err
+			}
+			p = &port{}
+			continue
+		}
+		p.number = l.Addr().(*net.TCPAddr).Port
+		p.listeners = append(p.listeners, listener{l, w})
+	}
+	w.stops = append(w.stops, p.close)
+	return p, nil
+}
+
+// listener keeps track of its connections, so that SetDown can end them.
+type listener struct {
+	net.Listener
+	web *Web
+}
+
+func (l listener) Accept() (net.Conn, error) {
+	for {
+		accepted, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		c := &conn{accepted, l.web}
+		l.web.conns.Store(c, nil)
+		if !l.web.down.Load() {
+			return c, nil
+		}
+		c.reset()
+	}
+}
+
+// connKey finds a request's *conn in its context.
+type connKey struct{}
+
+type conn struct {
+	net.Conn
+	web *Web
+}
+
+func (c *conn) Close() error {
+	c.web.conns.Delete(c)
+	return c.Conn.Close()
+}
+
+// reset ends the connection with a TCP reset, unless it has ended already.
+func (c *conn) reset() {
+	_ = c.Conn.(*net.TCPConn).SetLinger(0)
+	_ = c.Close()
+}
