@@ -19,6 +19,8 @@ var (
 	// ErrDataMissing means that a done shard's pictures or rows are not in the
 	// dataset, as when its tar was moved away.
 	ErrDataMissing = errors.New("the shard's data is not in the dataset")
+	// ErrDamaged means that a file can be read but is not what was written.
+	ErrDamaged = errors.New("damaged")
 )
 
 // A Dataset is a folder of shards. It is safe for concurrent use.
@@ -60,16 +62,17 @@ func (d *Dataset) Done(ctx context.Context) iter.Seq2[ShardName, error] {
 	}
 }
 
-func (d *Dataset) readFile(ctx context.Context, name string) ([]byte, error) {
-	// Far above a stats file or journal with the most distinct messages that img2dataset keeps.
-	const limit = 256 << 20
+// maxJSONBytes is far above a stats file with the most messages that img2dataset keeps.
+const maxJSONBytes = 256 << 20
+
+func (d *Dataset) readFile(ctx context.Context, name string, limit int64) ([]byte, error) {
 	file, err := d.store.Open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close() //nolint:errcheck // only read
 	if size := file.Size(); size < 0 || size > limit {
-		return nil, fmt.Errorf("%s is %w: it is no file of up to %d bytes", d.store.Location(name), errDamaged, limit)
+		return nil, d.damaged(name, fmt.Errorf("it is no file of up to %d bytes", limit))
 	}
 	data := make([]byte, file.Size())
 	if _, err := io.ReadFull(file, data); err != nil {
@@ -78,8 +81,10 @@ func (d *Dataset) readFile(ctx context.Context, name string) ([]byte, error) {
 	return data, nil
 }
 
-// errDamaged marks a file that could be fetched but makes no sense.
-var errDamaged = errors.New("damaged")
+// damaged returns an error that matches ErrDamaged.
+func (d *Dataset) damaged(name string, cause error) error {
+	return fmt.Errorf("%s is %w: %w", d.store.Location(name), ErrDamaged, cause)
+}
 
 const (
 	statsSuffix    = "_stats.json"

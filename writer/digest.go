@@ -6,8 +6,6 @@ import (
 	"hash/crc32"
 	"io"
 	"sync"
-
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
 // A Digest is the size and checksum of a file. That of a folder holds the sums
@@ -46,24 +44,12 @@ const readBuffer = 256 << 10
 
 // measure reads a whole file.
 func (d *Dataset) measure(ctx context.Context, name string) (Digest, error) {
-	file, err := d.store.Open(ctx, name)
+	file, err := d.openWatched(ctx, name)
 	if err != nil {
 		return Digest{}, err
 	}
 	defer file.Close() //nolint:errcheck // only read
 	var sum digester
-	_, err = io.CopyBuffer(&sum, cancellable{ctx, file}, make([]byte, readBuffer))
-	return sum.digest(), storage.Explain("read", d.store.Location(name), err)
-}
-
-type cancellable struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (c cancellable) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.Reader.Read(p)
+	_, err = io.CopyBuffer(&sum, file, make([]byte, readBuffer))
+	return sum.digest(), file.explain(err)
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -98,3 +100,68 @@ func (d *Dataset) publishFolder(ctx context.Context, p part) error {
 	}
 	return nil
 }
+
+// A folderReader is a sampleReader for the files format. It looks only at the
+// names that the shard's keys give, so other files in the folder do no harm.
+type folderReader struct {
+	shard   *Stored
+	name    string
+	sum     digester
+	samples int
+}
+
+func openFolder(s *Stored, name string) (sampleReader, error) {
+	// An object store has no empty folders.
+	if _, err := s.dataset.store.Stat(s.ctx, name); err != nil && (s.Stats.Successes > 0 || !errors.Is(err, fs.ErrNotExist)) {
+		return nil, err
+	}
+	return &folderReader{shard: s, name: name}, nil
+}
+
+func (r *folderReader) find(_ int, key string) (*storedSample, error) {
+	if key != safeKey(key) {
+		return nil, errNoSample
+	}
+	s := &storedSample{key: key}
+	extensions := []string{jsonExtension}
+	if r.shard.hasCaptions() {
+		extensions = append(extensions, textExtension)
+	}
+	for _, extension := range slices.Concat(extensions, []string{r.shard.Layout.EncodeFormat}, pictureExtensions) {
+		data, err := r.shard.dataset.readFile(r.shard.ctx, r.name+"/"+key+"."+extension, math.MaxInt)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		r.sum.addMember(key+"."+extension, data)
+		if s.note(extension) {
+			s.picture = data
+			r.samples++
+			return s, nil
+		}
+	}
+	return nil, errNoSample
+}
+
+func (r *folderReader) audit() (Digest, int, error) {
+	for row := range r.shard.Rows {
+		o, key, err := r.shard.metadata(row)
+		if err != nil {
+			return Digest{}, 0, err
+		}
+		if o.Status == Success || key != safeKey(key) {
+			continue
+		}
+		_, err = r.shard.dataset.store.Stat(r.shard.ctx, r.name+"/"+key+"."+r.shard.Layout.EncodeFormat)
+		if err == nil {
+			r.samples++
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return Digest{}, 0, err
+		}
+	}
+	return r.sum.digest(), r.samples, nil
+}
+
+func (r *folderReader) Close() error { return nil }

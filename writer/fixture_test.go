@@ -132,7 +132,7 @@ func snapshot(t testing.TB, d *Dataset, folder string) map[string]string {
 		check(t, err)
 		name := path.Join(folder, entry.Name)
 		if !entry.IsDir {
-			files[name] = string(must(d.readFile(t.Context(), name)))
+			files[name] = string(must(d.readFile(t.Context(), name, maxJSONBytes)))
 			continue
 		}
 		maps.Copy(files, snapshot(t, d, name))

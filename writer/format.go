@@ -1,6 +1,10 @@
 package writer
 
-import "context"
+import (
+	"context"
+	"errors"
+	"slices"
+)
 
 const (
 	webdatasetFormat = "webdataset"
@@ -8,6 +12,9 @@ const (
 	parquetFormat    = "parquet"
 	tfrecordFormat   = "tfrecord"
 	dummyFormat      = "dummy"
+
+	tarSuffix      = ".tar"
+	tfrecordSuffix = ".tfrecord"
 )
 
 // A format says where an output format keeps its samples. Those that keep none
@@ -16,12 +23,14 @@ type format struct {
 	// suffix follows the shard's name to give the file or folder of samples.
 	suffix string
 	create func(ctx context.Context, a *attempt, name string) (sampleWriter, error)
+	// open fails with fs.ErrNotExist if the file or folder is not there.
+	open func(s *Stored, name string) (sampleReader, error)
 }
 
 var formats = map[string]format{
-	webdatasetFormat: {suffix: ".tar", create: createTar},
-	filesFormat:      {suffix: "", create: createFolder},
-	tfrecordFormat:   {suffix: ".tfrecord", create: createTFRecord},
+	webdatasetFormat: {suffix: tarSuffix, create: createTar, open: openTar},
+	filesFormat:      {suffix: "", create: createFolder, open: openFolder},
+	tfrecordFormat:   {suffix: tfrecordSuffix, create: createTFRecord, open: openTFRecord},
 	parquetFormat:    {},
 	dummyFormat:      {},
 }
@@ -41,4 +50,37 @@ type sampleWriter interface {
 	write(*sample) error
 	// seal ends the file and makes it durable.
 	seal() (part, error)
+}
+
+// A sampleReader finds the samples of a done shard.
+type sampleReader interface {
+	// find returns the sample of a row, valid until the next call, or errNoSample.
+	// It is quickest in row order.
+	find(row int, key string) (*storedSample, error)
+	// audit follows one pass of find over the successful rows. It returns the
+	// digest of the file or folder, and how many samples it holds in all.
+	audit() (Digest, int, error)
+	Close() error
+}
+
+var errNoSample = errors.New("no sample")
+
+// A storedSample is what a file holds under one key.
+type storedSample struct {
+	key string
+	// extension is empty if there is no picture.
+	extension               string
+	picture                 []byte
+	hasMetadata, hasCaption bool
+}
+
+// note records that the sample has a member, and reports whether that is its picture.
+func (s *storedSample) note(extension string) bool {
+	s.hasMetadata = s.hasMetadata || extension == jsonExtension
+	s.hasCaption = s.hasCaption || extension == textExtension
+	if s.extension != "" || !slices.Contains(pictureExtensions, extension) {
+		return false
+	}
+	s.extension = extension
+	return true
 }

@@ -70,7 +70,7 @@ var errVoid = errors.New("the journal is void")
 
 // rollForward publishes what a journal names, unless that pass is done.
 func (d *Dataset) rollForward(ctx context.Context, entry commitEntry) error {
-	data, err := d.readFile(ctx, entry.path())
+	data, err := d.readFile(ctx, entry.path(), maxJSONBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -137,8 +137,10 @@ const (
 	featherSuffix = ".feather"
 )
 
+func featherName(id int) string { return featherFolder + "/" + strconv.Itoa(id) + featherSuffix }
+
 func (d *Dataset) removeFeather(ctx context.Context, id int) error {
-	name := featherFolder + "/" + strconv.Itoa(id) + featherSuffix
+	name := featherName(id)
 	if _, err := d.store.Stat(ctx, name); err != nil {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil

@@ -69,7 +69,7 @@ func (s *Stats) setTimes(start, end time.Time) {
 // shard is not done.
 func (d *Dataset) Stats(ctx context.Context, id, shardDigits int) (Stats, error) {
 	name := ShardName{ID: id, Digits: shardDigits}.file(statsSuffix)
-	data, err := d.readFile(ctx, name)
+	data, err := d.readFile(ctx, name, maxJSONBytes)
 	if err != nil {
 		return Stats{}, err
 	}
@@ -85,7 +85,7 @@ func (d *Dataset) Stats(ctx context.Context, id, shardDigits int) (Stats, error)
 		err = errors.New("it has no count or no status_dict")
 	}
 	if err != nil {
-		return Stats{}, fmt.Errorf("%s is %w (%w); verify --repair makes the shard again", d.store.Location(name), errDamaged, err)
+		return Stats{}, d.damaged(name, err)
 	}
 	stats.Pass = max(stats.Pass, 1)
 	return stats, nil
@@ -102,7 +102,7 @@ func (d *Dataset) donePass(ctx context.Context, name ShardName) (int, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return 0, nil
-	case errors.Is(err, errDamaged):
+	case errors.Is(err, ErrDamaged):
 		return 1, nil
 	}
 	return stats.Pass, err

@@ -3,6 +3,9 @@ package writer
 import (
 	"archive/tar"
 	"context"
+	"errors"
+	"io"
+	"strings"
 	"time"
 	"unicode/utf8"
 )
@@ -95,4 +98,48 @@ func byteSum(data []byte) (sum int64) {
 		sum += int64(b)
 	}
 	return sum
+}
+
+func openTar(s *Stored, name string) (sampleReader, error) {
+	return openArchive(s, name, newTarDecoder)
+}
+
+// newTarDecoder takes neighbouring members with one key for a sample, as webdataset does.
+func newTarDecoder(input *countingReader) decoder {
+	var (
+		reader = tar.NewReader(input)
+		// The member that has been reached but not read, and where its headers begin.
+		ahead   *tar.Header
+		aheadAt int64
+	)
+	return func(s *storedSample) (int64, error) {
+		*s = storedSample{picture: s.picture[:0]}
+		start := int64(-1)
+		for {
+			if ahead == nil {
+				aheadAt = (input.position + tarBlock - 1) / tarBlock * tarBlock
+				var err error
+				if ahead, err = reader.Next(); errors.Is(err, io.EOF) && start >= 0 {
+					return start, nil
+				} else if err != nil {
+					return 0, err
+				}
+			}
+			key, extension, _ := strings.Cut(ahead.Name, ".")
+			if start < 0 {
+				start, s.key = aheadAt, key
+			} else if key != s.key {
+				return start, nil
+			}
+			var err error
+			if s.note(extension) {
+				s.picture, err = input.readInto(s.picture, reader, ahead.Size)
+			} else {
+				_, err = io.Copy(io.Discard, reader)
+			}
+			if ahead = nil; err != nil {
+				return 0, err
+			}
+		}
+	}
 }

@@ -1,0 +1,192 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+// clearingFile lists the shards that Clear is deleting, since the stats files
+// that vouch for them go first.
+const clearingFile = commitsFolder + "/clearing"
+
+// Clear deletes every shard, done or not, and the _job folder. No worker may be
+// running. A Clear that is cut short leaves no stats file without its data, and
+// the next one finishes it.
+//
+// A name alone does not make a file the dataset's. Something must vouch for its
+// shard, and the file must look the part; all else stays.
+func (d *Dataset) Clear(ctx context.Context) error {
+	shards, err := d.survey(ctx)
+	if err != nil {
+		return err
+	}
+	var list []byte
+	for _, shard := range shards {
+		list = append(list, shard.name.String()+"\n"...)
+	}
+	if len(shards) > 0 {
+		if err := d.store.Put(ctx, clearingFile, list, storage.Durable); err != nil {
+			return err
+		}
+	}
+	for _, step := range []func(*doomed, context.Context) error{(*doomed).removeStats, (*doomed).removeData} {
+		if err := forEachShard(ctx, shards, step); err != nil {
+			return err
+		}
+	}
+	if err := d.clearFeathers(ctx); err != nil {
+		return err
+	}
+	return d.store.Remove(ctx, jobFolder)
+}
+
+func (d *Dataset) clearFeathers(ctx context.Context) error {
+	var ids []int
+	for entry, err := range d.store.List(ctx, featherFolder) {
+		if err != nil {
+			return err
+		}
+		if name, suffix, ok := cutShardName(entry.Name); ok && suffix == featherSuffix && !entry.IsDir {
+			ids = append(ids, name.ID)
+		}
+	}
+	for _, id := range ids {
+		if err := d.removeFeather(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A doomed shard is one that Clear looks at.
+type doomed struct {
+	*Dataset
+	name     ShardName
+	suffixes []string
+	commits  []commitEntry
+	// vouched says that the shard is a dataset's.
+	vouched, statsOurs bool
+}
+
+func forEachShard(ctx context.Context, shards []*doomed, step func(*doomed, context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelShards)
+	for _, shard := range shards {
+		group.Go(func() error { return step(shard, ctx) })
+	}
+	return group.Wait()
+}
+
+// survey returns the shards that something vouches for.
+func (d *Dataset) survey(ctx context.Context) ([]*doomed, error) {
+	byName := map[ShardName]*doomed{}
+	shard := func(name ShardName) *doomed {
+		if byName[name] == nil {
+			byName[name] = &doomed{Dataset: d, name: name}
+		}
+		return byName[name]
+	}
+	for entry, err := range d.store.List(ctx, "") {
+		if err != nil {
+			return nil, err
+		}
+		if name, suffix, ok := cutShardName(entry.Name); ok && isShardSuffix(suffix) && entry.IsDir == (suffix == "") {
+			shard(name).suffixes = append(shard(name).suffixes, suffix)
+		}
+	}
+	commits, err := d.commits(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, entries := range commits {
+		for _, entry := range entries {
+			s := shard(entry.shard)
+			s.commits, s.vouched = append(s.commits, entry), true
+		}
+	}
+	list, err := d.readFile(ctx, clearingFile, maxJSONBytes)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for line := range strings.Lines(string(list)) {
+		if name, _, ok := cutShardName(line); ok {
+			shard(name).vouched = true
+		}
+	}
+	shards := slices.Collect(maps.Values(byName))
+	if err := forEachShard(ctx, shards, (*doomed).findVoucher); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(shards, func(s *doomed) bool { return !s.vouched }), nil
+}
+
+func (s *doomed) has(suffix string) bool { return slices.Contains(s.suffixes, suffix) }
+
+// removeStats first removes the journals, which could bring the stats back.
+func (s *doomed) removeStats(ctx context.Context) error {
+	for _, entry := range s.commits {
+		if err := s.store.Remove(ctx, entry.path()); err != nil {
+			return err
+		}
+	}
+	if !s.statsOurs {
+		return nil
+	}
+	return s.store.Remove(ctx, s.name.file(statsSuffix))
+}
+
+// removeData removes the metadata last, since its keys identify the samples.
+func (s *doomed) removeData(ctx context.Context) error {
+	contents, err := s.inspectMetadata(ctx)
+	if err != nil {
+		return err
+	}
+	ours := func(key string) bool { return contents.keys[key] || s.isComputed(key) }
+	for _, suffix := range s.suffixes {
+		if suffix == "" {
+			err = s.removeMembers(ctx, ours)
+		} else if keys, failure := s.firstKeys(ctx, suffix); len(keys) > 0 && (keys[0] == "" || ours(keys[0])) {
+			err = s.store.Remove(ctx, s.name.file(suffix))
+		} else {
+			err = failure
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if contents.ours {
+		if err := s.store.Remove(ctx, s.name.file(metadataSuffix)); err != nil {
+			return err
+		}
+	}
+	return s.abortUploads(ctx, s.name, 0)
+}
+
+func (s *doomed) removeMembers(ctx context.Context, ours func(key string) bool) error {
+	var members []string
+	err := s.eachMember(ctx, func(name, key string) {
+		if ours(key) {
+			members = append(members, name)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	var removers errgroup.Group
+	removers.SetLimit(parallelMembers)
+	for _, name := range members {
+		removers.Go(func() error { return s.store.Remove(ctx, name) })
+	}
+	if err := removers.Wait(); err != nil {
+		return err
+	}
+	return s.removeIfEmpty(ctx, s.name.String())
+}

@@ -1,0 +1,142 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+)
+
+// findVoucher looks for a stats file, img2dataset's note of an unfinished shard,
+// or metadata and samples that belong together.
+func (s *doomed) findVoucher(ctx context.Context) error {
+	if s.has(statsSuffix) {
+		data, err := s.readFile(ctx, s.name.file(statsSuffix), maxJSONBytes)
+		if err != nil && !errors.Is(err, ErrDamaged) {
+			return err
+		}
+		// The stats of a killed img2dataset may be empty.
+		s.statsOurs = err == nil && len(data) == 0 || strings.Contains(string(data), `"failed_to_download"`)
+		s.vouched = s.vouched || s.statsOurs && len(data) > 0
+	}
+	if s.vouched {
+		return nil
+	}
+	_, err := s.store.Stat(ctx, featherName(s.name.ID))
+	if s.vouched = err == nil; !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	contents, err := s.inspectMetadata(ctx)
+	if err != nil || contents.keys == nil {
+		return err
+	}
+	s.vouched = contents.hasPictures && s.isComputed(contents.firstKey)
+	for _, suffix := range s.suffixes {
+		keys, err := s.firstKeys(ctx, suffix)
+		if err != nil {
+			return err
+		}
+		s.vouched = s.vouched || slices.ContainsFunc(keys, func(key string) bool { return contents.keys[key] })
+	}
+	return nil
+}
+
+// isComputed reports whether a key is one that a row of the shard has by its place.
+func (s *doomed) isComputed(key string) bool {
+	return isNumber(key) && strings.HasPrefix(key, s.name.String())
+}
+
+type metadataContents struct {
+	// ours is also true of a file that a killed img2dataset left without a footer.
+	ours, hasPictures bool
+	keys              map[string]bool
+	firstKey          string
+}
+
+func (s *doomed) inspectMetadata(ctx context.Context) (c metadataContents, err error) {
+	if !s.has(metadataSuffix) {
+		return c, nil
+	}
+	file, err := s.openParquet(ctx, s.name.file(metadataSuffix))
+	if errors.Is(err, ErrDamaged) {
+		c.ours, err = s.beginsLike(ctx, s.name.file(metadataSuffix), "PAR1")
+		return c, err
+	}
+	if err != nil {
+		return c, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	key := file.column(keyColumn)
+	if c.ours = key > 0 && file.column(statusColumn) == key+1 && file.column("original_height") > key; !c.ours {
+		return c, nil
+	}
+	c.hasPictures = slices.ContainsFunc(encodeFormats, func(name string) bool { return file.column(name) > key })
+	c.keys = map[string]bool{}
+	cache := groupCache{file: file}
+	for row := range file.rows() {
+		v, err := cache.value(row, key)
+		if errors.Is(err, ErrDamaged) {
+			break
+		}
+		if err != nil {
+			return c, err
+		}
+		if c.keys[v.text()] = true; row == 0 {
+			c.firstKey = v.text()
+		}
+	}
+	return c, nil
+}
+
+// beginsLike reports whether a file starts with magic, or is a start of it.
+func (s *doomed) beginsLike(ctx context.Context, name, magic string) (bool, error) {
+	file, err := s.openWatched(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	start, err := io.ReadAll(io.NewSectionReader(file, 0, int64(len(magic))))
+	return strings.HasPrefix(magic, string(start)), file.explain(err)
+}
+
+// firstKeys returns the key of an archive's first sample, or the keys of all the
+// files in a folder. An archive that is empty has the one key "".
+func (s *doomed) firstKeys(ctx context.Context, suffix string) (keys []string, err error) {
+	name := s.name.file(suffix)
+	newDecoder := map[string]func(*countingReader) decoder{tarSuffix: newTarDecoder, tfrecordSuffix: newTFRecordDecoder}[suffix]
+	if suffix == "" {
+		err = s.eachMember(ctx, func(_, key string) { keys = append(keys, key) })
+	}
+	if newDecoder == nil {
+		return keys, err
+	}
+	file, err := s.openWatched(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	var sample storedSample
+	_, err = newDecoder(&countingReader{reader: file, size: file.Size()})(&sample)
+	if sample.key != "" || errors.Is(err, io.EOF) {
+		return []string{sample.key}, nil
+	}
+	if err = file.explain(err); errors.Is(err, ErrDamaged) {
+		return nil, nil
+	}
+	return nil, err
+}
+
+// eachMember visits the files in the shard's folder that are named like a sample's.
+func (s *doomed) eachMember(ctx context.Context, visit func(name, key string)) error {
+	for entry, err := range s.store.List(ctx, s.name.String()) {
+		if err != nil {
+			return err
+		}
+		if key, extension, _ := strings.Cut(entry.Name, "."); !entry.IsDir && slices.Contains(memberExtensions, extension) {
+			visit(s.name.String()+"/"+entry.Name, key)
+		}
+	}
+	return nil
+}

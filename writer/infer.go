@@ -1,0 +1,121 @@
+package writer
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+var hashNames = []string{"sha256", "md5", "sha512"}
+
+// infer works out the layout and the row order of a shard whose stats file does
+// not tell: img2dataset's, or a damaged one.
+func (s *Stored) infer() error {
+	s.inferColumns()
+	if err := s.inferFormat(); err != nil {
+		return err
+	}
+	if err := s.mapColumns(); err != nil {
+		return err
+	}
+	if err := s.inferOrder(); err != nil {
+		return err
+	}
+	if s.Stats.Pass == 0 {
+		var err error
+		if s.Stats, err = s.count(); err != nil {
+			return err
+		}
+	}
+	return s.inferEncodeFormat()
+}
+
+func (s *Stored) inferColumns() {
+	file, key := s.file, s.file.column(keyColumn)
+	s.Layout = Layout{
+		EncodeFormat: encodeFormats[0], ShardDigits: s.name.Digits,
+		EXIF: file.column(exifColumn) > key, ResponseDetails: file.column(finalURLColumn) > key,
+	}
+	// A hash column follows the key, or with verify_hash stands right before the URL.
+	for _, name := range hashNames {
+		if at := file.column(name); at > key || at >= 0 && at == file.column(urlColumn)-1 && s.Layout.Hash == "" {
+			s.Layout.Hash = name
+		}
+	}
+	for _, name := range encodeFormats {
+		if at := file.column(name); at > key && file.schema.Field(at).Type.ID() == arrow.BINARY {
+			s.Layout.Format, s.Layout.EncodeFormat = parquetFormat, name
+		}
+	}
+}
+
+// inferFormat takes samples that are nowhere for a tar that was moved away.
+func (s *Stored) inferFormat() error {
+	if s.Layout.Format != "" {
+		return nil
+	}
+	// A folder comes last, since people unpack tars beside them.
+	for _, s.Layout.Format = range []string{webdatasetFormat, tfrecordFormat, filesFormat} {
+		if _, err := s.dataset.store.Stat(s.ctx, s.samplesName()); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	s.Layout.Format = webdatasetFormat
+	return nil
+}
+
+// inferOrder sorts img2dataset's rows, which are in order of arrival, by key.
+func (s *Stored) inferOrder() error {
+	var keys []string
+	for row := range s.Rows {
+		v, err := s.value(row, s.file.column(keyColumn))
+		if err != nil {
+			return err
+		}
+		keys = append(keys, strings.Clone(v.text()))
+	}
+	s.Layout.RowsPerShard = max(s.Rows, 1)
+	if s.Rows > 0 && isNumber(keys[0]) {
+		const maxRowDigits = 9
+		s.Layout.RowsPerShard = max(s.Layout.RowsPerShard, int(math.Pow10(min(len(keys[0])-s.name.Digits, maxRowDigits))))
+	}
+	if s.file.writtenByGo() {
+		return nil
+	}
+	s.order = make([]int32, s.Rows)
+	for i := range s.order {
+		s.order[i] = int32(i)
+	}
+	slices.SortStableFunc(s.order, func(a, b int32) int { return cmp.Compare(keys[a], keys[b]) })
+	// Enough for the rows that img2dataset's threads have in flight, pictures included.
+	s.cache.budget = 64 << 20
+	return nil
+}
+
+// inferEncodeFormat looks at the first picture, if one can be had.
+func (s *Stored) inferEncodeFormat() error {
+	if s.Layout.Format == parquetFormat {
+		return nil
+	}
+	for row := range s.Rows {
+		o, err := s.OutcomeWithImage(row)
+		if errors.Is(err, ErrDataMissing) || errors.Is(err, ErrDamaged) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		if o.Status == Success {
+			if slices.Contains(encodeFormats, o.Extension) {
+				s.Layout.EncodeFormat = o.Extension
+			}
+			break
+		}
+	}
+	return s.closeSamples()
+}

@@ -1,0 +1,54 @@
+package writer
+
+import (
+	"errors"
+	"fmt"
+)
+
+// samplesName is the file or folder that holds the pictures beside the Parquet file.
+func (s *Stored) samplesName() string { return s.name.file(formats[s.Layout.Format].suffix) }
+
+func (s *Stored) openSamples() (err error) {
+	if open := formats[s.Layout.Format].open; s.samples == nil && open != nil {
+		s.samples, err = open(s, s.samplesName())
+	}
+	return s.dataset.missing(s.samplesName(), err)
+}
+
+// sampleInColumn serves the parquet format.
+func (s *Stored) sampleInColumn(row int, key string) (*storedSample, error) {
+	if column := s.file.column(s.Layout.EncodeFormat); column >= 0 {
+		v, err := s.value(row, column)
+		if picture, ok := v.binary(); ok || err != nil {
+			return &storedSample{extension: s.Layout.EncodeFormat, picture: picture}, err
+		}
+	}
+	return nil, s.file.explain(fmt.Errorf("it lacks the picture of %q", key))
+}
+
+// sample returns a successful row's sample, with all its members.
+func (s *Stored) sample(row int, key string) (*storedSample, error) {
+	if s.Layout.Format == parquetFormat {
+		return s.sampleInColumn(row, key)
+	}
+	if err := s.openSamples(); err != nil {
+		return nil, err
+	}
+	sample, err := s.samples.find(row, key)
+	switch {
+	case errors.Is(err, errNoSample):
+		return nil, s.dataset.damaged(s.samplesName(), fmt.Errorf("it lacks sample %q", key))
+	case err != nil:
+		return nil, err
+	case sample.extension == "" || !sample.hasMetadata || !sample.hasCaption && s.hasCaptions():
+		return nil, s.dataset.damaged(s.samplesName(), fmt.Errorf("it lacks a part of sample %q", key))
+	}
+	return sample, nil
+}
+
+func (s *Stored) closeSamples() (err error) {
+	if s.samples != nil {
+		err, s.samples = s.samples.Close(), nil
+	}
+	return err
+}
