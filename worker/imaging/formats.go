@@ -3,66 +3,116 @@ package imaging
 import (
 	"bytes"
 	"image"
+	"image/color"
 	"image/gif"
-	"image/png"
 	"io"
 
-	"github.com/gen2brain/avif"
 	"golang.org/x/image/bmp"
 	"golang.org/x/image/tiff"
-	"golang.org/x/image/webp"
 
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/exif"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/jpegfile"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/native"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
-const pngSignature = "\x89PNG\r\n\x1a\n"
-
-// format is a kind of file that can be read.
-type format struct {
-	extension string
-	open      func(src []byte) (source, error)
-}
-
 // source is a file whose header has been read.
 type source struct {
-	w, h          int // as stored
-	orientation   raster.Orientation
-	bytesPerPixel int64 // while it is decoded
-	jpeg          *jpegfile.Header
-	decode        func(*workspace, native.Shrink) (*raster.Image, error)
+	w, h        int // as stored
+	orientation raster.Orientation
+	// pixels is how many the decoder makes room for, if more than w by h, and
+	// bytesPerPixel what it takes for each.
+	pixels, bytesPerPixel int64
+	jpeg                  *jpegfile.Header
+	decode                func(*workspace, native.Shrink) (*raster.Image, error)
 }
 
-// detect goes by content alone: names and content types often lie.
-func detect(src []byte) format {
+// detect returns a file's extension. It goes by content alone: names and
+// content types often lie.
+func detect(src []byte) string {
 	at := func(offset int, magic string) bool {
 		return len(src) >= offset+len(magic) && string(src[offset:offset+len(magic)]) == magic
 	}
 	switch {
 	case at(0, "\xff\xd8\xff"):
-		return format{"jpg", openJPEG}
-	case at(0, pngSignature):
-		return format{"png", openWith(png.DecodeConfig, png.Decode)}
+		return "jpg"
+	case at(0, container.PNGSignature):
+		return "png"
 	case at(0, "RIFF") && at(8, "WEBP"):
-		return format{"webp", openWith(webp.DecodeConfig, webp.Decode)}
+		return "webp"
 	case at(0, "GIF87a") || at(0, "GIF89a"):
-		return format{"gif", openWith(gif.DecodeConfig, gif.Decode)}
-	case at(4, "ftypavi"):
-		return format{"avif", openWith(avif.DecodeConfig, avif.Decode)}
+		return "gif"
+	case container.IsAVIF(src):
+		return "avif"
 	case at(0, "BM") && at(15, "\x00\x00\x00"):
-		return format{"bmp", openWith(bmp.DecodeConfig, bmp.Decode)}
+		return "bmp"
 	case at(0, "II*\x00") || at(0, "MM\x00*"):
-		return format{"tiff", openWith(tiff.DecodeConfig, tiff.Decode)}
+		return "tiff"
 	}
-	return format{open: func([]byte) (source, error) { return source{}, errDecode }}
+	return ""
+}
+
+func open(extension string, src []byte) (source, error) {
+	switch extension {
+	case "jpg":
+		return openJPEG(src)
+	case "png":
+		return openPNG(src)
+	case "webp":
+		return openWebP(src)
+	case "gif":
+		return openGIF(src)
+	case "avif":
+		return openAVIF(src)
+	case "bmp":
+		return openWith(src, bmp.DecodeConfig, bmp.Decode)
+	case "tiff":
+		s, err := openWith(src, tiff.DecodeConfig, tiff.Decode)
+		s.orientation = orientation(src)
+		return s, err
+	}
+	return source{}, errDecode
+}
+
+// EXIF returns a file's EXIF data as a JSON object of strings, with the keys and
+// values that Python's exifread gives. It is "{}" if there is none to be read.
+func EXIF(src []byte) string {
+	// A broken picture may still have its EXIF data, so errors do not matter.
+	var data []byte
+	switch detect(src) {
+	case "jpg":
+		h, _ := jpegfile.ReadHeader(src)
+		data = h.EXIF
+	case "png":
+		f, _ := container.ReadPNG(src)
+		data = f.EXIF
+	case "webp":
+		f, _ := container.ReadWebP(src)
+		data = f.EXIF
+	case "avif":
+		data = container.ReadAVIF(src).EXIF
+	case "tiff":
+		data = src
+	}
+	return exif.JSON(data)
+}
+
+func orientation(data []byte) raster.Orientation {
+	return raster.EXIFOrientation(exif.Orientation(data))
 }
 
 func openJPEG(src []byte) (source, error) {
 	h, err := jpegfile.ReadHeader(src)
-	s := source{w: h.W, h: h.H, jpeg: &h, bytesPerPixel: 3}
+	s := source{w: h.W, h: h.H, orientation: orientation(h.EXIF), jpeg: &h, bytesPerPixel: 3}
+	if h.Buffered {
+		s.bytesPerPixel += 2 * int64(len(h.Components))
+	}
+	if !native.Tuned {
+		s.bytesPerPixel *= 2
+	}
 	s.decode = func(w *workspace, shrink native.Shrink) (*raster.Image, error) {
-		if h.Buffered && jpegfile.TooManyScans(src) {
+		if jpegfile.TooManyScans(src) {
 			return nil, errScans
 		}
 		return w.codec.DecodeJPEG(w.arena, src, &h, shrink)
@@ -70,14 +120,67 @@ func openJPEG(src []byte) (source, error) {
 	return s, err
 }
 
-func openWith(config func(io.Reader) (image.Config, error), decode func(io.Reader) (image.Image, error)) func([]byte) (source, error) {
-	return func(src []byte) (source, error) {
-		c, err := config(bytes.NewReader(src))
-		return source{w: c.Width, h: c.Height, bytesPerPixel: 11, decode: func(w *workspace, _ native.Shrink) (*raster.Image, error) {
-			return raster.Decode(w.arena, src, decode)
-		}}, err
+func openPNG(src []byte) (source, error) {
+	f, err := container.ReadPNG(src)
+	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF), bytesPerPixel: 7}
+	if f.Depth > 8 || f.Interlaced {
+		s.bytesPerPixel = 15
 	}
+	s.decode = func(w *workspace, _ native.Shrink) (*raster.Image, error) {
+		return w.codec.DecodePNG(w.arena, src, f)
+	}
+	return s, err
 }
 
-// EXIF returns a file's EXIF data as a JSON object.
-func EXIF(src []byte) string { return "{}" }
+func openWebP(src []byte) (source, error) {
+	f, err := container.ReadWebP(src)
+	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF), bytesPerPixel: 11}
+	if f.OpaqueLossy() && !f.Animated {
+		s.bytesPerPixel = 4
+	}
+	s.decode = func(w *workspace, _ native.Shrink) (*raster.Image, error) {
+		m, err := native.DecodeWebP(w.arena, f)
+		if err != nil {
+			return nil, err
+		}
+		m.Flattened = m.Flattened || f.Animated || f.MayHaveAlpha()
+		return w.onCanvas(m, f.Frame.Min, f.W, f.H)
+	}
+	return s, err
+}
+
+func openGIF(src []byte) (source, error) {
+	c, err := gif.DecodeConfig(bytes.NewReader(src))
+	s := source{w: c.Width, h: c.Height, bytesPerPixel: 8}
+	s.decode = func(w *workspace, _ native.Shrink) (*raster.Image, error) {
+		frame, err := gif.Decode(bytes.NewReader(src))
+		if err != nil || frame.Bounds().Empty() {
+			return nil, errDecode
+		}
+		return w.onCanvas(raster.FromStd(w.arena, frame), frame.Bounds().Min, c.Width, c.Height)
+	}
+	return s, err
+}
+
+// onCanvas puts the first frame of an animation in its place, on white.
+func (w *workspace) onCanvas(frame *raster.Image, at image.Point, width, height int) (*raster.Image, error) {
+	if frame.W == width && frame.H == height {
+		return frame, nil
+	}
+	x, y := raster.Whole(frame.W, frame.W), raster.Whole(frame.H, frame.H)
+	x.Pad, x.Canvas, y.Pad, y.Canvas = at.X, width, at.Y, height
+	m := raster.NewImage(w.arena, frame.Model, width, height)
+	m.Flattened = true
+	white := m.Model.Samples(color.RGBA{255, 255, 255, 255})
+	_, err := w.codec.Run(w.arena, native.Job{Resample: raster.Place(w.arena, m, frame, x, y, raster.Area, white)})
+	return m, err
+}
+
+func openWith(src []byte, config func(io.Reader) (image.Config, error), decode func(io.Reader) (image.Image, error)) (source, error) {
+	c, err := config(bytes.NewReader(src))
+	s := source{w: c.Width, h: c.Height, bytesPerPixel: 16}
+	s.decode = func(w *workspace, _ native.Shrink) (*raster.Image, error) {
+		return raster.Decode(w.arena, src, decode)
+	}
+	return s, err
+}

@@ -89,16 +89,16 @@ func (p *Processor) Process(ctx context.Context, dst, src []byte, boxes []Box) (
 	if err := ctx.Err(); err != nil {
 		return Picture{}, err
 	}
-	f := detect(src)
+	extension := detect(src)
 	if p.options.DisableReencoding {
-		return Picture{Data: src, Extension: f.extension}, nil
+		return Picture{Data: src, Extension: extension}, nil
 	}
 	defer func() {
 		if recover() != nil { // a decoder that trips over a file costs only that row
 			pic, err = Picture{}, errDecode
 		}
 	}()
-	t, err := p.plan(f, src, boxes)
+	t, err := p.plan(extension, src, boxes)
 	if err != nil {
 		return Picture{}, err
 	}
@@ -119,12 +119,12 @@ func (p *Processor) Process(ctx context.Context, dst, src []byte, boxes []Box) (
 }
 
 // plan judges a picture by its header, before any pixel is decoded.
-func (p *Processor) plan(f format, src []byte, boxes []Box) (*task, error) {
-	s, err := f.open(src)
+func (p *Processor) plan(extension string, src []byte, boxes []Box) (*task, error) {
+	s, err := open(extension, src)
 	if err != nil || s.w < 1 || s.h < 1 {
 		return nil, errDecode
 	}
-	t := &task{Processor: p, source: s, data: src, extension: f.extension, boxes: boxes}
+	t := &task{Processor: p, source: s, data: src, extension: extension, boxes: boxes}
 	w, h, o := s.w, s.h, &p.options
 	if !o.Orient {
 		t.orientation = raster.Orientation{}
@@ -139,7 +139,7 @@ func (p *Processor) plan(f format, src []byte, boxes []Box) (*task, error) {
 		return nil, errArea
 	case o.MaxAspectRatio > 0 && float64(max(w, h))/float64(min(w, h)) > o.MaxAspectRatio:
 		return nil, errAspect
-	case max(w, h) > maxPNGSide || p.tooManyPixels(w, h):
+	case max(w, h) > maxPNGSide || p.tooManyPixels(w, h) || o.MaxPixels > 0 && s.pixels > o.MaxPixels:
 		return nil, errPixels
 	}
 	t.layout = p.mode.layout(w, h, o.Size, o.OnlyIfBigger)

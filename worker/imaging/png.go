@@ -3,10 +3,10 @@ package imaging
 import (
 	"bytes"
 	"encoding/binary"
-	"hash/crc32"
 
 	"github.com/klauspost/compress/zlib"
 
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
@@ -39,13 +39,6 @@ func encodePNG(dst []byte, m *raster.Image, level int) ([]byte, error) {
 	}
 	header := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(m.W)), uint32(m.H))
 	header = append(header, 8, byte(size-1), 0, 0, 0) // colour type 0 is grey and 2 is RGB
-	dst = appendChunk(append(dst, pngSignature...), "IHDR", header)
-	return appendChunk(appendChunk(dst, "IDAT", packed.Bytes()), "IEND", nil), nil
-}
-
-func appendChunk(dst []byte, name string, body []byte) []byte {
-	dst = binary.BigEndian.AppendUint32(dst, uint32(len(body)))
-	start := len(dst)
-	dst = append(append(dst, name...), body...)
-	return binary.BigEndian.AppendUint32(dst, crc32.ChecksumIEEE(dst[start:]))
+	dst = container.AppendPNGChunk(append(dst, container.PNGSignature...), "IHDR", header)
+	return container.AppendPNGChunk(container.AppendPNGChunk(dst, "IDAT", packed.Bytes()), "IEND", nil), nil
 }

@@ -29,7 +29,7 @@ type task struct {
 // memory estimates the bytes that the task takes at its peak.
 func (t *task) memory() int64 {
 	const perOutputPixel = 12 // the resized picture, its canvas and the encoder's copy
-	return int64(t.w)*int64(t.h)*t.bytesPerPixel + int64(t.layout.x.Canvas)*int64(t.layout.y.Canvas)*perOutputPixel
+	return max(t.pixels, int64(t.w)*int64(t.h))*t.bytesPerPixel + int64(t.layout.x.Canvas)*int64(t.layout.y.Canvas)*perOutputPixel
 }
 
 func (t *task) run(dst []byte) (Picture, error) {
@@ -72,7 +72,7 @@ func (t *task) filter() raster.Filter {
 // shrink is the task's native.Shrink.
 func (t *task) shrink(channel int, stepX, stepY float64) int {
 	if t.mayKeep() {
-		return 8 // decoded only to be checked
+		return 4 // it is only checked, and 8 would pass over progressive scans
 	}
 	if t.filter() != raster.Area {
 		return 1 // the other filters pick samples, which must be the real ones

@@ -1,7 +1,7 @@
 package native
 
 /*
-#cgo CFLAGS: -O2 -std=c11 -Wall
+#cgo CFLAGS: -O3 -std=c11 -Wall
 #cgo LDFLAGS: -ljpeg
 #cgo darwin,arm64 CFLAGS: -I/opt/homebrew/include
 #cgo darwin,arm64 LDFLAGS: -L/opt/homebrew/lib

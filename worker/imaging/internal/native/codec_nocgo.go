@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"image/jpeg"
 
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/jpegfile"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
@@ -55,4 +56,9 @@ func (*Codec) DecodeJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, _ Shri
 		return nil, errDecode
 	}
 	return raster.Decode(a, src, jpeg.Decode)
+}
+
+// DecodePNG decodes a PNG file.
+func (*Codec) DecodePNG(a *raster.Arena, src []byte, f *container.PNG) (*raster.Image, error) {
+	return decodePNGInGo(a, src, f)
 }

@@ -14,7 +14,15 @@
 
 INLINE int min_int(int a, int b) { return a < b ? a : b; }
 INLINE uint8_t clamp_byte(int v) { return v < 0 ? 0 : v > 255 ? 255 : v; }
+INLINE uint8_t clamp_float(float v) { return clamp_byte(v < 255 ? (v > 0 ? v : 0) : 255); }
 
 #include "resample.h"
 
-const kernels KERNELS = {NAME, run_resample, 0, 0};
+#include "huffman.h"
+#include "idct.h"
+#include "scans.h"
+
+#include "inflate.h"
+#include "unfilter.h"
+
+const kernels KERNELS = {NAME, run_resample, decode_scans, read_png};

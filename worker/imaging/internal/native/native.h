@@ -36,11 +36,12 @@ typedef struct {
   int side;                     // samples across a decoded block: 8, 4, 2 or 1
   int h, v;                     // blocks in a unit of an interleaved scan
   int cols, rows;               // blocks that hold samples
-  int left, right, top, bottom; // blocks that are wanted
+  int left, right, top, bottom; // blocks that are wanted; with none, all are only checked
   uint16_t quant[64];
-  // Progressive only, for whole units: each block's coefficients in zigzag
-  // order (only the first where side is 1), and a bit for each that is not 0.
-  int16_t *coefs;
+  // Progressive only, for whole units: each block's DC coefficient and, unless
+  // side is 1, 64 places for the others, with a bit in zigzag order for each
+  // that is not 0.
+  int16_t *dc, *ac;
   uint64_t *nonzero;
 } component;
 
@@ -63,10 +64,11 @@ typedef struct {
 typedef struct {
   const uint8_t *packed; // deflate data, followed by PNG_PADDING bytes
   size_t packed_size;
-  uint8_t *rows; // a row of zeros, then room for the filtered rows and PNG_PADDING
+  uint8_t *filtered;    // room for every row with its filter byte, and PNG_PADDING
+  uint8_t *row, *above; // row_size bytes each; above is zeroed
   size_t row_size;
   int channels, depth;
-  const uint8_t *palette; // 256 samples for each plane, or NULL
+  const uint8_t *palette; // with one channel: 256 samples for each plane
   plane out[3];
   int planes;
 } png;

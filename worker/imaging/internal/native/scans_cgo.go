@@ -21,7 +21,7 @@ type Scans struct{ frame *C.frame }
 // detail would be thrown away.
 func PlanJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, shrink Shrink) (*raster.Image, *Scans) {
 	body := h.ReadBody(src)
-	if body == nil || true {
+	if body == nil {
 		return nil, nil
 	}
 	m := &raster.Image{Model: raster.YCbCr, W: h.W, H: h.H}
@@ -47,10 +47,8 @@ func PlanJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, shrink Shrink) (*
 		}
 		if h.Progressive {
 			blocks := unitCols * spec.H * unitRows * spec.V
-			if by == 8 {
-				c.coefs = &zeroed[C.int16_t](a, blocks)[0]
-			} else {
-				c.coefs, c.nonzero = &zeroed[C.int16_t](a, 64*blocks)[0], &zeroed[C.uint64_t](a, blocks)[0]
+			if c.dc = &zeroed[C.int16_t](a, blocks)[0]; by < 8 {
+				c.ac, c.nonzero = &zeroed[C.int16_t](a, 64*blocks)[0], &zeroed[C.uint64_t](a, blocks)[0]
 			}
 		}
 	}

@@ -2,9 +2,6 @@ package native
 
 import "github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 
-// losslessEffort is what libwebp's simple interface, and so OpenCV, uses.
-const losslessEffort = 70
-
 // widenRange takes lossy WebP's samples, 16 to 235 for luma and 16 to 240 for
 // chroma, to the full range.
 func widenRange(m *raster.Image) *raster.Image {

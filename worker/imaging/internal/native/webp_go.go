@@ -10,8 +10,12 @@ import (
 	bundled "github.com/gen2brain/webp"
 	"golang.org/x/image/webp"
 
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
+
+// losslessEffort is what libwebp's simple interface, and so OpenCV, uses.
+const losslessEffort = 70
 
 // DescribeWebP names the WebP codec in use.
 func DescribeWebP() string {
@@ -21,14 +25,13 @@ func DescribeWebP() string {
 	return "Go's WebP decoder"
 }
 
-// DecodeWebP decodes a still picture of w by h pixels. opaqueLossy says that it
-// is a bare VP8 frame.
-func DecodeWebP(a *raster.Arena, src []byte, _, _ int, opaqueLossy bool) (*raster.Image, error) {
+// DecodeWebP decodes a file's first frame.
+func DecodeWebP(a *raster.Arena, f *container.WebP) (*raster.Image, error) {
 	decode := webp.Decode
-	if opaqueLossy && bundled.Dynamic() == nil {
+	if f.OpaqueLossy() && bundled.Dynamic() == nil {
 		decode = decodeWithSystemLibrary // the same samples, sooner
 	}
-	m, err := decode(bytes.NewReader(src))
+	m, err := decode(bytes.NewReader(f.AppendStill(a.Bytes(f.StillSize())[:0])))
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,82 @@
+//go:build libwebp
+
+package native
+
+/*
+#cgo LDFLAGS: -lwebp -lm
+#include <webp/decode.h>
+#include <webp/encode.h>
+*/
+import "C"
+
+import (
+	"fmt"
+	"image"
+	"unsafe"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
+)
+
+// DescribeWebP names the WebP codec in use.
+func DescribeWebP() string {
+	v := int(C.WebPGetDecoderVersion())
+	return fmt.Sprintf("libwebp %d.%d.%d", v>>16, v>>8&255, v&255)
+}
+
+// DecodeWebP decodes a file's first frame.
+func DecodeWebP(a *raster.Arena, f *container.WebP) (*raster.Image, error) {
+	src, w, h := f.AppendStill(a.Bytes(f.StillSize())[:0]), f.Frame.Dx(), f.Frame.Dy()
+	if f.Lossless {
+		m := &image.NRGBA{Pix: a.Bytes(4 * w * h), Stride: 4 * w, Rect: image.Rect(0, 0, w, h)}
+		if C.WebPDecodeRGBAInto(cBytes(src), C.size_t(len(src)), cBytes(m.Pix), C.size_t(len(m.Pix)), C.int(m.Stride)) == nil {
+			return nil, errDecode
+		}
+		return raster.FromStd(a, m), nil
+	}
+
+	config := &zeroed[C.WebPDecoderConfig](a, 1)[0]
+	if C.WebPInitDecoderConfig(config) == 0 {
+		return nil, errDecode
+	}
+	config.output.colorspace, config.output.is_external_memory = C.MODE_YUV, 1
+	m, out := raster.New420(a, w, h), (*C.WebPYUVABuffer)(unsafe.Pointer(&config.output.u))
+	lend := func(p raster.Plane) (*C.uint8_t, C.int, C.size_t) {
+		return cBytes(p.Pix), C.int(p.Stride), C.size_t(len(p.Pix))
+	}
+	out.y, out.y_stride, out.y_size = lend(m.Planes[0])
+	out.u, out.u_stride, out.u_size = lend(m.Planes[1])
+	out.v, out.v_stride, out.v_size = lend(m.Planes[2])
+	var alpha raster.Plane
+	if !f.OpaqueLossy() {
+		config.output.colorspace, alpha = C.MODE_YUVA, raster.NewPlane(a, w, h)
+		out.a, out.a_stride, out.a_size = lend(alpha)
+	}
+	if C.WebPDecode(cBytes(src), C.size_t(len(src)), config) != C.VP8_STATUS_OK {
+		return nil, errDecode
+	}
+	if widenRange(m); f.OpaqueLossy() {
+		return m, nil
+	}
+	return flattenYCbCr(a, m, alpha), nil
+}
+
+// EncodeWebP appends an RGB picture. A quality above 100 means lossless.
+func EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
+	pixels := a.Bytes(3 * m.W * m.H)
+	for y := range m.H {
+		m.Interleave(pixels[3*m.W*y:], y, 3)
+	}
+	var out *C.uint8_t
+	var size C.size_t
+	if w, h := C.int(m.W), C.int(m.H); quality > 100 {
+		size = C.WebPEncodeLosslessRGB(cBytes(pixels), w, h, 3*w, &out)
+	} else {
+		size = C.WebPEncodeRGB(cBytes(pixels), w, h, 3*w, C.float(quality), &out)
+	}
+	defer C.WebPFree(unsafe.Pointer(out))
+	if size == 0 {
+		return nil, errEncode
+	}
+	return append(dst, unsafe.Slice((*byte)(out), size)...), nil
+}
