@@ -47,10 +47,16 @@ func (x *exchange) run(ctx context.Context) error {
 	x.done = make(chan *query, 8)
 	defer x.abandon()
 	for !x.accepted {
-		if !x.anyLeft() || x.waited >= x.patience || x.tries == x.maxTries && x.maxTries > 0 {
+		var err error
+		switch {
+		case len(x.done) > 0: // a busy process may see the timer before the reply
+			_, err = x.receive(ctx, <-x.done)
+		case !x.anyLeft(), x.waited >= x.patience, x.maxTries > 0 && x.tries == x.maxTries:
 			return x.verdict()
+		default:
+			err = x.try(ctx)
 		}
-		if err := x.try(ctx); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -84,11 +90,7 @@ func (x *exchange) abandon() {
 // the exchange.
 func (x *exchange) try(ctx context.Context) error {
 	server, held, err := x.turn(ctx)
-	if err != nil {
-		return err
-	}
-	if len(x.done) > 0 { // a late reply came while this query stood in the queue
-		_, err := x.receive(ctx, <-x.done)
+	if err != nil || len(x.done) > 0 { // a late reply may have come meanwhile
 		return err
 	}
 	h := server.health()
@@ -109,7 +111,7 @@ func (x *exchange) try(ctx context.Context) error {
 
 func (x *exchange) send(ctx context.Context, q *query) error {
 	if !x.forward || !x.attachShared(q) {
-		// The sockets that it would wait for may be our own, so give those up.
+		// The sockets that we would wait for may be this exchange's own.
 		if err := x.attachOwn(ctx, q, x.abandon); err != nil {
 			return err
 		}

@@ -18,6 +18,9 @@ const (
 	sampleSize = 48
 	// cautiousGrowth is the first step up after a limit was found.
 	cautiousGrowth = 0.05
+	// tolerated is how far the share of replies may fall below normal, since a
+	// few names in every sample are just slow.
+	tolerated = 0.92
 )
 
 // pace finds the rate at which one server takes queries.
@@ -69,9 +72,9 @@ func (p *pace) learn(s *sample) {
 		p.rate = min(p.rate, max(p.rate/2, silenceRate))
 	case cutRate > 0 && alike(share, cutShare):
 		p.rate, p.growth, p.normal, p.congested = cutRate, 1, share, false
-	case cutRate > 0 && share >= 0.92:
+	case cutRate > 0 && share >= tolerated*p.normal:
 		p.normal, p.congested = share, true
-	case cutRate > 0 || share < 0.92*p.normal-noise:
+	case cutRate > 0 || share < tolerated*p.normal-noise:
 		sending := min(p.rate, float64(s.sent)/s.end.Sub(s.start).Seconds())
 		p.cutRate, p.cutShare = p.rate, share
 		p.rate, p.growth = max(0.9*sending*share, leastRate), cautiousGrowth
