@@ -116,3 +116,22 @@ func must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// writeFile returns the path of the file that it writes.
+func writeFile(t testing.TB, dir, name, text string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// listening checks, for await, that a loopback port takes connections.
+func listening(port int) func() error {
+	return func() error {
+		conn, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+}
