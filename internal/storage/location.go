@@ -19,7 +19,11 @@ func Open(_ context.Context, location string, options Options) (Store, error) {
 		}
 		return newDisk(rest), nil
 	case "s3":
-		return openS3(rest, options)
+		store, err := openS3(rest, options)
+		if err != nil {
+			return nil, err
+		}
+		return store, nil
 	default:
 		return nil, unsupported(location, "a folder or an s3:// URL")
 	}

@@ -1,0 +1,181 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+)
+
+// s3Client talks to one bucket.
+type s3Client struct {
+	*network
+	bucket      string
+	endpoint    *url.URL
+	chain       *credentialChain
+	credentials *credentials.Credentials
+	current     atomic.Pointer[regionalClient]
+	conditions  atomic.Int32 // what is known of the store's conditional writes
+}
+
+type regionalClient struct {
+	*minio.Core
+	region string
+}
+
+// s3Clients holds a client for each bucket and set of settings. Without it each
+// file of a list would look for credentials anew, which can take seconds.
+var s3Clients sync.Map
+
+func sharedS3Client(bucket string, options Options) (*s3Client, error) {
+	settings := slices.DeleteFunc(os.Environ(), func(v string) bool { return !strings.HasPrefix(v, "AWS_") })
+	key := strings.Join(append(settings, bucket, options.S3Endpoint), "\x00")
+	client, ok := s3Clients.Load(key)
+	if !ok {
+		fresh, err := newS3Client(bucket, options, defaultPatience())
+		if err != nil {
+			return nil, err
+		}
+		client, _ = s3Clients.LoadOrStore(key, fresh)
+	}
+	return client.(*s3Client), nil
+}
+
+func newS3Client(bucket string, options Options, patience patience) (*s3Client, error) {
+	if s3utils.CheckValidBucketName(bucket) != nil {
+		return nil, fmt.Errorf("%q is no bucket name; write s3://bucket/folder", bucket)
+	}
+	profiles, err := loadProfiles()
+	if err != nil {
+		return nil, err
+	}
+	profile := profiles[profileName()]
+	c := &s3Client{network: &network{patience: patience, transport: newTransport(patience.stall)}, bucket: bucket}
+	c.endpoint, err = parseEndpoint(cmp.Or(options.S3Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"),
+		os.Getenv("AWS_ENDPOINT_URL"), profile["endpoint_url"], "https://s3.amazonaws.com"))
+	if err != nil {
+		return nil, err
+	}
+	if bundle := cmp.Or(os.Getenv("AWS_CA_BUNDLE"), profile["ca_bundle"]); bundle != "" && c.endpoint.Scheme == "https" {
+		if c.transport.TLSClientConfig, err = trusting(bundle); err != nil {
+			return nil, err
+		}
+	}
+	region := cmp.Or(s3utils.GetRegionFromURL(*c.endpoint), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"),
+		profile["region"], "us-east-1")
+	c.chain = &credentialChain{region: region, client: &http.Client{Transport: c.transport}}
+	c.credentials = credentials.New(c.chain)
+	return c, c.moveTo(region)
+}
+
+func parseEndpoint(endpoint string) (*url.URL, error) {
+	if !strings.Contains(endpoint, "://") {
+		endpoint = "https://" + endpoint
+	}
+	parsed, err := url.Parse(endpoint)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" ||
+		parsed.User != nil || strings.Trim(parsed.Path, "/") != "" {
+		return nil, fmt.Errorf("%q is no S3 endpoint; give --s3_endpoint as https://host or http://host:port, without a bucket or a password", Redact(endpoint))
+	}
+	return parsed, nil
+}
+
+func trusting(bundle string) (*tls.Config, error) {
+	certificates, err := os.ReadFile(bundle)
+	if err != nil {
+		return nil, fmt.Errorf("AWS_CA_BUNDLE: %s", err.Error()) // not wrapped: it is not the caller's file that is missing
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(certificates) {
+		return nil, fmt.Errorf("AWS_CA_BUNDLE: %s holds no PEM certificate", bundle)
+	}
+	return &tls.Config{RootCAs: pool}, nil
+}
+
+func (c *s3Client) moveTo(region string) error {
+	core, err := minio.NewCore(c.endpoint.Host, &minio.Options{
+		Creds: c.credentials, Secure: c.endpoint.Scheme == "https", Region: region, Transport: c.network,
+		MaxRetries: 1, // retries are ours, as only we know which requests may have taken effect
+	})
+	if err != nil {
+		return err
+	}
+	core.SetS3EnableDualstack(false) // private links and proxies know only the ordinary names
+	c.current.Store(&regionalClient{core, region})
+	return nil
+}
+
+// call makes a request with retries, and explains its failure.
+func (c *s3Client) call(ctx context.Context, request func(*minio.Core) error) error {
+	return c.advise(c.retry(ctx, func() error { return c.attempt(request) }))
+}
+
+// attempt makes a request once, or twice if the reply says how to do better.
+func (c *s3Client) attempt(request func(*minio.Core) error) error {
+	client := c.current.Load()
+	err := request(client.Core)
+	switch reply := replyOf(err); {
+	case reply.Region != "" && reply.Region != client.region && reply.StatusCode >= 300 && reply.StatusCode <= http.StatusBadRequest:
+		if err := c.moveTo(reply.Region); err != nil {
+			return err
+		}
+	case reply.Code == "ExpiredToken" || reply.Code == "InvalidAccessKeyId":
+		c.credentials.Expire() // the files may hold newer ones
+	default:
+		return err
+	}
+	return request(c.current.Load().Core)
+}
+
+// replyOf returns the store's refusal within err, or the zero value.
+func replyOf(err error) minio.ErrorResponse {
+	reply, _ := errors.AsType[minio.ErrorResponse](err)
+	return reply
+}
+
+// advise turns the store's codes into those of io/fs, and adds the way out.
+func (c *s3Client) advise(err error) error {
+	reply := replyOf(err)
+	switch {
+	case err == nil || isAny(err, context.Canceled, fs.ErrNotExist, fs.ErrExist) || is[credentialError](err):
+		return err
+	case reply.Code == minio.NoSuchKey || reply.Code == minio.NoSuchUpload:
+		return fs.ErrNotExist
+	case reply.Code == minio.NoSuchBucket:
+		return fmt.Errorf("%s has no bucket %s; create it, or check the name and --s3_endpoint", c.endpoint.Host, c.bucket)
+	case reply.StatusCode == http.StatusForbidden && c.chain.anonymous.Load():
+		return fmt.Errorf("%w; no credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", sentence{err})
+	case reply.StatusCode == http.StatusForbidden || reply.Code == "ExpiredToken":
+		return fmt.Errorf("%w; check the AWS credentials, their rights at %s, and this machine's clock", sentence{err}, c.endpoint.Host)
+	case reply.StatusCode == http.StatusInsufficientStorage || strings.Contains(reply.Code, "Quota"):
+		return fmt.Errorf("%w; free some space or have the quota raised, then run the same command again", sentence{err})
+	case reply.Code == "":
+		return fmt.Errorf("%w; check the network and --s3_endpoint (%s)", err, c.endpoint)
+	default:
+		return sentence{err}
+	}
+}
+
+// sentence fits a store's message, which may be a proxy's page, into one line.
+type sentence struct{ error }
+
+func (s sentence) Unwrap() error { return s.error }
+
+func (s sentence) Error() string {
+	text := strings.TrimSuffix(strings.Join(strings.Fields(s.error.Error()), " "), ".")
+	return fmt.Sprintf("%s: %.300s", replyOf(s.error).Code, text)
+}

@@ -1,0 +1,131 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"net/http"
+
+	"github.com/minio/minio-go/v7"
+)
+
+// What a store does with If-None-Match on a write.
+const (
+	conditionsUnknown = iota
+	conditionsHonoured
+	conditionsIgnored
+)
+
+// writeField is the metadata that holds a random id of the write that made an
+// object. After a lost reply it tells our write from a rival's with equal bytes.
+const writeField = "Write-Id"
+
+func writeOptions(id string) minio.PutObjectOptions {
+	// Content-MD5 guards the bytes; signing them in chunks too is not understood everywhere.
+	return minio.PutObjectOptions{UserMetadata: map[string]string{writeField: id}, DisableContentSha256: true}
+}
+
+func contentMD5(data []byte) string {
+	sum := md5.Sum(data)
+	return base64.StdEncoding.EncodeToString(sum[:])
+}
+
+// Put is always durable, as a store answers only once it has the object.
+func (s *s3Store) Put(ctx context.Context, name string, data []byte, mode Mode) error {
+	return s.at("write", name, func(key string) error {
+		write := s3Write{store: s, key: key, id: rand.Text(), data: data}
+		if mode&Exclusive != 0 {
+			return write.exclusively(ctx)
+		}
+		return write.send(ctx, false)
+	})
+}
+
+type s3Write struct {
+	store   *s3Store
+	key, id string
+	data    []byte
+	sent    int // requests so far
+}
+
+// send fails with fs.ErrExist if the write is conditional and the key taken.
+func (w *s3Write) send(ctx context.Context, conditional bool) error {
+	options := writeOptions(w.id)
+	if conditional {
+		options.SetMatchETagExcept("*")
+	}
+	err := w.store.call(ctx, func(core *minio.Core) error {
+		w.sent++
+		_, err := core.PutObject(ctx, w.store.bucket, w.key, bytes.NewReader(w.data), int64(len(w.data)), contentMD5(w.data), "", options)
+		return err
+	})
+	if replyOf(err).StatusCode == http.StatusPreconditionFailed {
+		w.store.conditions.Store(conditionsHonoured)
+		return fs.ErrExist
+	}
+	return err
+}
+
+func (w *s3Write) exclusively(ctx context.Context) error {
+	if w.store.conditions.Load() != conditionsHonoured {
+		return w.warily(ctx)
+	}
+	return w.resolve(ctx, w.send(ctx, true))
+}
+
+// resolve sees through a clash with our own first try, whose reply was lost.
+func (w *s3Write) resolve(ctx context.Context, err error) error {
+	if errors.Is(err, fs.ErrExist) && w.sent > 1 {
+		return w.won(ctx)
+	}
+	return err
+}
+
+// warily serves a store not known to honour conditions: some ignore them without
+// a word. It finds out, and on such a store lets the last of the racing writers
+// win, which is right unless a request is delayed for longer than the wait.
+func (w *s3Write) warily(ctx context.Context) error {
+	if _, err := w.store.head(ctx, w.key); err == nil {
+		return fs.ErrExist
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	probing := w.store.conditions.Load() != conditionsIgnored
+	err := w.resolve(ctx, w.send(ctx, probing))
+	if replyOf(err).StatusCode == http.StatusNotImplemented {
+		err = w.send(ctx, false)
+	} else if err == nil && probing {
+		if err = w.send(ctx, true); errors.Is(err, fs.ErrExist) {
+			return nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	w.store.conditions.CompareAndSwap(conditionsUnknown, conditionsIgnored)
+	if err := pause(ctx, w.store.settle); err != nil {
+		return err
+	}
+	return w.won(ctx)
+}
+
+// won fails with fs.ErrExist unless the object is ours.
+func (w *s3Write) won(ctx context.Context) error {
+	ours, err := w.store.writtenBy(ctx, w.key, w.id)
+	if err == nil && !ours {
+		return fs.ErrExist
+	}
+	return err
+}
+
+func (s *s3Store) writtenBy(ctx context.Context, key, id string) (bool, error) {
+	object, err := s.head(ctx, key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && object.UserMetadata[writeField] == id, err
+}

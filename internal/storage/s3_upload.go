@@ -1,0 +1,231 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+)
+
+const (
+	maxParts      = 10000 // S3's limit
+	partsInFlight = 3     // one connection to S3 seldom passes 100 MB/s
+)
+
+// partSize is the size of the part with a number from 1. Parts are held in
+// memory, so they grow only in files that would otherwise run out of numbers.
+func partSize(number int) int {
+	switch {
+	case number <= 5000: // up to 39 GiB
+		return 8 << 20
+	case number <= 7500: // 117 GiB
+		return 32 << 20
+	case number <= 9000: // 304 GiB
+		return 128 << 20
+	default: // 1.2 TiB
+		return 1 << 30
+	}
+}
+
+// uploadToken is all that Publish needs, so that any process can call it.
+type uploadToken struct {
+	Upload string   `json:"upload"`
+	Write  string   `json:"write"`
+	ETags  []string `json:"etags"`
+}
+
+// s3Staged is a multipart upload that lacks only its completion.
+type s3Staged struct {
+	ctx       context.Context
+	fail      context.CancelCauseFunc
+	store     *s3Store
+	name, key string
+	filling   []byte
+	free      chan []byte // a buffer for each part that may yet be in flight
+	sending   sync.WaitGroup
+
+	mu    sync.Mutex // guards token.ETags
+	token uploadToken
+	parts int
+}
+
+// Stage needs no scratch folder: the store keeps the parts out of sight.
+func (s *s3Store) Stage(ctx context.Context, name, _ string) (Staged, error) {
+	staged := &s3Staged{store: s, name: name, key: s.key(name), token: uploadToken{Write: rand.Text()}}
+	err := s.at("write", name, func(key string) error {
+		return s.call(ctx, func(core *minio.Core) (err error) {
+			staged.token.Upload, err = core.NewMultipartUpload(ctx, s.bucket, key, writeOptions(staged.token.Write))
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	staged.ctx, staged.fail = context.WithCancelCause(ctx)
+	staged.free = make(chan []byte, partsInFlight)
+	for range partsInFlight {
+		staged.free <- nil
+	}
+	return staged, nil
+}
+
+func (u *s3Staged) trouble() error {
+	return Explain("write", u.store.Location(u.name), context.Cause(u.ctx))
+}
+
+func (u *s3Staged) Write(p []byte) (n int, err error) {
+	for n < len(p) && u.ctx.Err() == nil {
+		size := partSize(u.parts + 1)
+		piece := p[n:min(len(p), n+size-len(u.filling))]
+		// Small files stay small; any other gets its whole buffer in one step.
+		if need := len(u.filling) + len(piece); need > cap(u.filling) && need > size/16 {
+			u.filling = append(make([]byte, 0, size), u.filling...)
+		}
+		u.filling = append(u.filling, piece...)
+		n += len(piece)
+		if len(u.filling) == size {
+			u.sendPart()
+		}
+	}
+	return n, u.trouble()
+}
+
+// sendPart starts the upload of the buffer, once there is room for another.
+func (u *s3Staged) sendPart() {
+	if u.parts == maxParts {
+		u.fail(errors.New("the file is over 1.2 TiB; make smaller shards with --number_sample_per_shard"))
+		return
+	}
+	data := u.filling
+	u.filling = <-u.free
+	u.parts++
+	number := u.parts
+	u.mu.Lock()
+	u.token.ETags = append(u.token.ETags, "")
+	u.mu.Unlock()
+	u.sending.Go(func() {
+		options := minio.PutObjectPartOptions{Md5Base64: contentMD5(data), DisableContentSha256: true}
+		var part minio.ObjectPart
+		tries := 0
+		err := u.store.call(u.ctx, func(core *minio.Core) (err error) {
+			tries++
+			part, err = core.PutObjectPart(u.ctx, u.store.bucket, u.key, u.token.Upload, number, bytes.NewReader(data), int64(len(data)), options)
+			return err
+		})
+		if err != nil {
+			u.fail(err)
+		}
+		u.mu.Lock()
+		u.token.ETags[number-1] = part.ETag
+		u.mu.Unlock()
+		if err != nil || tries > 1 {
+			data = nil // the transport may still be reading it for a failed request
+		}
+		u.free <- data[:0]
+	})
+}
+
+func (u *s3Staged) Seal() (string, error) {
+	// An upload needs one part, even an empty one.
+	if u.ctx.Err() == nil && (len(u.filling) > 0 || u.parts == 0) {
+		u.sendPart()
+	}
+	u.sending.Wait()
+	err := u.trouble()
+	u.close()
+	if err != nil {
+		return "", err
+	}
+	token, err := json.Marshal(u.token)
+	return string(token), err
+}
+
+func (u *s3Staged) close() {
+	u.fail(fs.ErrClosed)
+	u.sending.Wait()
+	u.filling, u.free = nil, nil
+}
+
+func (u *s3Staged) Abort() {
+	u.close()
+	// Abort often follows a signal, after which a worker has 5 s to exit.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), 2*time.Second)
+	defer cancel()
+	_ = u.store.abort(ctx, u.key, u.token.Upload) // what stays is left to Discard
+}
+
+func (s *s3Store) abort(ctx context.Context, key, upload string) error {
+	err := s.call(ctx, func(core *minio.Core) error { return core.AbortMultipartUpload(ctx, s.bucket, key, upload) })
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func (s *s3Store) Publish(ctx context.Context, name, token string) error {
+	return s.at("publish", name, func(key string) error {
+		var upload uploadToken
+		if json.Unmarshal([]byte(token), &upload) != nil || upload.Upload == "" {
+			return fmt.Errorf("%.80q is no upload to this store: %w", token, fs.ErrNotExist)
+		}
+		// AWS reports success for an upload that was completed before.
+		if done, err := s.writtenBy(ctx, key, upload.Write); err != nil {
+			return err
+		} else if done {
+			return fs.ErrNotExist
+		}
+		parts := make([]minio.CompletePart, len(upload.ETags))
+		for i, etag := range upload.ETags {
+			parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: etag}
+		}
+		tries := 0
+		err := s.call(ctx, func(core *minio.Core) error {
+			tries++
+			_, err := core.CompleteMultipartUpload(ctx, s.bucket, key, upload.Upload, parts, minio.PutObjectOptions{})
+			return err
+		})
+		// The reply to an earlier try may have been lost.
+		if errors.Is(err, fs.ErrNotExist) && tries > 1 {
+			if done, err := s.writtenBy(ctx, key, upload.Write); done || err != nil {
+				return err
+			}
+		}
+		return err
+	})
+}
+
+func (s *s3Store) Discard(ctx context.Context, name string) error {
+	return s.at("drop the unfinished uploads of", name, func(key string) error {
+		var uploads []string
+		var page minio.ListMultipartUploadsResult
+		for more := true; more; more = page.IsTruncated {
+			afterKey, afterUpload := page.NextKeyMarker, page.NextUploadIDMarker
+			err := s.call(ctx, func(core *minio.Core) (err error) {
+				page, err = core.ListMultipartUploads(ctx, s.bucket, key, afterKey, afterUpload, "", s.pageSize)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			for _, upload := range page.Uploads {
+				if upload.Key == key { // not a longer name that begins like ours
+					uploads = append(uploads, upload.UploadID)
+				}
+			}
+		}
+		// Only now, as MinIO loses its place when the upload that marks it is gone.
+		for _, upload := range uploads {
+			if err := s.abort(ctx, key, upload); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
