@@ -1,0 +1,153 @@
+# shellcheck shell=bash
+# Set-up shared by the scripts. Each ensure_ function installs only what is
+# missing. Where it cannot, it says what to install and returns 1.
+
+# System packages, by their Debian names.
+BUILD_PACKAGES=(gcc libc6-dev libjpeg62-turbo-dev)
+TEST_PACKAGES=(
+	libwebp-dev mate-backgrounds                                       # codecs and photographs
+	iproute2 nsd unbound                                               # namespaces and DNS
+	slurmctld slurmd slurm-client munge                                # launchers
+	openssh-server openssh-client openmpi-bin
+	default-jre-headless                                               # Spark
+	chromium                                                           # the report
+	qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross              # arm64
+	shellcheck
+)
+# Programs and independent readers from conda-forge, and the same without conda.
+CONDA_PACKAGES=(python pyarrow webdataset pillow numpy py-opencv pyspark golangci-lint minio-server)
+PIP_PACKAGES=(pyarrow webdataset pillow numpy opencv-python-headless pyspark)
+LINTER=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+
+# The same folder as testenv.ToolsDir.
+TOOLS=${IMG2DATASET_GO_TOOLS:-$HOME/.cache/img2dataset-go/tools}
+PATH=$PATH:/usr/local/go/bin:/usr/sbin:/sbin
+
+say() { printf '%s\n' "$*" >&2; }
+
+have() { command -v "$1" >/dev/null; }
+
+# as_root runs a command with root's rights, and never asks for a password.
+as_root() {
+	if ((EUID == 0)); then "$@"; else have sudo && sudo -n "$@" 2>/dev/null; fi
+}
+
+# missing_packages prints, by this system's names, those that are not installed.
+missing_packages() {
+	local name ubuntu=
+	grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release && ubuntu=yes
+	for name in "$@"; do
+		case $name in
+		libjpeg62-turbo-dev) [[ -z $ubuntu ]] || name=libjpeg-turbo8-dev ;;
+		default-jre-headless) ! have java || continue ;;
+		chromium) ! have chromium || continue ;;
+		esac
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] || echo "$name"
+	done
+}
+
+# apt_install installs packages without starting or enabling their daemons. It
+# runs as root in a shell of its own. Tests start what they need in a namespace.
+apt_install() {
+	export DEBIAN_FRONTEND=noninteractive
+	if [[ ! -e /usr/sbin/policy-rc.d ]]; then
+		trap 'rm -f /usr/sbin/policy-rc.d' EXIT
+		printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d && chmod +x /usr/sbin/policy-rc.d
+	fi
+	local name
+	apt-get update -qq
+	apt-get install -y -qq --no-install-recommends "$@" >/dev/null || return
+	for name in "$@"; do
+		case $name in
+		nsd | unbound | slurmctld | slurmd | munge) systemctl disable "$name" ;;
+		openssh-server) systemctl disable ssh.socket; systemctl disable ssh ;;
+		esac >/dev/null 2>&1
+	done
+	return 0
+}
+
+# ensure_packages installs system packages, given by their Debian names.
+ensure_packages() {
+	if ! have apt-get; then
+		say "Without apt, install your system's versions of these yourself: $*"
+		return 1
+	fi
+	local missing
+	missing=$(missing_packages "$@" | xargs)
+	[[ -n $missing ]] || return 0
+	say "Installing $missing"
+	# shellcheck disable=SC2086 # package names hold no spaces
+	as_root bash -c "$(declare -f apt_install)"'; apt_install "$@" 2>&1' bash $missing >&2 && return
+	say "Could not install them. Run: sudo apt-get install --no-install-recommends $missing"
+	return 1
+}
+
+# can_link_jpeg tries the compiler, so any way of installing the library counts.
+can_link_jpeg() {
+	# shellcheck disable=SC2086 # these variables hold several flags
+	printf '#include <stdio.h>\n#include <jpeglib.h>\nint main(void) { struct jpeg_error_mgr e; return !jpeg_std_error(&e) + JCS_EXT_RGB; }\n' |
+		${CC:-cc} ${CGO_CFLAGS:-} -x c - -o /dev/null ${CGO_LDFLAGS:-} -ljpeg 2>/dev/null
+}
+
+# ensure_build_tools provides a C compiler and libjpeg-turbo's headers. After a
+# failure only CGO_ENABLED=0 builds. Without Go it ends the script.
+ensure_build_tools() {
+	if ! have go; then
+		PATH=$PATH:$TOOLS/bin
+		have go || ensure_conda_packages go-nocgo || {
+			say "Go is not installed. Install Go 1.26 or later: https://go.dev/doc/install"
+			exit 1
+		}
+	fi
+	can_link_jpeg && return
+	ensure_packages "${BUILD_PACKAGES[@]}" && can_link_jpeg && return
+	say "The fast build needs a C compiler and libjpeg-turbo's headers (dnf: gcc libjpeg-turbo-devel; brew: jpeg-turbo)."
+	say "If they lie in a folder of your own, name it in CGO_CFLAGS and CGO_LDFLAGS."
+	return 1
+}
+
+find_conda() { command -v micromamba || command -v mamba || command -v conda; }
+
+# ensure_conda_packages installs packages of conda-forge into $TOOLS.
+ensure_conda_packages() {
+	local name conda verb=create missing=()
+	for name in "$@"; do
+		compgen -G "$TOOLS/conda-meta/$name-[0-9]*.json" >/dev/null || missing+=("$name")
+	done
+	((${#missing[@]})) || return 0
+	if ! conda=$(find_conda); then
+		say "Install micromamba, mamba or conda to get: ${missing[*]}"
+		return 1
+	fi
+	[[ ! -d $TOOLS/conda-meta ]] || verb=install
+	say "Installing ${missing[*]} into $TOOLS"
+	"$conda" "$verb" --yes --quiet --prefix "$TOOLS" --override-channels --channel conda-forge "${missing[@]}" >&2
+}
+
+# ensure_tools_without_conda uses pip and go install, which lack only MinIO.
+ensure_tools_without_conda() {
+	local status=0
+	if ! "$TOOLS/bin/python" -c 'import cv2, numpy, PIL, pyarrow, pyspark, webdataset' 2>/dev/null; then
+		say "Installing ${PIP_PACKAGES[*]} into $TOOLS"
+		python3 -c 'import ensurepip' 2>/dev/null || ensure_packages python3-venv || true
+		python3 -m venv "$TOOLS" && "$TOOLS/bin/pip" install --quiet "${PIP_PACKAGES[@]}" || status=1
+	fi
+	[[ -x $TOOLS/bin/golangci-lint ]] || have golangci-lint || GOBIN=$TOOLS/bin go install "$LINTER" || status=1
+	if [[ ! -x $TOOLS/bin/minio ]] && ! have minio; then
+		say "The S3 tests need minio on the PATH, or micromamba, mamba or conda to install it."
+		status=1
+	fi
+	return "$status"
+}
+
+# ensure_test_tools provides everything that the tests run against.
+ensure_test_tools() {
+	local status=0
+	ensure_packages "${TEST_PACKAGES[@]}" || status=1
+	if [[ -d $TOOLS/conda-meta ]] || { [[ ! -e $TOOLS/pyvenv.cfg ]] && find_conda >/dev/null; }; then
+		ensure_conda_packages "${CONDA_PACKAGES[@]}" || status=1
+	else
+		ensure_tools_without_conda || status=1
+	fi
+	return "$status"
+}
