@@ -1,154 +1,256 @@
 package fetch
 
 import (
-	"cmp"
+	"container/list"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"net/netip"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/guard"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/optout"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
 )
 
-// Response is a downloaded body.
-type Response struct {
-	Body        []byte
-	FinalURL    string
-	Status      int
-	ContentType string
-	slot        chan struct{}
-}
+// closeWait is how long Close waits for a request that ignores its context,
+// such as a read from a hung file system.
+const closeWait = 900 * time.Millisecond
 
-// Release gives the body's memory back.
-func (r *Response) Release() {
-	if r.slot != nil {
-		<-r.slot
-		r.slot = nil
-	}
-}
-
-// Client fetches rows.
+// Client fetches rows. It is safe for concurrent use.
+//
+// A row waits in its host's queue, which costs no goroutine, until the host, the
+// machine and the memory all have room. A worker goroutine then makes one try,
+// and the outcome finishes the row or queues it again.
 type Client struct {
-	opts            Options
-	guard           *guard.Guard
-	http            *http.Client
-	slots           chan struct{}
-	ctx             context.Context
-	cancel          context.CancelFunc
-	running         sync.WaitGroup
-	bytes, requests atomic.Int64
+	*settings
+	dialer   *wire.Dialer
+	memory   *memory
+	robots   *robotsCache
+	ctx      context.Context // ends when the client stops
+	cancel   context.CancelFunc
+	unpaid   sync.WaitGroup // rows whose done has yet to return
+	ticking  sync.Once
+	requests atomic.Int64
+	reading  atomic.Int64 // requests that are in their bodies
+	passed   atomic.Bool  // the guard has allowed something
+
+	// mu guards the rest. It covers bookkeeping only: whatever may take time is
+	// put in after, which unlock runs.
+	mu       sync.Mutex
+	after    []func()
+	err      error // why the client stopped
+	draining bool
+	groups   map[<-chan struct{}]*group
+
+	rows, finished   int // not done, and done
+	queued, runnable int // rows in hosts' queues, and those of them that can start soon
+	inFlight         int
+	lookups          int
+	quota            int           // the rows that may wait before the next tick
+	room             chan struct{} // closed when Submit may go on
+	sequence         uint64
+
+	hosts     map[weburl.Origin]*host
+	hostsKept int // by the last sweep
+	ready     readyHosts
+	crowded   map[*host]struct{} // those whose rows wait for one another
+	delayed   map[*row]*time.Timer
+	idle      list.List // of *idleConn, the oldest first
+	workers   []chan *try
+	pace      pacer
+	alarm     alarm
+	noticed   time.Time
+	tuner     tuner
+	watch     watch
 }
 
-// New checks the options. It sends nothing.
+// New checks the options and returns a Client, which sends nothing and starts
+// nothing before the first Submit.
 func New(opts Options) (*Client, error) {
-	g, err := guard.New(opts.AllowAddresses)
-	if err != nil {
-		return nil, fmt.Errorf("--allow_addresses: %w", err)
-	}
-	opts.MaxBytes = cmp.Or(opts.MaxBytes, 64<<20)
-	c := &Client{opts: opts, guard: g, slots: make(chan struct{}, cmp.Or(opts.MaxInFlight, 128))}
-	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.http = &http.Client{Timeout: cmp.Or(opts.Timeout, 10*time.Second), Transport: &http.Transport{
-		DialContext: c.dial, MaxIdleConnsPerHost: 128, MaxIdleConns: 128,
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: opts.IgnoreCertificate},
-	}}
-	return c, nil
-}
-
-func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	u, err := weburl.Parse("http://" + address)
+	s, err := newSettings(opts)
 	if err != nil {
 		return nil, err
 	}
-	addrs := []netip.Addr{u.Addr}
-	if !u.Addr.IsValid() {
-		if addrs, err = c.opts.Resolver.LookupHost(ctx, u.Host); err != nil {
-			return nil, &Failure{Cause: causeNoHost}
-		}
+	c := &Client{
+		settings: s,
+		memory:   newMemory(s.Cores),
+		robots:   newRobotsCache(),
+		groups:   map[<-chan struct{}]*group{},
+		hosts:    map[weburl.Origin]*host{},
+		crowded:  map[*host]struct{}{},
+		delayed:  map[*row]*time.Timer{},
+		quota:    s.backlog,
+		tuner:    newTuner(s),
 	}
-	if !c.guard.Allows(addrs[0], u.NamesLoopback()) {
-		return nil, &Failure{Cause: causeGuard}
+	c.memory.freed = c.nudge
+	if c.dialer, err = c.newDialer(); err != nil {
+		return nil, err
 	}
-	return new(net.Dialer).DialContext(ctx, network, netip.AddrPortFrom(addrs[0], u.Port).String())
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c, nil
 }
 
-// Submit queues one row. If it returns nil, done is called exactly once.
+// Submit queues one row, given as its text in the list. It blocks while enough
+// work is waiting. Rows that wait for a slow host or a retry do not count, up to
+// some tens of thousands.
+//
+// If Submit returns nil, done is called exactly once, from any goroutine, which
+// may be the caller's. It must not block. A failed row gets a *Failure. Any other
+// error means that the row has no result: ctx ended, the client was closed, or
+// the trouble is on our side and the run must stop.
 func (c *Client) Submit(ctx context.Context, url string, done func(*Response, error)) error {
-	select {
-	case c.slots <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
+	c.ticking.Do(func() { go c.keepTime() })
+	r := &row{done: done}
+	if err := c.admit(ctx, r); err != nil {
+		return err
 	}
-	c.running.Go(func() {
-		response, err := c.get(url)
-		if err != nil {
-			<-c.slots
-			err = cmp.Or(c.ctx.Err(), err)
-		}
-		done(response, err)
-	})
+	if cause := r.parse(url, c.AllowLocalFiles); cause != "" {
+		c.reject(r, &Failure{Cause: cause})
+	} else {
+		c.route(r)
+	}
 	return nil
 }
 
-func (c *Client) get(url string) (*Response, error) {
-	u, err := weburl.Parse(url)
-	if err != nil {
-		return nil, &Failure{Cause: causeInvalidURL}
+func (c *Client) admit(ctx context.Context, r *row) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.draining = false
+	for c.err == nil && ctx.Err() == nil {
+		if c.hasRoom(c.backlog) {
+			c.enter(r, c.groupOf(ctx))
+			return nil
+		}
+		if c.room == nil {
+			c.room = make(chan struct{})
+		}
+		room := c.room
+		c.mu.Unlock()
+		select {
+		case <-room:
+		case <-ctx.Done():
+		}
+		c.mu.Lock()
 	}
-	request, err := http.NewRequestWithContext(c.ctx, http.MethodGet, u.String(), nil)
-	if err != nil {
-		return nil, &Failure{Cause: causeInvalidURL}
+	if c.err != nil {
+		return c.err
 	}
-	c.requests.Add(1)
-	response, err := c.http.Do(request)
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		return nil, failure
-	} else if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		return nil, &Failure{Cause: causeTimeout}
-	} else if err != nil {
-		return nil, &Failure{Cause: causeReset}
-	}
-	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
-		return nil, &Failure{Cause: httpCause(response.StatusCode), Status: response.StatusCode}
-	}
-	tags := optout.Tags{Agents: []string{"img2dataset", strings.ToLower(c.opts.UserAgentToken)}, Directives: c.opts.DisallowedDirectives}
-	if slices.ContainsFunc(response.Header["X-Robots-Tag"], tags.Disallow) {
-		return nil, &Failure{Cause: causeOptOut}
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, c.opts.MaxBytes+1))
-	if err != nil {
-		return nil, &Failure{Cause: causeCut}
-	}
-	if int64(len(body)) > c.opts.MaxBytes {
-		return nil, &Failure{Cause: causeTooLarge}
-	}
-	c.bytes.Add(int64(len(body)))
-	return &Response{body, response.Request.URL.String(), response.StatusCode, response.Header.Get("Content-Type"), c.slots}, nil
+	return ctx.Err()
 }
 
-// Drain says that no more rows are coming for now.
-func (c *Client) Drain() {}
+// hasRoom also holds the waiting rows to a quota that grows tick by tick. Without
+// it a whole list would pour in while its one host still looks slow.
+func (c *Client) hasRoom(backlog int) bool {
+	waiting := c.rows - c.inFlight
+	return (c.runnable < backlog || c.watch.paused()) && waiting < min(c.quota, c.maxWaiting)
+}
+
+// Drain says that no more rows are coming for now, so that nothing is held back
+// for evidence or company from later ones. It does not wait, and Submit may be
+// called again.
+func (c *Client) Drain() {
+	now := c.lock()
+	defer c.unlock(now)
+	c.draining = true
+	for _, h := range c.hosts {
+		c.review(h, now)
+	}
+}
+
+// Vouch names a URL that an earlier run fetched. Its host is asked only when
+// nothing else answers, to tell dead links from a dead network. That matters to
+// a run that is left with nothing but dead links, as a resumed one may be. A few
+// URLs of different hosts are enough.
+func (c *Client) Vouch(url string) {
+	var r row
+	if r.parse(url, false) != "" || c.blocked.Contains(r.url.Host) || !c.guardAllows(&r) {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.watch.worked {
+		c.watch.remember(witness{url: r.url, local: r.local})
+	}
+}
 
 // Stats returns a snapshot of the work.
 func (c *Client) Stats() Stats {
-	return Stats{Bytes: c.bytes.Load(), Requests: c.requests.Load(), InFlight: len(c.slots), Limit: cap(c.slots)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return Stats{
+		Bytes: c.dialer.BodyBytes.Load(), Requests: c.requests.Load(),
+		InFlight: c.inFlight, Limit: c.tuner.limit, Waiting: c.rows - c.inFlight,
+		Bottleneck: c.bottleneck(time.Now()),
+	}
 }
 
-// Close aborts all work.
+// Close aborts all work and returns within a second. Rows that are left get an
+// error that matches context.Canceled. Responses stay valid until released.
 func (c *Client) Close() {
+	now := c.lock()
+	c.stop(fmt.Errorf("the downloader was closed: %w", context.Canceled), now)
+	c.unlock(now)
+
+	paid := make(chan struct{})
+	go func() {
+		c.unpaid.Wait()
+		close(paid)
+	}()
+	select {
+	case <-paid:
+	case <-time.After(closeWait):
+	}
+}
+
+// stop ends the client for good, and with it every row.
+func (c *Client) stop(err error, now time.Time) {
+	if c.err != nil {
+		return
+	}
+	c.err = err
 	c.cancel()
-	c.running.Wait()
-	c.http.CloseIdleConnections()
+	for _, g := range c.groups {
+		g.cancel()
+	}
+	c.sweep(now)
+	c.trimIdle(0, now)
+	for _, worker := range c.workers {
+		close(worker)
+	}
+	c.workers = nil
+}
+
+func (c *Client) lock() time.Time {
+	c.mu.Lock()
+	return time.Now()
+}
+
+// unlock starts whatever the changes made under the lock allow.
+func (c *Client) unlock(now time.Time) {
+	c.dispatch(now)
+	// Waking Submit only once there is room for several rows saves a switch per row.
+	if c.room != nil && (c.err != nil || c.hasRoom(c.backlog-c.backlog/8)) {
+		close(c.room)
+		c.room = nil
+	}
+	after := c.after
+	c.after = nil
+	c.mu.Unlock()
+	for _, do := range after {
+		do()
+	}
+}
+
+func (c *Client) later(do func()) {
+	c.after = append(c.after, do)
+}
+
+func (c *Client) nudge() {
+	c.unlock(c.lock())
+}
+
+func (c *Client) notify(message string) {
+	if c.Notify != nil {
+		c.later(func() { c.Notify(message) })
+	}
 }

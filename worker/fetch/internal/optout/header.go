@@ -18,15 +18,12 @@ type Tags struct {
 func (t Tags) Disallow(value string) bool {
 	forUs := true
 	for item := range strings.SplitSeq(strings.ToLower(value), ",") {
-		if name, rest, ok := strings.Cut(item, ":"); ok {
+		if name, rest, ok := strings.Cut(item, ":"); ok && isAgent(strings.TrimSpace(name)) {
 			name = strings.TrimSpace(name)
-			// The second test is for the time in a date, which follows a comma.
-			if takesValue(name) || strings.Contains(name, " ") && '0' <= name[0] && name[0] <= '9' {
-				continue
-			}
 			forUs = name == "*" || name == "robots" || slices.Contains(t.Agents, name)
 			item = rest
 		}
+		item, _, _ = strings.Cut(item, ":") // a value, such as "none" for a preview, is no directive
 		if forUs && slices.ContainsFunc(strings.FieldsFunc(item, isSeparator), t.optsOut) {
 			return true
 		}
@@ -41,8 +38,11 @@ func (t Tags) optsOut(directive string) bool {
 	return slices.Contains(t.Directives, directive)
 }
 
-func takesValue(name string) bool {
-	return strings.HasPrefix(name, "max-") || name == "unavailable_after"
+// isAgent tells a name before a colon from a directive that takes a value, and
+// from the hour of a date.
+func isAgent(name string) bool {
+	return !strings.HasPrefix(name, "max-") && name != "unavailable_after" &&
+		(!strings.Contains(name, " ") || name[0] < '0' || name[0] > '9')
 }
 
 func isSeparator(r rune) bool {

@@ -1,0 +1,250 @@
+package fetch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/standin"
+)
+
+// impatient returns a rig for tests that sit out timeouts. It allows no retry,
+// which could hide a row that was wrongly blamed.
+func impatient(t *testing.T) *rig {
+	r := newRig(t, standin.Options{})
+	r.opts.Timeout, r.opts.Retries = quick, 0
+	return r
+}
+
+func TestOutageLosesNoRow(t *testing.T) {
+	t.Parallel()
+	for name, list := range map[string]func(r *rig) []string{
+		"a crawl":       func(r *rig) []string { return r.spread("b", 100, "?delay=100ms") },
+		"one host":      func(r *rig) []string { return r.on("a.test", 200, "?delay=50ms") },
+		"inside bodies": func(r *rig) []string { return r.on("a.test", 3, "-100000?speed=100000") },
+	} {
+		for _, route := range []string{"direct", "proxy"} {
+			t.Run(name+" "+route, func(t *testing.T) {
+				t.Parallel()
+				r := impatient(t)
+				if route == "proxy" {
+					r.env["ALL_PROXY"] = r.ProxyURL()
+				}
+				c := r.client()
+				until(t, "a first answer", func() bool { return fetchAll(t, c, r.on("a.test", 1, "")...)[0].err == nil })
+				urls, before := list(r), r.Requests()
+				wait := begin(t.Context(), t, c, urls...)
+				until(t, "requests", func() bool { return r.Requests() >= before+3 })
+				r.SetDown(true)
+				time.Sleep(3 * c.Timeout)
+				r.SetDown(false)
+				expect(t, wait(), tally{success: len(urls)})
+			})
+		}
+	}
+}
+
+func TestOutageFromTheStart(t *testing.T) {
+	t.Parallel()
+	r := impatient(t)
+	r.SetDown(true)
+	c := r.client()
+	c.firstPatience = quick
+	expectStopped(t, fetchAll(t, c, r.spread("a", 30, "")...), "--dns_servers")
+
+	c = r.client()
+	c.firstPatience, r.notices = never, nil
+	wait := begin(t.Context(), t, c, r.spread("a", 30, "")...)
+	until(t, "a pause", func() bool { return r.noticed("pausing") })
+	if bottleneck := c.Stats().Bottleneck; bottleneck != "DNS" {
+		t.Errorf("waiting for %q", bottleneck)
+	}
+	r.SetDown(false)
+	expect(t, wait(), tally{success: 30})
+}
+
+func TestOutageThatLastsStopsTheRun(t *testing.T) {
+	t.Parallel()
+	r := impatient(t)
+	c := r.client()
+	c.patience = quick
+	until(t, "a first answer", func() bool { return fetchAll(t, c, r.on("a.test", 1, "")...)[0].err == nil })
+	r.SetDown(true)
+	expectStopped(t, fetchAll(t, c, r.on("a.test", 2, "")...), "no host has answered")
+	if err := c.Submit(t.Context(), "", nil); err == nil {
+		t.Error("a stopped client took a row")
+	}
+}
+
+// DNS works, as on many compute nodes, but nothing else does.
+func TestClosedNetwork(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		err   error
+		hosts int
+	}{{syscall.ENETUNREACH, 1}, {os.ErrDeadlineExceeded, silentHosts}, {syscall.ECONNREFUSED, failingHosts}} {
+		t.Run(test.err.Error(), func(t *testing.T) {
+			t.Parallel()
+			r := impatient(t)
+			hosts := hostsFile{}
+			urls := each(test.hosts, func(i int) string {
+				hosts[fmt.Sprintf("a%d.test", i)] = "192.0.2.1"
+				return r.URL("http", fmt.Sprintf("a%d.test", i), "/pic/a")
+			})
+			r.opts.Resolver = hosts
+			var open atomic.Bool
+			client := func(patience time.Duration) *Client {
+				c := r.client()
+				c.firstPatience = patience
+				intercept(c, func(netip.AddrPort) error {
+					if open.Load() {
+						return nil
+					}
+					return test.err
+				})
+				return c
+			}
+			expectStopped(t, fetchAll(t, client(quick/2), urls...), "HTTP_PROXY")
+
+			c := client(never)
+			wait := begin(t.Context(), t, c, urls...)
+			until(t, "a pause", func() bool { return c.Stats().Bottleneck == "the network" })
+			open.Store(true)
+			expect(t, wait(), tally{success: len(urls)})
+		})
+	}
+}
+
+// The network swallows a request, and is back before any probe has failed.
+func TestOutageShorterThanTheTimeout(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Int64
+	back := make(chan struct{})
+	url := serve(t, func(_ http.ResponseWriter, request *http.Request) {
+		switch {
+		case request.Method == http.MethodHead:
+			<-back
+		case asked.Add(1) == 2:
+			<-request.Context().Done()
+			close(back)
+		}
+	})
+	r := impatient(t)
+	r.opts.Timeout = 2 * quick
+	c := r.client()
+	for range 2 {
+		expect(t, fetchAll(t, c, url), tally{success: 1})
+	}
+}
+
+func TestDeadLinksAreNoOutage(t *testing.T) {
+	t.Parallel()
+	refusing := func(n int) []string {
+		return each(n, func(i int) string { return closedPort(fmt.Sprintf("a%d.test", i)) })
+	}
+	for name, test := range map[string]func(r *rig) ([]string, tally){
+		"no such hosts": func(r *rig) ([]string, tally) { return r.spread("dead", 50, ""), tally{causeNoHost: 50} },
+		"one host": func(*rig) ([]string, tally) {
+			return slices.Repeat(refusing(1), 50), tally{causeRefused: 50}
+		},
+		"no answer at all": func(r *rig) ([]string, tally) {
+			return slices.Concat(r.spread("dead", 5, ""), r.spread("servfail", 5, ""), refusing(5), r.spread("b", 2, "?fault=hang")),
+				tally{causeNoHost: 5, causeDNSFailure: 5, causeRefused: 5, causeTimeout: 2}
+		},
+		"one answer, at the end": func(r *rig) ([]string, tally) {
+			return append(refusing(100), r.URL("http", "b.test", "/gone")), tally{causeRefused: 100, httpCause(404): 1}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := impatient(t)
+			r.opts.Timeout = 2 * quick
+			urls, want := test(r)
+			expect(t, fetchAll(t, r.client(), urls...), want)
+		})
+	}
+	t.Run("the rest of an earlier run", func(t *testing.T) {
+		t.Parallel()
+		r := newRig(t, standin.Options{})
+		c := r.client()
+		c.Vouch(closedPort("died.test"))
+		c.Vouch(r.URL("https", "b.test", "/pic/a"))
+		expect(t, fetchAll(t, c, refusing(100)...), tally{causeRefused: 100})
+	})
+}
+
+func TestWitnessThatDiesIsNoOutage(t *testing.T) {
+	t.Parallel()
+	r := impatient(t)
+	r.opts.Timeout, r.opts.Resolver = 2*quick, hostsFile{"a.test": "127.0.1.1", "b.test": "127.0.1.2"}
+	c := r.client()
+	var died atomic.Bool
+	intercept(c, func(to netip.AddrPort) error {
+		if died.Load() && to.Addr().As4()[3] == 1 {
+			return syscall.ECONNREFUSED
+		}
+		return nil
+	})
+	expect(t, fetchAll(t, c, r.on("a.test", 1, "?header=Connection:close")...), tally{success: 1})
+	died.Store(true)
+	wait := begin(t.Context(), t, c, r.on("a.test", 3, "")...)
+	until(t, "a pause", func() bool { return r.noticed("pausing") })
+	expect(t, fetchAll(t, c, r.on("b.test", 3, "")...), tally{success: 3})
+	expect(t, wait(), tally{causeRefused: 3})
+}
+
+// noDNS is the resolver of a machine that has only a proxy.
+type noDNS struct{}
+
+func (noDNS) Check(context.Context) error { return errors.New("no DNS") }
+
+func (n noDNS) LookupHost(ctx context.Context, _ string) ([]netip.Addr, error) {
+	return nil, n.Check(ctx)
+}
+
+func TestOnlyAProxy(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, standin.Options{})
+	r.opts.Resolver, r.opts.AllowAddresses = noDNS{}, nil
+	r.env["HTTP_PROXY"], r.env["HTTPS_PROXY"] = r.ProxyURL(), strings.TrimPrefix(r.ProxyURL(), "http://")
+	urls := slices.Concat(r.spread("a", 40, ""), r.spread("dead", 2, ""),
+		[]string{r.URL("http", "b.test", redirect(r.URL("http", "localhost", "/pic/a")))})
+	expect(t, fetchAll(t, r.client(), urls...), tally{success: 40, causeProxyFailed: 1, httpCause(502): 1, causeGuard: 1})
+
+	r.env["NO_PROXY"] = "x.test,.direct.test"
+	c := r.client()
+	c.firstPatience = quick / 2
+	expectStopped(t, fetchAll(t, c, r.URL("http", "a.direct.test", "/pic/a")), "--dns_servers")
+}
+
+func TestProxyTroubleFailsNoRow(t *testing.T) {
+	t.Parallel()
+	guarded := serve(t, func(w http.ResponseWriter, request *http.Request) {
+		switch {
+		case request.Header.Get("Proxy-Authorization") != "Basic bWU6cEBzcw==":
+			w.WriteHeader(http.StatusProxyAuthRequired)
+		case request.Method == http.MethodConnect:
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	r := newRig(t, standin.Options{})
+	r.opts.Resolver = noDNS{}
+	urls := r.spread("a", 2, "")
+	for proxy, text := range map[string]string{guarded: "password", "http://me:hunter2@127.0.0.1:1": "proxy 127.0.0.1:1: connection refused", "proxy.test:1": "no DNS"} {
+		r.env["ALL_PROXY"] = proxy
+		c := r.client()
+		c.firstPatience = quick / 4
+		expectStopped(t, fetchAll(t, c, urls...), text)
+	}
+	r.env["ALL_PROXY"] = strings.Replace(guarded, "://", "://me:p%40ss@", 1)
+	expect(t, fetchAll(t, r.client(), urls...), tally{success: 1, causeProxyRefused: 1})
+}

@@ -1,0 +1,132 @@
+package fetch
+
+import (
+	"cmp"
+	"time"
+)
+
+const (
+	// growthPeriod is about one request, so the limit outruns a short list's end.
+	growthPeriod = 250 * time.Millisecond
+	// linkPeriod is long enough for a change of the limit to show in the throughput.
+	linkPeriod = 2 * time.Second
+	// leastLimit keeps a few stuck requests from stopping everything.
+	leastLimit = 8
+	// leastLink, in bytes a second, tells a full link from a few dripping servers.
+	leastLink = 64 << 10
+	// cautionTime is how long the limit grows slowly after it was too high.
+	cautionTime = 30 * time.Second
+)
+
+// tuner sets the number of open requests. It grows while it is what holds rows
+// back, and shrinks on three signs that the load itself costs rows: bodies so slow
+// that they near the timeout, timeouts that a retry does not repeat, and a process
+// too starved to keep time.
+type tuner struct {
+	limit, most int
+	timeout     time.Duration
+	wanted      bool // the limit held a row back in this period
+
+	strained time.Time // the last time that our own load could cause timeouts
+	linkFull time.Time // the last time that it was the link's doing
+	ranShort time.Time // of descriptors or ports
+	ticked   time.Time
+
+	short, long          sample // at the start of the two periods
+	fullPeriods          int    // short ones, in a row
+	lastRate             float64
+	grew                 bool // in the last long period
+	successes, recovered int
+}
+
+type sample struct {
+	at                time.Time
+	bytes             int64
+	inFlight, reading int
+	averageBody       int64
+}
+
+func (s sample) rateSince(earlier sample) float64 {
+	return float64(s.bytes-earlier.bytes) / s.at.Sub(earlier.at).Seconds()
+}
+
+func newTuner(s *settings) tuner {
+	most := min(cmp.Or(s.MaxInFlight, min(1024*s.Cores, 16384)), s.maxSockets)
+	// A core takes some 400 pictures a second, and each is a third of a second away.
+	// More than 512 at first could swamp a slow link before that shows.
+	start := min(128*s.Cores, 512)
+	if s.Bandwidth > 0 { // the kernel takes in what was asked for, whether we read it or not
+		start = int(min(int64(start), max(s.Bandwidth/typicalBody/2, 2)))
+	}
+	return tuner{limit: min(start, most), most: most, timeout: s.Timeout}
+}
+
+func (t *tuner) succeeded(afterTimeout bool) {
+	if t.successes++; afterTimeout {
+		t.recovered++
+	}
+}
+
+func (t *tuner) cut(limit, least int) {
+	t.limit = min(t.limit, max(limit, least))
+}
+
+func (t *tuner) grow(factor float64) {
+	t.limit = min(int(float64(t.limit)*factor)+1, t.most)
+}
+
+func (t *tuner) tick(now sample) {
+	if t.ticked.IsZero() {
+		t.short, t.long = now, now
+	} else if now.at.Sub(t.ticked) > max(t.timeout/4, time.Second) {
+		t.strained = now.at
+		t.cut(t.limit*3/4, leastLimit)
+	}
+	t.ticked = now.at
+	if now.at.Sub(t.short.at) >= growthPeriod {
+		t.endShortPeriod(now)
+	}
+	if now.at.Sub(t.long.at) >= min(linkPeriod, t.timeout/5) {
+		t.endLongPeriod(now)
+	}
+}
+
+func (t *tuner) endShortPeriod(now sample) {
+	rate := now.rateSince(t.short)
+	bodySeconds := float64(now.reading) * float64(now.averageBody) / rate
+	switch {
+	case now.reading >= leastLimit && rate >= leastLink && bodySeconds > t.timeout.Seconds()/5:
+		if t.fullPeriods++; t.fullPeriods > 1 {
+			t.strained, t.linkFull = now.at, now.at
+		}
+	case !t.wanted:
+		t.fullPeriods = 0
+	case now.at.Sub(latest(t.strained, t.ranShort)) < cautionTime:
+		t.fullPeriods = 0
+		t.grow(1.05)
+	default:
+		t.fullPeriods = 0
+		t.grow(1.5)
+	}
+	t.short, t.wanted = now, false
+}
+
+// endLongPeriod climbs towards the best throughput while bodies are slow. If each
+// server is slow, more requests bring more bytes. If the link is full they do not.
+func (t *tuner) endLongPeriod(now sample) {
+	rate := now.rateSince(t.long)
+	switch {
+	case t.recovered >= 5 && t.recovered*10 > t.successes:
+		t.strained, t.grew = now.at, false
+		t.cut(now.inFlight*3/4, leastLimit)
+	case t.fullPeriods < 2:
+		t.grew, rate = false, 0
+	case t.grew && rate > 1.1*t.lastRate, !t.grew && rate < 0.87*t.lastRate:
+		t.grew = true
+		t.grow(1.3)
+	default:
+		t.grew = false
+		t.cut(min(t.limit, now.inFlight)*3/4, leastLimit)
+	}
+	t.long, t.lastRate, t.successes, t.recovered = now, rate, 0, 0
+}
