@@ -260,7 +260,9 @@ func TestBadRowsDoNotSlowTheirHost(t *testing.T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, h := range c.hosts {
-		t.Logf("%+v", h.throttle)
+		if h.throttle.rate() != 0 || h.load.ceiling != h.load.most {
+			t.Errorf("slowed to %v requests a second, %v at once", h.throttle.rate(), h.load.ceiling)
+		}
 	}
 }
 

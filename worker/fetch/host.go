@@ -27,6 +27,7 @@ type host struct {
 
 	queue   rowQueue
 	active  int
+	started time.Time // its latest request
 	counted int // its part of Client.runnable
 	index   int // in Client.ready, or -1
 	crowded bool
@@ -68,7 +69,7 @@ func (c *Client) enqueue(r *row, front bool, now time.Time) {
 	if h.queue.len == 0 && h.active == 0 {
 		h.load.progress = now
 	}
-	if r.queued = now; front {
+	if front {
 		h.queue.pushFront(r)
 	} else {
 		c.sequence++
@@ -134,7 +135,7 @@ func (c *Client) nextStart(h *host, now time.Time) time.Time {
 	}
 	if h.url.TLS && h.active > 0 && h.queue.len == 1 && !c.draining {
 		// Waiting costs a row nothing, and a second handshake costs both sides much.
-		at = latest(at, h.queue.head.queued.Add(min(time.Second, c.Timeout/10)))
+		at = latest(at, h.started.Add(min(2*time.Second, c.Timeout/5)))
 	}
 	return latest(at, h.load.nextOpening(now))
 }

@@ -35,7 +35,6 @@ type row struct {
 
 	next     *row
 	sequence uint64
-	queued   time.Time
 }
 
 // parse returns the cause of failure, if the text names nothing to fetch.

@@ -101,6 +101,7 @@ func (c *Client) start(h *host, now time.Time) {
 		c.watch.expecting = now
 	}
 	h.active++
+	h.started = now
 	c.watch.scout = false
 	c.pace.take(c.RequestsPerSecond, now)
 	h.throttle.pace.take(h.throttle.rate(), now)

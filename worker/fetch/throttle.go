@@ -71,10 +71,12 @@ func (th *throttle) lately(now time.Time) float64 {
 }
 
 // refused takes in a 429 or a 503. Without Retry-After it takes three in short
-// succession to slow the host down, since one may be about its URL alone.
+// succession, for different rows, to slow the host down: one may be about its URL.
 func (th *throttle) refused(t *try, timeout time.Duration) {
 	now := t.ended
-	th.refusals += (1 - th.refusals) / 16
+	if th.learned > 0 || t.row.retries+t.row.excuses == 0 {
+		th.refusals += (1 - th.refusals) / 16
+	}
 	if th.silences = 0; th.since.IsZero() {
 		th.since = now
 	}
