@@ -54,9 +54,7 @@ func TestNamesThatNeedNoServer(t *testing.T) {
 	for _, host := range []string{"", ".", "a..test", "a b.test", `a\.test`, "é.test", strings.Repeat("a", 64) + ".test", strings.Repeat("a.", 127) + "b"} {
 		wantError(t, r, host, ErrNotFound)
 	}
-	if err := wantError(t, r, "old", nil); !strings.Contains(err.Error(), "--dns_servers") {
-		t.Errorf("with no server: %v", err)
-	}
+	wantError(t, r, "old", nil, "--dns_servers")
 	if r.Check(t.Context()) == nil {
 		t.Error("Check passed with no server")
 	}
@@ -158,9 +156,7 @@ func TestFailover(t *testing.T) {
 		conf := tempFile(t, "nameserver "+first+"\nnameserver nonsense\nnameserver "+good+" # spare\n")
 		wantAddrs(t, open(t, Options{ResolvConf: conf}), "a.test", "127.0.0.7")
 	}
-	if err := wantError(t, forwardTo(t, closedPort), "a.test", nil); !strings.Contains(err.Error(), closedPort) {
-		t.Errorf("the error does not name the server: %v", err)
-	}
+	wantError(t, forwardTo(t, closedPort), "a.test", nil, closedPort, "--dns_servers")
 }
 
 func TestAnswersExpire(t *testing.T) {
@@ -338,7 +334,7 @@ func TestCloseEndsLookupsAndFreesSockets(t *testing.T) {
 	if err := r.Close(); err != nil {
 		t.Fatal(err)
 	}
-	errs := append(<-result, wantError(t, r, "later.test", nil))
+	errs := append(<-result, lookupAll(t.Context(), r, "later%d.test", 1)...)
 	if other := slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, net.ErrClosed) }); len(other) > 0 {
 		t.Errorf("%d other errors, first: %v", len(other), other[0])
 	}

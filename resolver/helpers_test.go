@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -152,8 +153,8 @@ func wantAddrs(t testing.TB, r *Resolver, host, want string) {
 }
 
 // wantError checks that a lookup's error matches want and no other public
-// error. With want nil, it must match none of them.
-func wantError(t testing.TB, r *Resolver, host string, want error) error {
+// error, or none if want is nil, and that its text holds the phrases.
+func wantError(t testing.TB, r *Resolver, host string, want error, phrases ...string) {
 	t.Helper()
 	addrs, err := r.LookupHost(t.Context(), host)
 	if err == nil {
@@ -164,7 +165,11 @@ func wantError(t testing.TB, r *Resolver, host string, want error) error {
 			t.Errorf("%s: got %q, want the kind %v", host, err, want)
 		}
 	}
-	return err
+	for _, phrase := range phrases {
+		if !strings.Contains(err.Error(), phrase) {
+			t.Errorf("%s: %q lacks %q", host, err, phrase)
+		}
+	}
 }
 
 // lookupAll asks for n names at once, and returns the errors.

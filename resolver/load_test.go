@@ -113,9 +113,7 @@ func TestNoDescriptorsIsNotADeadName(t *testing.T) {
 	wantAddrs(t, warm, "first.test", "127.0.0.7")
 
 	restore := exhaustDescriptors(t)
-	if err := wantError(t, hasty, "a.test", nil); !errors.Is(err, syscall.EMFILE) {
-		t.Errorf("got %v, want EMFILE", err)
-	}
+	wantError(t, hasty, "a.test", nil, "ulimit -n", syscall.EMFILE.Error())
 	wantLive(t, warm, 3*socketQueries) // on the socket that it has
 	var all sync.WaitGroup
 	all.Go(func() { wantAddrs(t, patient, "a.test", "127.0.0.7") })

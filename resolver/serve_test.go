@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/standin"
 )
 
 // serve runs Serve until the test ends, and returns its address.
@@ -121,37 +123,28 @@ func TestListenAddress(t *testing.T) {
 }
 
 func TestSystemMode(t *testing.T) {
-	server := startFake(t, "0", func(u turn) {
-		switch u.name {
-		case "a.test.":
-			healthy(u)
-		case "broken.test.":
-			u.fail(dns.RcodeServerFailure)
-		case "silent.test.":
-		default:
-			u.fail(dns.RcodeNameError)
-		}
-	})
-	// Go's own resolver, sent to the fake in place of this machine's servers.
-	viaFake := func(timeout time.Duration) *Resolver {
+	web := startWeb(t, standin.Options{})
+	want := must(forwardTo(t, web.DNSAddr()).LookupHost(t.Context(), "a.test"))[0].String()
+	// Go's own resolver, sent to the stand-in in place of this machine's servers.
+	viaStandin := func(timeout time.Duration) *Resolver {
 		r := open(t, Options{Mode: "system", Timeout: timeout})
 		r.source.(*system).lookup = (&net.Resolver{PreferGo: true, StrictErrors: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, server.addr)
+			return new(net.Dialer).DialContext(ctx, network, web.DNSAddr())
 		}}).LookupNetIP
 		return r
 	}
-	r := viaFake(0)
-	wantAddrs(t, r, "a.test", "127.0.0.7")
-	wantAddrs(t, r, "a.test", "127.0.0.7")
+	r := viaStandin(0)
+	wantAddrs(t, r, "a.test", want)
+	wantAddrs(t, r, "a.test", want)
 	wantError(t, r, "dead.test", ErrNotFound)
-	wantError(t, r, "broken.test", ErrServerFailure)
+	wantError(t, r, "servfail.test", ErrServerFailure)
 	if err := r.Check(t.Context()); err != nil || r.Stats().Hits != 1 {
 		t.Errorf("%v, %+v", err, r.Stats())
 	}
 	if got := ask(t, "udp", serve(t, r), "a.test. MX").Rcode; got != dns.RcodeNotImplemented {
 		t.Errorf("MX got %s", dns.RcodeToString[got])
 	}
-	hasty := viaFake(50 * time.Millisecond)
+	hasty := viaStandin(50 * time.Millisecond)
 	wantError(t, hasty, "silent.test", ErrTimeout)
 
 	hasty.source.(*system).lookup = func(context.Context, string, string) ([]netip.Addr, error) {

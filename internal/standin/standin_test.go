@@ -77,7 +77,7 @@ func TestURLs(t *testing.T) {
 		{"gzip=1", func(r reply) bool { return whole(r) && r.Uncompressed }},
 		{"header=X-A:1&header=X-A:bot:2", func(r reply) bool { return fmt.Sprint(r.Header["X-A"]) == "[1 bot:2]" }},
 		{"status=403", status(403)},
-		{"fail_first=1&retry_after=3", func(r reply) bool { return r.StatusCode == 503 && r.Header.Get("Retry-After") == "3" }},
+		{"fail_first=1&retry_after=3", func(r reply) bool { return status(503)(r) && r.Header.Get("Retry-After") == "3" }},
 		{"fail_first=1&retry_after=3", whole},
 		{"redirect=/elsewhere", status(404)},
 		{"delay=soon", status(400)},
@@ -86,7 +86,7 @@ func TestURLs(t *testing.T) {
 		{"fault=bomb", func(r reply) bool { return len(r.body) == 4<<20 && r.Uncompressed }},
 		{"fault=loop", func(r reply) bool { return strings.Contains(fmt.Sprint(r.err), "redirects") }},
 		{"fault=cut", func(r reply) bool { return errors.Is(r.err, io.ErrUnexpectedEOF) }},
-		{"fault=html", func(r reply) bool { return r.StatusCode == 200 && bytes.HasPrefix(r.body, []byte("<!DOCTYPE")) }},
+		{"fault=html", func(r reply) bool { return status(200)(r) && bytes.HasPrefix(r.body, []byte("<!DOCTYPE")) }},
 		{"fault=reset", func(r reply) bool { return errors.Is(r.err, syscall.ECONNRESET) }},
 	} {
 		if r := get(client, web.URL("https", "a.test", "/pic/7.jpg?"+c.query)); !c.ok(r) {
