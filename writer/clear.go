@@ -98,7 +98,7 @@ func (d *Dataset) survey(ctx context.Context) ([]*doomed, error) {
 		if err != nil {
 			return nil, err
 		}
-		if name, suffix, ok := cutShardName(entry.Name); ok && isShardSuffix(suffix) && entry.IsDir == (suffix == "") {
+		if name, suffix, ok := cutShardName(entry.Name); ok && (entry.IsDir && suffix == "" || !entry.IsDir && slices.Contains(fileSuffixes, suffix)) {
 			shard(name).suffixes = append(shard(name).suffixes, suffix)
 		}
 	}
@@ -145,18 +145,27 @@ func (s *doomed) removeStats(ctx context.Context) error {
 
 // removeData removes the metadata last, since its keys identify the samples.
 func (s *doomed) removeData(ctx context.Context) error {
-	contents, err := s.inspectMetadata(ctx)
+	// The keys are read only where they were given, to keep a large dataset quick.
+	given := false
+	keysIn := map[string][]string{}
+	for _, suffix := range s.suffixes {
+		keys, err := s.firstKeys(ctx, suffix)
+		if err != nil {
+			return err
+		}
+		keysIn[suffix] = keys
+		given = given || slices.ContainsFunc(keys, func(key string) bool { return !s.isComputed(key) })
+	}
+	contents, err := s.inspectMetadata(ctx, given)
 	if err != nil {
 		return err
 	}
 	ours := func(key string) bool { return contents.keys[key] || s.isComputed(key) }
-	for _, suffix := range s.suffixes {
+	for suffix, keys := range keysIn {
 		if suffix == "" {
 			err = s.removeMembers(ctx, ours)
-		} else if keys, failure := s.firstKeys(ctx, suffix); len(keys) > 0 && (keys[0] == "" || ours(keys[0])) {
+		} else if len(keys) > 0 && (keys[0] == "" || ours(keys[0])) {
 			err = s.store.Remove(ctx, s.name.file(suffix))
-		} else {
-			err = failure
 		}
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -28,11 +29,11 @@ func (s *doomed) findVoucher(ctx context.Context) error {
 	if s.vouched = err == nil; !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	contents, err := s.inspectMetadata(ctx)
-	if err != nil || contents.keys == nil {
+	contents, err := s.inspectMetadata(ctx, true)
+	if err != nil {
 		return err
 	}
-	s.vouched = contents.hasPictures && s.isComputed(contents.firstKey)
+	s.vouched = contents.hasPictures && slices.ContainsFunc(slices.Collect(maps.Keys(contents.keys)), s.isComputed)
 	for _, suffix := range s.suffixes {
 		keys, err := s.firstKeys(ctx, suffix)
 		if err != nil {
@@ -52,10 +53,9 @@ type metadataContents struct {
 	// ours is also true of a file that a killed img2dataset left without a footer.
 	ours, hasPictures bool
 	keys              map[string]bool
-	firstKey          string
 }
 
-func (s *doomed) inspectMetadata(ctx context.Context) (c metadataContents, err error) {
+func (s *doomed) inspectMetadata(ctx context.Context, withKeys bool) (c metadataContents, err error) {
 	if !s.has(metadataSuffix) {
 		return c, nil
 	}
@@ -69,7 +69,7 @@ func (s *doomed) inspectMetadata(ctx context.Context) (c metadataContents, err e
 	}
 	defer file.Close() //nolint:errcheck // only read
 	key := file.column(keyColumn)
-	if c.ours = key > 0 && file.column(statusColumn) == key+1 && file.column("original_height") > key; !c.ours {
+	if c.ours = key > 0 && file.column(statusColumn) == key+1 && file.column("original_height") > key; !c.ours || !withKeys {
 		return c, nil
 	}
 	c.hasPictures = slices.ContainsFunc(encodeFormats, func(name string) bool { return file.column(name) > key })
@@ -83,9 +83,7 @@ func (s *doomed) inspectMetadata(ctx context.Context) (c metadataContents, err e
 		if err != nil {
 			return c, err
 		}
-		if c.keys[v.text()] = true; row == 0 {
-			c.firstKey = v.text()
-		}
+		c.keys[v.text()] = true
 	}
 	return c, nil
 }

@@ -85,22 +85,6 @@ func (w *folderWriter) seal() (part, error) {
 	return part{Name: w.name, Token: token, Digest: w.sum.digest(), Folder: true, Drop: w.drop}, err
 }
 
-func (d *Dataset) publishFolder(ctx context.Context, p part) error {
-	err := d.bulk.PublishFolder(ctx, p.Name, p.Token, p.Drop)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	// The token is spent. If it was lost with its scratch folder, so were the
-	// parts that follow, and they will tell.
-	if _, err = d.store.Stat(ctx, p.Name); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if p.Size > 0 {
-		return errVoid
-	}
-	return nil
-}
-
 // A folderReader is a sampleReader for the files format. It looks only at the
 // names that the shard's keys give, so other files in the folder do no harm.
 type folderReader struct {

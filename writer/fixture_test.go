@@ -176,5 +176,10 @@ func cleanRun(t testing.TB, shard Shard) map[string]string {
 // eachStore runs a test on a disk and on MinIO. fresh returns a new, empty dataset.
 func eachStore(t *testing.T, test func(t *testing.T, fresh func() *Dataset)) {
 	t.Run("disk", func(t *testing.T) { test(t, func() *Dataset { return onDisk(t) }) })
-	_ = rand.Text
+	t.Run("s3", func(t *testing.T) {
+		server := testenv.MinIO(t)
+		test(t, func() *Dataset {
+			return must(Open(t.Context(), "s3://"+server.Bucket+"/"+rand.Text(), server.Endpoint))
+		})
+	})
 }

@@ -35,15 +35,8 @@ var formats = map[string]format{
 	dummyFormat:      {},
 }
 
-// isShardSuffix reports whether a shard's name and suffix make one of its files.
-func isShardSuffix(suffix string) bool {
-	for _, f := range formats {
-		if f.create != nil && f.suffix == suffix {
-			return true
-		}
-	}
-	return suffix == metadataSuffix || suffix == statsSuffix
-}
+// fileSuffixes follow a shard's name in the names of its files, in any format.
+var fileSuffixes = []string{tarSuffix, tfrecordSuffix, metadataSuffix, statsSuffix}
 
 // A sampleWriter stages one file or folder of a shard.
 type sampleWriter interface {

@@ -100,7 +100,11 @@ func (d *Dataset) rollForward(ctx context.Context, entry commitEntry) error {
 
 func (d *Dataset) publish(ctx context.Context, p part) error {
 	if p.Folder {
-		return d.publishFolder(ctx, p)
+		err := d.bulk.PublishFolder(ctx, p.Name, p.Token, p.Drop)
+		if errors.Is(err, fs.ErrNotExist) {
+			return errVoid
+		}
+		return err
 	}
 	err := d.store.Publish(ctx, p.Name, p.Token)
 	if !errors.Is(err, fs.ErrNotExist) {

@@ -111,13 +111,16 @@ func (d *Dataset) tidy(ctx context.Context, name ShardName, entries []commitEntr
 // attempt shows in the commits folder before it uploads, so looking there after
 // listing the uploads is safe however long we freeze in between.
 func (d *Dataset) abortUploads(ctx context.Context, name ShardName, done int) error {
-	uploads, err := d.bulk.Uploads(ctx, name.String())
-	uploads = slices.DeleteFunc(uploads, func(u storage.Upload) bool {
-		owner, suffix, _ := cutShardName(u.Name)
-		return owner != name || !isShardSuffix(suffix)
-	})
-	if err != nil || len(uploads) == 0 {
-		return err
+	var uploads []storage.Upload
+	for _, suffix := range fileSuffixes {
+		found, err := d.bulk.Uploads(ctx, name.file(suffix))
+		if err != nil {
+			return err
+		}
+		uploads = append(uploads, found...)
+	}
+	if len(uploads) == 0 {
+		return nil
 	}
 	commits, err := d.commits(ctx)
 	if err != nil || slices.ContainsFunc(commits[name.ID], func(e commitEntry) bool { return e.pass > done }) {

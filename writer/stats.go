@@ -39,7 +39,7 @@ type Stats struct {
 	KeyClashes int    `json:"key_clashes,omitempty"`
 	Layout     Layout `json:"layout,omitzero"`
 	// Files describes the shard's other files, by name.
-	Files map[string]Digest `json:"files,omitempty"`
+	Files map[string]Digest `json:"files"`
 }
 
 func (s *Stats) add(o *Outcome) {

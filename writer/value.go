@@ -2,7 +2,6 @@ package writer
 
 import (
 	"encoding/base64"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -152,7 +151,7 @@ func validText(text string) string {
 	if utf8.ValidString(text) {
 		return text
 	}
-	return strings.ToValidUTF8(text, string(utf8.RuneError))
+	return string([]rune(text)) // one replacement for each byte, as in KEY.json
 }
 
 // copyTo appends the value to a builder of its storable type.

@@ -11,11 +11,11 @@ type Bulk interface {
 	// PublishFolder durably moves the files of a sealed folder into the folder
 	// name, each at once, and deletes the files there that drop names. Other
 	// files stay. It may be repeated and run by several processes together. Once
-	// the scratch folder is gone it changes nothing, and may give fs.ErrNotExist.
+	// the scratch folder is gone it changes nothing, and gives fs.ErrNotExist.
 	PublishFolder(ctx context.Context, name, token string, drop []string) error
-	// Uploads lists the staged files, whoever staged them, that lie outside any
-	// scratch folder and whose names start with prefix.
-	Uploads(ctx context.Context, prefix string) ([]Upload, error)
+	// Uploads lists the files staged for name, whoever staged them, that lie
+	// outside any scratch folder.
+	Uploads(ctx context.Context, name string) ([]Upload, error)
 	// AbortUpload drops one of those, if it is still there.
 	AbortUpload(ctx context.Context, upload Upload) error
 }

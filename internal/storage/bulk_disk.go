@@ -58,6 +58,9 @@ func (d *disk) PublishFolder(ctx context.Context, name, token string, drop []str
 		if errors.Is(err, fs.ErrExist) {
 			err = moveMembers(ctx, source, target)
 		}
+		if _, gone := os.Lstat(source); errors.Is(err, fs.ErrNotExist) && gone != nil {
+			_, err = os.Stat(filepath.Dir(source)) // moved whole by another process, or lost with its scratch folder
+		}
 		// Also for a spent token: whoever spent it may have died before this step.
 		return cmp.Or(syncFolder(filepath.Dir(target)), err)
 	})
