@@ -1,0 +1,160 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+)
+
+// How many lines the tables have.
+const (
+	shownCauses  = 15
+	shownHosts   = 15
+	shownWorkers = 20
+)
+
+var (
+	sideLabels   = []string{"under 64", "64–127", "128–255", "256–383", "384–511", "512–1023", "1024–2047", "2048 or more"}
+	aspectLabels = []string{"under 0.5", "0.5–0.71 (2:3)", "0.71–0.91 (3:4)", "0.91–1.1 (square)", "1.1–1.4 (4:3)", "1.4–1.7 (3:2)", "1.7–2 (16:9)", "2 or more"}
+)
+
+// A page is all that page.html shows.
+type page struct {
+	Location, Written string
+	Shards, Rewritten int
+	Rows, Successes   int
+	FailedToDownload  int
+	FailedToResize    int
+	Downloaded        string
+	Trouble           trouble
+
+	Took, Rate, Start, End, Peak string
+	Timeline                     []column
+	Workers                      []bar
+	HiddenWorkers                int
+
+	Causes []bar
+
+	// The rest comes from the survey.
+	SurveyedShards, SurveyedRows, SurveyedSuccesses int
+	MovedAway                                       int
+	Hosts, Sides, Aspects                           []bar
+	Sheet, Repeats                                  []*tile
+	HashName                                        string
+}
+
+// A bar is a line of a table, with Count out of Of.
+type bar struct {
+	Label, Tag, Note string
+	Count, Of        int
+	// Rate and Shards are a worker's.
+	Rate   string
+	Shards int
+	// Length is in percent of the longest.
+	Length float64
+}
+
+// A column of the timeline has its heights in percent of the peak.
+type column struct {
+	Saved, Failed float64
+	Rate          string
+}
+
+func newPage(location string, t *totals, s *survey, opts Options) *page {
+	p := &page{
+		Location: location, Written: moment(float64(time.Now().Unix())), Shards: t.shards, Rewritten: t.rewritten,
+		Rows: t.rows, Successes: t.successes, FailedToDownload: t.failedToDownload, FailedToResize: t.failedToResize,
+		Trouble: t.trouble, Causes: causeBars(t, opts),
+		SurveyedShards: s.shards, SurveyedRows: s.rows, SurveyedSuccesses: s.successes, MovedAway: s.movedAway,
+		Hosts: hostBars(s.hosts), Sides: histogram(sideLabels, s.sides), Aspects: histogram(aspectLabels, s.aspects),
+		Sheet: s.sheet, Repeats: s.repeats, HashName: s.hashName,
+	}
+	if t.bytes > 0 {
+		p.Downloaded = byteSize(t.bytes)
+	}
+	p.setTimeline(&t.timeline)
+	p.setWorkers(t.workers)
+	return p
+}
+
+func share(part, whole float64) float64 { return math.Round(1000*ratio(part, whole)) / 10 }
+
+func scaled(bars []bar) []bar {
+	longest := 0
+	for _, b := range bars {
+		longest = max(longest, b.Count)
+	}
+	for i := range bars {
+		bars[i].Length = share(float64(bars[i].Count), float64(longest))
+	}
+	return bars
+}
+
+func causeBars(t *totals, opts Options) (bars []bar) {
+	rest := t.rows - t.successes
+	causes := ranked(t.causes, func(n int) int { return n })
+	for _, cause := range causes[:min(len(causes), shownCauses)] {
+		b := bar{Label: cmp.Or(cause, "(no message)"), Count: t.causes[cause], Of: t.rows}
+		if opts.Explain != nil {
+			b.Tag, b.Note = opts.Explain(cause)
+		}
+		bars, rest = append(bars, b), rest-b.Count
+	}
+	if rest > 0 {
+		bars = append(bars, bar{Label: "all other causes", Count: rest, Of: t.rows})
+	}
+	return scaled(bars)
+}
+
+func hostBars(hosts map[string]*host) (bars []bar) {
+	for _, name := range ranked(hosts, func(h *host) int { return h.failures }) {
+		h := hosts[name]
+		if h.failures == 0 || len(bars) == shownHosts {
+			break
+		}
+		bars = append(bars, bar{Label: name, Note: ranked(h.causes, func(n int) int { return n })[0], Count: h.failures, Of: h.rows})
+	}
+	return scaled(bars)
+}
+
+func histogram(labels []string, counts []int) (bars []bar) {
+	total := 0
+	for _, n := range counts {
+		total += n
+	}
+	for i := 0; total > 0 && i < len(counts); i++ {
+		bars = append(bars, bar{Label: labels[i], Count: counts[i], Of: total})
+	}
+	return scaled(bars)
+}
+
+func (p *page) setTimeline(t *timeline) {
+	rates, peak := t.rates(), 0.0
+	if len(rates) == 0 {
+		return
+	}
+	for _, rate := range rates {
+		peak = max(peak, rate.rows)
+	}
+	for _, rate := range rates {
+		p.Timeline = append(p.Timeline, column{share(rate.successes, peak), share(rate.rows-rate.successes, peak), perSecond(rate.successes)})
+	}
+	p.Took, p.Rate, p.Peak = span(t.end-t.start), perSecond(t.rate()), perSecond(peak)
+	p.Start, p.End = moment(t.start), moment(t.end)
+}
+
+// setWorkers keeps the fastest and the slowest of many.
+func (p *page) setWorkers(workers map[string]*work) {
+	names := ranked(workers, (*work).rate)
+	if p.HiddenWorkers = max(len(names)-shownWorkers, 0); p.HiddenWorkers > 0 {
+		names = slices.Delete(names, shownWorkers/2, shownWorkers/2+p.HiddenWorkers)
+	}
+	for _, name := range names {
+		w := workers[name]
+		p.Workers = append(p.Workers, bar{
+			Label: shorten(name, maxText), Count: w.successes, Of: w.rows, Shards: w.shards,
+			Rate: perSecond(w.rate()), Length: share(w.rate(), workers[names[0]].rate()),
+		})
+	}
+}

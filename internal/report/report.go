@@ -1,0 +1,54 @@
+// Package report describes a dataset in one HTML page that needs no other file
+// and loads nothing.
+package report
+
+import (
+	"cmp"
+	"context"
+	_ "embed" // for the page
+	"fmt"
+	"html/template"
+	"io"
+
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+const (
+	// defaultSamples fill a few screens, and make a page of about a megabyte.
+	defaultSamples = 120
+	// maxSamples keep the page to what a browser opens at once.
+	maxSamples = 5000
+)
+
+// Options shape a report.
+type Options struct {
+	// Samples is the number of pictures on the contact sheet; 0 means 120.
+	Samples int
+	// Explain, if set, gives the kind of a cause of failure and what would help.
+	Explain func(cause string) (kind, hint string)
+}
+
+//go:embed page.html
+var pageTemplate string
+
+// Write describes the shards that are done, so it works while a job runs. Totals
+// come from every stats file, and the rest from a bounded sample of shards. A
+// shard that cannot be read is named on the page and is no error.
+func Write(ctx context.Context, d *writer.Dataset, w io.Writer, opts Options) error {
+	if opts.Samples < 0 || opts.Samples > maxSamples {
+		return fmt.Errorf("a report shows up to %d pictures, not %d; change --samples", maxSamples, opts.Samples)
+	}
+	all := newTotals()
+	if err := d.AllStats(ctx, all.add); err != nil {
+		return err
+	}
+	rows := newSurvey(d, cmp.Or(opts.Samples, defaultSamples), &all.trouble)
+	if err := rows.run(ctx, all.sample(maxSurveyRows)); err != nil {
+		return err
+	}
+	page, err := template.New("page").Funcs(template.FuncMap{"count": count, "percent": percent}).Parse(pageTemplate)
+	if err != nil {
+		return err
+	}
+	return page.Execute(w, newPage(d.Location(), all, rows, opts))
+}

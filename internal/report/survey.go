@@ -1,0 +1,231 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"sort"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+const (
+	// maxSurveyRows show shares to a tenth of a percent, and take seconds to read.
+	maxSurveyRows = 250_000
+	// maxShardRows spreads the survey over several shards, however large they are.
+	maxShardRows = 50_000
+	// A tar can only be read from its start. These bound how far: the contact
+	// sheet over all shards together, and each repeated picture.
+	sheetReach, repeatReach = 8000, 2000
+	shownRepeats            = 12
+)
+
+// The lower bounds of the histograms' bins, after the first.
+var (
+	sideBounds   = []float64{64, 128, 256, 384, 512, 1024, 2048}
+	aspectBounds = []float64{1 / 2.0, 1 / 1.4, 1 / 1.1, 1.1, 1.4, 1.7, 2}
+)
+
+// A survey is what the rows of some shards say.
+type survey struct {
+	dataset *writer.Dataset
+	trouble *trouble
+	samples int
+
+	shards, rows, successes int
+	// movedAway counts shards whose pictures or rows are not in the dataset.
+	movedAway      int
+	hosts          map[string]*host
+	sides, aspects []int
+	hashes         map[string]repeat
+	hashName       string
+
+	sheet   []*tile
+	repeats []*tile
+}
+
+type host struct {
+	rows, failures int
+	causes         map[string]int
+}
+
+// A repeat counts a picture, and knows the place that is cheapest to show.
+type repeat struct {
+	count, row int
+	shard      writer.ShardName
+}
+
+func newSurvey(d *writer.Dataset, samples int, t *trouble) *survey {
+	return &survey{
+		dataset: d, trouble: t, samples: samples, hosts: map[string]*host{}, hashes: map[string]repeat{},
+		sides: make([]int, len(sideBounds)+1), aspects: make([]int, len(aspectBounds)+1),
+	}
+}
+
+func (s *survey) run(ctx context.Context, shards []candidate) error {
+	for i, shard := range shards {
+		// What one shard lacks, the next makes up for.
+		wanted := ceilDivide(s.samples*(i+1), len(shards)) - len(s.sheet)
+		reach := max(sheetReach/min(len(shards), s.samples), 4*wanted)
+		err := s.read(ctx, shard.name, func(stored *writer.Stored) error {
+			tiles, err := s.scan(stored, shard.name, reach)
+			if err != nil {
+				return err
+			}
+			s.shards++
+			return s.addToSheet(stored, tiles, min(wanted, len(tiles)))
+		})
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, writer.ErrDataMissing):
+			s.movedAway++
+		case err != nil:
+			s.trouble.add(err)
+		}
+	}
+	s.findRepeats(ctx)
+	return ctx.Err()
+}
+
+func ceilDivide(a, b int) int { return (a + b - 1) / b }
+
+func (s *survey) read(ctx context.Context, name writer.ShardName, use func(*writer.Stored) error) error {
+	stored, err := s.dataset.Read(ctx, name, false)
+	if err != nil {
+		return err
+	}
+	defer stored.Close() //nolint:errcheck // only read
+	return use(stored)
+}
+
+// scan counts a shard's rows, and returns its successes among the first few.
+func (s *survey) scan(stored *writer.Stored, name writer.ShardName, reach int) (tiles []*tile, err error) {
+	row := 0
+	for record, err := range stored.Records {
+		if err != nil {
+			return nil, err
+		}
+		urls, captions, keys := textOf(record, "url"), textOf(record, "caption"), textOf(record, "key")
+		for i := range int(record.NumRows()) {
+			if row == maxShardRows {
+				return tiles, nil
+			}
+			outcome, err := stored.Outcome(row)
+			if err != nil {
+				return nil, err
+			}
+			s.countHost(urls(i), outcome)
+			if outcome.Status == writer.Success {
+				s.countPicture(outcome, stored.Layout.Hash, repeat{row: row, shard: name})
+				if row < reach {
+					tiles = append(tiles, newTile(row, keys(i), captions(i), urls(i), outcome))
+				}
+			}
+			row++
+		}
+	}
+	return tiles, nil
+}
+
+func textOf(record arrow.Record, name string) func(i int) string {
+	places := record.Schema().FieldIndices(name)
+	return func(i int) string {
+		if len(places) == 0 || record.Column(places[0]).IsNull(i) {
+			return ""
+		}
+		return record.Column(places[0]).ValueStr(i)
+	}
+}
+
+func (s *survey) countHost(address string, outcome writer.Outcome) {
+	name := hostOf(address)
+	h := s.hosts[name]
+	if h == nil {
+		h = &host{}
+		s.hosts[strings.Clone(name)] = h
+	}
+	s.rows++
+	h.rows++
+	if outcome.Status == writer.Success {
+		return
+	}
+	if h.failures++; h.causes == nil {
+		h.causes = map[string]int{}
+	}
+	const causesPerHost = 32 // a main cause shows among the first few
+	if cause := shorten(outcome.Error, maxText); len(h.causes) < causesPerHost || h.causes[cause] > 0 {
+		h.causes[cause]++
+	}
+}
+
+// hostOf parses only up to the path, where lists have most of their faults.
+func hostOf(address string) string {
+	_, rest, found := strings.Cut(strings.TrimSpace(address), "//")
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
+		rest = rest[:end]
+	}
+	parsed, err := url.Parse("//" + rest)
+	if !found || err != nil || parsed.Hostname() == "" {
+		return "(no host)"
+	}
+	return shorten(strings.ToLower(parsed.Hostname()), maxText)
+}
+
+func (s *survey) countPicture(outcome writer.Outcome, hashName string, place repeat) {
+	s.successes++
+	if width, height := float64(outcome.OriginalWidth), float64(outcome.OriginalHeight); width > 0 && height > 0 {
+		s.sides[binOf(sideBounds, min(width, height))]++
+		s.aspects[binOf(aspectBounds, width/height)]++
+	}
+	if outcome.Hash == "" {
+		return
+	}
+	seen, known := s.hashes[outcome.Hash]
+	if known && seen.row <= place.row {
+		place = seen
+	}
+	place.count = seen.count + 1
+	s.hashes[outcome.Hash], s.hashName = place, hashName
+}
+
+func binOf(bounds []float64, x float64) int {
+	return sort.Search(len(bounds), func(i int) bool { return bounds[i] > x })
+}
+
+// addToSheet takes n of the tiles, evenly spaced.
+func (s *survey) addToSheet(stored *writer.Stored, tiles []*tile, n int) error {
+	for i := range n {
+		t := tiles[i*len(tiles)/n]
+		outcome, err := stored.OutcomeWithImage(t.row)
+		if err != nil {
+			return err
+		}
+		t.Picture = thumbnail(outcome.Image)
+		s.sheet = append(s.sheet, t)
+	}
+	return nil
+}
+
+func (s *survey) findRepeats(ctx context.Context) {
+	maps.DeleteFunc(s.hashes, func(_ string, r repeat) bool { return r.count < 2 })
+	hashes := ranked(s.hashes, func(r repeat) int { return r.count })
+	for _, hash := range hashes[:min(len(hashes), shownRepeats)] {
+		seen := s.hashes[hash]
+		t := &tile{Hash: hash, Count: seen.count}
+		s.repeats = append(s.repeats, t)
+		// Without its picture the hash is still of use, and the scan has told why.
+		_ = s.read(ctx, seen.shard, func(stored *writer.Stored) error {
+			if seen.row >= repeatReach {
+				return nil
+			}
+			outcome, err := stored.OutcomeWithImage(seen.row)
+			t.Picture, t.Size = thumbnail(outcome.Image), sizeOf(outcome)
+			return err
+		})
+	}
+}
