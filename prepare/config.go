@@ -62,7 +62,7 @@ type PictureOptions struct {
 	MinImageSize           int     `opt:"min_image_size,data" min:"0" help:"drop pictures whose shorter side is below this"`
 	MaxImageArea           float64 `opt:"max_image_area,data" default:"inf" min:"0" help:"drop pictures with more pixels than this"`
 	MaxAspectRatio         float64 `opt:"max_aspect_ratio,data" default:"inf" min:"1" help:"drop pictures whose longer side is more than this many times the shorter"`
-	MaxPixels              int64   `opt:"max_pixels" default:"100000000" min:"1" help:"refuse to decode or produce a picture with more pixels than this"`
+	MaxPixels              int64   `opt:"max_pixels,worker" default:"100000000" min:"1" help:"refuse to decode or produce a picture with more pixels than this"`
 }
 
 // MetadataOptions says what is recorded about each row.
@@ -75,41 +75,41 @@ type MetadataOptions struct {
 
 // HTTPOptions says how pictures are fetched, and which are not.
 type HTTPOptions struct {
-	Timeout                    time.Duration `opt:"timeout" default:"10" min:"0.001" help:"seconds to wait for headers, or through a stall; a whole request may take six times as long"`
-	Retries                    int           `opt:"retries" default:"1" min:"0" help:"further tries after a failure that may pass"`
-	MaxBytes                   int64         `opt:"max_bytes,size" default:"64MiB" min:"1" help:"the largest download, after decompression too"`
-	MaxRequestsPerSecond       float64       `opt:"max_requests_per_second" min:"0" help:"cap the request rate of the whole job; 0 is no cap"`
-	MaxBandwidth               int64         `opt:"max_bandwidth,size" min:"0" help:"cap the bytes per second of the whole job, such as 50MB; 0 is no cap"`
-	HostConcurrency            int           `opt:"host_concurrency" min:"0" help:"the most requests that a worker has open to one host; 0 tunes itself"`
-	HostRate                   float64       `opt:"host_rate" min:"0" help:"cap the requests per second of the whole job to each host; 0 is no cap"`
-	UserAgent                  string        `opt:"user_agent" help:"the whole User-Agent header; the default names this tool"`
-	UserAgentToken             string        `opt:"user_agent_token" help:"your crawler's name, added to the User-Agent and obeyed in opt-outs"`
-	Header                     []string      `opt:"header,repeat,secret" help:"a request header, as 'Name: value'; never saved or logged"`
-	DisallowedHeaderDirectives []string      `opt:"disallowed_header_directives" default:"noai,noimageai,noindex,noimageindex" help:"X-Robots-Tag directives that opt a picture out; [] for none"`
-	RespectRobotsTxt           bool          `opt:"respect_robots_txt" help:"obey each host's robots.txt"`
-	BlockHosts                 string        `opt:"block_hosts,path" help:"a file of hosts never to ask, one a line; subdomains are included"`
-	BlockHashes                string        `opt:"block_hashes,path" help:"a file of md5, sha256 or sha512 hashes of pictures to drop, one a line"`
-	AllowAddresses             []string      `opt:"allow_addresses" default:"localhost" help:"addresses allowed besides public ones: localhost, private and CIDRs; [] for public only"`
-	AllowLocalFiles            bool          `opt:"allow_local_files" help:"read rows that are paths or file:// URLs from the disk"`
-	IgnoreSSLCertificate       bool          `opt:"ignore_ssl_certificate" help:"accept any TLS certificate"`
+	Timeout                    time.Duration `opt:"timeout,worker" default:"10" min:"0.001" help:"seconds to wait for headers, or through a stall; a whole request may take six times as long"`
+	Retries                    int           `opt:"retries,worker" default:"1" min:"0" help:"further tries after a failure that may pass"`
+	MaxBytes                   int64         `opt:"max_bytes,worker,size" default:"64MiB" min:"1" help:"the largest download, after decompression too"`
+	MaxRequestsPerSecond       float64       `opt:"max_requests_per_second,worker" min:"0" help:"cap the request rate of the whole job; 0 is no cap"`
+	MaxBandwidth               int64         `opt:"max_bandwidth,worker,size" min:"0" help:"cap the bytes per second of the whole job, such as 50MB; 0 is no cap"`
+	HostConcurrency            int           `opt:"host_concurrency,worker" min:"0" help:"the most requests that a worker has open to one host; 0 tunes itself"`
+	HostRate                   float64       `opt:"host_rate,worker" min:"0" help:"cap the requests per second of the whole job to each host; 0 is no cap"`
+	UserAgent                  string        `opt:"user_agent,worker" help:"the whole User-Agent header; the default names this tool"`
+	UserAgentToken             string        `opt:"user_agent_token,worker" help:"your crawler's name, added to the User-Agent and obeyed in opt-outs"`
+	Header                     []string      `opt:"header,worker,repeat,secret" help:"a request header, as 'Name: value'; never saved or logged"`
+	DisallowedHeaderDirectives []string      `opt:"disallowed_header_directives,worker" default:"noai,noimageai,noindex,noimageindex" help:"X-Robots-Tag directives that opt a picture out; [] for none"`
+	RespectRobotsTxt           bool          `opt:"respect_robots_txt,worker" help:"obey each host's robots.txt"`
+	BlockHosts                 string        `opt:"block_hosts,worker,path" help:"a file of hosts never to ask, one a line; subdomains are included"`
+	BlockHashes                string        `opt:"block_hashes,worker,path" help:"a file of md5, sha256 or sha512 hashes of pictures to drop, one a line"`
+	AllowAddresses             []string      `opt:"allow_addresses,worker" default:"localhost" help:"addresses allowed besides public ones: localhost, private and CIDRs; [] for public only"`
+	AllowLocalFiles            bool          `opt:"allow_local_files,worker" help:"read rows that are paths or file:// URLs from the disk"`
+	IgnoreSSLCertificate       bool          `opt:"ignore_ssl_certificate,worker" help:"accept any TLS certificate"`
 }
 
 // DNSOptions says how host names are resolved.
 type DNSOptions struct {
-	DNS          string   `opt:"dns" default:"forward" choices:"forward,recursive,system" help:"ask the DNS servers through our cache, walk down from the root servers, or use the system's resolver"`
-	DNSServers   []string `opt:"dns_servers" help:"the servers to forward to, as address or address:port, in place of those in /etc/resolv.conf"`
-	DNSRootHints string   `opt:"dns_root_hints,path" help:"a root hints file for --dns recursive"`
+	DNS          string   `opt:"dns,worker" default:"forward" choices:"forward,recursive,system" help:"ask the DNS servers through our cache, walk down from the root servers, or use the system's resolver"`
+	DNSServers   []string `opt:"dns_servers,worker" help:"the servers to forward to, as address or address:port, in place of those in /etc/resolv.conf"`
+	DNSRootHints string   `opt:"dns_root_hints,worker,path" help:"a root hints file for --dns recursive"`
 }
 
 // RunOptions says where workers run and how much of a machine they take.
 type RunOptions struct {
 	Distributor    string `opt:"distributor" default:"local" choices:"local,multiprocessing,slurm,ssh,pyspark" help:"where workers run; multiprocessing means local"`
 	LocalWorkers   int    `opt:"local_workers" default:"1" min:"1" max:"1024" help:"worker processes on this machine, which split its cores"`
-	ProcessesCount int    `opt:"processes_count" min:"0" help:"cap the threads that work on pictures; 0 uses every core"`
-	ThreadCount    int    `opt:"thread_count" min:"0" help:"cap the requests in flight at this many times --processes_count, or per core on a cluster; 0 tunes itself"`
+	ProcessesCount int    `opt:"processes_count,worker" min:"0" help:"cap the threads that work on pictures; 0 uses every core"`
+	ThreadCount    int    `opt:"thread_count,worker" min:"0" help:"cap the requests in flight at this many times --processes_count, or per core on a cluster; 0 tunes itself"`
 	MaxShardRetry  int    `opt:"max_shard_retry" default:"1" min:"0" help:"how often to start workers again for shards that they left unfinished"`
 	SubjobSize     int    `opt:"subjob_size" min:"0" help:"shards per cluster task, where the number of tasks is not given"`
-	SpoolDir       string `opt:"spool_dir" help:"keep unfinished shards in this folder, on a node's own disk, instead of in the dataset"`
+	SpoolDir       string `opt:"spool_dir,worker,path" help:"keep unfinished shards in this folder, on a node's own disk, instead of in the dataset"`
 	WorkerPrefix   string `opt:"worker_prefix" help:"a shell command to put before each cluster worker, such as 'apptainer exec image.sif'"`
 	EnableWandb    bool   `opt:"enable_wandb,local" help:"accepted for img2dataset's recipes; nothing is sent to W&B"`
 	WandbProject   string `opt:"wandb_project,local" help:"accepted for img2dataset's recipes, and ignored"`

@@ -4,7 +4,7 @@
 // A struct of options embeds groups, each tagged group:"Title". A field of a
 // group has these tags:
 //
-//	opt      its name, then any of: data, path, size, repeat, secret, local
+//	opt      its name, then any of: data, worker, path, size, repeat, secret, local
 //	alias    another name
 //	default  its default, as a user would type it
 //	choices  the values allowed, with commas between
@@ -31,6 +31,7 @@ type Option[T any] struct {
 	Path   bool // names files, and is saved in absolute form
 	Repeat bool // each use of the flag gives one item, commas and all
 	Secret bool // never saved or shown
+	Worker bool // tunes a worker's run, so a worker may override it
 	Local  bool // concerns one command only, so is not saved
 
 	size     bool // a count of bytes, which takes units
@@ -55,6 +56,7 @@ func Declared[T any]() []Option[T] {
 				Path:    slices.Contains(marks[1:], "path"),
 				Repeat:  slices.Contains(marks[1:], "repeat"),
 				Secret:  slices.Contains(marks[1:], "secret"),
+				Worker: slices.Contains(marks[1:], "worker"),
 				Local:   slices.Contains(marks[1:], "local"),
 				size:    slices.Contains(marks[1:], "size"),
 				min:     bound(field.Tag.Get("min"), math.Inf(-1)),

@@ -46,7 +46,7 @@ func (o Option[T]) Set(config *T, texts ...string) error {
 	case *time.Duration:
 		*v, err = parseSeconds(last)
 	case *[]string:
-		*v, err = parseLists(texts, o.Repeat)
+		*v, err = ParseLists(texts, o.Repeat)
 	}
 	switch {
 	case err != nil && o.Secret:
@@ -114,9 +114,9 @@ func parseSeconds(text string) (time.Duration, error) {
 	return d, nil
 }
 
-// parseLists joins the items of several texts. With whole, a text is one item
+// ParseLists joins the items of several texts. With whole, a text is one item
 // unless it is plainly a list of quoted strings.
-func parseLists(texts []string, whole bool) ([]string, error) {
+func ParseLists(texts []string, whole bool) ([]string, error) {
 	var all []string
 	for _, text := range texts {
 		if whole && text != "[]" && !strings.HasPrefix(text, `["`) && !strings.HasPrefix(text, `['`) {

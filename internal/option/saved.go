@@ -88,3 +88,21 @@ func (o Option[T]) unmarshal(raw json.RawMessage, config *T) error {
 	}
 	return o.Set(config, text)
 }
+
+// Flags returns the arguments that turn base into config, less secret and local
+// options and those that skip names.
+func Flags[T any](base, config *T, skip func(Option[T]) bool) []string {
+	var flags []string
+	for _, o := range Declared[T]() {
+		if o.Secret || o.Local || o.Equal(base, config) || skip(o) {
+			continue
+		}
+		text := o.Text(config)
+		if items, ok := o.saved(config).([]string); ok {
+			list, _ := json.Marshal(items) // strings always encode
+			text = string(list)
+		}
+		flags = append(flags, "--"+o.Name+"="+text)
+	}
+	return flags
+}

@@ -177,3 +177,11 @@ func (s Set) Without(other Set) Set {
 
 // Within returns the ids that are in both sets.
 func (s Set) Within(other Set) Set { return s.Without(s.Without(other)) }
+
+// End is the id after the highest, or 0 for the empty set.
+func (s Set) End() int {
+	if s.Empty() {
+		return 0
+	}
+	return s.runs[len(s.runs)-1].last + 1
+}
