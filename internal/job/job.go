@@ -1,0 +1,91 @@
+// Package job keeps what the processes of a job share under a dataset's _job
+// folder: the options it was made with, who is alive, and who has which shard.
+//
+// Claims only spare work. A shard taken twice is still committed once, by the
+// writer's journal, so nothing here needs a lock or clocks that agree.
+package job
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+// Folder is the name of the job's folder within a dataset.
+const Folder = "_job"
+
+const (
+	workersFolder  = Folder + "/workers"
+	shardsFolder   = Folder + "/shards"
+	launchesFolder = Folder + "/launches"
+)
+
+// A Job is the shared state of one dataset.
+type Job struct {
+	store storage.Store
+}
+
+// New returns the job of the dataset in a store. It creates nothing.
+func New(dataset storage.Store) *Job { return &Job{store: dataset} }
+
+// Store is the dataset's own folder.
+func (j *Job) Store() storage.Store { return j.store }
+
+// ShardFolder holds the claims and spools of a shard that was begun.
+func ShardFolder(id int) string { return shardsFolder + "/" + strconv.Itoa(id) }
+
+// NewID returns a short random name.
+func NewID() string { return strings.ToLower(rand.Text()[:10]) }
+
+// ID names this dataset among all others, wherever it is moved.
+func (j *Job) ID(ctx context.Context) (string, error) {
+	const name = Folder + "/id"
+	err := j.store.Put(ctx, name, []byte(NewID()), storage.Exclusive|storage.Durable)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	id, err := j.read(ctx, name)
+	return string(id), err
+}
+
+func (j *Job) read(ctx context.Context, name string) ([]byte, error) {
+	file, err := j.store.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(file)
+	return data, errors.Join(err, file.Close())
+}
+
+// errGarbled marks a file that a power loss emptied or tore.
+var errGarbled = errors.New("it is damaged")
+
+func (j *Job) readJSON(ctx context.Context, name string, into any) error {
+	data, err := j.read(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("%s: %w: %w", j.store.Location(name), errGarbled, err)
+	}
+	return nil
+}
+
+func (j *Job) putJSON(ctx context.Context, name string, value any, mode storage.Mode) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return j.store.Put(ctx, name, append(data, '\n'), mode)
+}
+
+// gone reports whether err means that a file has nothing to tell.
+func gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errGarbled) }

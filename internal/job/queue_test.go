@@ -1,0 +1,122 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+type tenShards struct{ done shardset.Set }
+
+func (s *tenShards) Done(_ context.Context, id int) (bool, error) { return s.done.Contains(id), nil }
+
+func (s *tenShards) Ready(_ context.Context, id int) (Readiness, error) {
+	if id >= 10 {
+		return PastLast, nil
+	}
+	return Ready, nil
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newJob(t *testing.T) *Job {
+	store, err := storage.Open(t.Context(), t.TempDir(), storage.Options{})
+	must(t, err)
+	return New(store)
+}
+
+func join(t *testing.T, j *Job, source Source) (*Queue, Beat) {
+	beat := NewBeat("", time.Second)
+	must(t, j.Beat(t.Context(), beat))
+	return &Queue{Job: j, Source: source, Self: beat.ID, Shards: shardset.From(0)}, beat
+}
+
+func drain(t *testing.T, q *Queue) (ids []int) {
+	for {
+		id, err := q.Next(t.Context())
+		if errors.Is(err, ErrNoMore) {
+			return ids
+		}
+		must(t, err)
+		ids = append(ids, id)
+	}
+}
+
+func TestRankTakesItsShareLessWhatIsDone(t *testing.T) {
+	q, _ := join(t, newJob(t), &tenShards{shardset.Of(4)})
+	q.Rank, q.WorldSize = 1, 3
+	if got := drain(t, q); !slices.Equal(got, []int{1, 7}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAClaimHoldsExactlyWhileItsWorkerLives(t *testing.T) {
+	ended := exec.Command("true")
+	must(t, ended.Run())
+	for name, tc := range map[string]struct {
+		change func(*Job, *Beat) error
+		free   bool
+	}{
+		"alive":  {func(j *Job, b *Beat) error { return nil }, false},
+		"buried": {func(j *Job, b *Beat) error { return j.Bury(t.Context(), b.ID) }, true},
+		"ended":  {func(j *Job, b *Beat) error { b.Ended = true; return j.Beat(t.Context(), *b) }, true},
+		"killed on this machine": {func(j *Job, b *Beat) error {
+			b.Process.PID = ended.Process.Pid
+			return j.Beat(t.Context(), *b)
+		}, pidSpace() != ""},
+		"silent": {func(j *Job, b *Beat) error {
+			return os.Chtimes(j.store.Location(beatName(b.ID)), time.Time{}, time.Now().Add(-time.Minute))
+		}, true},
+		"claim emptied by a power loss": {func(j *Job, _ *Beat) error { return os.Truncate(j.store.Location(claimName(0, 1)), 0) }, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			j, source := newJob(t), &tenShards{}
+			first, beat := join(t, j, source)
+			_, err := first.Next(t.Context())
+			must(t, errors.Join(err, tc.change(j, &beat)))
+			second, _ := join(t, j, source)
+			if id, err := second.Next(t.Context()); err != nil || (id == 0) != tc.free {
+				t.Errorf("the second worker got shard %d, %v", id, err)
+			}
+		})
+	}
+}
+
+func TestAWorkerStaysUntilItKnowsAboutHeldShards(t *testing.T) {
+	for name, tc := range map[string]struct {
+		answerable bool
+		want       []int
+	}{"any shards": {false, nil}, "its own range": {true, []int{0}}} {
+		t.Run(name, func(t *testing.T) {
+			j, source := newJob(t), &tenShards{shardset.Span(1, 9)}
+			first, beat := join(t, j, source)
+			_, err := first.Next(t.Context())
+			must(t, err)
+			second, _ := join(t, j, source)
+			waits := 0
+			second.Answerable, second.Idle = tc.answerable, func() {
+				switch waits++; waits {
+				case 2: // a sign of life
+					must(t, os.Chtimes(j.store.Location(beatName(beat.ID)), time.Time{}, time.Now().Add(time.Second)))
+				case 4:
+					must(t, j.Bury(t.Context(), beat.ID))
+				}
+			}
+			if got := drain(t, second); !slices.Equal(got, tc.want) || waits < 2 {
+				t.Errorf("got %v after %d waits", got, waits)
+			}
+		})
+	}
+}
