@@ -1,0 +1,83 @@
+package worker
+
+import (
+	"bufio"
+	"crypto/md5"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// hashOf returns the hex digest under an algorithm's name, or "" for any other.
+func hashOf(algorithm string, data []byte) string {
+	switch algorithm {
+	case "md5":
+		sum := md5.Sum(data)
+		return hex.EncodeToString(sum[:])
+	case "sha256":
+		sum := sha256.Sum256(data)
+		return hex.EncodeToString(sum[:])
+	case "sha512":
+		sum := sha512.Sum512(data)
+		return hex.EncodeToString(sum[:])
+	}
+	return ""
+}
+
+// A blockList holds hex digests by algorithm.
+type blockList map[string]map[string]struct{}
+
+// readBlockList takes the first word of each line, so the output of sha256sum
+// will do. Lines that begin with # are comments.
+func readBlockList(path string) (blockList, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("--block_hashes: %w", err)
+	}
+	defer file.Close() //nolint:errcheck // only read
+	byLength := map[int]string{2 * md5.Size: "md5", 2 * sha256.Size: "sha256", 2 * sha512.Size: "sha512"}
+	list := blockList{}
+	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	for number := 1; lines.Scan(); number++ {
+		words := strings.FieldsFunc(lines.Text(), func(r rune) bool { return strings.ContainsRune(" \t,;\"", r) })
+		if len(words) == 0 || words[0][0] == '#' {
+			continue
+		}
+		digest := strings.ToLower(words[0])
+		algorithm := byLength[len(digest)]
+		if _, err := hex.DecodeString(digest); err != nil || algorithm == "" {
+			return nil, fmt.Errorf("--block_hashes: %s, line %d: not an md5, sha256 or sha512 hash in hex; mend it, or put # before it", path, number)
+		}
+		if list[algorithm] == nil {
+			list[algorithm] = map[string]struct{}{}
+		}
+		list[algorithm][digest] = struct{}{}
+	}
+	if err := lines.Err(); err != nil {
+		return nil, fmt.Errorf("--block_hashes: %s: %w; give one hash a line", path, err)
+	}
+	return list, nil
+}
+
+// has reports whether data is on the list. One of its digests is known already.
+func (b blockList) has(data []byte, knownAlgorithm, knownDigest string) bool {
+	for algorithm, digests := range b {
+		digest := knownDigest
+		if algorithm != knownAlgorithm {
+			digest = hashOf(algorithm, data)
+		}
+		if _, ok := digests[digest]; ok {
+			return true
+		}
+	}
+	return false
+}

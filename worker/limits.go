@@ -1,0 +1,66 @@
+package worker
+
+import (
+	"runtime"
+	"syscall"
+
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+)
+
+// limits is one worker's share of the machine and of the job's caps.
+type limits struct {
+	threads  int // that work on pictures
+	inFlight int // requests; 0 tunes itself
+	commits  int // at once
+	shards   int // open at once
+
+	sockets, dnsSockets int
+
+	requestsPerSecond, hostRate float64
+	bandwidth                   int64
+}
+
+func limitsFor(c prepare.Config, a Assignment) limits {
+	workers := max(a.Workers, 1)
+	l := limits{
+		threads:           runtime.GOMAXPROCS(0), // heeds the affinity mask and the cgroup's quota
+		requestsPerSecond: c.MaxRequestsPerSecond / float64(workers),
+		hostRate:          c.HostRate / float64(workers),
+		bandwidth:         share(c.MaxBandwidth, workers),
+	}
+	if a.Cluster {
+		l.inFlight = c.ThreadCount * l.threads
+	} else {
+		if c.ProcessesCount > 0 {
+			l.threads = min(l.threads, c.ProcessesCount)
+		}
+		l.threads = (l.threads + workers - 1) / workers
+		l.inFlight = share(c.ThreadCount*max(c.ProcessesCount, 1), workers)
+	}
+
+	files := descriptorLimit()
+	// A shard stays open for its slowest row, so small shards need many open.
+	l.shards = min(max(files/16, 2), 512)
+	l.commits = min(max(l.threads/4, 2), l.shards)
+	l.dnsSockets = min(max(files/8, 4), 2048)
+	const runtimeFiles, perShard, perCommit = 24, 2, 6
+	l.sockets = max(files-runtimeFiles-perShard*l.shards-perCommit*l.commits-l.dnsSockets, 4)
+	return l
+}
+
+// share divides a cap, of which 0 means none, without ever reaching 0.
+func share[T int | int64](limit T, workers int) T {
+	if limit == 0 {
+		return 0
+	}
+	return max(limit/T(workers), 1)
+}
+
+// descriptorLimit is the soft limit, which Go raises to the hard one at start.
+func descriptorLimit() int {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return 1024
+	}
+	return int(min(limit.Cur, 1<<20))
+}

@@ -1,0 +1,162 @@
+package worker
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+// A monitor counts what a pipeline does, and tells the caller and the heartbeat.
+type monitor struct {
+	p          *pipeline
+	opts       Options
+	start      time.Time
+	identity   job.Beat
+	supervised bool
+	total      int64
+	totalExact bool
+
+	rows, successes atomic.Int64
+
+	mu      sync.Mutex
+	open    map[int]*shard
+	done    Progress // of the shards that this worker committed
+	notices []string
+}
+
+func newMonitor(p *pipeline, opts Options) *monitor {
+	return &monitor{
+		p: p, opts: opts, start: time.Now(), open: map[int]*shard{},
+		identity: job.NewBeat(opts.Name, job.BeatInterval(opts.Workers)),
+		done:     Progress{Causes: map[string]int64{}},
+	}
+}
+
+func (m *monitor) id() string   { return m.identity.ID }
+func (m *monitor) name() string { return m.identity.Name }
+
+func (m *monitor) count(status writer.Status) {
+	m.rows.Add(1)
+	if status == writer.Success {
+		m.successes.Add(1)
+	}
+}
+
+func (m *monitor) notify(message string) {
+	const mostInBeat = 20 // the rest is in the worker's log
+	m.mu.Lock()
+	if len(m.notices) < mostInBeat {
+		m.notices = append(m.notices, message)
+	}
+	m.mu.Unlock()
+	if m.opts.Notify != nil {
+		m.opts.Notify(message)
+	}
+}
+
+func (m *monitor) opened(s *shard) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.open[s.id] = s
+}
+
+// closed takes a shard off the open ones. stats is nil if another worker finished it.
+func (m *monitor) closed(s *shard, stats *writer.Stats) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.open, s.id)
+	if stats != nil {
+		m.done.Add(*stats)
+	}
+}
+
+// Add counts a done shard.
+func (p *Progress) Add(stats writer.Stats) {
+	p.Shards++
+	p.Rows += int64(stats.Count)
+	p.Successes += int64(stats.Successes)
+	job.AddCauses(&p.Causes, stats)
+}
+
+func (m *monitor) openShards() []*shard {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.open))
+}
+
+func (m *monitor) snapshot() (job.Beat, Progress) {
+	beat, fetched := m.identity, m.p.fetcher.Stats()
+	beat.Seconds, beat.Rows, beat.Successes, beat.Bytes = time.Since(m.start).Seconds(), m.rows.Load(), m.successes.Load(), fetched.Bytes
+	switch beat.WaitingFor = fetched.Bottleneck; {
+	case len(m.p.committing) == cap(m.p.committing):
+		beat.WaitingFor = "the disk"
+	case len(m.p.fetched) > 2*m.p.limits.threads:
+		beat.WaitingFor = "CPU"
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	beat.Shards, beat.Notices = m.done.Shards, slices.Clone(m.notices)
+	progress := m.done
+	progress.Causes = maps.Clone(m.done.Causes)
+	for _, s := range m.open {
+		open := job.OpenShard{ID: s.id, Successes: s.successes.Load(), Rows: s.rows.Load()}
+		beat.Open = append(beat.Open, open)
+		progress.Rows += open.Rows
+		progress.Successes += open.Successes
+	}
+	progress.Total, progress.TotalExact = m.total, m.totalExact
+	progress.NewRows, progress.NewSuccesses, progress.Bytes = beat.Rows, beat.Successes, beat.Bytes
+	progress.Workers, progress.WaitingFor = 1, beat.WaitingFor
+	return beat, progress
+}
+
+func (m *monitor) publish(ctx context.Context) error {
+	beat, _ := m.snapshot()
+	return m.p.job.Beat(ctx, beat)
+}
+
+// watch keeps the heartbeat going, and the caller informed, until ctx ends.
+func (m *monitor) watch(ctx context.Context) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	if m.opts.Progress != nil {
+		wg.Go(func() {
+			for job.Sleep(ctx, 250*time.Millisecond) == nil {
+				_, progress := m.snapshot()
+				m.opts.Progress(progress)
+			}
+		})
+	}
+	// A shared file system hiccups; only lasting trouble ends the run.
+	const mostMissed = 5
+	for missed := 0; job.Sleep(ctx, m.identity.Interval) == nil; {
+		if err := m.publish(ctx); err == nil {
+			missed = 0
+		} else if missed++; missed == mostMissed {
+			m.p.stop(err)
+		}
+	}
+}
+
+// end frees the worker's claims, and leaves its last words for a supervisor.
+func (m *monitor) end(ctx context.Context, cause error, interrupted bool) Progress {
+	beat, progress := m.snapshot()
+	beat.Ended, beat.Interrupted = true, interrupted
+	if cause != nil && !interrupted {
+		beat.Error = cause.Error()
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if !m.supervised || m.p.job.Beat(ctx, beat) != nil {
+		_ = m.p.job.Bury(ctx, beat.ID) // failing that, the claims go stale
+	}
+	progress.Workers, progress.WaitingFor = 0, ""
+	return progress
+}

@@ -1,0 +1,160 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+)
+
+const (
+	// maxRowsOut bounds the rows between the feeder and the spool. Their bodies
+	// are bounded in bytes by the fetcher; this leaves room for the many that
+	// only wait for a slow host.
+	maxRowsOut = 1 << 17
+	// grace is how long a worker that must stop goes on with rows that are
+	// downloaded and with commits. It leaves time to save within 5 s.
+	grace = 1500 * time.Millisecond
+	// syncInterval is the most work that a power loss costs.
+	syncInterval = 5 * time.Second
+)
+
+type pipeline struct {
+	*setting
+	tools
+	limits  limits
+	spools  spoolFolder
+	monitor *monitor
+
+	// stop ends the run; the first cause wins.
+	stop context.CancelCauseFunc
+
+	// Each of these is a semaphore: send to take a place, receive to free it.
+	rowsOut    chan struct{}
+	shardsOpen chan struct{}
+	committing chan struct{}
+
+	fetched chan *row // has room for every row that is out, so sends never block
+	filled  chan *shard
+}
+
+func newPipeline(s *setting, opts Options) (*pipeline, error) {
+	l := limitsFor(s.config, opts.Assignment)
+	p := &pipeline{
+		setting: s, limits: l,
+		rowsOut: make(chan struct{}, maxRowsOut), fetched: make(chan *row, maxRowsOut),
+		shardsOpen: make(chan struct{}, l.shards), filled: make(chan *shard, l.shards),
+		committing: make(chan struct{}, l.commits),
+	}
+	p.monitor = newMonitor(p, opts)
+	var err error
+	p.tools, err = newTools(s.config, l, p.monitor.notify)
+	return p, err
+}
+
+func (p *pipeline) run(parent context.Context, queue *job.Queue) (Progress, error) {
+	var err error
+	if p.spools, err = newSpoolFolder(parent, p.job, p.config.SpoolDir, p.monitor.id()); err != nil {
+		return Progress{}, err
+	}
+	if err := p.monitor.publish(parent); err != nil {
+		return Progress{}, err
+	}
+	ctx, stop := context.WithCancelCause(parent)
+	p.stop = stop
+	late, endLate := context.WithCancel(context.WithoutCancel(ctx))
+	defer endLate()
+
+	var chores, threads sync.WaitGroup
+	chores.Go(func() { p.monitor.watch(ctx) })
+	chores.Go(func() { p.syncSpools(ctx) })
+	for range p.limits.commits {
+		chores.Go(func() { p.commitShards(ctx, late) })
+	}
+	quiet := make(chan struct{})
+	for range p.limits.threads {
+		threads.Go(func() { p.processRows(late, quiet) })
+	}
+
+	stop(cmp.Or(p.work(ctx, queue), errStopped))
+
+	defer time.AfterFunc(grace, endLate).Stop()
+	p.fetcher.Close()
+	close(quiet)
+	processed := make(chan struct{})
+	go func() { threads.Wait(); close(processed) }()
+	select {
+	case <-processed:
+	case <-late.Done(): // a codec cannot be interrupted, so leave it behind
+	}
+	chores.Wait()
+
+	cause := context.Cause(ctx)
+	if errors.Is(cause, errStopped) {
+		cause = nil
+	}
+	interrupted := cause != nil && errors.Is(cause, context.Cause(parent))
+	if err := p.saveShards(context.WithoutCancel(ctx)); err != nil && (cause == nil || interrupted) {
+		cause, interrupted = err, false
+	}
+	return p.monitor.end(context.WithoutCancel(ctx), cause, interrupted), cause
+}
+
+// work feeds shard after shard, then waits until all are committed.
+func (p *pipeline) work(ctx context.Context, queue *job.Queue) error {
+	for {
+		// A shard is begun only while a committer is free, so that a slow
+		// disk holds back the downloads and spools do not pile up.
+		if err := cmp.Or(p.take(ctx, p.shardsOpen), p.take(ctx, p.committing)); err != nil {
+			return err
+		}
+		<-p.committing
+		id, err := queue.Next(ctx)
+		if errors.Is(err, job.ErrNoMore) {
+			break
+		}
+		if err == nil {
+			err = p.feed(ctx, id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for range cap(p.shardsOpen) - 1 {
+		if err := p.take(ctx, p.shardsOpen); err != nil {
+			return err
+		}
+	}
+	p.spools.tidy(ctx, p.source)
+	return p.source.leave(ctx)
+}
+
+// take waits for a place in a semaphore.
+func (p *pipeline) take(ctx context.Context, semaphore chan<- struct{}) error {
+	select {
+	case semaphore <- struct{}{}:
+		return ctx.Err()
+	default:
+	}
+	// The place may be held by rows whose verdict waits for more rows to come.
+	p.fetcher.Drain()
+	select {
+	case semaphore <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *pipeline) syncSpools(ctx context.Context) {
+	for job.Sleep(ctx, syncInterval) == nil {
+		for _, s := range p.monitor.openShards() {
+			if err := s.sync(); err != nil && !p.doneElsewhere(ctx, s) {
+				p.stop(err)
+			}
+		}
+	}
+}

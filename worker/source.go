@@ -1,0 +1,146 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+// A source gives a pipeline its rows: from a plan, or from shards that are done.
+type source interface {
+	job.Source
+	// join refuses a dataset that the shards do not belong in.
+	join(ctx context.Context) error
+	shards() shardset.Set
+	// rows estimates the rows in some shards, or in one rank's share of them.
+	rows(shards shardset.Set, worldSize int) (n int64, exact bool)
+	// open reads a shard. Pictures of an earlier pass come only if asked for.
+	open(ctx context.Context, id int, pictures bool) (*input, error)
+	// leave is called after the last shard, and says if any had to be skipped.
+	leave(ctx context.Context) error
+}
+
+// input is an open shard.
+type input struct {
+	rows, pass int
+	layout     writer.Layout
+	schema     *arrow.Schema
+	records    iter.Seq2[arrow.Record, error]
+	// earlier gives a row's outcome in the last pass, and whether that stands.
+	// It is nil in the first pass.
+	earlier func(row int) (outcome writer.Outcome, stands bool, err error)
+	close   func() error
+}
+
+type planSource struct {
+	*setting
+	plan    *prepare.Plan
+	skipped shardset.Set
+	why     error // the first skipped shard could not be read
+
+	patience time.Duration // for a prepare that has stopped to come back
+	missed   time.Time     // when it was found stopped
+}
+
+// handOverPatience lets a worker keep its allocation while one coordinator job,
+// which also prepares, hands over to the next.
+const handOverPatience = 10 * time.Minute
+
+func openPlan(ctx context.Context, opts Options) (*setting, error) {
+	plan, err := prepare.Open(ctx, opts.Plan, opts.S3Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	s := &setting{}
+	source := &planSource{setting: s, plan: plan}
+	if s.source = source; opts.Cluster && storage.Contains(storage.Join(opts.Dataset, job.Folder), opts.Plan) {
+		source.patience = handOverPatience
+	}
+	if err := s.configure(plan.Manifest().Options, "the plan "+plan.Location(), opts); err != nil {
+		return nil, err
+	}
+	location := cmp.Or(opts.Dataset, s.config.OutputFolder)
+	if storage.Contains(opts.Plan, location) {
+		return nil, fmt.Errorf("the output %s overlaps the plan %s; give --output a folder of its own", location, opts.Plan)
+	}
+	return s, s.openDataset(ctx, location, s.config.S3Endpoint)
+}
+
+func (p *planSource) join(ctx context.Context) error { return p.job.Join(ctx, p.dataset, p.plan) }
+
+func (p *planSource) shards() shardset.Set { return job.Shards(p.plan.Manifest()) }
+
+func (p *planSource) rows(shards shardset.Set, worldSize int) (int64, bool) {
+	m := p.plan.Manifest()
+	rows, exact := job.RowsIn(m, shards)
+	return rows / int64(max(worldSize, 1)), exact && worldSize <= 1
+}
+
+func (p *planSource) Done(ctx context.Context, id int) (bool, error) {
+	return p.job.Finished(ctx, p.dataset, writer.ShardName{ID: id, Digits: p.config.OOMShardCount}, 1)
+}
+
+func (p *planSource) Ready(ctx context.Context, id int) (job.Readiness, error) {
+	shard, err := p.plan.OpenShard(ctx, id)
+	switch {
+	case err == nil:
+		p.missed = time.Time{}
+		return job.Ready, shard.Close()
+	case errors.Is(err, prepare.ErrNotYet):
+		return job.NotYet, nil
+	case errors.Is(err, prepare.ErrPastEnd):
+		return job.PastLast, nil
+	}
+	// download deletes a plan's shard as soon as it is done.
+	if done, doneErr := p.Done(ctx, id); done || doneErr != nil {
+		return job.Skip, doneErr
+	}
+	if p.missed.IsZero() {
+		p.missed = time.Now()
+	}
+	if time.Since(p.missed) < p.patience && !p.plan.Manifest().Complete {
+		return job.NotYet, nil
+	}
+	p.skipped.Add(id)
+	p.why = cmp.Or(p.why, err)
+	if p.plan.Manifest().Complete {
+		return job.Skip, nil
+	}
+	return job.PastLast, nil
+}
+
+func (p *planSource) open(ctx context.Context, id int, _ bool) (*input, error) {
+	shard, err := p.plan.OpenShard(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	c := p.config
+	layout := writer.Layout{
+		Format: c.OutputFormat, EncodeFormat: c.EncodeFormat,
+		ShardDigits: c.OOMShardCount, RowsPerShard: c.NumberSamplePerShard,
+		EXIF: c.ExtractEXIF, ResponseDetails: c.SaveResponseDetails, KeepExtension: c.KeepExtension,
+	}
+	if c.ComputeHash != "None" {
+		layout.Hash = c.ComputeHash
+	}
+	return &input{rows: shard.Rows(), pass: 1, layout: layout, schema: shard.Schema(), records: shard.Records(), close: shard.Close}, nil
+}
+
+func (p *planSource) leave(ctx context.Context) error {
+	if p.skipped.Len() > 1 {
+		return fmt.Errorf("shards %s are unfinished: %w", p.skipped.Brief(), p.why)
+	} else if p.why != nil {
+		return p.why
+	}
+	return p.job.Complete(ctx, p.plan.Manifest())
+}

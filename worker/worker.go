@@ -1,0 +1,175 @@
+// Package worker turns the shards of a plan into shards of a dataset.
+//
+// One worker uses every core it is given. Rows are fetched thousands at a time,
+// across shard borders; pictures are processed one per core; each finished row
+// goes to its shard's spool at once; and a shard whose rows are all there is
+// committed in row order.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+// Options says which shards a worker takes. How it fetches and processes them
+// is saved in the plan.
+type Options struct {
+	// Plan is the plan's folder or s3:// URL.
+	Plan string
+	// Dataset is where shards go; empty means the plan's OutputFolder.
+	Dataset string
+	// S3Endpoint is needed to reach a plan in an S3-compatible store.
+	S3Endpoint string
+	// Override may change the saved options, except those that shape the data.
+	Override func(*prepare.Config) error
+
+	// Range picks shards, as in "0-9,20" or "50-". Rank and WorldSize pick those
+	// whose id leaves Rank when divided by WorldSize. With neither, the worker
+	// takes any shard that nobody has claimed.
+	Range           string
+	Rank, WorldSize int
+
+	// Assignment is set by a supervisor.
+	Assignment
+
+	// Notify, if set, receives rare one-line notices, from any goroutine.
+	Notify func(message string)
+	// Progress, if set, is called a few times a second.
+	Progress func(Progress)
+}
+
+// An Assignment is a worker's place in a supervised job.
+type Assignment struct {
+	Launch  string // the supervisor's list of shards to do
+	Name    string // what the launcher calls this worker
+	Workers int    // how many workers divide the job's limits among them
+	Cluster bool   // each has a machine or an allocation of its own
+	Retry   bool   // work on the dataset's pending retry or repair, not on a plan
+}
+
+// Progress is how far a run has come.
+type Progress struct {
+	// Rows and Successes count every finished row, those of earlier runs too.
+	Rows, Successes int64
+	// Total is the number of rows to finish, an estimate unless TotalExact, and
+	// 0 if unknown.
+	Total      int64
+	TotalExact bool
+	// NewRows, NewSuccesses and Bytes count this run's downloads.
+	NewRows, NewSuccesses, Bytes int64
+	// Shards counts the done shards, and Causes their failed rows by message.
+	Shards int
+	Causes map[string]int64
+	// Workers counts the running workers.
+	Workers int
+	// WaitingFor names what limits the speed, such as "CPU" or "DNS", if known.
+	WaitingFor string
+}
+
+// Run works until none of its shards is left. Failed rows are no error.
+//
+// If ctx ends, or there is trouble on our side, it saves the finished rows,
+// leaves their shards unfinished and returns the cause within a few seconds.
+// Running it again goes on from there. The Progress covers the shards that this
+// worker took.
+func Run(ctx context.Context, opts Options) (Progress, error) {
+	shards := shardset.From(0)
+	if opts.Range != "" {
+		var err error
+		if shards, err = shardset.Parse(opts.Range); err != nil {
+			return Progress{}, fmt.Errorf("--range: %w", err)
+		}
+	}
+	if opts.Rank < 0 || opts.Rank >= max(opts.WorldSize, 1) {
+		return Progress{}, fmt.Errorf("--rank %d does not fit --world_size %d; ranks count from 0", opts.Rank, opts.WorldSize)
+	}
+	open := openPlan
+	if opts.Retry {
+		open = openRedo
+	}
+	s, err := open(ctx, opts)
+	if err != nil {
+		return Progress{}, err
+	}
+	p, err := newPipeline(s, opts)
+	if err != nil {
+		return Progress{}, err
+	}
+	defer p.close()
+	if err := s.source.join(ctx); err != nil {
+		return Progress{}, err
+	}
+	queue := &job.Queue{
+		Job: s.job, Source: s.source, Self: p.monitor.id(), Shards: shards.Within(s.source.shards()),
+		Rank: opts.Rank, WorldSize: opts.WorldSize, Answerable: opts.Range != "" || opts.WorldSize > 0,
+		Idle: p.fetcher.Drain,
+	}
+	supervised := false
+	if opts.Launch != "" {
+		if supervised, err = queue.Follow(ctx, opts.Launch); err != nil {
+			return Progress{}, err
+		}
+	}
+	p.monitor.supervised = supervised
+	p.monitor.total, p.monitor.totalExact = s.source.rows(queue.Shards, opts.WorldSize)
+	return p.run(ctx, queue)
+}
+
+// setting is what a pipeline works in.
+type setting struct {
+	config  prepare.Config
+	source  source
+	dataset *writer.Dataset
+	job     *job.Job
+}
+
+// configure applies the worker's overrides to the saved options.
+func (s *setting) configure(saved prepare.Config, where string, opts Options) error {
+	s.config = saved
+	s.config.S3Endpoint = cmp.Or(opts.S3Endpoint, saved.S3Endpoint)
+	if opts.Override != nil {
+		if err := opts.Override(&s.config); err != nil {
+			return err
+		}
+	}
+	if differences := s.config.DataDifferences(saved); len(differences) > 0 {
+		return fmt.Errorf("%s fixes the options that shape the data, but %s; leave those flags out, or prepare a new plan",
+			where, strings.Join(differences, "; "))
+	}
+	return s.config.Validate()
+}
+
+func (s *setting) openDataset(ctx context.Context, location, s3Endpoint string) error {
+	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+	if err != nil {
+		return err
+	}
+	s.job = job.New(store)
+	s.dataset, err = writer.Open(ctx, location, s3Endpoint)
+	return err
+}
+
+// Check reports what a worker would refuse in a config, such as a block list
+// that cannot be read. It sends and writes nothing.
+func Check(config prepare.Config) error {
+	if err := config.Validate(); err != nil {
+		return err
+	}
+	t, err := newTools(config, limitsFor(config, Assignment{}), nil)
+	if err == nil {
+		t.close()
+	}
+	return err
+}
+
+// errStopped is the cause with which a pipeline that has finished ends itself.
+var errStopped = errors.New("the worker has stopped")
