@@ -1,0 +1,113 @@
+package distribute
+
+import (
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+)
+
+// A member is a worker of this launch, as its launcher and its heartbeat show it.
+type member struct {
+	Worker
+	beat        job.Worker // the latest; its ID is empty until there is one
+	notices     int        // already passed on
+	silentSince time.Time
+}
+
+// crew is the supervisor's record of its workers.
+type crew struct {
+	members map[string]*member
+	gone    job.Beat // the sums of the workers that have ended
+	told    map[string]bool
+	changed bool // a worker has ended since the last review
+
+	owed    int  // workers to start
+	started bool // the first ones are under way
+	alive   bool // a worker has got as far as a heartbeat
+	waited  bool // for workers that are not ours
+
+	// Each of these is held against a budget of --max_shard_retry per worker.
+	barren int // workers that achieved nothing, since a shard was last done
+	failed int // workers that stopped on an error of their own
+
+	strikes   map[int]int // by shard: workers that died on it
+	shardsAt  int         // the done shards at the last review
+	lastError error
+}
+
+func newCrew() crew {
+	return crew{members: map[string]*member{}, told: map[string]bool{}, strikes: map[int]int{}}
+}
+
+func (c *crew) note(workers []Worker) {
+	for _, w := range workers {
+		m := c.members[w.Name]
+		if m == nil {
+			if c.told[w.Name] {
+				continue // reported as ended once more
+			}
+			m = &member{}
+			c.members[w.Name] = m
+		}
+		m.Worker = w
+		c.changed = c.changed || w.State == Ended
+	}
+}
+
+// match gives each member its newest heartbeat. A requeued one has had several.
+func (c *crew) match(beats []job.Worker) {
+	for _, beat := range beats {
+		m := c.members[beat.Name]
+		if m == nil || beat.ID != m.beat.ID && beat.Time.Before(m.beat.Time) {
+			continue
+		}
+		if beat.ID != m.beat.ID {
+			c.retire(m)
+		}
+		m.beat, c.alive = beat, true
+	}
+}
+
+// retire moves a member's counts to the sums.
+func (c *crew) retire(m *member) {
+	c.gone.Rows += m.beat.Rows
+	c.gone.Successes += m.beat.Successes
+	c.gone.Bytes += m.beat.Bytes
+	m.beat, m.notices = job.Worker{}, 0
+}
+
+func (c *crew) count(state State) int {
+	n := 0
+	for _, m := range c.members {
+		if m.State == state {
+			n++
+		}
+	}
+	return n
+}
+
+// justEmptied reports whether the last worker has ended since the last review.
+func (c *crew) justEmptied() bool { return c.changed && c.count(Ended) == len(c.members) }
+
+func (c *crew) addTo(p *worker.Progress) {
+	p.NewRows, p.NewSuccesses, p.Bytes = c.gone.Rows, c.gone.Successes, c.gone.Bytes
+	votes := map[string]int{}
+	for _, m := range c.members {
+		p.NewRows += m.beat.Rows
+		p.NewSuccesses += m.beat.Successes
+		p.Bytes += m.beat.Bytes
+		if m.State != Running {
+			continue
+		}
+		p.Workers++
+		if reason := m.beat.WaitingFor; reason != "" {
+			if votes[reason]++; votes[reason] > votes[p.WaitingFor] {
+				p.WaitingFor = reason
+			}
+		}
+	}
+	if p.Workers == 0 && c.count(Pending) > 0 {
+		p.WaitingFor = "the scheduler"
+	}
+}

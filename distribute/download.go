@@ -1,0 +1,103 @@
+package distribute
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+)
+
+// Download turns config.URLList into a dataset in config.OutputFolder. Workers
+// start on the first shard while the list is still being read, and the plan is
+// kept only a few shards long. Failed rows are no error; missing shards give an
+// *UnfinishedError.
+func Download(ctx context.Context, config prepare.Config, opts Options) (worker.Progress, error) {
+	t, shards, err := check(ctx, config, opts)
+	if err != nil {
+		return worker.Progress{}, err
+	}
+	list, err := prepare.OpenList(ctx, config)
+	if err != nil {
+		return worker.Progress{}, err
+	}
+	defer list.Close() //nolint:errcheck // only read
+	if err := refuseOverlap(list, config, t.location); err != nil {
+		return worker.Progress{}, err
+	}
+	m := list.Manifest()
+	if m.FirstShard, err = t.place(ctx, m, config.IncrementalMode, opts); err != nil {
+		return worker.Progress{}, err
+	}
+	location := storage.Join(t.location, job.PlanFolder(m.FirstShard))
+	if opts.DryRun != nil {
+		return worker.Progress{}, planWork(t, config, m, location, shards).dryRunPlan(ctx, m, opts)
+	}
+	if config.IncrementalMode == "overwrite" {
+		if err := t.clear(ctx); err != nil {
+			return worker.Progress{}, err
+		}
+	}
+	return t.download(ctx, list, config, m.FirstShard, shards, opts)
+}
+
+func (t target) download(ctx context.Context, list *prepare.List, config prepare.Config, firstShard int, shards shardset.Set, opts Options) (worker.Progress, error) {
+	// An earlier plan of ours knows the list better than the dataset's record
+	// does, so where there is one, it alone decides what is the same job.
+	_, err := t.job.Store().Stat(ctx, job.PlanFolder(firstShard))
+	fresh := errors.Is(err, fs.ErrNotExist)
+	m := list.Manifest()
+	m.FirstShard = firstShard
+	recorded, err := t.job.Check(ctx, m)
+	if err != nil && (fresh || !recorded) {
+		return worker.Progress{}, err
+	}
+	location := storage.Join(t.location, job.PlanFolder(firstShard))
+	plan, err := prepare.Create(ctx, location, list, firstShard)
+	if err != nil {
+		return worker.Progress{}, err
+	}
+	w := planWork(t, config, plan.Manifest(), location, shards)
+	w.plan = plan
+	s, err := newSupervisor(ctx, w, opts)
+	if err != nil {
+		return worker.Progress{}, err
+	}
+
+	cutting, stopCutting := context.WithCancel(ctx)
+	defer stopCutting()
+	c := newCutter(s, plan)
+	if !recorded {
+		c.probe, c.probing = job.Probe(s.before, firstShard)
+	}
+	cut := make(chan error, 1)
+	go func() { cut <- c.write(cutting, list, opts) }()
+
+	if recorded {
+		err = t.job.Record(ctx, plan.Manifest())
+	} else if err = t.job.Join(ctx, t.dataset, plan); err != nil {
+		stopCutting()
+		<-cut
+		// The folder is another job's, so leave nothing in it.
+		return worker.Progress{}, errors.Join(err, prepare.Remove(context.WithoutCancel(ctx), location, config.S3Endpoint))
+	}
+	var progress worker.Progress
+	if err == nil {
+		progress, err = s.run(ctx)
+	}
+	if err != nil {
+		stopCutting()
+	}
+	// A fault in the list is the cause of whatever the workers then said.
+	if cutErr := <-cut; cutErr != nil && !errors.Is(cutErr, context.Canceled) && ctx.Err() == nil {
+		return progress, cutErr
+	}
+	if err == nil {
+		err = errors.Join(t.job.Record(ctx, plan.Manifest()), c.sweep(ctx, t.job.Store(), job.PlanFolder(firstShard), shards))
+	}
+	return progress, err
+}

@@ -1,0 +1,71 @@
+package distribute
+
+import (
+	"context"
+	"slices"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+)
+
+// inProcess runs workers as goroutines, for a program that is not ours and so
+// cannot start itself as a worker.
+type inProcess struct {
+	job     Job
+	workers []*goroutine
+}
+
+type goroutine struct {
+	name  string
+	stop  context.CancelFunc
+	ended chan struct{}
+	err   error
+}
+
+func (l *inProcess) Open(_ context.Context, j Job) error {
+	l.job = j
+	return nil
+}
+
+func (l *inProcess) Size() int { return l.job.Config.LocalWorkers }
+
+func (l *inProcess) Start(ctx context.Context, n int) (int, error) {
+	for range n {
+		ctx, stop := context.WithCancel(ctx)
+		g := &goroutine{name: "local-" + job.NewID(), stop: stop, ended: make(chan struct{})}
+		go func() {
+			defer close(g.ended)
+			defer stop()
+			_, g.err = worker.Run(ctx, l.job.Options(g.name, l.Size()))
+		}()
+		l.workers = append(l.workers, g)
+	}
+	return n, nil
+}
+
+func (l *inProcess) Poll(context.Context) ([]Worker, error) {
+	var workers []Worker
+	l.workers = slices.DeleteFunc(l.workers, func(g *goroutine) bool {
+		w := Worker{Name: g.name, State: Running}
+		select {
+		case <-g.ended:
+			if w.State = Ended; g.err != nil {
+				w.ExitCode, w.Tail = 1, g.err.Error()
+			}
+		default:
+		}
+		workers = append(workers, w)
+		return w.State == Ended
+	})
+	return workers, nil
+}
+
+func (l *inProcess) Cancel(_ context.Context, names ...string) error {
+	for _, g := range l.workers {
+		if len(names) == 0 || slices.Contains(names, g.name) {
+			g.stop()
+			defer func() { <-g.ended }()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package distribute
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+)
+
+// Launch runs workers on a plan, which may still be in the making, until its
+// shards are in config.OutputFolder. Start config from the plan's own options:
+// those that shape the data may not differ. Failed rows are no error; missing
+// shards give an *UnfinishedError.
+func Launch(ctx context.Context, plan *prepare.Plan, config prepare.Config, opts Options) (worker.Progress, error) {
+	m := plan.Manifest()
+	if differences := config.DataDifferences(m.Options); len(differences) > 0 {
+		return worker.Progress{}, fmt.Errorf("the plan %s fixes the options that shape the data, but %s; leave those flags out, or prepare a new plan",
+			plan.Location(), strings.Join(differences, "; "))
+	}
+	if config.IncrementalMode == "extend" && m.FirstShard == 0 {
+		return worker.Progress{}, errors.New("a plan's shards are numbered already; give --incremental_mode extend and --output_folder to prepare")
+	}
+	t, shards, err := check(ctx, config, opts)
+	if err != nil {
+		return worker.Progress{}, err
+	}
+	location, err := storage.Absolute(plan.Location())
+	if err != nil {
+		return worker.Progress{}, err
+	}
+	if storage.Contains(location, t.location) || config.IncrementalMode == "overwrite" && storage.Contains(storage.Join(t.location, job.Folder), location) {
+		return worker.Progress{}, fmt.Errorf("the output %s overlaps the plan %s; give --output a folder of its own", config.OutputFolder, plan.Location())
+	}
+	w := planWork(t, config, m, location, shards)
+	if opts.DryRun != nil {
+		return worker.Progress{}, w.dryRunPlan(ctx, m, opts)
+	}
+	if config.IncrementalMode == "overwrite" {
+		if err := t.clear(ctx); err != nil {
+			return worker.Progress{}, err
+		}
+	}
+	if err := t.job.Join(ctx, t.dataset, plan); err != nil {
+		return worker.Progress{}, err
+	}
+	w.plan = plan
+	s, err := newSupervisor(ctx, w, opts)
+	if err != nil {
+		return worker.Progress{}, err
+	}
+	return s.run(ctx)
+}
+
+// check refuses what it can before anything is changed.
+func check(ctx context.Context, config prepare.Config, opts Options) (target, shardset.Set, error) {
+	shards, err := opts.shards()
+	if err == nil {
+		err = worker.Check(config)
+	}
+	if err == nil {
+		_, _, err = chooseLauncher(config, opts)
+	}
+	if err != nil {
+		return target{}, shards, err
+	}
+	t, err := openTarget(ctx, config)
+	return t, shards, err
+}
+
+func planWork(t target, config prepare.Config, m prepare.Manifest, planLocation string, shards shardset.Set) work {
+	return work{
+		target: t, config: config, saved: m.Options, planLocation: planLocation,
+		shards:   shards.Within(job.Shards(m)),
+		estimate: shards.Within(shardset.Span(m.FirstShard, job.EstimatedShards(m))).Len(),
+	}
+}
+
+// dryRunPlan refuses a wrong resume, as the real run would.
+func (w work) dryRunPlan(ctx context.Context, m prepare.Manifest, opts Options) error {
+	if w.config.IncrementalMode != "overwrite" {
+		if _, err := w.job.Check(ctx, m); err != nil {
+			return err
+		}
+	}
+	return w.dryRun(ctx, opts)
+}
+
+// clear empties the dataset for --incremental_mode overwrite.
+func (t target) clear(ctx context.Context) error {
+	workers, err := t.job.Workers(ctx)
+	if err != nil {
+		return err
+	}
+	if len(workers) > 0 {
+		now, err := t.job.Now(ctx)
+		for _, w := range workers {
+			if err == nil && w.Alive(now) {
+				return fmt.Errorf("%s cannot be overwritten while worker %s on %s writes to it; stop that run, or if it was killed wait a minute",
+					t.location, w.Name, w.Host)
+			}
+		}
+	}
+	return t.dataset.Clear(ctx)
+}

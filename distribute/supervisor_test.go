@@ -1,0 +1,130 @@
+package distribute
+
+import (
+	"errors"
+	"os/exec"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func (s *simulation) run(tb testing.TB, maxShardRetry int) error {
+	tb.Helper()
+	sup, err := s.supervisor(tb.Context(), maxShardRetry)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	progress, err := sup.run(tb.Context())
+	done := 0
+	for id := range s.commits {
+		if n := s.commits[id].Load(); n > 1 {
+			tb.Fatalf("shard %d was done %d times", id, n)
+		} else {
+			done += int(n)
+		}
+	}
+	if err == nil && (done != len(s.commits) || progress.Shards != done || progress.Causes["timed out"] != 1000*int64(done)) {
+		tb.Fatalf("%d of %d shards are done, and the supervisor counted %+v", done, len(s.commits), progress)
+	}
+	return err
+}
+
+// firstTimes gives shard 7 a fate for its first n claims.
+func firstTimes(n int32, f fate) func(int) fate {
+	var claims atomic.Int32
+	return func(shard int) fate {
+		if shard == 7 && claims.Add(1) <= n {
+			return f
+		}
+		return commits
+	}
+}
+
+func TestSupervisorRetries(t *testing.T) {
+	for name, tc := range map[string]struct {
+		fate          func(int) fate
+		stillborn     int
+		maxShardRetry int
+		missing, says string
+		starts        int
+	}{
+		"a crash is retried":            {fate: firstTimes(1, crashes), maxShardRetry: 1, starts: 2},
+		"two crashes need two retries":  {fate: firstTimes(2, crashes), maxShardRetry: 2, starts: 3},
+		"a bad shard costs only itself": {fate: firstTimes(99, crashes), maxShardRetry: 1, missing: "7", starts: 3},
+		"no retry":                      {fate: firstTimes(1, crashes), missing: "7", starts: 2},
+		"progress is free":              {fate: firstTimes(5, isPreempted), starts: 6},
+		"trouble that lasts":            {fate: firstTimes(99, complains), maxShardRetry: 1, missing: "7-19", says: "no space left", starts: 2},
+		"no program":                    {stillborn: 127, maxShardRetry: 5, missing: "0-19", says: "last words", starts: 1},
+		"always killed":                 {stillborn: -1, maxShardRetry: 2, missing: "0-19", starts: 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &simulation{memory: newMemory(20), size: 1, fate: tc.fate, stillborn: tc.stillborn}
+			err := s.run(t, tc.maxShardRetry)
+			missing := ""
+			if unfinished, ok := errors.AsType[*UnfinishedError](err); ok && strings.Contains(err.Error(), tc.says) {
+				missing = unfinished.Shards
+			} else if err != nil {
+				t.Fatal(err)
+			}
+			if missing != tc.missing || len(s.workers) != tc.starts {
+				t.Errorf("missing %q after %d workers, want %q after %d: %v", missing, len(s.workers), tc.missing, tc.starts, err)
+			}
+		})
+	}
+}
+
+func TestSupervisorDoesOnlyWhatIsMissing(t *testing.T) {
+	s := &simulation{memory: newMemory(5000), size: 50, fate: firstTimes(1, crashes)}
+	for id := 100; id < 3000; id += 3 {
+		s.commits[id].Add(1)
+	}
+	if err := s.run(t, 1); err != nil {
+		t.Fatal(err)
+	}
+	if n := s.listings.Load(); n > 6 {
+		t.Errorf("the dataset was listed %d times", n)
+	}
+}
+
+func TestShellLineKeepsTextOnOneLine(t *testing.T) {
+	words := []string{"", "a b", `it's "x"`, "$HOME `id` %j *", "two\nlines\n", "~", `back\slash`}
+	line := shellLine(append([]string{"printf", "<%s>"}, words...)...)
+	for _, shell := range []string{"sh", "bash"} {
+		out, err := exec.Command(shell, "-c", line).Output()
+		if want := "<" + strings.Join(words, "><") + ">"; err != nil || string(out) != want || strings.Contains(line, "\n") {
+			t.Errorf("%s ran %s as %q, %v", shell, line, out, err)
+		}
+	}
+}
+
+// BenchmarkLargeJob is LAION-5B's shards on a large cluster, where a worker is
+// preempted now and then. The figures include the simulated workers.
+func BenchmarkLargeJob(b *testing.B) {
+	const shards = 600_000
+	for b.Loop() {
+		var claims atomic.Int64
+		s := &simulation{memory: newMemory(shards), size: 1000, fate: func(int) fate {
+			runtime.Gosched() // so that all workers take turns
+			if claims.Add(1)%2000 == 0 {
+				return isPreempted
+			}
+			return commits
+		}}
+		if err := s.run(b, 1); err != nil {
+			b.Fatal(err)
+		}
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		b.ReportMetric(float64(usage.Maxrss)/1024, "peak-MiB")
+		b.ReportMetric(float64(s.operations.Load())/shards, "store-ops/shard")
+		b.ReportMetric(float64(s.listings.Load()), "listings")
+	}
+}

@@ -1,0 +1,214 @@
+package distribute
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+// A tracker knows which shards are missing and who is on them. Each look costs
+// in proportion to the workers, not to the shards.
+type tracker struct {
+	work
+	launch job.Launch
+
+	todo      shardset.Set // no stats file yet
+	abandoned shardset.Set // of todo: they have used up their retries
+	open      map[int]job.OpenShard
+	offered   string
+
+	workers []job.Worker
+	now     time.Time // on the store's clock
+	listed  time.Time // when the next whole listing is due
+
+	// finished is told of each shard as it is found done.
+	finished func(ctx context.Context, id int) error
+
+	mu   sync.Mutex
+	done worker.Progress // the sum of the stats files
+}
+
+// begin finds what is left to do, and returns what was done before.
+func (t *tracker) begin(ctx context.Context) (before shardset.Set, err error) {
+	if err := t.ledger.RecoverAll(ctx); err != nil {
+		return before, err
+	}
+	if t.redo == nil {
+		before, _, err = job.DoneShards(ctx, t.ledger)
+	}
+	t.todo, t.listed = t.shards.Without(before), time.Now().Add(time.Minute)
+	return before.Within(t.shards), err
+}
+
+// countEarlier adds up shards of earlier runs. It may run beside look.
+func (t *tracker) countEarlier(ctx context.Context, shards shardset.Set) error {
+	if shards.Empty() {
+		return nil
+	}
+	return t.ledger.AllStats(ctx, func(name writer.ShardName, stats writer.Stats, _ error) {
+		if shards.Contains(name.ID) {
+			t.count(stats) // an unreadable stats file counts as a shard of no rows
+		}
+	})
+}
+
+func (t *tracker) count(stats writer.Stats) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.done.Add(stats)
+}
+
+// look brings the tracker up to date. A thorough look misses no done shard.
+func (t *tracker) look(ctx context.Context, thorough bool) (err error) {
+	if t.plan != nil && !t.plan.Manifest().Complete {
+		if _, err := t.plan.Refresh(ctx); err != nil {
+			return err
+		}
+	}
+	if t.plan != nil {
+		t.todo = t.todo.Within(job.Shards(t.plan.Manifest()))
+	}
+	// The clock is read first, so that a slow listing makes nobody look stale.
+	if t.now, err = t.job.Now(ctx); err != nil {
+		return err
+	}
+	if t.workers, err = t.job.Workers(ctx); err != nil {
+		return err
+	}
+	t.open = map[int]job.OpenShard{}
+	for _, w := range t.workers {
+		if w.Alive(t.now) {
+			for _, shard := range w.Open {
+				t.open[shard.ID] = shard
+			}
+		}
+	}
+	if t.redo == nil && (thorough || time.Now().After(t.listed)) {
+		if err := t.list(ctx); err != nil {
+			return err
+		}
+	}
+	return t.scan(ctx, thorough && t.redo != nil)
+}
+
+// list finds shards done out of order, as by workers that are not ours.
+func (t *tracker) list(ctx context.Context) error {
+	start := time.Now()
+	done, _, err := job.DoneShards(ctx, t.ledger)
+	t.listed = time.Now().Add(max(time.Minute, 100*time.Since(start)))
+	done = done.Within(t.todo)
+	for id := range done.All() {
+		if err := t.finish(ctx, id); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// scan asks after the shards that workers have passed and nobody holds. Those
+// not done are offered again.
+func (t *tracker) scan(ctx context.Context, all bool) error {
+	cursor, err := t.launch.Cursor(ctx)
+	if err != nil {
+		return err
+	}
+	var free shardset.Set
+	beyond := 4 // a few more, for workers that keep no cursor
+	for id := range t.todo.All() {
+		if _, held := t.open[id]; held && !all {
+			continue
+		}
+		done, err := t.job.Finished(ctx, t.ledger, t.name(id), t.pass())
+		if err == nil && done {
+			err = t.finish(ctx, id)
+		}
+		if err != nil {
+			return err
+		}
+		if !done && id < cursor && !t.abandoned.Contains(id) {
+			free.Add(id)
+		} else if !done && id >= cursor && !all {
+			if beyond--; beyond == 0 {
+				break
+			}
+		}
+	}
+	if text := free.String(); text != t.offered {
+		t.offered = text
+		return t.launch.Offer(ctx, free)
+	}
+	return nil
+}
+
+func (t *tracker) name(id int) writer.ShardName {
+	return writer.ShardName{ID: id, Digits: t.config.OOMShardCount}
+}
+
+func (t *tracker) finish(ctx context.Context, id int) error {
+	stats, _ := t.ledger.Stats(ctx, id, t.config.OOMShardCount) // it is done even if unreadable
+	t.count(stats)
+	t.todo.Remove(id)
+	t.abandoned.Remove(id)
+	if t.finished == nil {
+		return nil
+	}
+	return t.finished(ctx, id)
+}
+
+// held counts the missing shards that a live worker has.
+func (t *tracker) held() int {
+	n := 0
+	for id := range t.open {
+		if t.todo.Contains(id) && !t.abandoned.Contains(id) {
+			n++
+		}
+	}
+	return n
+}
+
+// unclaimed counts the shards that want a worker; it is huge while the list
+// is still being read.
+func (t *tracker) unclaimed() int { return t.todo.Len() - t.abandoned.Len() - t.held() }
+
+// progress covers the dataset; the supervisor adds what its own workers did.
+func (t *tracker) progress() worker.Progress {
+	t.mu.Lock()
+	p := t.done
+	p.Causes = maps.Clone(p.Causes)
+	t.mu.Unlock()
+	for id, shard := range t.open {
+		if t.todo.Contains(id) {
+			p.Rows += shard.Rows
+			p.Successes += shard.Successes
+		}
+	}
+	if p.Total, p.TotalExact = t.rows, true; t.plan != nil {
+		p.Total, p.TotalExact = job.RowsIn(t.plan.Manifest(), t.shards)
+	}
+	return p
+}
+
+// tidy removes what dead workers left of shards that are done.
+func (t *tracker) tidy(ctx context.Context) error {
+	errs := []error{t.launch.End(ctx), t.ledger.RecoverAll(ctx)}
+	for _, w := range t.workers {
+		if !w.Alive(t.now) {
+			errs = append(errs, t.job.Bury(ctx, w.ID))
+		}
+	}
+	begun, err := t.job.Begun(ctx)
+	begun = begun.Within(t.shards).Without(t.todo)
+	for id := range begun.All() {
+		if done, _ := t.job.Finished(ctx, t.ledger, t.name(id), t.pass()); done {
+			errs = append(errs, t.job.Clear(ctx, id))
+		}
+	}
+	return errors.Join(append(errs, err)...)
+}

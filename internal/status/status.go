@@ -1,0 +1,152 @@
+// Package status tells how far a dataset has come, from its small files alone.
+// It writes nothing.
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+// Status is also the output of status --json, so its keys may not change.
+type Status struct {
+	Dataset  string `json:"dataset"`
+	Complete bool   `json:"complete"`
+
+	// These are ranges as --range takes them, or empty. Missing has no end while
+	// the list is still being read.
+	Done       string `json:"done"`
+	Running    string `json:"running"`
+	Missing    string `json:"missing"`
+	Unreadable string `json:"unreadable"` // done, but their stats cannot be read
+
+	ShardsDone    int  `json:"shards_done"`
+	ShardsRunning int  `json:"shards_running"`
+	ShardsTotal   *int `json:"shards_total"` // null until the list is counted
+	Workers       int  `json:"workers"`
+
+	Rows        int64   `json:"rows"` // finished, in running shards too
+	TotalRows   int64   `json:"total_rows"`
+	TotalExact  bool    `json:"total_rows_exact"`
+	Successes   int64   `json:"successes"`
+	SuccessRate float64 `json:"success_rate"`
+
+	// ImagesPerSecond is that of the running workers, or else of the past runs.
+	ImagesPerSecond float64          `json:"images_per_second"`
+	SecondsLeft     *float64         `json:"seconds_left"` // null unless workers run
+	Causes          map[string]int64 `json:"causes"`
+}
+
+type span struct{ start, end float64 }
+
+// Read gathers the status of the dataset at location.
+func Read(ctx context.Context, location, s3Endpoint string) (Status, error) {
+	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+	if err != nil {
+		return Status{}, err
+	}
+	dataset, err := writer.Open(ctx, location, s3Endpoint)
+	if err != nil {
+		return Status{}, err
+	}
+	j := job.New(store)
+	parts, err := j.Parts(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	now := time.Now()
+	workers, err := j.Workers(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+
+	s := Status{Dataset: dataset.Location(), Causes: map[string]int64{}, TotalExact: true}
+	var ids, unreadable []int
+	var spans []span
+	err = dataset.AllStats(ctx, func(name writer.ShardName, stats writer.Stats, err error) {
+		if ids = append(ids, name.ID); err != nil {
+			unreadable = append(unreadable, name.ID)
+			return
+		}
+		s.Rows += int64(stats.Count)
+		s.Successes += int64(stats.Successes)
+		if len(parts) == 0 || name.ID < parts[0].FirstShard {
+			s.TotalRows += int64(stats.Count) // img2dataset recorded no total
+		}
+		job.AddCauses(&s.Causes, stats)
+		spans = append(spans, span{stats.StartTime, stats.EndTime})
+	})
+	if err != nil {
+		return s, err
+	}
+	if len(ids) == 0 && len(parts) == 0 {
+		return s, fmt.Errorf("%s is not a dataset: it has no finished shard and no %s folder; give the output folder of a download", location, job.Folder)
+	}
+	for _, part := range parts {
+		part = j.Latest(ctx, part)
+		s.TotalRows, s.TotalExact = s.TotalRows+part.Rows, s.TotalExact && part.RowsExact
+	}
+	if busy := busySeconds(spans); busy > 0 {
+		s.ImagesPerSecond = float64(s.Successes) / busy
+	}
+
+	done := shardset.Of(ids...)
+	running := s.addWorkers(workers, done, now)
+	expected := j.Expected(ctx, parts, done)
+	if expected.End() < shardset.From(0).End() {
+		s.ShardsTotal = new(expected.Len())
+	}
+	s.Complete = expected.Without(done).Empty()
+	s.Done, s.Running, s.Missing = done.String(), running.String(), expected.Without(done).Without(running).String()
+	s.Unreadable = shardset.Of(unreadable...).String()
+	s.ShardsDone, s.ShardsRunning = done.Len(), running.Len()
+	s.SuccessRate = float64(s.Successes) / float64(max(s.Rows, 1))
+	return s, nil
+}
+
+// addWorkers counts the live workers, and returns the shards that they hold.
+func (s *Status) addWorkers(workers []job.Worker, done shardset.Set, now time.Time) (running shardset.Set) {
+	var rowRate, imageRate float64
+	for _, w := range workers {
+		if !w.Alive(now) {
+			continue
+		}
+		s.Workers++
+		if w.Seconds > 0 {
+			rowRate += float64(w.Rows) / w.Seconds
+			imageRate += float64(w.Successes) / w.Seconds
+		}
+		for _, shard := range w.Open {
+			if !done.Contains(shard.ID) && !running.Contains(shard.ID) {
+				s.Rows += shard.Rows
+				s.Successes += shard.Successes
+			}
+			running.Add(shard.ID) // under a retry it is done as well
+		}
+	}
+	if rowRate > 0 {
+		s.ImagesPerSecond = imageRate
+		if s.TotalRows > s.Rows {
+			s.SecondsLeft = new(float64(s.TotalRows-s.Rows) / rowRate)
+		}
+	}
+	return running
+}
+
+// busySeconds is the time in which any shard was being worked on.
+func busySeconds(spans []span) (seconds float64) {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var reached float64
+	for _, s := range spans {
+		seconds += max(s.end-max(s.start, reached), 0)
+		reached = max(reached, s.end)
+	}
+	return seconds
+}
