@@ -1,0 +1,176 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/distribute"
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+)
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// newConfig builds the config of a command that starts from a list.
+func (c *call) newConfig(ctx context.Context) (prepare.Config, error) {
+	config := prepare.DefaultConfig()
+	if c.bare {
+		config.OutputFormat = "files"
+	}
+	if c.has("config") {
+		if err := readConfig(ctx, c.text("config"), c.text("s3_endpoint"), &config); err != nil {
+			return config, fmt.Errorf("--config %s: %w", c.text("config"), err)
+		}
+	}
+	*c.given["url_list"] = append(*c.given["url_list"], c.operands...)
+	if err := c.apply(&config); err != nil {
+		return config, err
+	}
+	if len(config.URLList) == 0 {
+		return config, usagef("give the list of URLs with --url_list")
+	}
+	return config, nil
+}
+
+// readConfig reads a plan's or dataset's config.json, or a bare object of options.
+func readConfig(ctx context.Context, location, s3Endpoint string, config *prepare.Config) error {
+	file, err := storage.OpenFile(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	data, err := io.ReadAll(io.LimitReader(file, 256<<20))
+	if err != nil {
+		return err
+	}
+	data = []byte(strings.TrimPrefix(string(data), "\ufeff"))
+	var saved struct {
+		Options json.RawMessage `json:"options"`
+	}
+	if json.Unmarshal(data, &saved) == nil && saved.Options != nil {
+		data = saved.Options
+	}
+	return option.Unmarshal(data, config)
+}
+
+// apply sets the options that were given as flags, and checks the result.
+func (c *call) apply(config *prepare.Config) error {
+	if headers := os.Getenv(distribute.HeaderVariable); headers != "" {
+		config.Header = strings.Split(strings.TrimSpace(headers), "\n")
+	}
+	for _, o := range option.Declared[prepare.Config]() {
+		if !c.has(o.Name) {
+			continue
+		}
+		if err := o.Set(config, *c.given[o.Name]...); err != nil {
+			return usageError{err}
+		}
+		if o.Path {
+			if err := o.Rewrite(config, absolute); err != nil {
+				return usagef("--%s: %v", o.Name, err)
+			}
+		}
+	}
+	// These defaults follow from another flag.
+	if config.EncodeFormat == "png" && !c.has("encode_quality") && config.EncodeQuality > 9 {
+		config.EncodeQuality = 3 // past it, files shrink little and take much longer
+	}
+	if len(config.VerifyHash) == 2 && !c.has("compute_hash") {
+		if _, err := strconv.Atoi(strings.TrimLeft(config.VerifyHash[1], "mdsha")); err == nil {
+			config.ComputeHash = config.VerifyHash[1]
+		}
+	}
+	if c.has("dns") && config.DNS != "forward" && !c.has("dns_servers") {
+		config.DNSServers = nil
+	}
+	if c.has("dns") && config.DNS != "recursive" && !c.has("dns_root_hints") {
+		config.DNSRootHints = ""
+	}
+	if err := config.Validate(); err != nil {
+		return usageError{err}
+	}
+	if config.EnableWandb {
+		c.screen.notify("nothing is sent to W&B; follow the run with --metrics_addr, or the status and report commands")
+	}
+	return nil
+}
+
+func absolute(location string) (string, error) {
+	if location == "-" {
+		return location, nil
+	}
+	return storage.Absolute(location)
+}
+
+func (c *call) number(name string) (int, error) {
+	if c.text(name) == "" {
+		return 0, nil
+	}
+	n, err := strconv.Atoi(c.text(name))
+	if err != nil || n < 0 {
+		return 0, usagef("--%s cannot be %q; give a whole number", name, c.text(name))
+	}
+	return n, nil
+}
+
+// shardRange returns --range, checked. An empty one is refused rather than taken
+// for every shard: a script may pass it the missing shards when there are none.
+func (c *call) shardRange() (string, error) {
+	if !c.has("range") {
+		return "", nil
+	}
+	if _, err := shardset.Parse(c.text("range")); err != nil {
+		return "", usagef("--range: %v", err)
+	}
+	return c.text("range"), nil
+}
+
+// runOptions connects a supervised run to this program and its screen.
+func (c *call) runOptions() (opts distribute.Options, err error) {
+	opts = distribute.Options{Binary: executable(), Notify: c.screen.notify, Progress: c.screen.progress}
+	if c.on("dry_run") {
+		opts.DryRun = c.screen.out
+	}
+	opts.Range, err = c.shardRange()
+	return opts, err
+}
+
+// executable is this program's path, or "" if that cannot be found, in which
+// case local workers run inside this process.
+func executable() string {
+	path, err := os.Executable()
+	if err != nil { // there is no /proc
+		if path, err = exec.LookPath(os.Args[0]); err == nil {
+			path, _ = filepath.Abs(path)
+		}
+	}
+	return path
+}
+
+// warnIfSlow is called once by each command that processes pictures.
+func (c *call) warnIfSlow() {
+	if !imaging.Tuned {
+		c.screen.notify("this is the slow build, on Go's own codecs; build with cgo and libjpeg-turbo for full speed")
+	}
+}
+
+// datasetOperand is the DATASET of a command that reads one.
+func (c *call) datasetOperand() string {
+	if len(c.operands) > 0 {
+		return c.operands[0]
+	}
+	return prepare.DefaultConfig().OutputFolder
+}

@@ -1,0 +1,4 @@
+package main
+
+// tuneCollector is filled in from measurements.
+func tuneCollector() {}

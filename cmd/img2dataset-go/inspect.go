@@ -1,0 +1,143 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/distribute"
+	"github.com/img2dataset-go/img2dataset-go/internal/report"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/status"
+	"github.com/img2dataset-go/img2dataset-go/internal/version"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/resolver"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+func showStatus(ctx context.Context, c *call) error {
+	s, err := status.Read(ctx, c.datasetOperand(), c.text("s3_endpoint"))
+	if err != nil {
+		return err
+	}
+	if c.on("json") {
+		out := json.NewEncoder(c.screen.out)
+		out.SetIndent("", "  ")
+		return out.Encode(s)
+	}
+	fmt.Fprint(c.screen.out, statusText(s))
+	return nil
+}
+
+func verify(ctx context.Context, c *call) error {
+	config, err := c.datasetConfig(ctx)
+	if err != nil {
+		return err
+	}
+	opts, err := c.runOptions()
+	if err != nil {
+		return err
+	}
+	found, problem, err := c.verifyOnce(ctx, config, opts)
+	if err != nil || problem == "" {
+		return err
+	}
+	if !c.on("repair") {
+		return fmt.Errorf("%s; verify --repair fetches them again", problem)
+	}
+	c.screen.notify("repairing " + problem)
+	if err := distribute.Repair(ctx, config, found, opts); err != nil {
+		return err
+	}
+	// Only what was repaired needs reading again.
+	opts.Range = strings.Trim(shardset.Of(slices.Collect(maps.Keys(found.Bad))...).String()+","+found.Unfinished, ",")
+	if _, problem, err = c.verifyOnce(ctx, config, opts); err == nil && problem != "" {
+		return fmt.Errorf("after the repair there remain %s", problem)
+	}
+	return err
+}
+
+// verifyOnce prints the findings, and names the shards that are not in order.
+func (c *call) verifyOnce(ctx context.Context, config prepare.Config, opts distribute.Options) (distribute.Findings, string, error) {
+	found, err := distribute.Verify(ctx, config, opts)
+	if err != nil {
+		return found, "", err
+	}
+	if c.on("skip_moved") {
+		maps.DeleteFunc(found.Bad, func(_ int, v writer.Verdict) bool { return v.Problems[0] == distribute.MovedAway })
+	}
+	var text strings.Builder
+	bad, problems := slices.Sorted(maps.Keys(found.Bad)), map[int][]string{}
+	for _, id := range bad {
+		problems[id] = found.Bad[id].Problems
+		fmt.Fprintf(&text, "shard %d: %s\n", id, strings.Join(problems[id], "; "))
+	}
+	fmt.Fprintf(&text, "Checked %s: %s bad.", counted(int64(found.Checked), "shard"), comma(int64(len(bad))))
+	c.screen.result(text.String(), map[string]any{"checked": found.Checked, "bad": problems, "unfinished": found.Unfinished})
+
+	var named []string
+	if len(bad) > 0 {
+		named = append(named, "bad shards: "+shardset.Of(bad...).String())
+	}
+	if found.Unfinished != "" {
+		named = append(named, "unfinished shards: "+found.Unfinished)
+	}
+	return found, strings.Join(named, "; "), nil
+}
+
+func writeReport(ctx context.Context, c *call) error {
+	samples, err := c.number("samples")
+	if err != nil {
+		return err
+	}
+	dataset, err := writer.Open(ctx, c.datasetOperand(), c.text("s3_endpoint"))
+	if err != nil {
+		return err
+	}
+	var page bytes.Buffer // so that a failure leaves an older report as it was
+	err = report.Write(ctx, dataset, &page, report.Options{Samples: samples, Explain: func(cause string) (string, string) {
+		explained := explain(cause, 0)
+		return explained.Kind, explained.Hint
+	}})
+	if err != nil {
+		return err
+	}
+	if c.text("output") == "-" {
+		_, err = page.WriteTo(c.screen.out)
+	} else if err = os.WriteFile(c.text("output"), page.Bytes(), 0o666); err == nil {
+		fmt.Fprintln(c.screen.out, c.text("output"))
+	}
+	return err
+}
+
+func serveDNS(ctx context.Context, c *call) error {
+	config := prepare.DefaultConfig()
+	if err := c.apply(&config); err != nil {
+		return err
+	}
+	r, err := resolver.New(resolver.Options{Mode: config.DNS, Servers: config.DNSServers, RootHints: config.DNSRootHints})
+	if err != nil {
+		return err
+	}
+	defer r.Close() //nolint:errcheck // only sockets
+	if err := r.Serve(ctx, c.text("listen"), func(addr net.Addr) {
+		c.screen.notify(fmt.Sprintf("answering on %s, over UDP and TCP", addr))
+	}); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+func showVersion(_ context.Context, c *call) error {
+	fmt.Fprintf(c.screen.out, "%s %s (%s, %s/%s)\ncodecs: %s\n",
+		program, version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH, imaging.Codecs())
+	return nil
+}

@@ -1,0 +1,191 @@
+package main
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/urfave/cli/v2"
+)
+
+// A call is one run of the program.
+type call struct {
+	args   []string
+	stop   context.CancelCauseFunc
+	screen *screen
+
+	command  command
+	bare     bool // img2dataset's own form, with no command word
+	given    map[string]*texts
+	operands []string
+}
+
+// texts collects every value given for a flag, as typed.
+type texts []string
+
+func (t *texts) Set(text string) error { *t = append(*t, text); return nil }
+func (t *texts) String() string        { return "" }
+
+func (c *call) has(name string) bool { return c.given[name] != nil && len(*c.given[name]) > 0 }
+
+// text returns the last value of a flag, or its default.
+func (c *call) text(name string) string {
+	if c.has(name) {
+		return (*c.given[name])[len(*c.given[name])-1]
+	}
+	f, _ := c.command.find(name)
+	return f.initial
+}
+
+func (c *call) on(name string) bool {
+	on, _ := option.ParseBool(c.text(name)) // canonical has checked it
+	return on
+}
+
+func (c *call) dispatch(ctx context.Context) error {
+	args, err := c.chooseCommand()
+	if err != nil || c.command.run == nil {
+		return err
+	}
+	if end := append(slices.Clone(args), "--"); slices.ContainsFunc(end[:slices.Index(end, "--")], isHelp) {
+		c.command.writeHelp(c.screen.out)
+		return nil
+	}
+	if args, err = c.command.canonical(args); err != nil {
+		return err
+	}
+	app := &cli.App{Name: program, HideHelp: true, Writer: io.Discard, Action: func(parsed *cli.Context) error {
+		c.operands = parsed.Args().Slice()
+		if err := c.prepareScreen(); err != nil {
+			return err
+		}
+		return c.command.run(parsed.Context, c)
+	}}
+	app.ExitErrHandler = func(*cli.Context, error) {} // exit codes are mapped in one place
+	c.given = map[string]*texts{}
+	for _, f := range c.command.flags {
+		c.given[f.name] = &texts{}
+		app.Flags = append(app.Flags, &cli.GenericFlag{Name: f.name, Value: c.given[f.name]})
+	}
+	return app.RunContext(ctx, append([]string{program}, args...))
+}
+
+func isHelp(arg string) bool { return arg == "--help" || arg == "-h" }
+
+// chooseCommand returns the arguments after the command word. It leaves the
+// command unset if all that was wanted was the main help.
+func (c *call) chooseCommand() ([]string, error) {
+	args := c.args
+	switch {
+	case len(args) == 0:
+		writeMainHelp(c.screen.log)
+		return nil, usagef("give a command")
+	case len(args) == 1 && (isHelp(args[0]) || args[0] == "help"):
+		writeMainHelp(c.screen.out)
+		return nil, nil
+	case args[0] == "help":
+		args = []string{args[1], "--help"}
+	case args[0] == "--version":
+		args = []string{"version"}
+	}
+	word, rest := args[0], args[1:]
+	// img2dataset takes the list as its first word, too.
+	if strings.HasPrefix(word, "-") || strings.ContainsAny(word, "./") || exists(word) && !isCommand(word) {
+		word, rest, c.bare = "download", args, true
+	}
+	var names []string
+	for _, cmd := range commands() {
+		if names = append(names, cmd.name); cmd.name == word {
+			c.command = cmd
+			return rest, nil
+		}
+	}
+	if closest := option.Closest(word, names); closest != "" {
+		return nil, usagef("unknown command %q; did you mean %s?", word, closest)
+	}
+	return nil, usagef("unknown command %q; choose from %s", word, strings.Join(names, ", "))
+}
+
+func isCommand(word string) bool {
+	return slices.ContainsFunc(commands(), func(cmd command) bool { return cmd.name == word })
+}
+
+func (cmd command) find(name string) (flag, bool) {
+	i := slices.IndexFunc(cmd.flags, func(f flag) bool { return f.name == name || slices.Contains(f.aliases, name) })
+	if i < 0 {
+		return flag{}, false
+	}
+	return cmd.flags[i], true
+}
+
+// canonical rewrites what Python users type (either dash in names, "--flag
+// True", "--noflag", operands among flags) as --name=value, then the operands.
+func (cmd command) canonical(args []string) ([]string, error) {
+	var flags, operands []string
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		if arg == "--" {
+			operands = append(operands, args[i+1:]...)
+			break
+		}
+		if !strings.HasPrefix(arg, "-") || arg == "-" {
+			operands = append(operands, arg)
+			continue
+		}
+		typed, value, hasValue := strings.Cut(arg, "=")
+		name := strings.ReplaceAll(strings.TrimLeft(typed, "-"), "-", "_")
+		f, ok := cmd.find(name)
+		if negated, found := cmd.find(strings.TrimPrefix(strings.TrimPrefix(name, "no"), "_")); !ok && found && negated.value == "" && !hasValue {
+			f, ok, value, hasValue = negated, true, "False", true
+		}
+		if !ok {
+			return nil, cmd.unknownFlag(typed, name)
+		}
+		if !hasValue {
+			if i+1 < len(args) && cmd.takes(f, args[i+1]) {
+				i++
+				value = args[i]
+			} else if value = "True"; f.value != "" {
+				return nil, usagef("--%s needs a value", f.name)
+			}
+		}
+		if _, err := option.ParseBool(value); f.value == "" && err != nil && value != "None" {
+			return nil, usagef("--%s cannot be %q; %v", f.name, value, err)
+		}
+		flags = append(flags, "--"+f.name+"="+value)
+	}
+	if len(operands) > cmd.operands {
+		return nil, usagef("%s does not know what to do with %q; quote a value that holds spaces or wildcards", cmd.name, operands[cmd.operands])
+	}
+	return slices.Concat(flags, []string{"--"}, operands), nil
+}
+
+// takes reports whether the word after a flag is its value. A value may begin
+// with dashes, as in --slurm_option --exclusive, unless it is a flag of ours.
+func (cmd command) takes(f flag, next string) bool {
+	if f.value == "" {
+		_, err := option.ParseBool(next)
+		return err == nil || next == "None"
+	}
+	name, _, _ := strings.Cut(strings.TrimPrefix(next, "--"), "=")
+	_, ours := cmd.find(strings.ReplaceAll(name, "-", "_"))
+	return !ours || !strings.HasPrefix(next, "--") || strings.HasSuffix(f.name, "_option")
+}
+
+func (cmd command) unknownFlag(typed, name string) error {
+	var names []string
+	for _, f := range cmd.flags {
+		names = append(append(names, f.name), f.aliases...)
+	}
+	for _, other := range commands() {
+		if f, ok := other.find(name); ok && !f.hidden {
+			return usagef("%s has no flag %s, though %s has; see %s %s --help", cmd.name, typed, other.name, program, cmd.name)
+		}
+	}
+	if closest := option.Closest(name, names); closest != "" {
+		return usagef("unknown flag %s; did you mean --%s?", typed, closest)
+	}
+	return usagef("unknown flag %s; see %s %s --help", typed, program, cmd.name)
+}

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/status"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
+)
+
+// A runSummary is the result of a run, and its form under --log_format json.
+type runSummary struct {
+	Dataset      string      `json:"dataset"`
+	Shards       int         `json:"shards"`
+	Rows         int64       `json:"rows"`
+	Successes    int64       `json:"successes"`
+	NewRows      int64       `json:"new_rows"`
+	NewSuccesses int64       `json:"new_successes"`
+	Bytes        int64       `json:"bytes"`
+	Seconds      float64     `json:"seconds"`
+	Causes       []explained `json:"causes"`
+}
+
+type explained struct {
+	Cause     string `json:"cause"`
+	Rows      int64  `json:"rows"`
+	Kind      string `json:"kind"`
+	Retryable bool   `json:"retryable"`
+	Hint      string `json:"hint,omitempty"`
+}
+
+// kinds names each fetch.Kind, in the order of the summary.
+func kinds() []string {
+	return []string{fetch.Dead: "dead links", fetch.Refused: "refusals", fetch.Ours: "on our side", fetch.Other: "unusable or filtered"}
+}
+
+func explain(cause string, rows int64) explained {
+	e := fetch.Explain(cause)
+	return explained{cause, rows, kinds()[e.Kind], e.Retryable, e.Hint}
+}
+
+// explainAll puts the most frequent cause first.
+func explainAll(causes map[string]int64) []explained {
+	all := []explained{}
+	for cause, rows := range causes {
+		all = append(all, explain(cause, rows))
+	}
+	slices.SortFunc(all, func(a, b explained) int { return cmp.Or(cmp.Compare(b.Rows, a.Rows), cmp.Compare(a.Cause, b.Cause)) })
+	return all
+}
+
+func summaryOf(p worker.Progress, dataset string, seconds float64) runSummary {
+	return runSummary{dataset, p.Shards, p.Rows, p.Successes, p.NewRows, p.NewSuccesses, p.Bytes, seconds, explainAll(p.Causes)}
+}
+
+// summary sums up a run. One that failed before doing anything has only its error.
+func (s *screen) summary(p worker.Progress, dataset string, err error) {
+	if err != nil && p.NewRows == 0 {
+		return
+	}
+	sum := summaryOf(p, dataset, time.Since(s.start).Seconds())
+	var text strings.Builder
+	switch {
+	case p.Rows == 0 && p.Shards == 0:
+		fmt.Fprintf(&text, "No shard was left to do in %s.\n", dataset)
+	case s.retrying:
+		fmt.Fprintf(&text, "Recovered %s of the %s tried again, and rewrote %s in %s.\n",
+			comma(p.NewSuccesses), counted(p.NewRows, "row"), counted(int64(p.Shards), "shard"), dataset)
+	default:
+		fmt.Fprintf(&text, "%s from %s (%s); %s done in %s.\n", counted(p.Successes, "image"), counted(p.Rows, "row"),
+			percent(p.Successes, p.Rows), counted(int64(p.Shards), "shard"), dataset)
+	}
+	if p.NewRows > 0 {
+		fmt.Fprintf(&text, "This run: %s in %s, %s images/s, %.1f MB/s.\n", counted(p.NewRows, "row"), span(sum.Seconds),
+			comma(int64(float64(p.NewSuccesses)/sum.Seconds)), float64(p.Bytes)/1e6/sum.Seconds)
+	} else if p.Rows > 0 {
+		text.WriteString("Nothing was left to download.\n")
+	}
+	text.WriteString(causesText(sum.Causes, dataset))
+	s.result(strings.TrimSpace(text.String()), sum)
+}
+
+// causesText lists the main causes of each kind, with the flag that would help.
+func causesText(causes []explained, dataset string) string {
+	const shown = 4
+	var text strings.Builder
+	var retryable int64
+	for _, kind := range kinds() {
+		var lines strings.Builder
+		var count int
+		var rows, rest int64
+		for _, c := range causes {
+			if c.Kind != kind {
+				continue
+			}
+			if rows += c.Rows; c.Retryable {
+				retryable += c.Rows
+			}
+			if count++; count > shown {
+				rest += c.Rows
+			} else if c.Hint != "" {
+				fmt.Fprintf(&lines, "%12s  %s (see %s)\n", comma(c.Rows), c.Cause, c.Hint)
+			} else {
+				fmt.Fprintf(&lines, "%12s  %s\n", comma(c.Rows), c.Cause)
+			}
+		}
+		if rest > 0 {
+			fmt.Fprintf(&lines, "%12s  of %s\n", comma(rest), counted(int64(count-shown), "other cause"))
+		}
+		if rows > 0 {
+			fmt.Fprintf(&text, "Failed, %s: %s\n%s", kind, comma(rows), &lines)
+		}
+	}
+	if retryable > 0 {
+		fmt.Fprintf(&text, "%s may work later: %s retry %s\n", counted(retryable, "row"), program, dataset)
+	}
+	return text.String()
+}
+
+func (s *screen) planSummary(location string, m prepare.Manifest) {
+	shards := shardset.Span(m.FirstShard, m.Shards).String()
+	text := fmt.Sprintf("%s in %s (%s) in %s.", counted(m.Rows, "row"), counted(int64(m.Shards), "shard"), cmp.Or(shards, "none"), location)
+	s.result(text, map[string]any{"plan": location, "rows": m.Rows, "shards": m.Shards, "range": shards})
+}
+
+func statusText(s status.Status) string {
+	var text strings.Builder
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(&text, "%-11s %s\n", label+":", fmt.Sprintf(format, args...))
+	}
+	total := "a number not yet known"
+	if s.ShardsTotal != nil {
+		total = comma(int64(*s.ShardsTotal))
+	}
+	line("dataset", "%s", s.Dataset)
+	line("shards", "%s done of %s", comma(int64(s.ShardsDone)), total)
+	line("running", "%s, on %s", cmp.Or(s.Running, "none"), counted(int64(s.Workers), "worker"))
+	line("missing", "%s", cmp.Or(s.Missing, "none"))
+	if s.Unreadable != "" {
+		line("unreadable", "%s; run %s verify", s.Unreadable, program)
+	}
+	line("rows", "%s of %s%s", comma(s.Rows), about(!s.TotalExact), comma(max(s.TotalRows, s.Rows)))
+	line("images", "%s (%s)", comma(s.Successes), percent(s.Successes, s.Rows))
+	line("speed", "%s images/s", comma(int64(s.ImagesPerSecond)))
+	if s.SecondsLeft != nil {
+		line("time left", "%s", span(*s.SecondsLeft))
+	}
+	return printable(text.String() + causesText(explainAll(s.Causes), s.Dataset))
+}

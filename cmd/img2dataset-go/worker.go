@@ -1,0 +1,88 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/rank"
+	"github.com/img2dataset-go/img2dataset-go/internal/version"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+)
+
+// exitDeadline keeps the promise of 5 s even on a disk that does not answer.
+const exitDeadline = 4700 * time.Millisecond
+
+func runWorker(ctx context.Context, c *call) error {
+	opts, err := c.workerOptions()
+	if err != nil {
+		return err
+	}
+	if want := c.text("expect_version"); want != "" && want != version.String() {
+		return fmt.Errorf("this node has %s %s, but the launcher is %s; use one build everywhere", program, version.String(), want)
+	}
+	if opts.Launch == "" {
+		c.warnIfSlow()
+	}
+	if c.on("watch_stdin") {
+		signal.Ignore(syscall.SIGPIPE) // our output leads to the launcher, too
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			c.stop(signalError{syscall.SIGHUP})
+		}()
+	}
+	defer context.AfterFunc(ctx, func() {
+		if stopped, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
+			time.AfterFunc(exitDeadline, func() { os.Exit(stopped.exitCode()) })
+		}
+	})()
+	tuneCollector()
+
+	var dataset string
+	opts.Override = func(config *prepare.Config) error {
+		err := c.apply(config)
+		dataset = cmp.Or(opts.Dataset, config.OutputFolder)
+		return err
+	}
+	progress, err := worker.Run(ctx, opts)
+	c.screen.summary(progress, dataset, err)
+	return err
+}
+
+func (c *call) workerOptions() (opts worker.Options, err error) {
+	opts = worker.Options{
+		Plan: c.text("input"), Dataset: c.text("output_folder"), S3Endpoint: c.text("s3_endpoint"),
+		Assignment: worker.Assignment{Launch: c.text("launch"), Name: c.text("name"), Cluster: c.on("cluster"), Retry: c.on("retry")},
+		Notify:     c.screen.notify, Progress: c.screen.progress,
+	}
+	if opts.Range, err = c.shardRange(); err != nil {
+		return opts, err
+	}
+	if opts.Workers, err = c.number("workers"); err != nil {
+		return opts, err
+	}
+	if opts.WorldSize, err = c.number("world_size"); err != nil {
+		return opts, err
+	}
+	if c.text("rank") == "auto" {
+		if opts.Rank, opts.WorldSize, err = rank.Detect(os.Getenv, opts.WorldSize); err != nil {
+			return opts, usageError{err}
+		}
+	} else if opts.Rank, err = c.number("rank"); err != nil {
+		return opts, err
+	}
+	switch {
+	case c.has("rank") != (opts.WorldSize > 0):
+		return opts, usagef("give both --rank and --world_size, or --rank auto")
+	case c.has("rank") && opts.Rank >= opts.WorldSize:
+		return opts, usagef("--rank %d does not fit --world_size %d; ranks count from 0", opts.Rank, opts.WorldSize)
+	}
+	return opts, nil
+}
