@@ -1,0 +1,160 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/testenv"
+)
+
+func repository(t *testing.T) string {
+	root, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return root
+}
+
+// publishedLists makes small lists in the shapes that the manual names.
+const publishedLists = `
+import sys, os, json, pyarrow as pa, pyarrow.parquet as pq
+os.chdir(sys.argv[1])
+urls, captions = sys.argv[2:], [f"picture {i}" for i in range(len(sys.argv) - 2)]
+def parquet(path, url, caption, **more):
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    pq.write_table(pa.table({url: urls, caption: captions, **{k: [v] * len(urls) for k, v in more.items()}}), path)
+parquet("laion-meta/part-0.parquet", "URL", "TEXT", similarity=0.3)
+parquet("coyo-meta/part-0.parquet", "url", "text", clip_similarity_vitb32=0.3, nsfw_score_opennsfw2=0.0)
+parquet("datacomp-meta/0.parquet", "url", "text", uid="0a", face_bboxes=[[0.1, 0.1, 0.4, 0.4]])
+parquet("mscoco.parquet", "URL", "TEXT")
+open("urls.txt", "w").write("\n".join(urls))
+open("cc3m.tsv", "w").writelines(f"{c}\t{u}\n" for u, c in zip(urls, captions))
+open("cc12m.tsv", "w").writelines(f"{u}\t{c}\n" for u, c in zip(urls, captions))
+json.dump({"image_urls": urls, "captions": captions}, open("sbu-captions-all.json", "w"))
+`
+
+// Commands for a cluster are shown as dry runs here, and run in cluster's tests.
+func TestTheManualsCommandsWork(t *testing.T) {
+	root := repository(t)
+	blocks := regexp.MustCompile("(?s)```(sh|python)\n(.*?)```")
+	for _, page := range []string{"README.md", "docs/recipes.md", "docs/from-img2dataset.md", "docs/recovery.md", "docs/watching.md"} {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			w := world(t)
+			testenv.Python(t, publishedLists, w.Dir, w.Web.URL("http", "localhost", "/pic/a"), w.Web.URL("https", "127.0.0.1", "/pic/b"))
+			w.Env = append(w.Env, "PATH="+filepath.Dir(Binary())+":"+os.Getenv("PATH"), "PYTHONPATH="+root+"/python", "PYTHONDONTWRITEBYTECODE=1")
+			text, err := os.ReadFile(filepath.Join(root, page))
+			w.Must(err)
+			if !strings.Contains(string(text), "--url_list") {
+				w.Run("download", "urls.txt")
+			}
+			ran := 0
+			for _, block := range blocks.FindAllStringSubmatch(string(text), -1) {
+				script := strings.ReplaceAll(block[2], "--detach", "--dry_run")
+				switch {
+				case block[1] == "python":
+					// Each page's Python writes a dataset of its own, or reads one.
+					script = strings.ReplaceAll(script, `"images"`, `"from-python"`)
+					w.StartCommand(exec.Command(filepath.Join(testenv.ToolsDir(), "bin/python"), "-c", script)).Expect(0)
+				case strings.HasPrefix(script, program):
+					w.StartCommand(exec.Command("sh", "-ec", script)).Expect(0)
+					ran++
+				}
+			}
+			datasets, _ := filepath.Glob(w.Path("*", "*_stats.json"))
+			for _, stats := range datasets {
+				w.expectCauses(filepath.Base(filepath.Dir(stats)), map[string]int{"success": 2})
+			}
+			if ran == 0 || len(datasets) == 0 {
+				t.Errorf("%d blocks made %d datasets", ran, len(datasets))
+			}
+		})
+	}
+}
+
+const program = "img2dataset-go"
+
+func TestTheManualsLinksAndFlagsExist(t *testing.T) {
+	root := repository(t)
+	pages, _ := filepath.Glob(root + "/docs/*.md")
+	options, err := os.ReadFile(root + "/docs/options.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, page := range append(pages, root+"/README.md") {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[#)]`).FindAllStringSubmatch(string(text), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+		// Other programs' flags have dashes between their words.
+		for _, flag := range regexp.MustCompile("`(--[a-z]+_[a-z_0-9]*[a-z0-9])[` =]").FindAllStringSubmatch(string(text), -1) {
+			if !strings.Contains(string(options), flag[1]) && !strings.HasSuffix(page, "performance.md") {
+				t.Errorf("%s names %s, which is no option", page, flag[1])
+			}
+		}
+	}
+}
+
+func TestThePythonModulePassesOptionsAndRaises(t *testing.T) {
+	w := world(t)
+	list := w.Write("a b.csv", "link,it's\n"+w.Web.URL("http", "localhost", "/pic/a")+",x\n")
+	got := testenv.Python(t, `
+import sys, os, pathlib, json
+sys.dont_write_bytecode = True
+sys.path.insert(0, sys.argv[1])
+os.environ["IMG2DATASET_GO"] = sys.argv[2]
+import img2dataset_go
+out = pathlib.Path(sys.argv[4])
+img2dataset_go.download(sys.argv[3], 32, out, url_col="link", caption_col=None, save_additional_columns=["it's"], extract_exif=False,
+    max_aspect_ratio=float("inf"), disallowed_header_directives=[], compute_hash=None, header=["X-Key: 1"], quiet=True)
+meta = json.loads((out / "00000/000000000.json").read_text())
+print(meta["it's"], meta["width"], "exif" in meta, "sha256" in meta)
+try:
+    img2dataset_go.download(url_list="missing.txt")
+except img2dataset_go.DownloadError as error:
+    print(error.returncode)`, repository(t)+"/python", Binary(), list, w.Path("out"))
+	if !strings.HasSuffix(got, "x 32 False False\n1\n") || w.Web.Header("/pic/a").Get("X-Key") != "1" {
+		t.Errorf("got %s", got)
+	}
+}
+
+// The examples are built as a module of their own, so they can use nothing internal.
+func TestTheLibraryWorksFromAnotherModule(t *testing.T) {
+	w, root := world(t), repository(t)
+	for from, to := range map[string]string{"go.sum": "go.sum", "go.mod": "go.mod", "distribute/example_test.go": "example_test.go"} {
+		text, err := os.ReadFile(filepath.Join(root, from))
+		w.Must(err)
+		w.Write(to, string(text))
+	}
+	const module = "github.com/img2dataset-go/img2dataset-go"
+	w.StartCommand(exec.Command("go", "mod", "edit", "-module", "example.test/user", "-require", module+"@v0.0.0", "-replace", module+"="+root)).Expect(0)
+	w.StartCommand(exec.Command("go", "test", "-vet=off", "-v", ".")).Expect(0, "PASS: ExampleDownload", "PASS: ExampleLauncher")
+}
+
+func TestMetricsFollowTheRun(t *testing.T) {
+	w, g := gated(t, 5)
+	const address = "127.0.0.99:9100"
+	p := w.Start(w.Job("download", w.List("list.csv", 9, ""), "out", 9, "--metrics_addr", address, "--timeout", "100")...)
+	w.Await("the metrics show five images", func() bool {
+		response, err := http.Get(fmt.Sprintf("http://%s/metrics", address))
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close() //nolint:errcheck // only read
+		text, _ := io.ReadAll(response.Body)
+		return strings.Contains(string(text), "\nimg2dataset_images_total 5\n") && strings.Contains(string(text), "\nimg2dataset_rows_expected 9\n")
+	})
+	close(g.opened)
+	p.Expect(0)
+}

@@ -1,0 +1,168 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/standin"
+	"github.com/img2dataset-go/img2dataset-go/internal/testenv"
+	"github.com/img2dataset-go/img2dataset-go/internal/testpic"
+)
+
+// flakyList has 40 rows in which every fourth is cut off on its first request.
+// Each row has a host of its own.
+func (w *World) flakyList() string {
+	list := "url,caption\n"
+	for row := range 40 {
+		query := ""
+		if row%4 == 1 {
+			query = "fail_first=1"
+		}
+		list += fmt.Sprintf("%s,row %d\n", w.Web.URL("http", fmt.Sprint("h", row, ".test"), RowPath(row, query)), row)
+	}
+	return w.Write("flaky.csv", list)
+}
+
+func TestRetryRecoversPassingFailuresInEveryFormat(t *testing.T) {
+	for _, format := range []string{"webdataset", "files", "parquet", "tfrecord"} {
+		t.Run(format, func(t *testing.T) {
+			w := world(t)
+			list := w.flakyList()
+			w.Run(w.Job("download", list, "out", 20, "--output_format", format, "--retries", "0")...)
+			failed := 36 - w.causes("out")["success"]
+			w.Run(w.Job("download", list, "clean", 20, "--output_format", format)...)
+			w.Must(os.Remove(list))
+			w.Start("retry", "out").Expect(0, fmt.Sprintf("Recovered %d of", failed))
+			w.Same("clean", "out")
+			if pass := w.Stats("out")[0].Pass; pass != 2 || failed == 0 || w.Web.Hits(RowPath(19, "")) != 2 {
+				t.Errorf("pass %d after %d failures; the 404 was asked %d times", pass, failed, w.Web.Hits(RowPath(19, "")))
+			}
+			w.Start("retry", "out").Expect(0, "Nothing to retry")
+			w.Start("retry", "out", "--causes", "404").Expect(0, "Recovered 0 of the 4 rows")
+			w.Run("verify", "out")
+		})
+	}
+}
+
+func TestRetryStillVerifiesHashes(t *testing.T) {
+	t.Parallel()
+	right := testpic.JPEG(1, 80, 60)
+	var served atomic.Pointer[[]byte]
+	w := New(t, standin.Options{Picture: func(string) []byte { return *served.Load() }})
+	list := w.Write("list.csv", fmt.Sprintf("url,h\n%s,%x\n", w.Web.URL("http", "localhost", "/pic/a"), sha256.Sum256(right)))
+	served.Store(new([]byte))
+	w.Run("download", list, "--verify_hash", "[h,sha256]")
+	served.Store(new(testpic.JPEG(2, 80, 60)))
+	w.Run("retry", "--causes", "all")
+	w.expectCauses("images", map[string]int{"hash mismatch": 1})
+	served.Store(&right)
+	w.Run("retry", "--causes", "hash mismatch")
+	w.expectCauses("images", map[string]int{"success": 1})
+}
+
+func TestRetrySkipsMovedTarsAndTakesFlagsForAForeignFolder(t *testing.T) {
+	w := world(t)
+	w.Run(w.Job("download", w.flakyList(), "out", 20, "--retries", "0")...)
+	w.disown("out")
+	w.Must(os.Rename(w.Path("out/00000.tar"), w.Path("away.tar")))
+	w.Start(append([]string{"retry", "out"}, w.Network()...)...).Expect(1, "64x64", "--image_size 256")
+	w.Start(append([]string{"retry", "out", "--image_size", "64"}, w.Network()...)...).Expect(0, "moved away: 0", "rewrote 1 shard")
+	if stats := w.Stats("out"); stats[0].Successes == 18 || stats[1].Successes != 18 {
+		t.Errorf("got %+v", stats)
+	}
+}
+
+func TestAKilledRetryLosesNothingAndGoesOn(t *testing.T) {
+	w, g := gated(t, 40+3)
+	list := w.flakyList()
+	w.Run(w.Job("download", list, "out", 10, "--retries", "0", "--timeout", "100")...)
+	p := w.Start("retry", "out")
+	w.Await("the retry is under way", func() bool { return g.waiting.Load() > 0 && w.beatSeconds("out") > 0.5 })
+	p.KillGroup()
+	p.Wait()
+	w.Run("verify", "out")
+	close(g.opened)
+	w.Run("retry", "out")
+	w.Run(w.Job("download", list, "clean", 10)...)
+	w.Same("clean", "out")
+	for _, stats := range w.Stats("out") {
+		if stats.Pass != 2 {
+			t.Errorf("a shard is at pass %d", stats.Pass)
+		}
+	}
+}
+
+func TestVerifyNamesBadShardsAndRepairMendsThem(t *testing.T) {
+	w := world(t)
+	list := w.List("list.csv", 100, "")
+	w.Run(w.Job("download", list, "clean", 20)...)
+	w.Run(w.Job("download", list, "out", 20)...)
+	w.Start("verify", "out").Expect(0, "Checked 5 shards: 0 bad")
+	w.Must(os.Remove(w.Path("out/00000.tar")))
+	w.Run("verify", "out", "--skip_moved")
+	w.Must(os.Truncate(w.Path("out/00001.tar"), 4096))
+	w.Must(os.Truncate(w.Path("out/00003.parquet"), 100))
+	w.Must(os.Remove(w.Path("out/00004_stats.json")))
+	w.Start("verify", "out").Expect(1, "bad shards: 0-1,3", "unfinished shards: 4")
+
+	w.Must(os.Rename(list, list+".away"))
+	tar := w.Digests("out")["00003.tar"]
+	w.Start("verify", "out", "--repair").Expect(1, "shards 3-4 have no sound metadata", "nothing was removed")
+	if w.Digests("out")["00003.tar"] != tar || len(w.Stats("out")) != 4 {
+		t.Error("a shard that could not be repaired was changed")
+	}
+	w.Must(os.Rename(list+".away", list))
+	w.Run("verify", "out", "--repair")
+	w.Same("clean", "out")
+}
+
+func TestEverythingOnS3(t *testing.T) {
+	s3 := testenv.MinIO(t)
+	w := New(t, standin.Options{})
+	at := func(name string) string { return "s3://" + s3.Bucket + "/" + name }
+	on := func(args ...string) []string { return append(args, "--s3_endpoint", s3.Endpoint) }
+	fetchAll := func(name string) {
+		testenv.Python(t, `
+import sys, pyarrow.fs as fs
+s3 = fs.S3FileSystem(endpoint_override=sys.argv[1], region="us-east-1")
+for f in s3.get_file_info(fs.FileSelector(sys.argv[2])):
+    if f.is_file:
+        open(sys.argv[3] + "/" + f.base_name, "wb").write(s3.open_input_stream(f.path).read())`,
+			s3.Endpoint, s3.Bucket+"/"+name, strings.TrimSuffix(w.Write(name+"/_job/keep", ""), "/_job/keep"))
+	}
+	list := w.flakyList()
+	testenv.Python(t, `
+import sys, pyarrow.fs as fs, pyarrow.csv as csv, pyarrow.parquet as pq
+pq.write_table(csv.read_csv(sys.argv[3]), sys.argv[2] + "/lists/a.parquet", filesystem=fs.S3FileSystem(endpoint_override=sys.argv[1], region="us-east-1"))`,
+		s3.Endpoint, s3.Bucket, list)
+
+	w.Run(on(w.Job("download", at("lists"), at("out"), 10, "--retries", "0")...)...)
+	w.Start(on("retry", at("out"))...).Expect(0, "Recovered")
+	w.Start(on("verify", at("out"))...).Expect(0, "Checked 4 shards")
+	w.Start(on("status", at("out"))...).Expect(0, "4 done of 4")
+	w.Run(w.Job("download", list, "clean", 10)...)
+	fetchAll("out")
+	w.Same("clean", "out")
+
+	// A worker that is stopped leaves its rows in the bucket, for another node.
+	w.Run(on(w.Job("prepare", list, at("plan"), 10)...)...)
+	worker := on("worker", "--input", at("plan"), "--output", at("second"))
+	requests := w.Web.Requests()
+	p := w.Start(slices.Concat(worker, []string{"--spool_dir", "node1", "--max_requests_per_second", "2"})...)
+	w.Await("some rows are finished", func() bool { return w.Web.Requests() >= requests+4 })
+	w.Must(p.Process.Signal(syscall.SIGTERM))
+	p.Expect(143)
+	w.Must(os.RemoveAll(w.Path("node1")))
+	w.Run(worker...)
+	if again := w.Web.Requests() - requests - 40; again > 1 {
+		t.Errorf("%d rows were fetched twice", again)
+	}
+	fetchAll("second")
+	w.Same("clean", "second")
+}
