@@ -9,6 +9,7 @@ TEST_PACKAGES=(
 	iproute2 nsd unbound                                               # namespaces and DNS
 	slurmctld slurmd slurm-client munge                                # launchers
 	openssh-server openssh-client openmpi-bin
+	tcsh fish zsh                                                      # login shells
 	default-jre-headless                                               # Spark
 	chromium                                                           # the report
 	qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross              # arm64

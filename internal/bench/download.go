@@ -1,0 +1,252 @@
+//go:build linux
+
+package main
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"image/jpeg"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/bench/photos"
+)
+
+// A tool is a command with its settings, to which the list and the output are added.
+type tool []string
+
+func (b *bench) ours(more ...string) tool {
+	return append(tool{b.program, "download", "--allow_addresses", "127.0.0.0/8"}, more...)
+}
+
+// theirs gives each of img2dataset's processes two shards, to keep all busy.
+func (b *bench) theirs(rows, processes, threads int) tool {
+	return append(strings.Fields(b.peer), "--processes_count", fmt.Sprint(processes), "--thread_count", fmt.Sprint(threads),
+		"--number_sample_per_shard", fmt.Sprint((rows+2*processes-1)/(2*processes)))
+}
+
+// A run is one download, with the floor as measured around it.
+type run struct {
+	usage
+	images   int
+	perImage float64 // ms of CPU, net of start-up
+	floor    float64 // ms
+}
+
+func (b *bench) download(t tool, l list) (run, error) {
+	output := filepath.Join(b.dir, "output")
+	if err := os.RemoveAll(output); err != nil {
+		return run{}, err
+	}
+	defer os.RemoveAll(output) //nolint:errcheck // the next run removes it too
+	u, err := measure(b.web.env, slices.Concat(t, []string{
+		"--url_list", l.path, "--input_format", "csv", "--caption_col", "caption",
+		"--output_folder", output, "--output_format", "webdataset", "--image_size", "256", "--encode_quality", "95",
+	})...)
+	if err != nil {
+		return run{}, err
+	}
+	images, err := countImages(output)
+	return run{usage: u, images: images}, err
+}
+
+// countImages counts the members of the tars that are JPEGs of 256x256.
+func countImages(dataset string) (n int, err error) {
+	paths, err := filepath.Glob(filepath.Join(dataset, "*.tar"))
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return 0, err
+		}
+		for members := tar.NewReader(file); err == nil; {
+			var member *tar.Header
+			if member, err = members.Next(); err == nil && strings.HasSuffix(member.Name, ".jpg") {
+				if size, err := jpeg.DecodeConfig(members); err == nil && size.Width == 256 && size.Height == 256 {
+					n++
+				}
+			}
+		}
+		if closeErr := file.Close(); !errors.Is(err, io.EOF) || closeErr != nil {
+			return 0, fmt.Errorf("%s: %w", path, errors.Join(err, closeErr))
+		}
+	}
+	return n, err
+}
+
+// series runs a tool several times. If jpegs are given, it takes their floor
+// before and after each run, as a shared machine's speed drifts.
+func (b *bench) series(t tool, l list, times int, jpegs [][]byte) ([]run, error) {
+	// Two rows a core make img2dataset start all of its processes.
+	short, err := b.oneHostList(2 * runtime.GOMAXPROCS(0))
+	if err != nil {
+		return nil, err
+	}
+	startUp, err := b.download(t, short)
+	if err != nil {
+		return nil, err
+	}
+	floor := func() float64 {
+		if jpegs == nil || err != nil {
+			return 0
+		}
+		d, floorErr := photos.Floor(jpegs)
+		err = floorErr
+		return 1000 * d.Seconds()
+	}
+	return repeat(times, func() (run, error) {
+		before := floor()
+		r, runErr := b.download(t, l)
+		r.floor = (before + floor()) / 2
+		r.perImage = 1000 * (r.cpu - startUp.cpu) / float64(r.images-startUp.images)
+		return r, errors.Join(runErr, err)
+	})
+}
+
+// compare runs ours, and the peer at each of some settings.
+func (b *bench) compare(l list, jpegs [][]byte, settings ...tool) (ours []run, theirs [][]run, err error) {
+	if ours, err = b.series(b.ours(), l, b.runs, jpegs); err != nil {
+		return nil, nil, err
+	}
+	for _, r := range ours {
+		if r.images != l.live {
+			return nil, nil, fmt.Errorf("img2dataset-go saved %d of %d live images", r.images, l.live)
+		}
+	}
+	for i := 0; i < len(settings) && b.peer != ""; i++ {
+		runs, err := b.series(settings[i], l, b.peerRuns, jpegs)
+		if err != nil {
+			return nil, nil, err
+		}
+		fmt.Fprintf(os.Stderr, "%s: %d of %d images, %.2f ms each, %.0f s\n", settings[i], runs[0].images, l.live, runs[0].perImage, runs[0].wall)
+		if runs[0].images >= l.live*9/10 { // or else it did not do the work
+			theirs = append(theirs, runs)
+		}
+	}
+	return ours, theirs, nil
+}
+
+// best describes the setting that gives the least of something.
+func best(settings [][]run, value func(run) float64, describe func([]run) string) string {
+	if len(settings) == 0 {
+		return "-"
+	}
+	return describe(slices.MinFunc(settings, func(a, b []run) int { return int(1e6 * (median(a, value) - median(b, value))) }))
+}
+
+func cpuPerImage(r run) float64 { return r.perImage }
+
+func describeCPU(runs []run) string {
+	text := fmt.Sprintf("%.2f ms", median(runs, cpuPerImage))
+	if runs[0].floor > 0 {
+		text += fmt.Sprintf(", %.2f x floor", median(runs, func(r run) float64 { return r.perImage / r.floor }))
+	}
+	return text
+}
+
+func (b *bench) oneHost(set string, distinct, rows int) error {
+	pictures, err := b.serve(set, distinct)
+	if err != nil {
+		return err
+	}
+	if set != "jpeg" {
+		pictures = nil // the floor is defined on that set alone
+	}
+	l, err := b.oneHostList(rows)
+	if err != nil {
+		return err
+	}
+	ours, theirs, err := b.compare(l, pictures, b.theirs(rows, runtime.GOMAXPROCS(0), 8))
+	if err != nil {
+		return err
+	}
+	target := map[string]string{"jpeg": "1.35 x floor", "mixed": "half", "large": "a third", "png": "no slower"}[set]
+	b.row(fmt.Sprintf("`%s` from one HTTP host, CPU per image", set), describeCPU(ours), best(theirs, cpuPerImage, describeCPU), target)
+	return nil
+}
+
+func (b *bench) crawl() error {
+	pictures, err := b.serve("jpeg", 500)
+	if err != nil {
+		return err
+	}
+	l, err := b.crawlList(b.crawlRows)
+	if err != nil {
+		return err
+	}
+	cores := runtime.GOMAXPROCS(0)
+	ours, theirs, err := b.compare(l, pictures, b.theirs(l.rows, cores, 128), b.theirs(l.rows, 2*cores, 64))
+	if err != nil {
+		return err
+	}
+	wall, peak := func(r run) float64 { return r.wall }, func(r run) float64 { return r.peak }
+	describeWall := func(runs []run) string {
+		return fmt.Sprintf("%.0f s, %.1f cores busy, %d of %d live images", median(runs, wall),
+			median(runs, func(r run) float64 { return r.cpu / r.wall }), runs[0].images, l.live)
+	}
+	describePeak := func(runs []run) string { return fmt.Sprintf("%.0f MiB", median(runs, peak)) }
+	b.row("crawl, CPU per image", describeCPU(ours), best(theirs, cpuPerImage, describeCPU), "1.9 x floor")
+	b.row(fmt.Sprintf("crawl of %d rows, wall time", l.rows), describeWall(ours), best(theirs, wall, describeWall), "half")
+	b.row("crawl, peak memory of all processes", describePeak(ours), best(theirs, peak, describePeak), "500 MiB")
+	return nil
+}
+
+func (b *bench) start() error {
+	if _, err := b.serve("jpeg", 500); err != nil {
+		return err
+	}
+	l, err := b.oneHostList(10_000)
+	if err != nil {
+		return err
+	}
+	delay := func(t tool, l list, times int) (string, error) {
+		delays, err := repeat(times, func() (float64, error) {
+			b.web.asked.Store(nil)
+			r, err := b.download(t, l)
+			if err != nil {
+				return 0, err
+			}
+			return b.web.asked.Load().Sub(r.began).Seconds(), nil
+		})
+		if err != nil {
+			return "", err
+		}
+		return fmt.Sprintf("%.0f ms", 1000*median(delays, func(d float64) float64 { return d })), nil
+	}
+	ours, err := delay(b.ours("--disable_all_reencoding"), l, b.runs)
+	theirs := "-"
+	if err == nil && b.peer != "" {
+		theirs, err = delay(append(b.theirs(l.rows, 1, 8), "--disable_all_reencoding", "True"), l, b.peerRuns)
+	}
+	b.row("start to first request", ours, theirs, "100 ms")
+	return err
+}
+
+// memory holds a base run against ten times the rows, and ten times the shard size.
+func (b *bench) memory() error {
+	if _, err := b.serve("jpeg", 500); err != nil {
+		return err
+	}
+	var peaks []float64
+	for _, size := range [][2]int{{4000, 2000}, {40_000, 2000}, {40_000, 20_000}} {
+		l, err := b.oneHostList(size[0])
+		if err != nil {
+			return err
+		}
+		r, err := b.download(b.ours("--number_sample_per_shard", fmt.Sprint(size[1])), l)
+		if err == nil && r.images != l.live {
+			err = fmt.Errorf("saved %d of %d images", r.images, l.live)
+		}
+		if err != nil {
+			return err
+		}
+		peaks = append(peaks, r.peak)
+	}
+	b.row("peak memory: 4,000 rows in shards of 2,000; 10 x the rows; 10 x both",
+		fmt.Sprintf("%.0f; %.0f (%+.0f%%); %.0f (%+.0f%%) MiB", peaks[0], peaks[1], 100*(peaks[1]/peaks[0]-1), peaks[2], 100*(peaks[2]/peaks[0]-1)), "-", "within 20%")
+	return nil
+}

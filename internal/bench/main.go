@@ -1,0 +1,130 @@
+//go:build linux
+
+// Command bench measures the program, the codec's floor and, if given,
+// img2dataset, side by side on the stand-in web. scripts/bench builds it and
+// runs it in namespaces of its own; docs/performance.md describes the method.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+type bench struct {
+	program, peer string
+	images, dir   string
+	runs          int
+	peerRuns      int
+	crawlRows     int
+
+	web   *web
+	table *tabwriter.Writer
+}
+
+type measurement struct {
+	name string
+	run  func(*bench) error
+}
+
+func measurements() []measurement {
+	pictures := func(set string, distinct, rows int) measurement {
+		return measurement{set, func(b *bench) error { return b.oneHost(set, distinct, rows) }}
+	}
+	return []measurement{
+		pictures("jpeg", 500, 5000), {"crawl", (*bench).crawl},
+		pictures("mixed", 200, 1000), pictures("large", 10, 100),
+		pictures("png", 60, 600), pictures("webp", 60, 600), pictures("avif", 20, 200),
+		{"start", (*bench).start}, {"prepare", (*bench).prepare}, {"memory", (*bench).memory},
+		{"status", (*bench).status}, {"resolver", (*bench).resolver}, {"supervisor", (*bench).supervisor},
+	}
+}
+
+func main() {
+	var names []string
+	for _, m := range measurements() {
+		names = append(names, m.name)
+	}
+	b := &bench{table: tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)}
+	flag.StringVar(&b.program, "program", "bin/img2dataset-go", "the program to measure")
+	flag.StringVar(&b.peer, "peer", "", "the `command` of an installed img2dataset, to measure beside it")
+	flag.StringVar(&b.images, "images", "", "a `folder` of photographs; the default is the system's wallpapers")
+	flag.StringVar(&b.dir, "work", "", "a `folder` that keeps the cut pictures between runs; the default is a temporary one")
+	flag.IntVar(&b.runs, "runs", 3, "runs to take the median of")
+	flag.IntVar(&b.peerRuns, "peer_runs", 1, "runs of the peer at each of its settings")
+	flag.IntVar(&b.crawlRows, "crawl_rows", 50_000, "rows in the crawl")
+	only := flag.String("only", strings.Join(names, ","), "the measurements to make")
+	flag.Parse()
+	for name := range strings.SplitSeq(*only, ",") {
+		if !slices.Contains(names, name) {
+			fmt.Fprintf(os.Stderr, "bench: unknown measurement %q; choose from %s\n", name, strings.Join(names, ", "))
+			os.Exit(2)
+		}
+	}
+	if err := b.run(strings.Split(*only, ",")); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) run(only []string) (err error) {
+	if b.dir == "" {
+		if b.dir, err = os.MkdirTemp("", "img2dataset-go-bench-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(b.dir) //nolint:errcheck // a temporary folder
+	}
+	if b.web, err = startWeb(b.dir); err != nil {
+		return err
+	}
+	defer b.web.Close()
+	defer b.table.Flush() //nolint:errcheck // to the terminal
+	b.row("work", "img2dataset-go", "img2dataset", "target")
+	b.row("---", "---", "---", "---")
+	for _, m := range measurements() {
+		if slices.Contains(only, m.name) {
+			if err := m.run(b); err != nil {
+				return fmt.Errorf("%s: %w", m.name, err)
+			}
+		}
+	}
+	fmt.Printf("%d cores: %s\n\n", runtime.GOMAXPROCS(0), cpuModel())
+	return nil
+}
+
+// row adds a line to the Markdown table, and shows it at once.
+func (b *bench) row(cells ...string) {
+	fmt.Fprintf(b.table, "| %s\t|\n", strings.Join(cells, "\t| "))
+	fmt.Fprintln(os.Stderr, strings.Join(cells, " | "))
+}
+
+func cpuModel() string {
+	info, _ := os.ReadFile("/proc/cpuinfo") // only a label
+	_, rest, _ := strings.Cut(string(info), "model name\t: ")
+	model, _, _ := strings.Cut(rest, "\n")
+	return model
+}
+
+func median[T any](samples []T, value func(T) float64) float64 {
+	values := make([]float64, len(samples))
+	for i, s := range samples {
+		values[i] = value(s)
+	}
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+func repeat[T any](n int, measure func() (T, error)) ([]T, error) {
+	samples := make([]T, max(n, 1))
+	for i := range samples {
+		var err error
+		if samples[i], err = measure(); err != nil {
+			return nil, err
+		}
+	}
+	return samples, nil
+}

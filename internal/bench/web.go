@@ -1,0 +1,138 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/bench/photos"
+	"github.com/img2dataset-go/img2dataset-go/internal/standin"
+)
+
+// web is the stand-in web as the machine's only network, serving one set of
+// pictures at a time.
+type web struct {
+	*standin.Web
+	env      []string
+	pictures atomic.Pointer[[][]byte]
+	asked    atomic.Pointer[time.Time] // the first request since it was cleared
+}
+
+func startWeb(dir string) (*web, error) {
+	if interfaces, err := net.Interfaces(); err != nil || len(routable(interfaces)) > 0 {
+		return nil, errors.New("this needs a network namespace of its own; run it through scripts/bench")
+	}
+	w := &web{}
+	var err error
+	w.Web, err = standin.Start(standin.Options{DNSAddr: "127.0.0.1:53", Wildcard: true, Picture: func(name string) []byte {
+		if w.asked.Load() == nil {
+			w.asked.CompareAndSwap(nil, new(time.Now()))
+		}
+		row, _ := strconv.Atoi(name)
+		set := *w.pictures.Load()
+		return set[row%len(set)]
+	}})
+	if err != nil {
+		return nil, err
+	}
+	roots, resolvConf := filepath.Join(dir, "ca.pem"), filepath.Join(dir, "resolv.conf")
+	w.env = []string{"SSL_CERT_FILE=" + roots, "SSL_CERT_DIR=" + os.DevNull, "NO_PROXY=*", "no_proxy=*", "NO_ALBUMENTATIONS_UPDATE=1", "WANDB_MODE=disabled"}
+	return w, errors.Join(
+		os.MkdirAll(dir, 0o777),
+		os.WriteFile(roots, w.CAPEM(), 0o666),
+		os.WriteFile(resolvConf, []byte("nameserver 127.0.0.1\n"), 0o666),
+		syscall.Mount(resolvConf, "/etc/resolv.conf", "", syscall.MS_BIND, ""),
+	)
+}
+
+func routable(interfaces []net.Interface) (up []net.Interface) {
+	for _, i := range interfaces {
+		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
+			up = append(up, i)
+		}
+	}
+	return up
+}
+
+// serve cuts a set of pictures, unless the work folder has it, and serves it.
+func (b *bench) serve(set string, n int) ([][]byte, error) {
+	dir := filepath.Join(b.dir, "pictures", set)
+	if names, _ := os.ReadDir(dir); len(names) < n {
+		sources, err := photos.Sources(b.images)
+		if err == nil {
+			err = errors.Join(os.MkdirAll(dir, 0o777), photos.Cut(sources, set, n, dir))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	names, err := os.ReadDir(dir)
+	pictures := make([][]byte, len(names))
+	for i := 0; i < len(names) && err == nil; i++ {
+		pictures[i], err = os.ReadFile(filepath.Join(dir, names[i].Name()))
+	}
+	b.web.pictures.Store(&pictures)
+	return pictures, err
+}
+
+// A list is a file of URLs, of which so many are alive.
+type list struct {
+	path       string
+	rows, live int
+}
+
+func (b *bench) writeList(name string, rows int, url func(row int) (url string, alive bool)) (list, error) {
+	l := list{path: filepath.Join(b.dir, name+".csv"), rows: rows}
+	var text strings.Builder
+	text.WriteString("url,caption\n")
+	for row := range rows {
+		u, alive := url(row)
+		if fmt.Fprintf(&text, "%s,a photograph that is row %d of the list\n", u, row); alive {
+			l.live++
+		}
+	}
+	return l, os.WriteFile(l.path, []byte(text.String()), 0o666)
+}
+
+func (b *bench) oneHostList(rows int) (list, error) {
+	return b.writeList(fmt.Sprint("host-", rows), rows, func(row int) (string, bool) {
+		return b.web.URL("http", "cdn.test", fmt.Sprint("/pic/", row)), true
+	})
+}
+
+// crawlList has a host for every two rows, 85% HTTPS, delays around a median of
+// 250 ms, 5% dead names, 8% 404 and 1% that hang.
+func (b *bench) crawlList(rows int) (list, error) {
+	random := rand.New(rand.NewPCG(1, 2))
+	order := random.Perm(rows) // a host's rows lie far apart, as in a real crawl
+	return b.writeList("crawl", rows, func(row int) (string, bool) {
+		id := order[row] / 2
+		scheme, host := "https", fmt.Sprintf("site%d.test", id)
+		if id%20 < 3 {
+			scheme = "http"
+		}
+		delay := min(250*math.Exp(0.7*random.NormFloat64()), 4000)
+		path := fmt.Sprintf("/pic/%d?delay=%.0fms", row, delay)
+		fate := random.IntN(100)
+		switch {
+		case fate < 5:
+			host = "dead" + host
+		case fate < 13:
+			path += "&status=404"
+		case fate < 14:
+			path += "&fault=hang"
+		}
+		return b.web.URL(scheme, host, path), fate >= 14
+	})
+}
