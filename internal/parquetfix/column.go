@@ -1,0 +1,105 @@
+package parquetfix
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/parquet"
+	"github.com/apache/arrow/go/v17/parquet/compress"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+)
+
+// byteStreamSplit is an encoding that Arrow v17 has no name or decoder for.
+const byteStreamSplit parquet.Encoding = 9
+
+// leaves returns the Parquet columns that hold a field.
+func leaves(field pqarrow.SchemaField) (columns []int) {
+	if len(field.Children) == 0 {
+		return []int{field.ColIndex}
+	}
+	for _, child := range field.Children {
+		columns = append(columns, leaves(child)...)
+	}
+	return columns
+}
+
+// Check refuses, by name, a top-level field that OpenColumn could not read.
+func Check(reader *pqarrow.FileReader, field int) error {
+	for group := range reader.ParquetReader().NumRowGroups() {
+		if _, err := check(reader, field, group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// check is Check for one row group. It also reports whether to use splitColumn.
+func check(reader *pqarrow.FileReader, field, group int) (split bool, err error) {
+	top := reader.Manifest.Fields[field]
+	for _, leaf := range leaves(top) {
+		chunk, err := reader.ParquetReader().MetaData().RowGroup(group).ColumnChunk(leaf)
+		if err != nil {
+			return false, err
+		}
+		if _, err := compress.GetCodec(chunk.Compression()); err != nil {
+			return false, fmt.Errorf("column %q is compressed with %s, which cannot be read; save the list with zstd or snappy", top.Field.Name, chunk.Compression())
+		}
+		if split = slices.Contains(chunk.Encodings(), byteStreamSplit); split && !canUnsplit(top.Field.Type) {
+			return false, fmt.Errorf("column %q has the BYTE_STREAM_SPLIT encoding, which cannot be read for %s; save the list without use_byte_stream_split, or leave the column out", top.Field.Name, top.Field.Type)
+		}
+	}
+	return split, nil
+}
+
+// A Column reads one top-level field of one row group, and never ends early in
+// silence.
+type Column struct {
+	name string
+	read func(rows int64) (arrow.Array, error)
+}
+
+// OpenColumn starts reading a field, by its place in the reader's Manifest.
+func OpenColumn(ctx context.Context, reader *pqarrow.FileReader, field, group int) (*Column, error) {
+	top := reader.Manifest.Fields[field]
+	c := &Column{name: top.Field.Name}
+	split, err := check(reader, field, group)
+	if err != nil {
+		return nil, err
+	}
+	if split {
+		c.read, err = splitColumn(reader.ParquetReader(), top, group)
+		return c, err
+	}
+	included := map[int]bool{}
+	for _, leaf := range leaves(top) {
+		included[leaf] = true
+	}
+	values, err := reader.GetFieldReader(ctx, field, included, []int{group})
+	c.read = func(rows int64) (arrow.Array, error) {
+		chunks, err := values.NextBatch(rows)
+		if err != nil || len(chunks.Chunks()) == 0 {
+			return nil, err
+		}
+		return chunks.Chunk(0), nil
+	}
+	return c, err
+}
+
+// Read returns exactly so many values, which need no Release.
+func (c *Column) Read(rows int) (values arrow.Array, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if err != nil {
+			values, err = nil, fmt.Errorf("column %q cannot be read (%w); if the file is damaged, fetch or copy it again", c.name, err)
+		}
+	}()
+	if values, err = c.read(int64(rows)); err == nil && (values == nil || values.Len() != rows) {
+		err = errors.New("it ends before the rows that the footer counts")
+	}
+	return values, err
+}

@@ -1,0 +1,48 @@
+package prepare
+
+import (
+	"fmt"
+	"sync"
+)
+
+// A flawKind is a kind of trouble that costs at most a row.
+type flawKind struct {
+	plural string
+	told   int // how many of one file are reported one by one
+}
+
+var (
+	flawLine     = flawKind{"lines are malformed or doubtful", 20}
+	flawEncoding = flawKind{"cells are not UTF-8", 1}
+	flawType     = flawKind{"cells do not fit their column's type", 5}
+	flawBoxes    = flawKind{"rows have wrong boxes", 5}
+	flawKey      = flawKind{"keys are empty or clash", 5}
+)
+
+// flaws counts one file's flaws, and reports the first few of each kind.
+type flaws struct {
+	source *source
+	warn   func(string)
+
+	mu     sync.Mutex
+	counts map[flawKind]int
+}
+
+func (f *flaws) add(kind flawKind, describe func() string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.counts[kind]++; f.counts[kind] <= kind.told {
+		f.warn(f.source.Name() + ": " + describe())
+	}
+}
+
+// total reports how many there were of each kind, where there were several.
+func (f *flaws) total() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, kind := range []flawKind{flawLine, flawEncoding, flawType, flawBoxes, flawKey} {
+		if count := f.counts[kind]; count > 1 {
+			f.warn(fmt.Sprintf("%s: in all, %d %s", f.source.Name(), count, kind.plural))
+		}
+	}
+}

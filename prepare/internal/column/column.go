@@ -1,0 +1,248 @@
+// Package column builds the columns of a shard from cells of any origin, and
+// writes them as an Arrow file.
+//
+// Arrow's own builders would do, but these reuse their memory and hold equal
+// bytes for equal values, whatever the source, so that rows can be digested.
+package column
+
+import (
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
+	"golang.org/x/text/encoding/charmap"
+)
+
+// A Builder holds values of one Plain type in Arrow's layout.
+type Builder struct {
+	// Repair, if set, mends each string that is not UTF-8 in place of U+FFFD.
+	Repair func([]byte) []byte
+
+	typ      arrow.DataType
+	id       arrow.Type
+	width    int // bytes of a fixed-width value; 0 for other types
+	n, nulls int
+	valid    []byte
+	offsets  []byte // of strings and lists, as little-endian int32
+	data     []byte
+	children []*Builder
+	root     *Builder
+}
+
+// NewBuilder returns an empty column of a type that Plain returned.
+func NewBuilder(typ arrow.DataType) *Builder { return newBuilder(typ, nil) }
+
+func newBuilder(typ arrow.DataType, root *Builder) *Builder {
+	b := &Builder{typ: typ, id: typ.ID(), root: root}
+	if root == nil {
+		b.root = b
+	}
+	switch typ := typ.(type) {
+	case arrow.NestedType:
+		for _, field := range typ.Fields() {
+			b.children = append(b.children, newBuilder(field.Type, b.root))
+		}
+	case arrow.FixedWidthDataType:
+		b.width = typ.BitWidth() / 8
+	}
+	b.Reset()
+	return b
+}
+
+// Plain returns the type that a shard keeps values of typ in: one that every
+// Arrow and Parquet library handles, nullable throughout.
+func Plain(typ arrow.DataType) (arrow.DataType, error) {
+	switch typ := typ.(type) {
+	case arrow.ExtensionType:
+		return Plain(typ.StorageType())
+	case *arrow.DictionaryType:
+		return Plain(typ.ValueType)
+	case *arrow.RunEndEncodedType:
+		return Plain(typ.Encoded())
+	case *arrow.NullType, *arrow.StringType, *arrow.LargeStringType, *arrow.StringViewType:
+		return arrow.BinaryTypes.String, nil
+	case *arrow.BinaryType, *arrow.LargeBinaryType, *arrow.BinaryViewType:
+		return arrow.BinaryTypes.Binary, nil
+	case *arrow.DurationType:
+		return arrow.PrimitiveTypes.Int64, nil // as Parquet holds it
+	case *arrow.MapType:
+		pair, err := Plain(typ.Elem())
+		if err != nil {
+			return nil, err
+		}
+		fields := pair.(*arrow.StructType).Fields()
+		return arrow.MapOf(fields[0].Type, fields[1].Type), nil
+	case arrow.ListLikeType:
+		elem, err := Plain(typ.Elem())
+		if err != nil {
+			return nil, err
+		}
+		return arrow.ListOf(elem), nil
+	case *arrow.StructType:
+		var fields []arrow.Field
+		for _, field := range typ.Fields() {
+			plain, err := Plain(field.Type)
+			if err != nil {
+				return nil, err
+			}
+			fields = append(fields, arrow.Field{Name: field.Name, Type: plain, Nullable: true})
+		}
+		if len(fields) > 0 {
+			return arrow.StructOf(fields...), nil
+		}
+	case *arrow.MonthIntervalType, *arrow.DayTimeIntervalType, *arrow.MonthDayNanoIntervalType:
+	case arrow.FixedWidthDataType:
+		return typ, nil
+	}
+	return nil, fmt.Errorf("Parquet cannot hold the type %s", typ)
+}
+
+func (b *Builder) hasOffsets() bool {
+	return b.id == arrow.STRING || b.id == arrow.BINARY || b.id == arrow.LIST || b.id == arrow.MAP
+}
+
+// Reset empties the column and keeps its memory.
+func (b *Builder) Reset() {
+	b.n, b.nulls, b.valid, b.data = 0, 0, b.valid[:0], b.data[:0]
+	if b.hasOffsets() {
+		b.offsets = append(b.offsets[:0], 0, 0, 0, 0)
+	}
+	for _, child := range b.children {
+		child.Reset()
+	}
+}
+
+// Size returns about how many bytes the values take.
+func (b *Builder) Size() int {
+	size := len(b.data) + len(b.offsets)
+	for _, child := range b.children {
+		size += child.Size()
+	}
+	return size
+}
+
+func appendBit(bits []byte, at int, set bool) []byte {
+	if at%8 == 0 {
+		bits = append(bits, 0)
+	}
+	if set {
+		bitutil.SetBit(bits, at)
+	}
+	return bits
+}
+
+// finish ends a value whose bytes or children have been added.
+func (b *Builder) finish(valid bool) {
+	switch b.id {
+	case arrow.STRING, arrow.BINARY:
+		b.offsets = binary.LittleEndian.AppendUint32(b.offsets, uint32(len(b.data)))
+	case arrow.LIST, arrow.MAP:
+		b.offsets = binary.LittleEndian.AppendUint32(b.offsets, uint32(b.children[0].n))
+	}
+	b.valid = appendBit(b.valid, b.n, valid)
+	b.n++
+}
+
+// AppendNull adds a null.
+func (b *Builder) AppendNull() {
+	switch b.id {
+	case arrow.BOOL:
+		b.data = appendBit(b.data, b.n, false)
+	case arrow.STRUCT:
+		for _, child := range b.children {
+			child.AppendNull()
+		}
+	default:
+		b.data = append(b.data, make([]byte, b.width)...)
+	}
+	b.nulls++
+	b.finish(false)
+}
+
+// AppendString adds a value to a column of strings, mended to be UTF-8.
+func (b *Builder) AppendString(text []byte) {
+	if !utf8.Valid(text) {
+		if b.root.Repair != nil {
+			text = b.root.Repair(text)
+		} else {
+			text = Mend(text, false)
+		}
+	}
+	b.appendBytes(text)
+}
+
+// Mend makes text valid UTF-8. Each byte that is not becomes its character in
+// Windows-1252 if legacy is set, and U+FFFD otherwise.
+func Mend(text []byte, legacy bool) []byte {
+	mended := make([]byte, 0, len(text)+8)
+	for len(text) > 0 {
+		r, n := utf8.DecodeRune(text)
+		if r == utf8.RuneError && n == 1 && legacy {
+			r = charmap.Windows1252.DecodeByte(text[0])
+		}
+		mended, text = utf8.AppendRune(mended, r), text[n:]
+	}
+	return mended
+}
+
+func (b *Builder) appendBytes(value []byte) {
+	b.data = append(b.data, value...)
+	b.finish(true)
+}
+
+func (b *Builder) appendBool(value bool) {
+	b.data = appendBit(b.data, b.n, value)
+	b.finish(true)
+}
+
+// appendBits adds the low bytes of a number.
+func (b *Builder) appendBits(bits uint64) {
+	b.data = binary.LittleEndian.AppendUint64(b.data, bits)[:len(b.data)+b.width]
+	b.finish(true)
+}
+
+// nodes yields the column and all below it, in the order of Arrow's format.
+func (b *Builder) nodes() iter.Seq[*Builder] {
+	return func(yield func(*Builder) bool) { b.walk(yield) }
+}
+
+func (b *Builder) walk(yield func(*Builder) bool) bool {
+	if !yield(b) {
+		return false
+	}
+	for _, child := range b.children {
+		if !child.walk(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// buffers returns this node's own buffers.
+func (b *Builder) buffers() [][]byte {
+	buffers := make([][]byte, 1, 3)
+	if b.nulls > 0 {
+		buffers[0] = b.valid
+	}
+	if b.hasOffsets() {
+		buffers = append(buffers, b.offsets)
+	}
+	if len(b.children) == 0 {
+		buffers = append(buffers, b.data)
+	}
+	return buffers
+}
+
+// Bytes yields the column's memory, which is equal for equal values.
+func (b *Builder) Bytes() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for node := range b.nodes() {
+			if !yield(node.valid) || !yield(node.offsets) || !yield(node.data) {
+				return
+			}
+		}
+	}
+}

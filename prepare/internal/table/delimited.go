@@ -1,0 +1,118 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+)
+
+// A delimited list is a txt, csv or tsv file.
+type delimited struct {
+	dialect
+	head   *head
+	skip   int   // lines before the first row
+	places []int // of the wanted columns
+
+	// What the current pass has seen.
+	cells, row  [][]byte
+	short, long int
+}
+
+func (d delimited) read(ctx context.Context, pass Pass) error {
+	return d.head.stream(ctx, d.head.source, pass.Sample, func(in io.Reader) error {
+		out := newBatcher(pass, len(d.places))
+		return out.end(d.rows(d.body(in), pass.Flaw, out.add))
+	})
+}
+
+// body returns the lines from the first row on.
+func (d *delimited) body(in io.Reader) *lines {
+	l := newLines(in, d.head.lineEnd())
+	for range d.skip {
+		if _, err := l.peek(0); err == nil {
+			l.drop(1)
+		}
+	}
+	return l
+}
+
+// rows hands the wanted cells of each row to add, until an error or io.EOF.
+func (d *delimited) rows(l *lines, flaw func(int, string), add func([][]byte) error) error {
+	d.cells, d.row, d.short, d.long = nil, make([][]byte, len(d.places)), 0, 0
+	for {
+		r, err := d.next(l, flaw)
+		if err == nil && !isBlank(r.cells) {
+			if err = d.pick(l, r, flaw); err == nil {
+				err = add(d.row)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		l.drop(r.lines)
+	}
+}
+
+func (d *delimited) next(l *lines, flaw func(int, string)) (reading, error) {
+	line, err := l.peek(0)
+	if err != nil {
+		return reading{}, err
+	}
+	if d.quoting == "none" || bytes.IndexByte(line, '"') < 0 {
+		d.cells = d.split(d.cells[:0], line)
+		return reading{cells: d.cells, lines: 1}, nil
+	}
+	r, doubtful := d.choose(l)
+	switch {
+	case r.unclosed && d.cutInQuotes(l):
+		return r, fmt.Errorf("line %d opens a quote that the file ends inside, so it seems cut off; fetch it again, or give --quoting none if quotes are plain text", l.number)
+	case doubtful && r.lines > 1:
+		flaw(l.number, fmt.Sprintf("its quotes enclose the next %d lines, which look like rows; if they are, give --quoting none", r.lines-1))
+	case doubtful:
+		flaw(l.number, "its open quote was taken as text, as the next lines look like rows; if they are part of the cell, give --quoting standard")
+	}
+	return r, nil
+}
+
+// cutInQuotes judges a quote that is still open at the end of the file.
+func (d *delimited) cutInQuotes(l *lines) bool {
+	if d.quoting == "standard" {
+		return true
+	}
+	if d.tabs() && !d.encloses || !l.unended {
+		return false
+	}
+	last := len(l.waiting) - 1
+	return last == 0 && !d.bare || last > 0 && !d.fits(d.split(nil, l.waiting[last]))
+}
+
+// pick fills d.row from a record, which need not have the right number of cells.
+func (d *delimited) pick(l *lines, r reading, flaw func(int, string)) error {
+	cells, last := r.cells, len(r.cells)-1
+	if d.width == 2 && last > 1 && d.tabs() && !d.fits(cells) && isURL(cells[d.urlAt*last]) {
+		// No URL holds a tab, so the extra ones are the other cell's.
+		cells = [][]byte{cells[0], bytes.Join(cells[1:], d.delimiter)}
+		if d.urlAt == 1 {
+			cells = [][]byte{bytes.Join(r.cells[:last], d.delimiter), r.cells[last]}
+		}
+	}
+	for i, place := range d.places {
+		if d.row[i] = nil; place < len(cells) {
+			d.row[i] = cells[place]
+		}
+	}
+	switch {
+	case d.fits(cells):
+	case len(cells) > d.width:
+		d.long++
+		d.row[0] = nil // a delimiter may have cut it
+		flaw(l.number, fmt.Sprintf("it has %d cells for %d columns and is kept as a failed row; put quotes around cells that hold %q", len(cells), d.width, d.delimiter))
+	case l.cutShort(r.lines) && d.short == 0:
+		return fmt.Errorf("line %d, the last, ends after %d of %d cells, so the file seems cut off; fetch it again, or end the line", l.number, len(cells), d.width)
+	default:
+		d.short++
+		flaw(l.number, fmt.Sprintf("it has %d cells for %d columns; the rest are null", len(cells), d.width))
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package table
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// lines reads a text line by line, and can look ahead.
+type lines struct {
+	in      *bufio.Reader
+	end     byte
+	number  int      // of the first line that has not been dropped
+	waiting [][]byte // lines read and not dropped
+	spare   []byte
+	unended bool  // the last of the file's lines has been read, and has no line end
+	stopped error // why no more can be read
+}
+
+func newLines(in io.Reader, end byte) *lines {
+	return &lines{in: bufio.NewReaderSize(in, 64<<10), end: end, number: 1}
+}
+
+// peek returns a line, counted from the first that has not been dropped. It is
+// not nil, has no line end, and is valid until it is dropped.
+func (l *lines) peek(n int) ([]byte, error) {
+	for n >= len(l.waiting) && l.stopped == nil {
+		l.stopped = l.read()
+	}
+	if n >= len(l.waiting) {
+		return nil, l.stopped
+	}
+	return l.waiting[n], nil
+}
+
+func (l *lines) read() (err error) {
+	line := l.spare[:0]
+	for l.spare, err = nil, bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+		var part []byte
+		part, err = l.in.ReadSlice(l.end)
+		if line = append(line, part...); len(line) > MaxLine {
+			return fmt.Errorf("line %d is longer than the limit of %d MiB; check the file and --input_format", l.number+len(l.waiting), MaxLine>>20)
+		}
+	}
+	if err != nil && (!errors.Is(err, io.EOF) || len(line) == 0) {
+		return err
+	}
+	l.unended = err != nil
+	// DOS ends a file with Ctrl-Z, and files joined with cat keep their BOMs.
+	end := len(line)
+	for end > 0 && (line[end-1] == '\n' || line[end-1] == '\r' || line[end-1] == 0x1a) {
+		end--
+	}
+	start := 0
+	if end > 0 && line[0] == '\n' { // the rest of a CRLF among lone CRs
+		start++
+	}
+	if bytes.HasPrefix(line[start:end], []byte(bom)) {
+		start += len(bom)
+	}
+	l.waiting = append(l.waiting, line[start:end])
+	return err
+}
+
+// drop forgets the first n lines, which must have been peeked at.
+func (l *lines) drop(n int) {
+	l.spare, l.number = l.waiting[0], l.number+n
+	if n == len(l.waiting) {
+		l.waiting = l.waiting[:0]
+	} else {
+		l.waiting = l.waiting[n:]
+	}
+}
+
+// cutShort reports whether the file ends within its next n lines, in mid-line.
+func (l *lines) cutShort(n int) bool { return l.unended && n == len(l.waiting) }

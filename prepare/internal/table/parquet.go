@@ -1,0 +1,112 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+	"github.com/img2dataset-go/img2dataset-go/internal/parquetfix"
+	"github.com/img2dataset-go/img2dataset-go/prepare/internal/column"
+)
+
+// typed returns the table of a file that has a schema, and the wanted columns' places.
+func typed(fields []arrow.Field, columns []Column) (*Table, []int, error) {
+	names := make([]string, len(fields))
+	for i, field := range fields {
+		names[i] = field.Name
+	}
+	places, err := locate(names, columns)
+	t := &Table{Form: column.Typed}
+	for _, place := range places {
+		t.Types = append(t.Types, fields[place].Type)
+	}
+	return t, places, err
+}
+
+// withParquet opens a file, reads its footer and hands it to use.
+func withParquet(ctx context.Context, open opener, use func(*pqarrow.FileReader) error) error {
+	file, err := open(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	var magic [4]byte
+	if _, err := file.ReadAt(magic[:], max(0, file.Size()-4)); err != nil && file.Size() >= 4 && string(magic[:]) != "PAR1" {
+		return err
+	}
+	if string(magic[:]) != "PAR1" || file.Size() < 12 {
+		return errCutOff
+	}
+	reader, err := parquetfix.Open(file)
+	if err != nil {
+		return err
+	}
+	return use(reader)
+}
+
+func describeParquet(ctx context.Context, open opener, options Options) (t *Table, err error) {
+	err = withParquet(ctx, open, func(reader *pqarrow.FileReader) error {
+		var fields []arrow.Field
+		for _, field := range reader.Manifest.Fields {
+			fields = append(fields, *field.Field)
+		}
+		var places []int
+		if t, places, err = typed(fields, options.Columns); err != nil {
+			return err
+		}
+		t.Rows, t.Exact = reader.ParquetReader().NumRows(), true
+		t.Empty = t.Rows == 0
+		t.read = func(ctx context.Context, pass Pass) error {
+			return withParquet(ctx, open, func(reader *pqarrow.FileReader) error { return readParquet(ctx, reader, places, t.Rows, pass) })
+		}
+		for _, place := range places {
+			if err := parquetfix.Check(reader, place); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return t, err
+}
+
+func readParquet(ctx context.Context, reader *pqarrow.FileReader, places []int, rows int64, pass Pass) error {
+	for group, footer := range reader.ParquetReader().MetaData().RowGroups {
+		if rows -= footer.NumRows; footer.NumRows == 0 {
+			continue
+		}
+		if err := readGroup(ctx, reader, group, footer.NumRows, places, pass); err != nil {
+			return err
+		}
+	}
+	if rows != 0 {
+		return fmt.Errorf("its row groups and its footer disagree by %d rows; fetch or copy it again", rows)
+	}
+	return nil
+}
+
+func readGroup(ctx context.Context, reader *pqarrow.FileReader, group int, rows int64, places []int, pass Pass) (err error) {
+	columns := make([]*parquetfix.Column, len(places))
+	for i, place := range places {
+		if slices.Index(places, place) == i {
+			if columns[i], err = parquetfix.OpenColumn(ctx, reader, place, group); err != nil {
+				return err
+			}
+		}
+	}
+	for ; rows > 0 && err == nil; rows -= batchRows {
+		batch := Batch{Len: int(min(rows, batchRows)), Columns: make([]arrow.Array, len(places))}
+		for i, place := range places {
+			if columns[i] == nil { // it is wanted twice
+				batch.Columns[i] = batch.Columns[slices.Index(places, place)]
+			} else if batch.Columns[i], err = columns[i].Read(batch.Len); err != nil {
+				return err
+			}
+		}
+		if err = ctx.Err(); err == nil {
+			err = pass.Batch(batch)
+		}
+	}
+	return err
+}

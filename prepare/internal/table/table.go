@@ -1,0 +1,225 @@
+// Package table reads the files that lists come in. Describe works out what a
+// file is from its start, and the Table that it returns streams the rows.
+//
+// Errors do not name the file; the caller does.
+package table
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/prepare/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/prepare/internal/jsonscan"
+)
+
+const (
+	// MaxLine bounds a line or a JSON record: room for a picture in base64.
+	MaxLine = 16 << 20
+	// batchRows and batchBytes bound a batch of a text list.
+	batchRows, batchBytes = 1024, 1 << 20
+)
+
+// ErrPaused ends a sample of a pipe whose writer is taking its time.
+var ErrPaused = errors.New("the list has paused")
+
+var errCutOff = errors.New("the file is cut off; fetch or copy it again")
+
+// A Source is one file of a list. Each method starts at its beginning.
+type Source interface {
+	// Name is a path whose extension may tell the format.
+	Name() string
+	// Sample opens the file for a look, which may end in ErrPaused.
+	Sample(ctx context.Context) (io.ReadCloser, error)
+	// Open opens the file for the last time, if it is a pipe.
+	Open(ctx context.Context) (io.ReadCloser, error)
+	// OpenAt opens the file for random access.
+	OpenAt(ctx context.Context) (storage.File, error)
+	// Size is -1 when it is not known.
+	Size() int64
+}
+
+// Options holds what the user said about the list. "" and "auto" mean detect.
+type Options struct {
+	Format, Encoding, Delimiter, Quoting string
+	ColumnNames                          []string
+	// Columns are the ones to read. The first holds the URLs.
+	Columns []Column
+}
+
+// A Column is a name, and the flag that asked for it.
+type Column struct{ Name, Flag string }
+
+// A Table is a file whose layout is known. It holds nothing open.
+type Table struct {
+	Form column.Form
+	// Types has, for Typed cells, the type of each of Options.Columns.
+	Types []arrow.DataType
+	// Rows is an estimate, or 0, unless it is Exact.
+	Rows  int64
+	Exact bool
+	// Empty says that there are no rows.
+	Empty bool
+	// Notes are things that the user should hear about the file.
+	Notes []string
+
+	read func(ctx context.Context, pass Pass) error
+}
+
+// A Batch is some rows of Options.Columns. It stays valid.
+type Batch struct {
+	Columns []arrow.Array
+	Len     int
+}
+
+// A Pass is one reading of a table.
+type Pass struct {
+	// Sample says that another pass will follow.
+	Sample bool
+	// Every, if set, ends a batch at each multiple of so many rows, so that
+	// a slow pipe does not hold back a full shard.
+	Every int
+	// Batch takes the rows. Its error ends the pass and is returned as it is.
+	Batch func(Batch) error
+	// Flaw, if set, hears of each line that is malformed or doubtful.
+	Flaw func(line int, what string)
+}
+
+// Read makes a pass over the rows.
+func (t *Table) Read(ctx context.Context, pass Pass) (err error) {
+	if t.Empty {
+		return nil
+	}
+	if pass.Flaw == nil {
+		pass.Flaw = func(int, string) {}
+	}
+	defer explain(&err)
+	return t.read(ctx, pass)
+}
+
+// explain puts a reader's failure in the user's terms. Arrow reports much of
+// the damage that it finds by panicking.
+func explain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the file is damaged (%v); fetch or copy it again", cause)
+	} else if errors.Is(*err, io.ErrUnexpectedEOF) {
+		*err = errCutOff
+	}
+}
+
+// Describe finds a file's format and layout, and checks that it has the columns.
+func Describe(ctx context.Context, source Source, options Options) (*Table, error) {
+	for {
+		// A paused sample that was too short to judge by is longer next time.
+		if t, err := describe(ctx, source, options); !errors.Is(err, ErrPaused) {
+			return t, err
+		}
+	}
+}
+
+func describe(ctx context.Context, source Source, options Options) (t *Table, err error) {
+	defer explain(&err)
+	in, err := open(ctx, source, true)
+	if err != nil {
+		return nil, err
+	}
+	defer in.close()
+	magic, err := in.Peek(8)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	format, stated := FormatOf("."+options.Format), true
+	if format == "" {
+		format, stated = FormatOf(source.Name()), false
+	}
+	switch {
+	case bytes.HasPrefix(magic, []byte("PAR1")):
+		return describeParquet(ctx, unpacked(source, in), options)
+	case bytes.HasPrefix(magic, []byte("ARROW1")):
+		return describeArrowFile(ctx, unpacked(source, in), options)
+	case bytes.HasPrefix(magic, []byte("\xff\xff\xff\xff")):
+		return describeArrowStream(source, in, options)
+	}
+	if err := refuseByMagic(magic); err != nil {
+		return nil, err
+	}
+	head, err := readHead(source, in, options.Encoding)
+	switch {
+	case err != nil:
+		return nil, err
+	case bytes.HasPrefix(head.text, []byte("version https://git-lfs")):
+		return nil, errors.New("this is a Git LFS pointer, not the list itself; run git lfs pull")
+	case isWebPage(head.text):
+		return nil, errors.New("this is a web page, not a list; give the link that downloads the file itself")
+	case format == "parquet" || format == "arrow":
+		return nil, fmt.Errorf("this is no %s file; fetch it again, or give its real format with --input_format", format)
+	case head.whole && len(bytes.TrimSpace(head.text)) == 0:
+		return &Table{Form: column.Text, Empty: true, Exact: true}, nil
+	case format == "json" || format == "jsonl" || !stated && (format == "" || format == "txt") && looksLikeJSON(head.text):
+		return describeJSON(ctx, head, format, options)
+	}
+	return describeDelimited(head, format, stated, options)
+}
+
+// FormatOf returns the format that a name's extension tells, or "".
+func FormatOf(name string) string {
+	switch extension := strings.ToLower(path.Ext(Uncompressed(name))); extension {
+	case ".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".arrow":
+		return extension[1:]
+	case ".tab":
+		return "tsv"
+	case ".ndjson":
+		return "jsonl"
+	case ".pq", ".parq":
+		return "parquet"
+	case ".arrows", ".feather", ".ipc":
+		return "arrow"
+	}
+	return ""
+}
+
+// Uncompressed returns a name without the extension of its compression.
+func Uncompressed(name string) string {
+	switch extension := path.Ext(name); strings.ToLower(extension) {
+	case ".gz", ".gzip", ".zst", ".zstd", ".bz2":
+		return strings.TrimSuffix(name, extension)
+	}
+	return name
+}
+
+func refuseByMagic(magic []byte) error {
+	for _, known := range [][2]string{
+		{"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as csv"},
+		{"\xd0\xcf\x11\xe0", "an Excel workbook; save it as csv"},
+		{"\xfd7zXZ", "packed with xz; pipe it in with xzcat FILE | img2dataset-go ... --url_list -"},
+		{"\x04\x22\x4d\x18", "packed with lz4; pipe it in with lz4cat FILE | img2dataset-go ... --url_list -"},
+		{"FEA1", "Feather version 1; save it as version 2 or as Parquet"},
+		{"PARE\x00", "encrypted Parquet; save it unencrypted"},
+	} {
+		if bytes.HasPrefix(magic, []byte(known[0])) {
+			return errors.New("the file is " + known[1])
+		}
+	}
+	return nil
+}
+
+func isWebPage(text []byte) bool {
+	start := bytes.ToLower(bytes.TrimSpace(text[:min(len(text), 256)]))
+	return bytes.HasPrefix(start, []byte("<!doctype html")) || bytes.HasPrefix(start, []byte("<html"))
+}
+
+func looksLikeJSON(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 || text[0] != '{' && text[0] != '[' {
+		return false
+	}
+	end, err := jsonscan.End(text)
+	rest := bytes.TrimSpace(text[end:])
+	return errors.Is(err, jsonscan.ErrShort) || errors.Is(err, jsonscan.ErrDeep) || err == nil && (len(rest) == 0 || rest[0] == '{')
+}

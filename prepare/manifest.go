@@ -1,0 +1,145 @@
+package prepare
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
+
+// formatVersion is the layout of the plans that this build writes, and the
+// newest that it reads.
+const formatVersion = 1
+
+var (
+	// ErrNotPlan means that a folder holds no plan.
+	ErrNotPlan = errors.New("not a plan")
+	// ErrMismatch means that a plan is of another list, or of other options.
+	ErrMismatch = errors.New("the plan is for another job")
+	// ErrPastEnd means that the list has no such shard.
+	ErrPastEnd = errors.New("the list has no such shard")
+	// ErrNotYet means that a running prepare may still write a shard.
+	ErrNotYet = errors.New("the shard has not been written yet")
+)
+
+// A Manifest is a plan's config.json.
+type Manifest struct {
+	FormatVersion int    `json:"format_version"`
+	Options       Config `json:"options"`
+	// FirstShard is the id of the list's first shard; not 0 when it extends a dataset.
+	FirstShard int `json:"first_shard"`
+	// Shards is their number, once the manifest is Complete.
+	Shards int `json:"shards"`
+	// Complete says that the list has been counted. Shards may still be on their way.
+	Complete bool `json:"complete"`
+	// Rows is an estimate, or 0 for none, unless RowsExact is set.
+	Rows      int64       `json:"rows"`
+	RowsExact bool        `json:"rows_exact"`
+	Input     Fingerprint `json:"input"`
+}
+
+// A Fingerprint tells lists apart by content alone, not by name or date. A hash
+// is "" while it is unknown, and counts only where both lists have it.
+type Fingerprint struct {
+	Files int `json:"files"`
+	// Start is a hash of the first bytes, which even a pipe has.
+	Start string `json:"start,omitempty"`
+	// First and All are hashes of the sizes and samples of the first few files,
+	// and of all.
+	First string `json:"first,omitempty"`
+	All   string `json:"all,omitempty"`
+	// Rows is a digest of every row, once every shard has been written.
+	Rows string `json:"rows,omitempty"`
+	// Mended identifies earlier states of the list that stopped on an error, and
+	// whose shards this one was found to share.
+	Mended []string `json:"mended,omitempty"`
+}
+
+// joinHashes hashes the fingerprints that the sources have been asked for.
+func joinHashes(sources []*source) string {
+	hash := xxh3.New()
+	for _, s := range sources {
+		if s.hash == "" {
+			return ""
+		}
+		_, _ = hash.WriteString(s.hash) // it cannot fail
+	}
+	return hashText(hash.Sum64())
+}
+
+// ParseManifest reads a config.json. location is for messages.
+func ParseManifest(data []byte, location string) (Manifest, error) {
+	var m Manifest
+	var version struct {
+		Number int `json:"format_version"`
+	}
+	if err := json.Unmarshal(data, &version); err != nil || version.Number < 1 {
+		return m, fmt.Errorf("%s is %w's config.json; give the folder that prepare wrote", location, ErrNotPlan)
+	}
+	if version.Number > formatVersion {
+		return m, fmt.Errorf("%s has format version %d, and this build knows only up to version %d; use a newer img2dataset-go", location, version.Number, formatVersion)
+	}
+	m.Options = DefaultConfig()
+	err := json.Unmarshal(data, &m)
+	if err == nil {
+		err = m.Options.Validate()
+	}
+	if err == nil && (m.FirstShard < 0 || m.Shards < 0) {
+		err = errors.New("a count is negative")
+	}
+	if err != nil {
+		return Manifest{}, fmt.Errorf("%s is damaged: %w; restore it, or prepare the list again in a new folder", location, err)
+	}
+	return m, nil
+}
+
+// Differences names what makes m another job than saved: a changed list, or
+// changed options that shape the data. It does not compare FirstShard.
+func (m Manifest) Differences(saved Manifest) []string {
+	if slices.Contains(m.Input.Mended, saved.state()) || slices.Contains(saved.Input.Mended, m.state()) {
+		return m.Options.readLike(saved.Options).DataDifferences(saved.Options)
+	}
+	differ := func(a, b string) bool { return a != b && a != "" && b != "" }
+	now, was := m.Input, saved.Input
+	differences := m.Options.DataDifferences(saved.Options)
+	switch {
+	case now.Files != was.Files:
+		return append(differences, fmt.Sprintf("the list's number of files was %d and is now %d", was.Files, now.Files))
+	case differ(now.Start, was.Start) || differ(now.First, was.First) || differ(now.All, was.All):
+		return append(differences, "the list's content has changed")
+	case len(differences) == 0 && (differ(now.Rows, was.Rows) || m.Complete && saved.Complete && m.Rows != saved.Rows):
+		return append(differences, "the list's rows have changed")
+	}
+	return differences
+}
+
+// state identifies the list and how it is read, by what is known from the start.
+func (m Manifest) state() string {
+	return hashText(xxh3.HashString(fmt.Sprint(m.Input.Files, m.Input.Start, m.Input.First, m.Options.reading())))
+}
+
+// reading spells the options that an error in the list may call for.
+func (c Config) reading() string {
+	return fmt.Sprintf("%q", []any{c.ColumnNames, c.Delimiter, c.Quoting, c.InputEncoding})
+}
+
+// readLike returns c with those options of other.
+func (c Config) readLike(other Config) Config {
+	c.ColumnNames, c.Delimiter, c.Quoting, c.InputEncoding = other.ColumnNames, other.Delimiter, other.Quoting, other.InputEncoding
+	return c
+}
+
+// shardsFor returns how many shards a file of so many rows makes.
+func (c Config) shardsFor(rows int64) int {
+	return int((rows + int64(c.NumberSamplePerShard) - 1) / int64(c.NumberSamplePerShard))
+}
+
+// allowed returns how many of rows --max_rows lets follow those taken.
+func (c Config) allowed(rows, taken int64) int64 {
+	if c.MaxRows > 0 {
+		return min(rows, c.MaxRows-taken)
+	}
+	return rows
+}

@@ -1,0 +1,153 @@
+package prepare
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"sync"
+	"syscall"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+// What a plan's folder holds.
+const (
+	manifestName = "config.json"
+	shardsDir    = "shards"
+	ledgerDir    = "ledger"
+	preparingDir = "preparing"
+)
+
+// A Plan is a folder of shards, and the options to download them with. It is
+// safe for concurrent use.
+type Plan struct {
+	store storage.Store
+	watch watch
+
+	saving sync.Mutex // held from reading config.json to writing it
+
+	mu       sync.Mutex
+	manifest Manifest
+	given    *Config // to Create; unlike the saved options it has secrets
+	beat     *heartbeat
+}
+
+func newPlan(ctx context.Context, location, s3Endpoint string) (*Plan, error) {
+	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+	return &Plan{store: store, watch: watch{store: store, patience: beatPatience}}, err
+}
+
+// Open opens a plan that exists, finished or not.
+func Open(ctx context.Context, location, s3Endpoint string) (*Plan, error) {
+	p, err := newPlan(ctx, location, s3Endpoint)
+	if err == nil {
+		_, err = p.Refresh(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Location returns the plan's folder.
+func (p *Plan) Location() string { return p.store.Location("") }
+
+// Manifest returns config.json as it was last seen.
+func (p *Plan) Manifest() Manifest {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.manifest
+}
+
+// Refresh reads config.json again.
+func (p *Plan) Refresh(ctx context.Context) (Manifest, error) {
+	p.saving.Lock()
+	defer p.saving.Unlock()
+	m, err := p.load(ctx)
+	if err != nil {
+		return p.Manifest(), err
+	}
+	return p.remember(m), nil
+}
+
+func (p *Plan) remember(m Manifest) Manifest {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.given != nil {
+		m.Options = *p.given
+	}
+	p.manifest = m
+	return m
+}
+
+func (p *Plan) load(ctx context.Context) (Manifest, error) {
+	data, err := readSmall(ctx, p.store, manifestName)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return Manifest{}, fmt.Errorf("%s is %w: there is no %s in it; give the --output of prepare, or run prepare first", p.Location(), ErrNotPlan, manifestName)
+	} else if err != nil {
+		return Manifest{}, err
+	}
+	return ParseManifest(data, p.store.Location(manifestName))
+}
+
+func (p *Plan) save(ctx context.Context, m Manifest, mode storage.Mode) error {
+	data, err := json.MarshalIndent(m, "", "  ")
+	if err == nil {
+		err = p.store.Put(ctx, manifestName, append(data, '\n'), storage.Durable|mode)
+	}
+	if err == nil {
+		p.remember(m)
+	}
+	return err
+}
+
+// update changes config.json as it is now, since other processes write it too.
+// They all come to the same counts, so a lost update is made again.
+func (p *Plan) update(ctx context.Context, change func(*Manifest) error) error {
+	p.saving.Lock()
+	defer p.saving.Unlock()
+	m, err := p.load(ctx)
+	if err == nil {
+		err = change(&m)
+	}
+	if err != nil {
+		return err
+	}
+	return p.save(ctx, m, 0)
+}
+
+// readSmall reads one of the plan's own files, which a stranger's may dwarf.
+func readSmall(ctx context.Context, store storage.Store, name string) ([]byte, error) {
+	const most = 64 << 20
+	file, err := store.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	return io.ReadAll(io.LimitReader(file, most))
+}
+
+// Remove deletes a plan's own files and nothing else. Where there is no plan it
+// does nothing.
+func Remove(ctx context.Context, location, s3Endpoint string) error {
+	p, err := newPlan(ctx, location, s3Endpoint)
+	if err != nil {
+		return err
+	}
+	if _, err := p.load(ctx); errors.Is(err, ErrNotPlan) {
+		return nil
+	}
+	// The manifest goes last, so that what a crash leaves is still a plan.
+	for _, name := range []string{shardsDir, ledgerDir, preparingDir, manifestName} {
+		if err := p.store.Remove(ctx, name); err != nil {
+			return err
+		}
+	}
+	if storage.IsLocal(location) {
+		_ = syscall.Rmdir(p.Location()) // only if nothing else is in it
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package prepare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
+	"github.com/zeebo/xxh3"
+)
+
+// A source is one file of a list. It is safe for concurrent use, unless it is a pipe.
+type source struct {
+	location string
+	options  storage.Options
+	pipe     *pipe
+	table    *table.Table // of the first few files, which OpenList describes
+
+	mu   sync.Mutex
+	info *storage.Info
+	hash string
+}
+
+// A listError is a fault of the list itself, which its owner can mend.
+type listError struct{ error }
+
+func (e listError) Unwrap() error { return e.error }
+
+// blame names the file in an error that came from reading it.
+func (s *source) blame(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if !strings.Contains(err.Error(), " "+s.Name()+": ") {
+		err = fmt.Errorf("%s: %w", s.Name(), err)
+	}
+	return listError{err}
+}
+
+func (s *source) Name() string {
+	if s.location == "-" {
+		return "standard input"
+	}
+	return storage.Redact(s.location)
+}
+
+// stat describes the file as it was when first asked.
+func (s *source) stat(ctx context.Context) (storage.Info, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.info == nil {
+		info, err := storage.Stat(ctx, s.location, s.options)
+		if err != nil {
+			return info, err
+		}
+		s.info = &info
+	}
+	return *s.info, nil
+}
+
+// Size may be called after stat.
+func (s *source) Size() int64 { return s.info.Size }
+
+func (s *source) Sample(ctx context.Context) (io.ReadCloser, error) {
+	if s.pipe != nil {
+		return s.pipe.open(ctx, true)
+	}
+	return s.Open(ctx)
+}
+
+func (s *source) Open(ctx context.Context) (io.ReadCloser, error) {
+	if s.pipe != nil {
+		return s.pipe.open(ctx, false)
+	}
+	return storage.OpenFile(ctx, s.location, s.options)
+}
+
+func (s *source) OpenAt(ctx context.Context) (storage.File, error) {
+	if s.pipe != nil {
+		return s.pipe.openAt(ctx)
+	}
+	file, err := storage.OpenFile(ctx, s.location, s.options)
+	if err != nil || file.Size() >= 0 {
+		return file, err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	return table.Spool(file)
+}
+
+func hashText(hash uint64) string { return fmt.Sprintf("%016x", hash) }
+
+// fingerprint hashes the file's size and some of its content, or takes known
+// for that. It is "" for a file that can only be read from start to end.
+func (s *source) fingerprint(ctx context.Context, known string) (string, error) {
+	const whole, block = 1 << 20, 64 << 10
+	info, err := s.stat(ctx)
+	if err != nil || info.Size < 0 {
+		return "", err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.hash == "" {
+		s.hash = known
+	}
+	if s.hash != "" {
+		return s.hash, nil
+	}
+	file, err := storage.OpenFile(ctx, s.location, s.options)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	blocks := [][2]int64{{0, info.Size}}
+	if info.Size > whole {
+		// No block from the middle: it would cost a server without ranges half the
+		// file more, and the shards' digests are what guards the middle.
+		blocks = [][2]int64{{0, block}, {info.Size - block, block}}
+	}
+	hash := xxh3.NewSeed(uint64(info.Size))
+	for _, b := range blocks {
+		if _, err := io.Copy(hash, io.NewSectionReader(file, b[0], b[1])); err != nil {
+			return "", err
+		}
+	}
+	s.hash = hashText(hash.Sum64())
+	return s.hash, nil
+}
+
+// start hashes the file's first bytes, which a pipe can tell too. It is "" if
+// the pipe has not yet brought them.
+func (s *source) start(ctx context.Context) (string, error) {
+	const startBytes = 4 << 10
+	file, err := s.Sample(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	if s.pipe != nil && !s.pipe.holds(startBytes) {
+		return "", nil
+	}
+	data, err := io.ReadAll(io.LimitReader(file, startBytes))
+	return hashText(xxh3.Hash(data)), err
+}

@@ -1,0 +1,114 @@
+package prepare
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// surveyors is how many files are looked at at once, to hide a store's latency.
+const surveyors = 16
+
+// A count is what is known of one file without reading it through.
+type count struct {
+	size, rows int64
+	exact      bool
+}
+
+// totals is what is known of a whole list.
+type totals struct {
+	rows   int64
+	shards int
+	exact  bool
+}
+
+func (t totals) enter(m *Manifest) {
+	if t.exact || !m.Complete {
+		m.Rows, m.Shards, m.RowsExact, m.Complete = t.rows, t.shards, t.exact, t.exact
+	}
+}
+
+// add sums counts. Files with no count are taken to be as dense as the others,
+// and files with no size as large.
+func (l *List) add(counts []count) totals {
+	t := totals{exact: true}
+	var rows, size, files float64
+	for _, c := range counts {
+		if c.rows > 0 && c.size > 0 {
+			rows, size, files = rows+float64(c.rows), size+float64(c.size), files+1
+		}
+	}
+	for _, c := range counts {
+		if l.config.allowed(1, t.rows) == 0 {
+			break
+		}
+		if !c.exact && c.rows == 0 && files > 0 {
+			if c.rows = int64(rows / files); c.size > 0 {
+				c.rows = int64(rows / size * float64(c.size))
+			}
+		}
+		taken := l.config.allowed(c.rows, t.rows)
+		t.rows, t.shards, t.exact = t.rows+taken, t.shards+l.config.shardsFor(taken), t.exact && c.exact
+	}
+	if !t.exact {
+		t.shards = 0
+	}
+	return t
+}
+
+// roughTotals goes by the files that OpenList has seen.
+func (l *List) roughTotals() totals {
+	counts := make([]count, len(l.sources))
+	for i, s := range l.first() {
+		counts[i] = count{s.Size(), s.table.Rows, s.table.Exact}
+	}
+	return l.add(counts)
+}
+
+// eachFile visits the files that are not pipes, several at once.
+func (l *List) eachFile(ctx context.Context, visit func(ctx context.Context, index int, s *source) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(surveyors)
+	for index, s := range l.sources {
+		if s.pipe == nil && groupCtx.Err() == nil {
+			group.Go(func() error { return visit(groupCtx, index, s) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// fingerprintAll returns Fingerprint.All. It opens no file that the ledger knows.
+func (l *List) fingerprintAll(ctx context.Context, book *ledger) (string, error) {
+	err := l.eachFile(ctx, func(ctx context.Context, index int, s *source) error {
+		_, _, err := book.file(ctx, index, s)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return joinHashes(l.sources), nil
+}
+
+// survey counts what it can of every file: exactly, if all have footers.
+func (l *List) survey(ctx context.Context, book *ledger) (totals, error) {
+	counts := make([]count, len(l.sources))
+	footers := l.sources[0].table.Exact
+	err := l.eachFile(ctx, func(ctx context.Context, index int, s *source) error {
+		now, saved, err := book.file(ctx, index, s)
+		counts[index].size = now.Size
+		if saved != nil && saved.Rows != uncounted {
+			counts[index].rows, counts[index].exact = saved.Rows, true
+		} else if err == nil && (footers || s.table != nil) {
+			t, err := l.describe(ctx, s)
+			if err != nil {
+				return err
+			}
+			counts[index].rows, counts[index].exact = t.Rows, t.Exact
+		}
+		return err
+	})
+	return l.add(counts), err
+}
