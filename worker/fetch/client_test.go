@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -144,10 +145,11 @@ func TestCertificatesCanBeIgnored(t *testing.T) {
 
 func TestConnectionsAndSessionsAreReused(t *testing.T) {
 	t.Parallel()
+	var mu sync.Mutex
 	var seen []string
 	r := newRig(t, standin.Options{OnRequest: func(request *http.Request) {
-		environment.Lock()
-		defer environment.Unlock()
+		mu.Lock()
+		defer mu.Unlock()
 		seen = append(seen, fmt.Sprint(request.RemoteAddr, " ", request.TLS.DidResume))
 	}})
 	r.opts.Retries = 0
@@ -158,8 +160,8 @@ func TestConnectionsAndSessionsAreReused(t *testing.T) {
 	r.SetDown(true) // which leaves the idle connection dead
 	r.SetDown(false)
 	expect(t, fetchAll(t, c, r.URL("https", "a.test", "/pic/a")), tally{success: 1})
-	environment.Lock()
-	defer environment.Unlock()
+	mu.Lock()
+	defer mu.Unlock()
 	if seen = slices.Compact(seen); len(seen) != 2 || !strings.HasSuffix(seen[1], "true") {
 		t.Errorf("connections, and whether they resumed: %v", seen)
 	}

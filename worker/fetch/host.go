@@ -28,8 +28,8 @@ type host struct {
 	queue   rowQueue
 	active  int
 	started time.Time // its latest request
-	counted int // its part of Client.runnable
-	index   int // in Client.ready, or -1
+	counted int       // its part of Client.runnable
+	index   int       // in Client.ready, or -1
 	crowded bool
 	alarm   alarm
 	idle    []*list.Element // of Client.idle, the oldest first

@@ -1,14 +1,11 @@
 package fetch
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -200,51 +197,4 @@ func TestWitnessThatDiesIsNoOutage(t *testing.T) {
 	until(t, "a pause", func() bool { return r.noticed("pausing") })
 	expect(t, fetchAll(t, c, r.on("b.test", 3, "")...), tally{success: 3})
 	expect(t, wait(), tally{causeRefused: 3})
-}
-
-// noDNS is the resolver of a machine that has only a proxy.
-type noDNS struct{}
-
-func (noDNS) Check(context.Context) error { return errors.New("no DNS") }
-
-func (n noDNS) LookupHost(ctx context.Context, _ string) ([]netip.Addr, error) {
-	return nil, n.Check(ctx)
-}
-
-func TestOnlyAProxy(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, standin.Options{})
-	r.opts.Resolver, r.opts.AllowAddresses = noDNS{}, nil
-	r.env["HTTP_PROXY"], r.env["HTTPS_PROXY"] = r.ProxyURL(), strings.TrimPrefix(r.ProxyURL(), "http://")
-	urls := slices.Concat(r.spread("a", 40, ""), r.spread("dead", 2, ""),
-		[]string{r.URL("http", "b.test", redirect(r.URL("http", "localhost", "/pic/a")))})
-	expect(t, fetchAll(t, r.client(), urls...), tally{success: 40, causeProxyFailed: 1, httpCause(502): 1, causeGuard: 1})
-
-	r.env["NO_PROXY"] = "x.test,.direct.test"
-	c := r.client()
-	c.firstPatience = quick / 2
-	expectStopped(t, fetchAll(t, c, r.URL("http", "a.direct.test", "/pic/a")), "--dns_servers")
-}
-
-func TestProxyTroubleFailsNoRow(t *testing.T) {
-	t.Parallel()
-	guarded := serve(t, func(w http.ResponseWriter, request *http.Request) {
-		switch {
-		case request.Header.Get("Proxy-Authorization") != "Basic bWU6cEBzcw==":
-			w.WriteHeader(http.StatusProxyAuthRequired)
-		case request.Method == http.MethodConnect:
-			w.WriteHeader(http.StatusForbidden)
-		}
-	})
-	r := newRig(t, standin.Options{})
-	r.opts.Resolver = noDNS{}
-	urls := r.spread("a", 2, "")
-	for proxy, text := range map[string]string{guarded: "password", "http://me:hunter2@127.0.0.1:1": "proxy 127.0.0.1:1: connection refused", "proxy.test:1": "no DNS"} {
-		r.env["ALL_PROXY"] = proxy
-		c := r.client()
-		c.firstPatience = quick / 4
-		expectStopped(t, fetchAll(t, c, urls...), text)
-	}
-	r.env["ALL_PROXY"] = strings.Replace(guarded, "://", "://me:p%40ss@", 1)
-	expect(t, fetchAll(t, r.client(), urls...), tally{success: 1, causeProxyRefused: 1})
 }

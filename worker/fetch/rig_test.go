@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"net/http"
@@ -21,7 +22,12 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/resolver"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	// Most tests wait for a timeout or a rate, so more of them fit than there are cores.
+	testing.Init()
+	_ = flag.Set("test.parallel", "8")
+	testenv.Main(m)
+}
 
 const (
 	success = "success"
@@ -99,6 +105,7 @@ func newIn(env map[string]string, opts Options) (*Client, error) {
 	environment.Lock()
 	defer environment.Unlock()
 	for _, name := range []string{"SSL_CERT_FILE", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"} {
+		defer os.Unsetenv(name) //nolint:errcheck // the name is valid
 		if err := errors.Join(os.Unsetenv(strings.ToLower(name)), os.Setenv(name, env[name])); err != nil {
 			return nil, err
 		}

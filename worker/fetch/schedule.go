@@ -86,9 +86,9 @@ func (c *Client) bottleneck(now time.Time) string {
 		return obstacle
 	case c.lookups > 0 && c.lookups >= len(c.crowded) && c.lookups >= c.inFlight/4:
 		return waitDNS
-	case c.queued > 0 && c.HostRate > 0:
+	case c.queued > c.inFlight && c.HostRate > 0:
 		return waitRate
-	case c.queued > 0 || c.draining:
+	case c.queued > c.inFlight || c.draining:
 		return waitHost
 	}
 	return ""
@@ -111,8 +111,9 @@ func (c *Client) start(h *host, now time.Time) {
 		Timeout: c.Timeout, HeadWait: c.Timeout, Spent: r.spent, MaxBytes: c.MaxBytes,
 	}}
 	if c.draining && r.timedOut && r.retries >= c.Retries {
-		// A passing failure is over by now or never, and the whole run waits for this try.
-		t.request.HeadWait = max(c.Timeout/4, min(c.Timeout, 2*time.Second))
+		// The whole run waits for this try. If the failure has passed, the answer
+		// comes about as soon as other hosts' do.
+		t.request.HeadWait = min(max(c.Timeout/4, 2*time.Second, c.tuner.slowest*3/2), c.Timeout)
 	}
 	if last := len(h.idle) - 1; last >= 0 {
 		t.conn = c.idle.Remove(h.idle[last]).(*idleConn).conn

@@ -44,7 +44,7 @@ func (c *Client) settle(t *try, now time.Time) {
 		r.stuck = time.Time{}
 	}
 	if t.outcome == succeeded {
-		c.tuner.succeeded(r.timedOut)
+		c.tuner.succeeded(t.spent, r.timedOut)
 		c.finish(r, t.response, nil)
 	} else if !c.abandon(r) {
 		c.advance(t)

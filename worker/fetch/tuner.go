@@ -31,12 +31,14 @@ type tuner struct {
 	linkFull time.Time // the last time that it was the link's doing
 	ranShort time.Time // of descriptors or ports
 	ticked   time.Time
+	slowest  time.Duration // the longest recent wait for headers that was worth it
 
 	short, long          sample // at the start of the two periods
 	fullPeriods          int    // short ones, in a row
+	arrived              int    // in this short period
 	lastRate             float64
 	grew                 bool // in the last long period
-	successes, recovered int
+	successes, recovered int  // in this long period: all, and those on a retry after a timeout
 }
 
 type sample struct {
@@ -61,7 +63,9 @@ func newTuner(s *settings) tuner {
 	return tuner{limit: min(start, most), most: most, timeout: s.Timeout}
 }
 
-func (t *tuner) succeeded(afterTimeout bool) {
+func (t *tuner) succeeded(headWait time.Duration, afterTimeout bool) {
+	t.slowest = max(headWait, t.slowest-t.slowest/256)
+	t.arrived++
 	if t.successes++; afterTimeout {
 		t.recovered++
 	}
@@ -71,8 +75,8 @@ func (t *tuner) cut(limit, least int) {
 	t.limit = min(t.limit, max(limit, least))
 }
 
-func (t *tuner) grow(factor float64) {
-	t.limit = min(int(float64(t.limit)*factor)+1, t.most)
+func (t *tuner) grow(by int) {
+	t.limit = min(t.limit+by+1, t.most)
 }
 
 func (t *tuner) tick(now sample) {
@@ -94,21 +98,19 @@ func (t *tuner) tick(now sample) {
 func (t *tuner) endShortPeriod(now sample) {
 	rate := now.rateSince(t.short)
 	bodySeconds := float64(now.reading) * float64(now.averageBody) / rate
-	switch {
-	case now.reading >= leastLimit && rate >= leastLink && bodySeconds > t.timeout.Seconds()/5:
-		if t.fullPeriods++; t.fullPeriods > 1 {
-			t.strained, t.linkFull = now.at, now.at
-		}
-	case !t.wanted:
+	if now.reading < leastLimit || rate < leastLink || bodySeconds <= t.timeout.Seconds()/5 {
 		t.fullPeriods = 0
-	case now.at.Sub(latest(t.strained, t.ranShort)) < cautionTime:
-		t.fullPeriods = 0
-		t.grow(1.05)
-	default:
-		t.fullPeriods = 0
-		t.grow(1.5)
+	} else if t.fullPeriods++; t.fullPeriods > 1 {
+		t.strained, t.linkFull = now.at, now.at
 	}
-	t.short, t.wanted = now, false
+	switch {
+	case !t.wanted || t.fullPeriods > 0:
+	case now.at.Sub(latest(t.strained, t.ranShort)) < cautionTime:
+		t.grow(t.limit / 20)
+	default: // only pictures that arrive show that there is room for many more
+		t.grow(max(t.limit/20, min(t.limit/2, 2*t.arrived)))
+	}
+	t.short, t.wanted, t.arrived = now, false, 0
 }
 
 // endLongPeriod climbs towards the best throughput while bodies are slow. If each
@@ -123,7 +125,7 @@ func (t *tuner) endLongPeriod(now sample) {
 		t.grew, rate = false, 0
 	case t.grew && rate > 1.1*t.lastRate, !t.grew && rate < 0.87*t.lastRate:
 		t.grew = true
-		t.grow(1.3)
+		t.grow(t.limit * 3 / 10)
 	default:
 		t.grew = false
 		t.cut(min(t.limit, now.inFlight)*3/4, leastLimit)

@@ -150,7 +150,12 @@ func (s *Session) handshake(host string) error {
 			return trust.Verify(state.PeerCertificates, host, time.Now())
 		}
 	}
-	secure := tls.Client(s.conn.stream, config)
+	below := s.conn.stream
+	if !s.conn.secure() { // else this is TLS inside a proxy's TLS
+		below = &records{Conn: below, meter: &s.conn.meter}
+		s.readAheadOf(s.conn)
+	}
+	secure := tls.Client(below, config)
 	s.conn.stream = secure
 	return secure.Handshake() // the socket has the deadline, and closes with the context
 }

@@ -66,12 +66,15 @@ func (c *Conn) Close() {
 	_ = c.TCPConn.Close() // nothing is unsent
 }
 
+func (c *Conn) secure() bool { return c.stream != net.Conn(&c.meter) }
+
 // Session makes one request after another, reusing its buffers.
 type Session struct {
 	Trace Trace
 
 	dialer     *Dialer
 	reader     *bufio.Reader
+	ahead      *bufio.Reader // below TLS; nil until needed
 	out        []byte
 	ctx        context.Context
 	conn       *Conn
@@ -114,7 +117,9 @@ func (s *Session) Send(ctx context.Context, request *Request, conn *Conn) (Head,
 }
 
 func (s *Session) adopt(conn *Conn) {
-	s.conn, conn.session = conn, s
+	if s.conn, conn.session = conn, s; conn.secure() {
+		s.readAheadOf(conn)
+	}
 	s.unwatch = context.AfterFunc(s.ctx, conn.Close)
 	_ = conn.SetDeadline(s.clock.deadline()) // fails only if closed, and then so does the next write
 }
@@ -183,12 +188,15 @@ func (s *Session) End() *Conn {
 		s.discarding = true
 		reusable = conn.SetDeadline(time.Now().Add(discardWait)) == nil
 	}
-	if reusable && s.body.discard() && s.reader.Buffered() == 0 && s.unwatch() {
+	reusable = reusable && s.body.discard() && s.reader.Buffered() == 0 && (!conn.secure() || s.ahead.Buffered() == 0)
+	if reusable && s.unwatch() {
 		s.conn = nil
 	} else {
 		s.drop()
 		conn = nil
 	}
-	s.reader.Reset(nil)
+	if s.reader.Reset(nil); s.ahead != nil {
+		s.ahead.Reset(nil)
+	}
 	return conn
 }
