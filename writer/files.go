@@ -7,15 +7,22 @@ import (
 	"io/fs"
 	"math"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
-// parallelMembers hides the round trip that each small file costs on a file
-// server or in an object store.
-const parallelMembers = 16
+const (
+	// parallelMembers hides the round trip that each small file costs on a file
+	// server or in an object store.
+	parallelMembers = 16
+	// On a local disk, threads would only spin on the folder's lock. So files are
+	// written one by one until slowRun of them in a row have each taken roundTrip.
+	slowRun   = 16
+	roundTrip = 300 * time.Microsecond
+)
 
 // memberExtensions are all that a sample's files can have.
 var memberExtensions = append([]string{jsonExtension, textExtension}, pictureExtensions...)
@@ -27,6 +34,7 @@ type folderWriter struct {
 	staged storage.StagedFolder
 	sum    digester
 
+	slow   int // files in a row
 	adders *errgroup.Group
 	failed context.Context // ends when an adder fails
 
@@ -57,11 +65,10 @@ func createFolder(ctx context.Context, a *attempt, name string) (sampleWriter, e
 func (w *folderWriter) write(s *sample) error {
 	if s.outcome.Status == Success {
 		err := s.eachMember(func(extension string, data []byte) error {
-			name, data := s.key+"."+extension, bytes.Clone(data)
+			name := s.key + "." + extension
 			w.sum.addMember(name, data)
 			delete(w.present, name)
-			w.adders.Go(func() error { return w.staged.Add(w.failed, name, data) })
-			return context.Cause(w.failed)
+			return w.add(name, data)
 		})
 		if err != nil {
 			return err
@@ -75,6 +82,20 @@ func (w *folderWriter) write(s *sample) error {
 		}
 	}
 	return nil
+}
+
+func (w *folderWriter) add(name string, data []byte) error {
+	if w.slow >= slowRun {
+		data := bytes.Clone(data)
+		w.adders.Go(func() error { return w.staged.Add(w.failed, name, data) })
+		return context.Cause(w.failed)
+	}
+	start := time.Now()
+	err := w.staged.Add(w.ctx, name, data)
+	if w.slow++; time.Since(start) < roundTrip {
+		w.slow = 0
+	}
+	return err
 }
 
 func (w *folderWriter) seal() (part, error) {

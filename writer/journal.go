@@ -87,18 +87,19 @@ func (d *Dataset) rollForward(ctx context.Context, entry commitEntry) error {
 	}
 	// A latecomer can create a journal after the winner's is gone. The winner's
 	// goes only once its stats file is there, so this check must follow the read.
-	if done, err := d.donePass(ctx, entry.shard); err != nil || done >= entry.pass {
+	done, err := d.donePass(ctx, entry.shard)
+	if err != nil || done >= entry.pass {
 		return err
 	}
 	for _, p := range j.Parts {
-		if err := d.publish(ctx, p); err != nil {
+		if err := d.publish(ctx, p, done > 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *Dataset) publish(ctx context.Context, p part) error {
+func (d *Dataset) publish(ctx context.Context, p part, swap bool) error {
 	if p.Folder {
 		err := d.bulk.PublishFolder(ctx, p.Name, p.Token, p.Drop)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -112,7 +113,10 @@ func (d *Dataset) publish(ctx context.Context, p part) error {
 	}
 	// The token is spent. Only the content tells whether it was published or lost.
 	found, err := d.measure(ctx, p.Name)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && found != p.Digest {
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && swap:
+		return nil // the shard looked done all along, so its tar may have been moved away
+	case missing || err == nil && found != p.Digest:
 		return errVoid
 	}
 	return err

@@ -115,6 +115,16 @@ func TestExtensions(t *testing.T) {
 	}
 }
 
+// With --disable_all_reencoding, an empty reply is a success.
+func TestEmptyPictureIsNotNull(t *testing.T) {
+	for _, format := range realFormats {
+		d, shard := onDisk(t), testShard(format, 2, "a")
+		shard.Outcome = func(int) (Outcome, error) { return Outcome{Status: Success}, nil }
+		commit(t, d, shard)
+		wantSound(t, d)
+	}
+}
+
 func TestRowGroupsDoNotFollowBatches(t *testing.T) {
 	shard := testShard(parquetFormat, groupRows+300, "a")
 	large := make([]byte, groupBytes)

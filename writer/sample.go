@@ -29,7 +29,7 @@ type sample struct {
 }
 
 func newSample(t *table) *sample {
-	s := &sample{table: t, cells: make([]cell, t.leading+1+len(t.outcomes))}
+	s := &sample{table: t, cells: make([]cell, t.metadataColumns())}
 	for i := range s.cells {
 		s.jsonNames = append(s.jsonNames, append(appendQuoted(nil, t.schema.Field(i).Name), ": "...))
 	}

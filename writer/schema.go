@@ -108,6 +108,9 @@ func newTable(input *arrow.Schema, l Layout) (*table, error) {
 	return t, nil
 }
 
+// metadataColumns counts the columns other than the picture.
+func (t *table) metadataColumns() int { return t.leading + 1 + len(t.outcomes) }
+
 func nullable(name string, kind arrow.DataType) arrow.Field {
 	return arrow.Field{Name: name, Type: kind, Nullable: true}
 }

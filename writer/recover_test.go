@@ -1,0 +1,63 @@
+package writer
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest"
+)
+
+// crashAtPublish leaves a journal of which nothing has been carried out.
+func crashAtPublish(t *testing.T, d *Dataset, shard Shard) {
+	view, _, _ := faulty(d, storagetest.Fault{Crash: true, Match: func(s storagetest.Step) bool {
+		return s.Op == "Publish" || s.Name == "PublishFolder"
+	}})
+	if _, err := view.Commit(t.Context(), shard); !errors.Is(err, storagetest.ErrInjected) {
+		t.Fatal(err)
+	}
+}
+
+func TestRecoverAllFinishesDecidedCommits(t *testing.T) {
+	eachCommitKind(t, func(t *testing.T, fresh func() *Dataset, format string, _ int) {
+		clean, d := cleanRuns{}, fresh()
+		crashAtPublish(t, d, clean.of(t, passOf(format, 1, "a")))
+		wantSame(t, published(t, d), nil)
+		check(t, d.RecoverAll(t.Context()))
+		clean.wantWhole(t, d)
+	})
+}
+
+// A bucket's lifecycle rule, or a purge of scratch space, takes the staged files.
+func TestJournalWithoutItsFilesIsVoid(t *testing.T) {
+	eachCommitKind(t, func(t *testing.T, fresh func() *Dataset, format string, _ int) {
+		clean, d, ctx := cleanRuns{}, fresh(), t.Context()
+		commit(t, d, clean.of(t, passOf(format, 1, "old")))
+		crashAtPublish(t, d, passOf(format, 2, "a"))
+		check(t, d.store.Discard(ctx, testName.file(tarSuffix)))
+		for _, entry := range must(d.commits(ctx))[testName.ID] {
+			if entry.tag != journalTag {
+				check(t, d.store.Remove(ctx, entry.path()))
+			}
+		}
+		check(t, d.RecoverAll(ctx))
+		wantSame(t, published(t, d), clean["old1"])
+		commit(t, d, clean.of(t, passOf(format, 2, "b")))
+		clean.wantWhole(t, d)
+	})
+}
+
+func TestTarMovedAwayInMidSwap(t *testing.T) {
+	d := onDisk(t)
+	commit(t, d, passOf(webdatasetFormat, 1, "old"))
+	view, _, _ := faulty(d, storagetest.Fault{Crash: true, Match: func(s storagetest.Step) bool {
+		return s.Op == "Publish" && s.Name == testName.file(statsSuffix)
+	}})
+	if _, err := view.Commit(t.Context(), passOf(webdatasetFormat, 2, "a")); err == nil {
+		t.Fatal("the commit survived a crash")
+	}
+	moved := content(t, d)["00002.tar"]
+	check(t, d.store.Remove(t.Context(), "00002.tar"))
+	check(t, d.RecoverAll(t.Context()))
+	putFile(t, d, "00002.tar", moved)
+	wantSound(t, d)
+}
