@@ -22,7 +22,7 @@ type source struct {
 	w, h        int // as stored
 	orientation raster.Orientation
 	// pixels is how many the decoder makes room for, if more than w by h, and
-	// bytesPerPixel what it takes for each.
+	// bytesPerPixel what it takes for each, besides the planes that it returns.
 	pixels, bytesPerPixel int64
 	jpeg                  *jpegfile.Header
 	decode                func(*workspace, native.Shrink) (*raster.Image, error)
@@ -104,12 +104,12 @@ func orientation(data []byte) raster.Orientation {
 
 func openJPEG(src []byte) (source, error) {
 	h, err := jpegfile.ReadHeader(src)
-	s := source{w: h.W, h: h.H, orientation: orientation(h.EXIF), jpeg: &h, bytesPerPixel: 3}
+	s := source{w: h.W, h: h.H, orientation: orientation(h.EXIF), jpeg: &h}
 	if h.Buffered {
-		s.bytesPerPixel += 2 * int64(len(h.Components))
+		s.bytesPerPixel = 2 * int64(len(h.Components))
 	}
 	if !native.Tuned {
-		s.bytesPerPixel *= 2
+		s.bytesPerPixel = 2*s.bytesPerPixel + 4
 	}
 	s.decode = func(w *workspace, shrink native.Shrink) (*raster.Image, error) {
 		if jpegfile.TooManyScans(src) {
@@ -122,9 +122,9 @@ func openJPEG(src []byte) (source, error) {
 
 func openPNG(src []byte) (source, error) {
 	f, err := container.ReadPNG(src)
-	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF), bytesPerPixel: 7}
+	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF), bytesPerPixel: 4}
 	if f.Depth > 8 || f.Interlaced {
-		s.bytesPerPixel = 15
+		s.bytesPerPixel = 12
 	}
 	s.decode = func(w *workspace, _ native.Shrink) (*raster.Image, error) {
 		return w.codec.DecodePNG(w.arena, src, f)
@@ -134,9 +134,9 @@ func openPNG(src []byte) (source, error) {
 
 func openWebP(src []byte) (source, error) {
 	f, err := container.ReadWebP(src)
-	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF), bytesPerPixel: 11}
+	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF), bytesPerPixel: 8}
 	if f.OpaqueLossy() && !f.Animated {
-		s.bytesPerPixel = 4
+		s.bytesPerPixel = 2
 	}
 	s.decode = func(w *workspace, _ native.Shrink) (*raster.Image, error) {
 		m, err := native.DecodeWebP(w.arena, f)
@@ -151,7 +151,7 @@ func openWebP(src []byte) (source, error) {
 
 func openGIF(src []byte) (source, error) {
 	c, err := gif.DecodeConfig(bytes.NewReader(src))
-	s := source{w: c.Width, h: c.Height, bytesPerPixel: 8}
+	s := source{w: c.Width, h: c.Height, bytesPerPixel: 5}
 	s.decode = func(w *workspace, _ native.Shrink) (*raster.Image, error) {
 		frame, err := gif.Decode(bytes.NewReader(src))
 		if err != nil || frame.Bounds().Empty() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"image"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -142,4 +143,23 @@ func TestOnlyLargePicturesWaitForMemory(t *testing.T) {
 	if _, err := p.Process(t.Context(), nil, large, nil); err != nil || !p.inFlight.TryAcquire(p.budget) {
 		t.Errorf("the picture failed or kept its share: %v", err)
 	}
+}
+
+// These codecs are shared libraries or WebAssembly, with state of their own.
+func TestConcurrentWebPAndAVIF(t *testing.T) {
+	dir, _ := python(t, `save_avif("a.avif", photo); photo.save("a.webp")`)
+	p := processor(t, func(o *Options) { o.Size, o.Format = 32, "webp" })
+	var group sync.WaitGroup
+	for _, name := range []string{"a.avif", "a.webp"} {
+		src := readFile(t, filepath.Join(dir, name))
+		want, _ := p.Process(t.Context(), nil, src, nil)
+		for range 4 {
+			group.Go(func() {
+				if got, err := p.Process(t.Context(), nil, src, nil); err != nil || !bytes.Equal(got.Data, want.Data) {
+					t.Errorf("%s came out differently: %v", name, err)
+				}
+			})
+		}
+	}
+	group.Wait()
 }

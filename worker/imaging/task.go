@@ -29,7 +29,13 @@ type task struct {
 // memory estimates the bytes that the task takes at its peak.
 func (t *task) memory() int64 {
 	const perOutputPixel = 12 // the resized picture, its canvas and the encoder's copy
-	return max(t.pixels, int64(t.w)*int64(t.h))*t.bytesPerPixel + int64(t.layout.x.Canvas)*int64(t.layout.y.Canvas)*perOutputPixel
+	pixels := max(t.pixels, int64(t.w)*int64(t.h))
+	planes := 3 * pixels
+	if t.jpeg != nil && Tuned {
+		by := int64(t.shrink(0, 1, 1))
+		planes /= by * by
+	}
+	return planes + pixels*t.bytesPerPixel + int64(t.layout.x.Canvas)*int64(t.layout.y.Canvas)*perOutputPixel
 }
 
 func (t *task) run(dst []byte) (Picture, error) {

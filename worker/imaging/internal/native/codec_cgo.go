@@ -37,8 +37,8 @@ func NewCodec() *Codec { return &Codec{C.codec_new(), C.vector_kernels()} }
 // Close frees the codec.
 func (c *Codec) Close() { C.codec_free(c.state) }
 
-// UsePortable turns the vector instructions off, for comparison.
-func (c *Codec) UsePortable() { c.kernels = &C.portable_kernels }
+// usePortable turns the vector instructions off, for tests, which cannot name C.
+func (c *Codec) usePortable() { c.kernels = &C.portable_kernels }
 
 // Run does a job, and returns the JPEG file if it asks for one.
 func (c *Codec) Run(a *raster.Arena, job Job) ([]byte, error) {

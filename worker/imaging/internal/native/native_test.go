@@ -28,7 +28,7 @@ type rig struct {
 
 func newRig(t testing.TB) rig {
 	r := rig{new(raster.Arena), NewCodec(), NewCodec()}
-	r.portable.UsePortable()
+	r.portable.usePortable()
 	t.Cleanup(func() {
 		r.Close()
 		r.vector.Close()
@@ -253,7 +253,9 @@ func TestPNGDecodesAsGoDoes(t *testing.T) {
 		if !r.checkPNG(t, pngOf(w, h, colour, stream)) {
 			t.Fatalf("case %d is no PNG file", i)
 		}
-		r.checkPNG(t, pngOf(w, h, colour, damage(rng, stream)))
+		for range 5 {
+			r.checkPNG(t, pngOf(w, h, colour, damage(rng, stream)))
+		}
 
 		short := pngOf(w, h+1, colour, stream)
 		f, _ := container.ReadPNG(short)

@@ -38,7 +38,7 @@ func (a *Arena) Bytes(n int) []byte {
 	if b == nil {
 		// Lack of memory is no fault of the picture: let the runtime find
 		// some, or end the process with the shard unfinished.
-		b = make([]byte, size)
+		b = make([]byte, n+slack)
 		a.pinned.Pin(&b[0])
 	} else {
 		a.mapped = append(a.mapped, b)
@@ -73,7 +73,11 @@ func (a *Arena) Close() {
 	a.Reset()
 }
 
+// mapMemory returns nil if the memory must come from Go's heap.
 func mapMemory(n int) []byte {
+	if sanitized {
+		return nil
+	}
 	b, err := unix.Mmap(-1, 0, n, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
 		return nil

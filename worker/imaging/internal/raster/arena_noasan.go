@@ -1,0 +1,5 @@
+//go:build !asan
+
+package raster
+
+const sanitized = false
