@@ -24,9 +24,10 @@ func Create(ctx context.Context, location string, list *List, firstShard int) (*
 		return nil, err
 	}
 	p.given = &list.config
-	m := Manifest{FormatVersion: formatVersion, Options: list.config, FirstShard: firstShard, Input: list.input}
+	m := list.Manifest()
+	m.FirstShard = firstShard
 	if err = p.checkEmpty(ctx); err == nil {
-		err = p.start(ctx, m, list)
+		err = p.start(ctx, m)
 	}
 	if errors.Is(err, fs.ErrExist) {
 		err = p.resume(ctx, m, list)
@@ -58,12 +59,11 @@ func (p *Plan) checkEmpty(ctx context.Context) error {
 	return nil
 }
 
-func (p *Plan) start(ctx context.Context, m Manifest, list *List) error {
+func (p *Plan) start(ctx context.Context, m Manifest) error {
 	// The heartbeat comes first, so that no worker sees a plan without one.
 	if _, err := p.keepAlive(ctx); err != nil {
 		return err
 	}
-	list.roughTotals().enter(&m)
 	return p.save(ctx, m, storage.Exclusive)
 }
 
@@ -114,7 +114,6 @@ func (p *Plan) resume(ctx context.Context, m Manifest, list *List) error {
 				m.Input.Mended = append(m.Input.Mended, now.state())
 			}
 			*now = m
-			list.roughTotals().enter(now)
 		}
 		now.Options = m.Options
 		return nil

@@ -34,7 +34,7 @@ type List struct {
 // OpenList finds the files of config.URLList, and detects the formats and checks
 // the columns of the first few. It writes nothing.
 func OpenList(ctx context.Context, config Config) (*List, error) {
-	if err := config.Validate(); err != nil {
+	if err := withoutTypes(config).Validate(); err != nil {
 		return nil, err
 	}
 	if len(config.URLList) == 0 {
@@ -93,6 +93,14 @@ func (l *List) describe(ctx context.Context, s *source) (*table.Table, error) {
 	}
 	t, err := table.Describe(ctx, s, l.reading)
 	return t, s.blame(err)
+}
+
+// Manifest returns what a new plan of the list would start with, from shard 0.
+// Create may accept a list that this differs in, if it was mended after an error.
+func (l *List) Manifest() Manifest {
+	m := Manifest{FormatVersion: formatVersion, Options: l.config, Input: l.input}
+	l.roughTotals().enter(&m)
+	return m
 }
 
 // Files returns the locations of the list's files, in the order that they are

@@ -103,8 +103,8 @@ func (m *shardMaker) addRow(batch table.Batch, row int) {
 		case roleAdditional, roleCaption:
 			if !builder.Append(cell) {
 				text, _ := cell.Text()
-				m.flaw(flawType, "%.40q does not fit the column %q, which the start of the list made %s, and is null; convert the list to Parquet to state the type",
-					text, c.name, m.list.schema.Field(i).Type)
+				m.flaw(flawType, "%.40q does not fit the column %q, which is %s, and is null; to keep such values, give it in --save_additional_columns as %s:string or %[4]s:float64",
+					text, c.name, m.list.schema.Field(i).Type, c.name)
 			}
 		case roleBoxes:
 			fetch = m.addBoxes(builder, cell)

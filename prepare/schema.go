@@ -1,10 +1,12 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/img2dataset-go/img2dataset-go/prepare/internal/column"
@@ -27,7 +29,30 @@ const (
 type shardColumn struct {
 	name string
 	role role
-	from int // in a table.Batch
+	from int            // in a table.Batch
+	typ  arrow.DataType // if the user gave it
+}
+
+// splitType divides an additional column given as name:type.
+func splitType(given string) (string, arrow.DataType) {
+	for suffix, typ := range map[string]arrow.DataType{
+		":string": arrow.BinaryTypes.String, ":int64": arrow.PrimitiveTypes.Int64,
+		":float64": arrow.PrimitiveTypes.Float64, ":bool": arrow.FixedWidthTypes.Boolean,
+	} {
+		if name, found := strings.CutSuffix(given, suffix); found && name != "" {
+			return name, typ
+		}
+	}
+	return given, nil
+}
+
+// withoutTypes returns c with the bare names of its additional columns.
+func withoutTypes(c Config) Config {
+	c.SaveAdditionalColumns = slices.Clone(c.SaveAdditionalColumns)
+	for i, given := range c.SaveAdditionalColumns {
+		c.SaveAdditionalColumns[i], _ = splitType(given)
+	}
+	return c
 }
 
 // shardColumns returns the shards' columns in img2dataset's order, and what to
@@ -39,13 +64,14 @@ func shardColumns(c Config) (columns []shardColumn, reading table.Options) {
 	}
 	add := func(name string, role role, from, flag string) {
 		if from != "" {
-			columns = append(columns, shardColumn{name, role, len(reading.Columns)})
+			columns = append(columns, shardColumn{name: name, role: role, from: len(reading.Columns)})
 			reading.Columns = append(reading.Columns, table.Column{Name: from, Flag: flag})
 		}
 	}
-	for _, name := range c.SaveAdditionalColumns {
-		if name != c.BBoxCol {
+	for _, given := range c.SaveAdditionalColumns {
+		if name, typ := splitType(given); name != c.BBoxCol && name != "" {
 			add(name, roleAdditional, name, "--save_additional_columns")
+			columns[len(columns)-1].typ = typ
 		}
 	}
 	add(c.BBoxCol, roleBoxes, c.BBoxCol, "--bbox_col")
@@ -58,10 +84,9 @@ func shardColumns(c Config) (columns []shardColumn, reading table.Options) {
 	return columns, reading
 }
 
-// typeSampleBytes is how much of the additional cells of a text list decides
-// their types, counting at least typeSampleRowBytes a row: up to 130,000 rows,
-// read in a fraction of a second.
-const typeSampleBytes, typeSampleRowBytes = 32 << 20, 256
+// typeSampleBytes is how much of a text list decides the types of its additional
+// columns: some 200,000 rows, which take a fraction of a second to read.
+const typeSampleBytes = 32 << 20
 
 var errSampled = errors.New("the sample is large enough")
 
@@ -74,7 +99,7 @@ func (l *List) findSchema(ctx context.Context) (*arrow.Schema, error) {
 		if s.table.Form == column.Typed {
 			err = l.stateTypes(s.table, guesses)
 		} else if additional > 0 && left > 0 {
-			err = l.sampleTypes(ctx, s.table, guesses, &left)
+			err = l.sampleTypes(ctx, s, guesses, &left)
 		}
 		if err != nil {
 			return nil, s.blame(err)
@@ -85,7 +110,7 @@ func (l *List) findSchema(ctx context.Context) (*arrow.Schema, error) {
 		fields[i] = arrow.Field{Name: c.name, Type: arrow.BinaryTypes.String, Nullable: true}
 		switch c.role {
 		case roleAdditional:
-			fields[i].Type = guesses[i].Type()
+			fields[i].Type = cmp.Or(c.typ, guesses[i].Type())
 		case roleBoxes:
 			fields[i].Type = column.BoxesType()
 		}
@@ -110,20 +135,21 @@ func (l *List) stateTypes(t *table.Table, guesses []column.Guess) error {
 	return nil
 }
 
-func (l *List) sampleTypes(ctx context.Context, t *table.Table, guesses []column.Guess, left *int) error {
-	err := t.Read(ctx, table.Pass{Sample: true, Batch: func(batch table.Batch) error {
-		size, settled := 0, true
+func (l *List) sampleTypes(ctx context.Context, s *source, guesses []column.Guess, left *int) error {
+	err := s.table.Read(ctx, table.Pass{Sample: true, Batch: func(batch table.Batch) error {
+		settled := true
 		for i := range guesses {
 			values := batch.Columns[l.columns[i].from]
 			for row := range batch.Len {
-				guesses[i].See(column.Cell{Values: values, Row: row, Form: t.Form})
+				guesses[i].See(column.Cell{Values: values, Row: row, Form: s.table.Form})
 			}
-			settled = settled && guesses[i].Settled()
+			settled = settled && (guesses[i].Settled() || l.columns[i].typ != nil)
 		}
 		for _, values := range batch.Columns {
-			size += int(values.Data().SizeInBytes())
+			*left -= int(values.Data().SizeInBytes())
 		}
-		if *left -= max(size, batch.Len*typeSampleRowBytes); settled || *left <= 0 {
+		// A pipe keeps whole lines for the next reader, not just these cells.
+		if settled || *left <= 0 || s.pipe != nil && len(s.pipe.kept) > 2*typeSampleBytes {
 			return errSampled
 		}
 		return nil

@@ -140,10 +140,12 @@ func skipContainer(data []byte, at, depth int) (end int, err error) {
 		return at, ErrDeep
 	}
 	closer := closerOf(data[at])
-	if at = skipSpace(data, at+1); at < len(data) && data[at] == closer {
-		return at + 1, nil
-	}
+	at++
 	for next := byte(0); next != closer; {
+		// A comma after the last item does no harm.
+		if at = skipSpace(data, at); at < len(data) && data[at] == closer {
+			return at + 1, nil
+		}
 		if closer == '}' {
 			if at, _, err = expect(data, at, '"', '"'); err != nil {
 				return at, err
