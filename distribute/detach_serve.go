@@ -1,0 +1,150 @@
+package distribute
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/slurm"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+)
+
+// Serve is the run inside the coordinator's job. End ctx on a signal: on USR1,
+// the warning of the time limit, with the cause ErrHandOver.
+//
+// After that warning, at the time limit, on preemption and on a requeue, it
+// leaves the workers to a successor and returns ErrHandOver. After scancel it
+// cancels them.
+func (c Coordinator) Serve(ctx context.Context, opts Options) (worker.Progress, error) {
+	self, id := os.Getenv("SLURM_JOB_ID"), os.Getenv(coordinatorVariable)
+	if self == "" || id == "" {
+		return worker.Progress{}, errors.New("a coordinator runs only in the job that --detach submits")
+	}
+	t, err := openTarget(ctx, c.Config)
+	if err != nil {
+		return worker.Progress{}, err
+	}
+	j := work{target: t, config: c.Config}.launchJob(opts, true)
+	j.ID = id
+	p, err := c.post(j)
+	if err != nil {
+		return worker.Progress{}, err
+	}
+	opts.notify("job %s is the coordinator from %s", self, time.Now().Format(time.DateTime))
+
+	lasting := context.WithoutCancel(ctx)
+	running, stop := context.WithCancelCause(lasting)
+	defer stop(nil)
+	decided := make(chan struct{})
+	unwatch := context.AfterFunc(ctx, func() {
+		defer close(decided)
+		stop(p.leave(lasting, self, context.Cause(ctx)))
+	})
+	progress, err := c.Run(running, opts)
+	if !unwatch() {
+		<-decided
+	}
+	if errors.Is(err, ErrHandOver) {
+		return progress, ErrHandOver
+	}
+	// The work is over, so no successor must take it up.
+	if queue, queueErr := p.client.Queue(lasting); queueErr == nil {
+		for _, t := range queue {
+			if t.Runs(p.script) && t.ID != self && t.Phase() == slurm.Waiting {
+				_ = p.client.Cancel(lasting, t.ID) // at worst it runs, and finds that out
+			}
+		}
+	}
+	return progress, err
+}
+
+// leave sees to a successor if one is due, and returns the cause to end with.
+// Slurm sends the same TERM for everything, so the queue must tell them apart.
+func (p post) leave(ctx context.Context, self string, cause error) error {
+	if !errors.Is(cause, ErrHandOver) {
+		// scancel needs a controller, so without one this was something else.
+		queue, _ := p.client.Queue(ctx)
+		if i := slices.IndexFunc(queue, func(t slurm.Task) bool { return t.ID == self }); i >= 0 {
+			restarts, _ := strconv.Atoi(os.Getenv("SLURM_RESTART_COUNT")) // unset at first
+			switch t := queue[i]; {
+			case t.Restarts > restarts:
+				p.job.Notify("this job was requeued, and will take up its workers again")
+				return ErrHandOver
+			case !t.Preempted && t.Reason != "TimeLimit" && t.State != "TIMEOUT":
+				return cause
+			}
+		}
+	}
+	if id, err := p.client.Submit(ctx, p.script, oneAtATime()); err == nil {
+		p.job.Notify("handing over to job " + id)
+	} else if requeueErr := p.client.Requeue(ctx, self); requeueErr == nil { // which no submit limit hinders
+		p.job.Notify(fmt.Sprintf("no successor could be submitted (%v), so this job is requeued", err))
+	} else {
+		p.job.Notify(fmt.Sprintf("there is no successor (%v; %v); the workers go on, and the same command attaches to them", err, requeueErr))
+	}
+	return ErrHandOver
+}
+
+// Follow reports whether the run has a coordinator in the queue. If so, it copies
+// the log to log until the last successor has ended, and fails if that did.
+// Ending ctx leaves the job running.
+func (c Coordinator) Follow(ctx context.Context, opts Options, log io.Writer) (bool, error) {
+	if !c.mayBeDetached(ctx) {
+		return false, nil
+	}
+	j, err := c.scout(ctx, opts)
+	if j == nil || err != nil {
+		return false, err
+	}
+	p, err := c.post(*j)
+	if err != nil {
+		return false, err
+	}
+	queue, err := readQueue(ctx, p.client)
+	t, found := p.latest(queue)
+	if !found || t.Phase() == slurm.Ended {
+		return false, err
+	}
+	opts.notify("attached to coordinator job %s, whose log follows; Ctrl-C leaves it running, and %s ends it", t.ID, p.detached(t.ID, true).Cancel)
+
+	var shown int64
+	if info, err := os.Stat(p.log); err == nil {
+		shown = info.Size()
+	}
+	for start := time.Now(); found && t.Phase() != slurm.Ended; {
+		if err := job.Sleep(ctx, pollPause(time.Since(start), 0)); err != nil {
+			return true, err
+		}
+		if queue, err := p.client.Queue(ctx); err == nil {
+			t, found = p.latest(queue)
+		}
+		shown += copyFrom(log, p.log, shown)
+		if outlook, why := slurm.Explain(t.Reason); outlook == slurm.Hopeless && t.Phase() == slurm.Waiting {
+			return true, fmt.Errorf("coordinator job %s would wait for ever (%s): %s. First run %s", t.ID, t.Reason, why, p.detached(t.ID, true).Cancel)
+		}
+	}
+	if !found {
+		return true, fmt.Errorf("the coordinator has left the queue; its log is %s", p.log)
+	} else if t.ExitCode != 0 {
+		return true, fmt.Errorf("coordinator job %s ended (%s); its log is %s", t.ID, strings.ToLower(t.State), p.log)
+	}
+	return true, nil
+}
+
+// copyFrom copies what a file holds past an offset, and returns how much that was.
+func copyFrom(to io.Writer, path string, offset int64) int64 {
+	file, err := os.Open(path) // anew each time, or NFS would show nothing new
+	if err != nil {
+		return 0
+	}
+	defer file.Close()                                             //nolint:errcheck // only read
+	n, _ := io.Copy(to, io.NewSectionReader(file, offset, 16<<20)) // the rest comes next time
+	return n
+}

@@ -1,0 +1,179 @@
+// Package slurm writes batch scripts and speaks to sbatch, squeue, scancel and
+// scontrol. It needs no accounting database.
+package slurm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// callTimeout is well above the 10 s in which a client gives up on a controller.
+const callTimeout = 45 * time.Second
+
+// A Client runs Slurm's commands.
+type Client struct {
+	env []string
+}
+
+// NewClient returns a client for jobs that have these options, and that inherit
+// this process's environment and the NAME=value pairs of env.
+func NewClient(options Options, env []string) Client {
+	environ := slices.Concat(withoutStale(os.Environ(), options), env)
+	if cluster, ok := options.Value("clusters"); ok {
+		environ = append(environ, "SLURM_CLUSTERS="+cluster) // so that every command looks there
+	}
+	return Client{environ}
+}
+
+// withoutStale drops the variables that would change what a command does: those
+// of the job that we run in, filters, and defaults that outrank #SBATCH lines.
+func withoutStale(environ []string, options Options) []string {
+	inJob := slices.ContainsFunc(environ, func(v string) bool { return strings.HasPrefix(v, "SLURM_JOB_ID=") })
+	outranking := []string{"SBATCH_WAIT", "SBATCH_ARRAY_INX"}
+	for _, o := range options {
+		outranking = append(outranking, o.variable())
+	}
+	return slices.DeleteFunc(slices.Clone(environ), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		switch family, _, _ := strings.Cut(name, "_"); family {
+		case "SQUEUE", "SCANCEL":
+			return true
+		case "SLURM":
+			return inJob && !slices.Contains([]string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT"}, name)
+		}
+		return slices.Contains(outranking, name)
+	})
+}
+
+// An Error is a command that failed, with what it said.
+type Error struct {
+	Command, Message string
+}
+
+func (e *Error) Error() string { return e.Command + " failed: " + e.Message }
+
+func says(err error, phrases ...string) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.Message, phrase) })
+}
+
+// IsFull reports whether a submission met a limit on the number of jobs, so
+// that fewer tasks, or the same later, may pass.
+func IsFull(err error) bool {
+	return says(err, "SubmitJob", retrying, "Resource temporarily unavailable")
+}
+
+// IsTooWide reports whether an array had more tasks than the site allows.
+func IsTooWide(err error) bool { return says(err, "Invalid job array specification") }
+
+// IsUnanswered reports whether the controller gave no answer. A submission may
+// have gone through all the same.
+func IsUnanswered(err error) bool {
+	return says(err, noAnswer, "Unable to contact", "timed out", "Zero Bytes", "Communication connection failure", "in standby mode")
+}
+
+const (
+	noAnswer = "no answer in time"
+	// sbatch says this at MaxJobCount, and would go on for two minutes.
+	retrying = "sleeping and retrying"
+)
+
+// complaints is a command's standard error. It ends one that starts to wait.
+type complaints struct {
+	text []byte
+	stop context.CancelFunc
+}
+
+func (c *complaints) Write(data []byte) (int, error) {
+	if c.text = append(c.text, data...); bytes.Contains(c.text, []byte(retrying)) {
+		c.stop()
+	}
+	return len(data), nil
+}
+
+func (c Client) run(ctx context.Context, command string, args ...string) (string, error) {
+	limited, stop := context.WithTimeout(ctx, callTimeout)
+	defer stop()
+	cmd := exec.CommandContext(limited, command, args...)
+	stderr := &complaints{stop: stop}
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = c.env, stderr, time.Second
+	out, err := cmd.Output()
+	switch {
+	case err == nil:
+		return string(out), nil
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case errors.Is(limited.Err(), context.DeadlineExceeded):
+		return "", &Error{command, noAnswer}
+	case len(stderr.text) == 0:
+		return "", &Error{command, err.Error()}
+	}
+	plain := strings.NewReplacer(command+": error: ", "", command+": ", "", "\n", "; ")
+	return "", &Error{command, plain.Replace(strings.TrimSpace(string(stderr.text)))}
+}
+
+// Submit submits a saved script, with options that outrank its own, and returns
+// the job's id.
+func (c Client) Submit(ctx context.Context, script Script, more ...Option) (string, error) {
+	command := script.Command(more...)
+	out, err := c.run(ctx, command[0], command[1:]...)
+	if err != nil {
+		return "", err
+	}
+	// The form is id or id;cluster, and a site's wrapper may print more around it.
+	found := regexp.MustCompile(`(?m)^(?:Submitted batch job )?(\d+)(?:;.*| on cluster .*)?$`).FindAllStringSubmatch(out, -1)
+	if found == nil {
+		return "", fmt.Errorf("sbatch gave no job id, but %q", out)
+	}
+	return found[len(found)-1][1], nil
+}
+
+// Try refuses options with which a job can never run. It submits nothing.
+func (c Client) Try(ctx context.Context, options Options) error {
+	_, err := c.run(ctx, "sbatch", append(options.Args(), "--test-only", "--wrap=true")...)
+	if IsFull(err) || says(err, "inactive or drain", "down, drained or reserved", "nodes are busy") {
+		return nil
+	}
+	return err
+}
+
+// Cancel cancels jobs, whole arrays or tasks. One that has ended is no error.
+func (c Client) Cancel(ctx context.Context, ids ...string) error {
+	_, err := c.run(ctx, "scancel", append([]string{"--quiet"}, ids...)...)
+	return err
+}
+
+// Requeue puts a running job back in the queue.
+func (c Client) Requeue(ctx context.Context, id string) error {
+	_, err := c.run(ctx, "scontrol", "requeue", id)
+	return err
+}
+
+// ArrayLimit is the most tasks in one array, or 0 where arrays are turned off.
+// If the site does not tell, it is Slurm's default.
+func (c Client) ArrayLimit(ctx context.Context) int {
+	config, _ := c.run(ctx, "scontrol", "show", "config") // Submit shows a wrong guess
+	return arrayLimit(config)
+}
+
+func arrayLimit(config string) int {
+	var limits []int
+	for _, match := range regexp.MustCompile(`\b(?:MaxArraySize *= *|max_array_tasks=)(\d+)`).FindAllStringSubmatch(config, -1) {
+		if n, err := strconv.Atoi(match[1]); err == nil {
+			limits = append(limits, n)
+		}
+	}
+	if limits == nil {
+		return 1001
+	}
+	return slices.Min(limits)
+}

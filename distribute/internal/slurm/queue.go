@@ -1,0 +1,99 @@
+package slurm
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Phase sums up Slurm's many states.
+type Phase int
+
+// The phases of a task. One that is requeued or suspended is Waiting again.
+const (
+	Waiting Phase = iota
+	Running
+	Ended
+)
+
+// A Task is a job, or one task of an array, as squeue shows it.
+type Task struct {
+	// Job is the id of the job or the whole array, and ID that of this task.
+	Job, ID       string
+	State, Reason string
+	Node          string
+	// ExitCode is that of a script which ended by itself, and otherwise -1.
+	ExitCode  int
+	Restarts  int
+	Preempted bool
+
+	command string
+}
+
+// Phase takes a task that is completing for running, as it may yet be requeued.
+func (t Task) Phase() Phase {
+	switch t.State {
+	case "COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY", "REVOKED":
+		return Ended
+	case "RUNNING", "COMPLETING", "SIGNALING", "STAGE_OUT", "RESIZING":
+		return Running
+	}
+	return Waiting
+}
+
+// Runs reports whether the task was submitted from a script of that name.
+func (t Task) Runs(script Script) bool {
+	return strings.Contains(t.command, filepath.Base(script.Path))
+}
+
+// Only the last field is free text.
+const queueFormat = "ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,RestartCnt:|,PreemptTime:|,BatchHost:|,Reason:|,Command:|"
+
+// Queue lists this user's tasks in one call. Slurm remembers those that have
+// ended, with their exit codes, for MinJobAge: five minutes by default.
+func (c Client) Queue(ctx context.Context) ([]Task, error) {
+	out, err := c.run(ctx, "squeue", "--noheader", "--array", "--all", "--states=all",
+		"--user="+strconv.Itoa(os.Getuid()), "--Format="+queueFormat)
+	return parseQueue(out), err
+}
+
+func parseQueue(out string) []Task {
+	record := regexp.MustCompile(`^(\d+)\|([^|]*)\|([A-Z_]+)\|([^|]*)\|(\d*)\|([^|]*)\|([^|]*)\|([^|]*)\|`)
+	var tasks []Task
+	for line := range strings.Lines(out) {
+		f := record.FindStringSubmatch(line)
+		if f == nil {
+			if len(tasks) > 0 { // a path with a newline in it
+				tasks[len(tasks)-1].command += line
+			}
+			continue
+		}
+		t := Task{Job: f[1], ID: f[1], State: f[3], ExitCode: -1, Node: f[7], Reason: f[8], command: line[len(f[0]):]}
+		if _, err := strconv.Atoi(f[2]); err == nil {
+			t.ID += "_" + f[2]
+		}
+		if t.State == "COMPLETED" || t.State == "FAILED" {
+			t.ExitCode = exitCode(f[4])
+		}
+		t.Restarts, _ = strconv.Atoi(f[5]) // none if it is not told
+		t.Preempted = t.State == "PREEMPTED" || strings.ContainsAny(f[6], "123456789")
+		tasks = append(tasks, t)
+	}
+	return tasks
+}
+
+// exitCode reads a wait status, or code:signal as scontrol writes it.
+func exitCode(field string) int {
+	first, signal, split := strings.Cut(field, ":")
+	n, err := strconv.ParseUint(first, 10, 16)
+	switch {
+	case err != nil || split && signal != "0" || !split && n&0xff != 0:
+		return -1
+	case split:
+		return int(n)
+	}
+	return int(n >> 8)
+}

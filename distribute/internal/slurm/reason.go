@@ -1,0 +1,53 @@
+package slurm
+
+import "strings"
+
+// Outlook says what comes of a task that waits.
+type Outlook int
+
+// The outlooks.
+const (
+	// Queued is the ordinary wait for a turn.
+	Queued Outlook = iota
+	// Stalled lasts until someone acts, or maintenance ends.
+	Stalled
+	// Hopeless lasts for ever, for every task with the same options.
+	Hopeless
+	// Broken lasts for ever, but a new task may well run.
+	Broken
+)
+
+// Explain tells why a waiting task does not run, and what to do about it.
+func Explain(reason string) (Outlook, string) {
+	has := func(part string) bool { return strings.Contains(reason, part) }
+	const smaller = "lower --slurm_cpus or --slurm_mem, or choose another --slurm_partition"
+	switch name, _, _ := strings.Cut(reason, ","); {
+	case name == "PartitionConfig" || name == "PartitionNodeLimit" || name == "MaxMemPerLimit":
+		return Hopeless, "no node of the partition offers what a task asks for; " + smaller
+	case name == "PartitionTimeLimit" || has("MaxWallDurationPerJob"):
+		return Hopeless, "its time is above the site's limit; lower --slurm_time, as the work goes on in new tasks anyway"
+	case name == "BadConstraints":
+		return Hopeless, "no node meets its constraints; check --slurm_constraint, --slurm_cpus and --slurm_option"
+	case name == "DependencyNeverSatisfied":
+		return Hopeless, "the job that it depends on did not end as required; drop that --slurm_option"
+	case name == "InvalidAccount" || name == "AccountNotAllowed":
+		return Hopeless, "its account is not allowed here; give another --slurm_account or --slurm_partition"
+	case name == "InvalidQOS" || name == "QOSNotAllowed":
+		return Hopeless, "its QOS is not allowed here; give another --slurm_qos or --slurm_partition"
+	case has("Max") && (has("PerJob") || has("PerNode")):
+		return Hopeless, "a task asks for more than your account or QOS allows one job; " + smaller
+	case has("QOSMin"):
+		return Hopeless, "a task asks for less than its QOS requires; give another --slurm_qos or --slurm_partition, or ask for more"
+	case has("requeued held") || name == "JobHoldMaxRequeue":
+		return Broken, "Slurm could not start it, and holds it"
+	case name == "JobHeldUser" || name == "JobHeldAdmin" || name == "ReservationDeleted":
+		return Stalled, "it is held until someone runs scontrol release"
+	case name == "PartitionDown" || name == "PartitionInactive":
+		return Stalled, "its partition is closed for now; wait, or choose another --slurm_partition"
+	case name == "ReqNodeNotAvail" || has("DOWN, DRAINED"):
+		return Stalled, "the nodes that it needs are down or reserved; before maintenance, a shorter --slurm_time may still fit"
+	case has("Grp") && (has("Minutes") || has("Wall")) && !has("RunMinutes"):
+		return Stalled, "your account or QOS has too little time left; lower --slurm_time, or give another --slurm_account"
+	}
+	return Queued, ""
+}

@@ -1,0 +1,154 @@
+package slurm
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// An Option is one of sbatch's. Its Name has no dashes in front, and a switch
+// has no Value.
+type Option struct {
+	Name, Value string
+}
+
+// Long gives the common one-letter options their long names, so that each
+// option can be found under one.
+func Long(name string) string {
+	long := map[string]string{
+		"A": "account", "a": "array", "C": "constraint", "c": "cpus-per-task", "D": "chdir", "d": "dependency",
+		"e": "error", "J": "job-name", "M": "clusters", "N": "nodes", "n": "ntasks", "o": "output",
+		"p": "partition", "Q": "quiet", "q": "qos", "t": "time", "W": "wait",
+	}[name]
+	if long != "" {
+		return long
+	}
+	return strings.ReplaceAll(name, "_", "-")
+}
+
+func (o Option) arg() string {
+	switch {
+	case len(o.Name) == 1:
+		return "-" + o.Name + o.Value
+	case o.Value == "":
+		return "--" + o.Name
+	}
+	return "--" + o.Name + "=" + o.Value
+}
+
+// variable is the environment variable that would outrank the option in a script.
+func (o Option) variable() string {
+	switch o.Name {
+	case "time":
+		return "SBATCH_TIMELIMIT"
+	case "mem":
+		return "SBATCH_MEM_PER_NODE"
+	}
+	return "SBATCH_" + strings.ToUpper(strings.ReplaceAll(o.Name, "-", "_"))
+}
+
+// fitsLine is false for a value that no #SBATCH line can spell.
+func (o Option) fitsLine() bool { return !strings.ContainsAny(o.Value, "\r\n") }
+
+// directive quotes by sbatch's own rules, which are not the shell's: a backslash
+// escapes anything, also within quotes, and nothing is expanded.
+func (o Option) directive() string {
+	if regexp.MustCompile(`[^\w./,:@%+=-]`).MatchString(o.Value) {
+		o.Value = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(o.Value) + `"`
+	}
+	// Either word, anywhere on a line, would begin another part of the job.
+	o.Value = regexp.MustCompile(`(?i)(het|pack)(job)`).ReplaceAllString(o.Value, `$1\$2`)
+	return "#SBATCH " + o.arg()
+}
+
+// Options are in the order that sbatch reads them.
+type Options []Option
+
+// Value returns the value of the last option of that name.
+func (options Options) Value(name string) (string, bool) {
+	for _, o := range slices.Backward(options) {
+		if o.Name == name {
+			return o.Value, true
+		}
+	}
+	return "", false
+}
+
+// Without returns a copy that lacks the named options.
+func (options Options) Without(names ...string) Options {
+	return slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return slices.Contains(names, o.Name) })
+}
+
+// Under returns these defaults, less those that others replace, and then others.
+func (options Options) Under(others Options) Options {
+	for _, o := range others {
+		options = options.Without(o.Name)
+	}
+	return slices.Concat(options, others)
+}
+
+// Args is the options as arguments of sbatch.
+func (options Options) Args() []string {
+	var args []string
+	for _, o := range options {
+		args = append(args, o.arg())
+	}
+	return args
+}
+
+// Output is the --output that leads to a file in a folder, where the file's name
+// may be a pattern. A folder that a pattern cannot spell gives /dev/null.
+func Output(folder, pattern string) Option {
+	if strings.ContainsAny(folder, "\\\r\n") { // a backslash turns the patterns off
+		return Option{"output", os.DevNull}
+	}
+	return Option{"output", filepath.Join(strings.ReplaceAll(folder, "%", "%%"), pattern)}
+}
+
+// A Script is a batch script, and the place where it is kept.
+type Script struct {
+	Path    string
+	About   string // a comment of one line
+	Options Options
+	Body    []string // lines of shell
+}
+
+// Text is the content of the script's file.
+func (s Script) Text() string {
+	lines := []string{"#!/bin/bash", "# " + s.About}
+	for _, o := range s.Options {
+		if o.fitsLine() {
+			lines = append(lines, o.directive())
+		} else {
+			lines = append(lines, "# "+Option{Name: o.Name}.arg()+" spans lines, so it goes on sbatch's command line.")
+		}
+	}
+	return strings.Join(slices.Concat(lines, []string{""}, s.Body, []string{""}), "\n")
+}
+
+// Command is the command that submits the script, with more options.
+func (s Script) Command(more ...Option) []string {
+	unwritten := slices.DeleteFunc(slices.Clone(s.Options), Option.fitsLine)
+	return slices.Concat([]string{"sbatch", "--parsable"}, unwritten.Under(more).Args(), []string{s.Path})
+}
+
+// Save writes the script so that a reader never finds a part of it.
+func (s Script) Save() error {
+	folder := filepath.Dir(s.Path)
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(folder, ".script-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name()) //nolint:errcheck // it is gone if all went well
+	_, err = file.WriteString(s.Text())
+	if err = errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), s.Path)
+}

@@ -1,0 +1,186 @@
+package distribute
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/slurm"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+)
+
+// slurmLauncher runs each worker as a task of a job array. It keeps no record of
+// its own: a job's tasks are those in the queue that run the job's script.
+type slurmLauncher struct {
+	site   slurmSite
+	job    Job
+	client slurm.Client
+	script slurm.Script
+
+	arrayLimit int // 0 if the site has no arrays
+	batch      int // the tasks to try next, which a submit limit lowers
+	submitAt   time.Time
+	refusals   int // in a row
+
+	slurmWatch
+}
+
+func (l *slurmLauncher) configure(ctx context.Context, j Job) {
+	l.job = j
+	l.client = slurm.NewClient(l.site.workerScript(j, 1).Options, j.Env)
+	l.arrayLimit = l.client.ArrayLimit(ctx)
+	l.script, l.batch = l.site.workerScript(j, l.arrayLimit), l.Size()
+}
+
+func (l *slurmLauncher) Open(ctx context.Context, j Job) error {
+	l.configure(ctx, j)
+	l.slurmWatch = newSlurmWatch()
+	queue, err := readQueue(ctx, l.client)
+	if err != nil {
+		return err
+	}
+	if l.update(queue); len(l.tasks) > 0 {
+		j.Notify(fmt.Sprintf("attached to %d tasks that are already in Slurm's queue", len(l.tasks)))
+	}
+	sized := slices.ContainsFunc(l.site.options, func(o slurm.Option) bool {
+		return slices.Contains([]string{"cpus-per-task", "exclusive", "mincpus", "cpus-per-gpu"}, o.Name)
+	})
+	if !sized {
+		j.Notify("each task gets the site's default, usually one CPU; a worker uses all that --slurm_cpus gives it")
+	}
+	return saveScript(j, l.script)
+}
+
+// readQueue tries a few times, for callers that cannot go on without an answer.
+func readQueue(ctx context.Context, client slurm.Client) ([]slurm.Task, error) {
+	const tries = 3
+	for try := 1; ; try++ {
+		queue, err := client.Queue(ctx)
+		if err == nil || try == tries || job.Sleep(ctx, time.Duration(try)*time.Second) != nil {
+			return queue, err
+		}
+	}
+}
+
+// saveScript also makes the folder of logs, without which Slurm starts no job.
+func saveScript(j Job, script slurm.Script) error {
+	if err := os.MkdirAll(filepath.Join(j.Folder, "logs"), 0o777); err != nil {
+		return err
+	}
+	return script.Save()
+}
+
+func (l *slurmLauncher) Size() int { return l.site.tasks(l.job) }
+
+// fit is how many of n tasks the next submission takes, beside so many live ones.
+func (l *slurmLauncher) fit(n, live int) int {
+	// An array's throttle does not count the tasks of other arrays.
+	if most := l.site.config.SlurmMaxRunning; most > 0 && live > 0 {
+		n = min(n, most-live)
+	}
+	return max(min(n, l.batch, max(l.arrayLimit, 1)), 0)
+}
+
+func (l *slurmLauncher) arrayOf(n int) slurm.Options {
+	if l.arrayLimit == 0 {
+		return nil
+	}
+	return slurm.Options{l.site.array(n)}
+}
+
+func (l *slurmLauncher) Start(ctx context.Context, n int) (int, error) {
+	if n = l.fit(n, len(l.tasks)); n == 0 || l.unsure || time.Now().Before(l.submitAt) {
+		return 0, nil
+	}
+	id, err := l.client.Submit(ctx, l.script, l.arrayOf(n)...)
+	switch {
+	case err == nil:
+		l.batch, l.refusals = min(2*l.batch, l.Size()), 0
+		l.expect(id, n)
+		l.job.Notify(fmt.Sprintf("submitted Slurm job %s with %d of %d tasks", id, n, l.Size()))
+		return n, nil
+	case slurm.IsTooWide(err) && n > 1:
+		l.arrayLimit = n / 2
+	case slurm.IsFull(err) && n > 1:
+		l.batch = n / 2
+	case slurm.IsFull(err):
+		l.tell("full", fmt.Sprintf("waiting for room in Slurm's queue (%v)", err))
+		l.batch = 1
+		l.holdOff()
+	case slurm.IsUnanswered(err):
+		l.tell("unanswered", fmt.Sprintf("%v; trying again", err))
+		l.unsure = true
+		l.holdOff()
+	default:
+		return 0, fmt.Errorf("%w; check the --slurm_* flags, or the script %s", err, l.script.Path)
+	}
+	return 0, nil
+}
+
+func (l *slurmLauncher) holdOff() {
+	l.submitAt = time.Now().Add(min(time.Second<<min(l.refusals, 6), time.Minute))
+	l.refusals++
+}
+
+func (l *slurmLauncher) Cancel(ctx context.Context, names ...string) error {
+	// A task may have been submitted by a call that was cut short, or by hand.
+	if queue, err := l.client.Queue(ctx); err == nil {
+		l.update(queue)
+	}
+	var doomed, ids []string
+	for id, t := range l.tasks {
+		if len(names) == 0 {
+			doomed, ids = append(doomed, id), append(ids, t.Job)
+		} else if slices.Contains(names, slurmName(id)) {
+			doomed, ids = append(doomed, id), append(ids, id)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+	if err := l.client.Cancel(ctx, ids...); err != nil && len(names) > 0 {
+		l.tell("scancel", err.Error()) // the supervisor will ask again
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("%w; end the workers with: %s", err, shellLine(append([]string{"scancel"}, ids...)...))
+	}
+	l.await(ctx, doomed)
+	return nil
+}
+
+// await gives cancelled tasks their time to save, and then takes them for ended:
+// on a dead node a task stays completing.
+func (l *slurmLauncher) await(ctx context.Context, ids []string) {
+	live := func(id string) bool { return l.tasks[id] != nil }
+	deadline := time.Now().Add(saveTime + time.Second)
+	for pause := 100 * time.Millisecond; slices.ContainsFunc(ids, live) && time.Now().Before(deadline); pause *= 2 {
+		if job.Sleep(ctx, min(pause, time.Until(deadline))) != nil {
+			break
+		}
+		if queue, err := l.client.Queue(ctx); err == nil {
+			l.update(queue)
+		}
+	}
+	for _, id := range ids {
+		if live(id) {
+			l.end(l.tasks[id].Task)
+		}
+	}
+}
+
+func (l *slurmLauncher) DryRun(ctx context.Context, j Job) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // there may be no cluster to ask
+	defer cancel()
+	l.configure(ctx, j)
+	var submissions [][]string
+	for done := 0; l.fit(l.Size()-done, done) > 0; {
+		n := l.fit(l.Size()-done, done)
+		submissions, done = append(submissions, l.script.Command(l.arrayOf(n)...)), done+n
+	}
+	return showScript(l.script, submissions...), nil
+}
