@@ -68,9 +68,7 @@ func open(extension string, src []byte) (source, error) {
 	case "bmp":
 		return openWith(src, bmp.DecodeConfig, bmp.Decode)
 	case "tiff":
-		s, err := openWith(src, tiff.DecodeConfig, tiff.Decode)
-		s.orientation = orientation(src)
-		return s, err
+		return openTIFF(src)
 	}
 	return source{}, errDecode
 }
@@ -99,7 +97,7 @@ func EXIF(src []byte) string {
 }
 
 func orientation(data []byte) raster.Orientation {
-	return raster.EXIFOrientation(exif.Orientation(data))
+	return raster.EXIFOrientation(exif.Number(data, exif.Orientation))
 }
 
 func openJPEG(src []byte) (source, error) {
@@ -174,6 +172,25 @@ func (w *workspace) onCanvas(frame *raster.Image, at image.Point, width, height 
 	white := m.Model.Samples(color.RGBA{255, 255, 255, 255})
 	_, err := w.codec.Run(w.arena, native.Job{Resample: raster.Place(w.arena, m, frame, x, y, raster.Area, white)})
 	return m, err
+}
+
+func openTIFF(src []byte) (source, error) {
+	const group3, group4, blackIsZero = 3, 4, 1
+	coding := exif.Number(src, exif.Compression)
+	// x/image shows a fax's runs as white and black, even where the file says
+	// that they mean the opposite.
+	inverted := (coding == group3 || coding == group4) && exif.Number(src, exif.Photometric) == blackIsZero
+	s, err := openWith(src, tiff.DecodeConfig, func(r io.Reader) (image.Image, error) {
+		m, err := tiff.Decode(r)
+		if gray, ok := m.(*image.Gray); ok && inverted {
+			for i, v := range gray.Pix {
+				gray.Pix[i] = ^v
+			}
+		}
+		return m, err
+	})
+	s.orientation = orientation(src)
+	return s, err
 }
 
 func openWith(src []byte, config func(io.Reader) (image.Config, error), decode func(io.Reader) (image.Image, error)) (source, error) {

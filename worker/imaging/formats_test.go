@@ -60,6 +60,10 @@ for name, lossless in ("lossy", False), ("lossless", True):
     save(name + ".webp", lossless=lossless); save(name + "-alpha.webp", clear, lossless=lossless)
     save(name + "-animated.webp", framed, lossless=lossless, save_all=True, append_images=[ImageOps.flip(framed)])
 save_avif("in/lossy.avif", photo); save_avif("in/lossy-alpha.avif", clear)
+for bits in 10, 12: cv2.imwrite(f"in/lossy-{bits}.avif", bgr.astype(np.uint16) * ((1 << bits) // 255), [cv2.IMWRITE_AVIF_DEPTH, bits])
+save("deflate.tiff", compression="tiff_adobe_deflate"); save("packed.tiff", photo.quantize(9), compression="packbits")
+save("gray-fax.tiff", photo.convert("1"), compression="group4"); save("32.bmp", photo.convert("RGBA"))
+save("gray-fax-white.tiff", photo.convert("1"), compression="group4", tiffinfo={262: 0})
 save("rgb.bmp"); save("palette.bmp", photo.quantize(99))
 save("rgb.tiff"); save("lzw.tiff", compression="tiff_lzw"); save("gray.tiff", photo.convert("L")); save("alpha.tiff", clear)
 
@@ -69,7 +73,7 @@ for turn in range(1, 9):
 save("turn.webp", exif=exif, lossless=True); save("turn.tiff", exif=exif)
 
 def open_avif(name):
-    m = Image.fromarray(cv2.cvtColor(cv2.imread(name, cv2.IMREAD_UNCHANGED), cv2.COLOR_BGRA2RGBA))
+    m = Image.fromarray(cv2.cvtColor(cv2.imread(name, cv2.IMREAD_COLOR if "lossy-1" in name else cv2.IMREAD_UNCHANGED), cv2.COLOR_BGRA2RGBA))
     if "turn" in name: m.getexif()[0x112] = int(name[-6])
     return m
 for name in os.listdir("in"):

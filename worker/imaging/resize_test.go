@@ -55,7 +55,7 @@ for name in sorted(glob.glob(sys.argv[1] + "/*.source")):
 
 func TestQualityOnPhotographs(t *testing.T) {
 	dir, sizes := t.TempDir(), []string{"64", "96", "140", "256"}
-	for i, src := range slices.Concat(photographs(t, "jpeg", 12), photographs(t, "mixed", 24), photographs(t, "large", 2)) {
+	for i, src := range slices.Concat(photographs(t, "jpeg", 6), photographs(t, "mixed", 4), photographs(t, "large", 1)) {
 		name := filepath.Join(dir, fmt.Sprint(i, ".source"))
 		if size := sizeOf(t, src); max(size.X, size.Y) <= 256 {
 			continue

@@ -21,8 +21,14 @@ const (
 	maxTextBytes   = 256 << 10
 )
 
+// Tags that say how to show a picture.
 const (
-	tagOrientation = 0x0112
+	Compression = 0x0103
+	Photometric = 0x0106
+	Orientation = 0x0112
+)
+
+const (
 	tagXMP         = 0x02bc
 	tagEXIF        = 0x8769
 	tagGPS         = 0x8825
@@ -81,11 +87,11 @@ func (f file) fields(directory int64) iter.Seq[field] {
 	}
 }
 
-// Orientation returns the orientation tag's value, or 0.
-func Orientation(data []byte) int {
+// Number returns the value of a tag in the first directory, or 0.
+func Number(data []byte, tag uint16) int {
 	if f, ok := parse(data); ok {
 		for v := range f.fields(f.number(4, 4)) {
-			if v.tag == tagOrientation && v.count() > 0 {
+			if v.tag == tag && v.count() > 0 {
 				return int(v.integer(0))
 			}
 		}

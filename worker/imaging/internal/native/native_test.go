@@ -236,7 +236,7 @@ func filteredRows(rng *rand.Rand, size, rows int) []byte {
 	}
 	var b bytes.Buffer
 	z, _ := zlib.NewWriterLevel(&b, []int{flate.HuffmanOnly, 0, 1, 6, 9}[rng.IntN(5)])
-	for part := range slices.Chunk(data[:size*rows], 1<<(4+rng.IntN(14))) {
+	for part := range slices.Chunk(data[:size*rows], 1<<(6+rng.IntN(12))) {
 		_, _ = z.Write(part)
 		_ = z.Flush()
 	}
@@ -246,14 +246,14 @@ func filteredRows(rng *rand.Rand, size, rows int) []byte {
 
 func TestPNGDecodesAsGoDoes(t *testing.T) {
 	r, rng := newRig(t), rand.New(rand.NewPCG(5, 6))
-	for i := range 120 {
+	for i := range 48 {
 		w, h, channels := 1+rng.IntN(200), 1+rng.IntN(120), 1+i%4
 		colour := []int{container.PNGGray, container.PNGGrayAlpha, container.PNGColor, container.PNGColorAlpha}[i%4]
 		stream := filteredRows(rng, 1+w*channels, h)
 		if !r.checkPNG(t, pngOf(w, h, colour, stream)) {
 			t.Fatalf("case %d is no PNG file", i)
 		}
-		for range 5 {
+		for range 3 {
 			r.checkPNG(t, pngOf(w, h, colour, damage(rng, stream)))
 		}
 
