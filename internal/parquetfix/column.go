@@ -4,16 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 )
-
-// byteStreamSplit is an encoding that Arrow v17 has no name or decoder for.
-const byteStreamSplit parquet.Encoding = 9
 
 // leaves returns the Parquet columns that hold a field.
 func leaves(field pqarrow.SchemaField) (columns []int) {
@@ -36,8 +31,8 @@ func Check(reader *pqarrow.FileReader, field int) error {
 	return nil
 }
 
-// check is Check for one row group. It also reports whether to use splitColumn.
-func check(reader *pqarrow.FileReader, field, group int) (split bool, err error) {
+// check is Check for one row group. It also reports whether to use recodedColumn.
+func check(reader *pqarrow.FileReader, field, group int) (recode bool, err error) {
 	top := reader.Manifest.Fields[field]
 	for _, leaf := range leaves(top) {
 		chunk, err := reader.ParquetReader().MetaData().RowGroup(group).ColumnChunk(leaf)
@@ -47,11 +42,12 @@ func check(reader *pqarrow.FileReader, field, group int) (split bool, err error)
 		if _, err := compress.GetCodec(chunk.Compression()); err != nil {
 			return false, fmt.Errorf("column %q is compressed with %s, which cannot be read; save the list with zstd or snappy", top.Field.Name, chunk.Compression())
 		}
-		if split = slices.Contains(chunk.Encodings(), byteStreamSplit); split && !canUnsplit(top.Field.Type) {
-			return false, fmt.Errorf("column %q has the BYTE_STREAM_SPLIT encoding, which cannot be read for %s; save the list without use_byte_stream_split, or leave the column out", top.Field.Name, top.Field.Type)
+		encoding := faultyEncoding(chunk)
+		if recode = encoding != ""; recode && !canRecode(top.Field.Type) {
+			return false, fmt.Errorf("column %q has the %s encoding, which cannot be read for %s; save the list with the default encodings, or leave the column out", top.Field.Name, encoding, top.Field.Type)
 		}
 	}
-	return split, nil
+	return recode, nil
 }
 
 // A Column reads one top-level field of one row group, and never ends early in
@@ -65,12 +61,12 @@ type Column struct {
 func OpenColumn(ctx context.Context, reader *pqarrow.FileReader, field, group int) (*Column, error) {
 	top := reader.Manifest.Fields[field]
 	c := &Column{name: top.Field.Name}
-	split, err := check(reader, field, group)
+	recode, err := check(reader, field, group)
 	if err != nil {
 		return nil, err
 	}
-	if split {
-		c.read, err = splitColumn(reader.ParquetReader(), top, group)
+	if recode {
+		c.read, err = recodedColumn(reader.ParquetReader(), top, group)
 		return c, err
 	}
 	included := map[int]bool{}

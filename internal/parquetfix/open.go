@@ -1,9 +1,9 @@
 // Package parquetfix opens Parquet files in the way that steers Arrow v17
 // around its faults.
 //
-// One fault is left to the caller: Arrow panics on some damaged pages and ends
-// a column early, with no error, on others. Recover, and hold the rows read
-// against the footer's count.
+// Arrow's own readers panic on some pages and end a column early, with no error,
+// on others. Read through OpenColumn, or recover and hold the rows read against
+// the footer's count.
 package parquetfix
 
 import (

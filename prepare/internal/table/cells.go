@@ -96,8 +96,8 @@ type rules struct {
 func (d *dialect) enclosed(l *lines, how rules) reading {
 	r := reading{lines: 1}
 	rest, _ := l.peek(0)
-	for more := true; more; rest = d.unpad(rest) {
-		if len(rest) > 0 && rest[0] == '"' {
+	for more := true; more; {
+		if rest = d.unpad(rest); len(rest) > 0 && rest[0] == '"' {
 			if cell, after, ok := d.quotedCell(l, &r, rest[1:], how); ok {
 				r.cells, more, rest = append(r.cells, cell), len(after) > 0, bytes.TrimPrefix(after, d.delimiter)
 				continue

@@ -42,7 +42,7 @@ func describeDelimited(h *head, format string, stated bool, options Options) (*T
 		}
 	}
 	if d.width = len(names); d.width == 1 {
-		d.delimiter = nil // so a comma in a URL needs no quotes
+		d.delimiter, d.padded = nil, true // so a comma in a URL needs no quotes
 	}
 	var err error
 	if d.places, err = locate(names, options.Columns); err != nil {
@@ -259,8 +259,10 @@ func (d *delimited) judgeQuotes() {
 		}
 		r := reading{lines: 1}
 		if bytes.IndexByte(line, '"') >= 0 {
-			if r = d.enclosed(l, rules{}); d.swallows(l, r.lines) || !d.fits(r.cells) {
+			if r = d.enclosed(l, rules{}); !d.fits(r.cells) {
 				r = reading{lines: 1}
+			} else if d.swallows(l, r.lines) {
+				r.needed = false // these lines can be read both ways, and show nothing
 			}
 		}
 		bare = bare || r.stray && (!r.unclosed || d.head.whole && !l.unended)

@@ -1,0 +1,36 @@
+package parquetfix
+
+import (
+	"bytes"
+	"encoding/binary"
+	"testing"
+
+	"github.com/pierrec/lz4/v4"
+)
+
+// Files from pyarrow, in every codec and encoding, are read in prepare's tests.
+// It cannot write Hadoop's framing.
+func TestOlderLZ4WithAndWithoutFrames(t *testing.T) {
+	text := bytes.Repeat([]byte("http://host.test/"), 50)
+	block := make([]byte, lz4.CompressBlockBound(len(text)))
+	n, err := lz4.CompressBlock(text, block, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	frame := append(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(len(text))), uint32(n)), block[:n]...)
+	for copies, packed := range map[int][]byte{1: block[:n], 2: bytes.Repeat(frame, 2)} {
+		if got := (lz4Codec{hadoop: true}).Decode(make([]byte, copies*len(text)), packed); !bytes.Equal(got, bytes.Repeat(text, copies)) {
+			t.Errorf("%d blocks gave %q", copies, got)
+		}
+	}
+}
+
+func FuzzDeltasStayBounded(f *testing.F) {
+	f.Add([]byte{128, 1, 4, 3, 14, 3, 2, 0, 0, 0, 0xc, 0, 0, 0, 0, 0, 0, 0})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		defer func() { _ = recover() }() // which Column.Read reports as damage
+		if out := appendSums(nil, data, 1000); len(out) > 8000 || len(out)%8 != 0 {
+			t.Errorf("%d bytes for at most 1000 values", len(out))
+		}
+	})
+}

@@ -1,0 +1,155 @@
+package parquetfix
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/apache/arrow/go/v17/parquet"
+	"github.com/apache/arrow/go/v17/parquet/file"
+	"github.com/apache/arrow/go/v17/parquet/metadata"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+)
+
+const (
+	plain             parquet.Encoding = 0
+	deltaBinaryPacked parquet.Encoding = 5
+	byteStreamSplit   parquet.Encoding = 9
+)
+
+// faultyEncoding names the encoding of a chunk that Arrow v17 lacks or, for
+// 64-bit deltas, fails on unless a page is read in one go. It is "" for none.
+func faultyEncoding(chunk *metadata.ColumnChunkMetaData) string {
+	switch {
+	case slices.Contains(chunk.Encodings(), byteStreamSplit):
+		return "BYTE_STREAM_SPLIT"
+	case slices.Contains(chunk.Encodings(), deltaBinaryPacked) && chunk.Type() == parquet.Types.Int64:
+		return "DELTA_BINARY_PACKED"
+	}
+	return ""
+}
+
+// canRecode reports whether Arrow holds a field's values just as Parquet does.
+func canRecode(typ arrow.DataType) bool {
+	return slices.Contains([]arrow.Type{
+		arrow.FLOAT32, arrow.FLOAT64, arrow.INT32, arrow.INT64, arrow.UINT32, arrow.UINT64, arrow.TIMESTAMP, arrow.TIME64,
+	}, typ.ID())
+}
+
+// recodedColumn reads a flat column of numbers whose pages Arrow cannot decode.
+func recodedColumn(reader *file.Reader, field pqarrow.SchemaField, group int) (func(int64) (arrow.Array, error), error) {
+	pages, err := reader.RowGroup(group).GetColumnPageReader(field.ColIndex)
+	if err != nil {
+		return nil, err
+	}
+	typ, described := field.Field.Type, reader.MetaData().Schema.Column(field.ColIndex)
+	records := file.NewRecordReader(described, field.LevelInfo, typ, memory.DefaultAllocator, reader.BufferPool())
+	records.SetPageReader(plainPages{pages, typ.(arrow.FixedWidthDataType).Bytes(), described.MaxDefinitionLevel() > 0})
+	return func(rows int64) (arrow.Array, error) {
+		records.Reset()
+		if err := records.Reserve(rows); err != nil {
+			return nil, err
+		}
+		if _, err := records.ReadRecords(rows); err != nil {
+			return nil, err
+		}
+		buffers := []*memory.Buffer{records.ReleaseValidBits(), records.ReleaseValues()}
+		return array.MakeFromData(array.NewData(typ, records.ValuesWritten(), buffers, nil, int(records.NullCount()), 0)), nil
+	}, nil
+}
+
+// plainPages passes pages on in the PLAIN encoding. It panics on damage, as
+// Arrow's own decoders do.
+type plainPages struct {
+	file.PageReader
+	width    int
+	nullable bool
+}
+
+func (p plainPages) Page() file.Page {
+	page := p.PageReader.Page()
+	if page == nil {
+		return nil
+	}
+	recode := func(levels int) *memory.Buffer {
+		out, values := slices.Clone(page.Data()[:levels]), page.Data()[levels:]
+		if parquet.Encoding(page.Encoding()) == byteStreamSplit {
+			return memory.NewBufferBytes(appendUnsplit(out, values, p.width))
+		}
+		return memory.NewBufferBytes(appendSums(out, values, int(page.NumValues())))
+	}
+	if encoding := parquet.Encoding(page.Encoding()); encoding != byteStreamSplit && (encoding != deltaBinaryPacked || p.width != 8) {
+		return page
+	}
+	if v2, ok := page.(*file.DataPageV2); ok {
+		return file.NewDataPageV2(recode(int(v2.DefinitionLevelByteLen()+v2.RepetitionLevelByteLen())), v2.NumValues(),
+			v2.NumNulls(), v2.NumRows(), plain, v2.DefinitionLevelByteLen(), v2.RepetitionLevelByteLen(), v2.UncompressedSize(), false)
+	}
+	v1, levels := page.(*file.DataPageV1), 0
+	if p.nullable {
+		levels = 4 + int(binary.LittleEndian.Uint32(v1.Data()))
+	}
+	return file.NewDataPageV1(recode(levels), v1.NumValues(), plain, v1.DefinitionLevelEncoding(), v1.RepetitionLevelEncoding(), v1.UncompressedSize())
+}
+
+// appendUnsplit gathers each value's bytes from as many streams.
+func appendUnsplit(out, streams []byte, width int) []byte {
+	count := len(streams) / width
+	for i := range count {
+		for stream := range width {
+			out = append(out, streams[stream*count+i])
+		}
+	}
+	return out
+}
+
+// appendSums decodes DELTA_BINARY_PACKED data of at most so many 64-bit values.
+func appendSums(out, data []byte, most int) []byte {
+	if len(data) == 0 {
+		return out
+	}
+	varint := func() uint64 {
+		value, n := binary.Uvarint(data)
+		if n <= 0 {
+			panic("a page of deltas is cut off")
+		}
+		data = data[n:]
+		return value
+	}
+	zigzag := func() uint64 { v := varint(); return v>>1 ^ -(v & 1) }
+	blockSize, miniblocks, left, value := varint(), varint(), varint(), zigzag()
+	if miniblocks == 0 || blockSize < miniblocks || left > uint64(most) {
+		panic("a page of deltas has a wrong header")
+	}
+	if left == 0 {
+		return out
+	}
+	out = binary.LittleEndian.AppendUint64(out, value)
+	for left--; left > 0; {
+		least, each := zigzag(), blockSize/miniblocks
+		widths := data[:miniblocks:len(data)]
+		data = data[miniblocks:]
+		for _, width := range widths {
+			count := min(each, left)
+			for i := range count {
+				value += least + bitsAt(data, i*uint64(width), uint64(width))
+				out = binary.LittleEndian.AppendUint64(out, value)
+			}
+			if left -= count; left == 0 {
+				break
+			}
+			data = data[each*uint64(width)/8:]
+		}
+	}
+	return out
+}
+
+// bitsAt returns a run of bits, which are packed from the lowest up.
+func bitsAt(data []byte, at, width uint64) (bits uint64) {
+	for got := uint64(0); got < width; got += 8 - (at+got)%8 {
+		bits |= uint64(data[(at+got)/8]>>((at+got)%8)) << got
+	}
+	return bits & (1<<width - 1)
+}
