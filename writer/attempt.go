@@ -47,6 +47,10 @@ func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
 	if err != nil {
 		return nil, stats, err
 	}
+	// A winner who comes after this look will sweep up our uploads, should we die.
+	if err := a.checkOpen(ctx, shard); err != nil {
+		return nil, stats, err
+	}
 	if err := a.writeRows(ctx, t, writers, &stats); err != nil {
 		return nil, stats, err
 	}

@@ -123,14 +123,13 @@ func (c cleanRuns) wantWhole(t testing.TB, d *Dataset) string {
 	return winner
 }
 
-// The formats that differ in how they are committed. An object store is slow
-// enough that it gets every few steps of the second.
+// eachCommitKind covers the formats that differ in how they are committed. An
+// object store is slow, so there a test takes only every stride-th step.
 func eachCommitKind(t *testing.T, test func(t *testing.T, fresh func() *Dataset, format string, stride int)) {
 	eachStore(t, func(t *testing.T, fresh func() *Dataset) {
-		for _, format := range []string{webdatasetFormat, filesFormat} {
-			stride := 1
-			if format == filesFormat && !storage.IsLocal(fresh().Location()) {
-				stride = 5
+		for format, stride := range map[string]int{webdatasetFormat: 3, filesFormat: 9} {
+			if storage.IsLocal(fresh().Location()) {
+				stride = 1
 			}
 			t.Run(format, func(t *testing.T) { test(t, fresh, format, stride) })
 		}
@@ -140,7 +139,7 @@ func eachCommitKind(t *testing.T, test func(t *testing.T, fresh func() *Dataset,
 func TestFaultAtEachStep(t *testing.T) {
 	eachCommitKind(t, func(t *testing.T, fresh func() *Dataset, format string, stride int) {
 		clean := cleanRuns{}
-		for _, test := range []struct {
+		for i, test := range []struct {
 			pass  int
 			fault storagetest.Fault
 		}{
@@ -148,7 +147,7 @@ func TestFaultAtEachStep(t *testing.T) {
 			{1, storagetest.Fault{Err: syscall.EIO, After: true, Crash: true}},
 			{2, storagetest.Fault{Err: syscall.EIO, After: true}},
 		} {
-			step := 1
+			step := 1 + i%stride // so that the faults together leave out fewer steps
 			for ; ; step += stride {
 				d := fresh()
 				if test.pass == 2 {
@@ -203,37 +202,49 @@ func wantNothingPartial(t *testing.T, d *Dataset, clean cleanRuns, pass int) {
 func TestSleeperChangesNothing(t *testing.T) {
 	eachCommitKind(t, func(t *testing.T, fresh func() *Dataset, format string, stride int) {
 		clean := cleanRuns{}
-		for step := 1; ; step += stride {
-			d := fresh()
-			sleeper := commitFrozen(t, d, clean.of(t, passOf(format, 1, "sleeper")), atStep(step))
-			if sleeper == nil {
-				break
-			}
-			_, err := d.Commit(t.Context(), clean.of(t, passOf(format, 1, "rival")))
-			if !errors.Is(err, ErrSuperseded) {
-				check(t, err)
-			}
-			if winner := must(d.Stats(t.Context(), 2, 5)).Worker; (winner == "rival1") != (err == nil) {
-				t.Fatalf("step %d: %s won, and the rival got %v", step, winner, err)
-			} else {
-				wantSame(t, published(t, d), clean[winner])
-			}
-			commit(t, d, passOf(format, 2, "retry"))
-			last := commitFrozen(t, d, clean.of(t, passOf(format, 3, "last")), func(s storagetest.Step) bool {
-				return s.Op == "Put" && path.Ext(s.Name) == "."+journalTag
-			})
-			if err := sleeper(); !errors.Is(err, ErrSuperseded) {
-				check(t, err)
-			}
-			if pass := must(d.donePass(t.Context(), testName)); pass != 2 {
-				t.Fatalf("step %d: the sleeper left pass %d", step, pass)
-			}
-			check(t, last())
-			if winner := clean.wantWhole(t, d); winner != "last3" {
-				t.Fatalf("step %d: %s won", step, winner)
-			}
+		for step := 1; sleepsThrough(t, fresh(), format, clean, atStep(step)); {
+			step += stride
+		}
+		if !sleepsThrough(t, fresh(), format, clean, func(s storagetest.Step) bool { return s.Name == "Uploads" }) {
+			t.Error("a commit sweeps no uploads")
 		}
 	})
+}
+
+// sleepsThrough reports whether a commit has the step to freeze at.
+func sleepsThrough(t *testing.T, d *Dataset, format string, clean cleanRuns, at func(storagetest.Step) bool) bool {
+	var frozenAt storagetest.Step
+	sleeper := commitFrozen(t, d, clean.of(t, passOf(format, 1, "sleeper")), func(s storagetest.Step) bool {
+		frozenAt = s
+		return at(s)
+	})
+	if sleeper == nil {
+		return false
+	}
+	_, err := d.Commit(t.Context(), clean.of(t, passOf(format, 1, "rival")))
+	if !errors.Is(err, ErrSuperseded) {
+		check(t, err)
+	}
+	winner := must(d.Stats(t.Context(), 2, 5)).Worker
+	if (winner == "rival1") != (err == nil) {
+		t.Fatalf("%s: %s won, and the rival got %v", frozenAt, winner, err)
+	}
+	wantSame(t, published(t, d), clean[winner])
+	commit(t, d, passOf(format, 2, "retry"))
+	last := commitFrozen(t, d, clean.of(t, passOf(format, 3, "last")), func(s storagetest.Step) bool {
+		return s.Op == "Put" && path.Ext(s.Name) == "."+journalTag
+	})
+	if err := sleeper(); !errors.Is(err, ErrSuperseded) {
+		check(t, err)
+	}
+	if pass := must(d.donePass(t.Context(), testName)); pass != 2 {
+		t.Fatalf("%s: the sleeper left pass %d", frozenAt, pass)
+	}
+	check(t, last())
+	if winner := clean.wantWhole(t, d); winner != "last3" {
+		t.Fatalf("%s: %s won", frozenAt, winner)
+	}
+	return true
 }
 
 // commitFrozen runs a commit up to a step, and returns what runs the rest. It

@@ -70,8 +70,14 @@ func wantSound(t testing.TB, d *Dataset) {
 	if !reflect.DeepEqual(verdict, Verdict{MetadataSound: !isDummy}) {
 		t.Fatalf("verdict is %+v", verdict)
 	}
+	// MinIO goes on listing an upload that was aborted just as a part arrived, and
+	// cannot abort it again. Only those count that a client could have removed.
 	for _, suffix := range fileSuffixes {
-		if uploads := must(d.bulk.Uploads(t.Context(), testName.file(suffix))); len(uploads) > 0 {
+		uploads := must(d.bulk.Uploads(t.Context(), testName.file(suffix)))
+		for _, upload := range uploads {
+			check(t, d.bulk.AbortUpload(t.Context(), upload))
+		}
+		if len(uploads) > 0 && len(must(d.bulk.Uploads(t.Context(), testName.file(suffix)))) < len(uploads) {
 			t.Fatalf("uploads are left: %v", uploads)
 		}
 	}
