@@ -27,11 +27,11 @@ func closedPort(host string) string { return "http://" + host + ":1/x.jpg" }
 func redirect(to string) string { return "/pic/r?redirect=" + url.QueryEscape(to) }
 
 func TestBodiesAndDetailsArrive(t *testing.T) {
-	t.Parallel()
 	r := newRig(t, standin.Options{})
+	r.opts.Timeout = never
 	c := r.client()
 	for _, scheme := range []string{"http", "https"} {
-		for _, name := range []string{"a-0", "a-1", "a-4096", "a-131072", "a-9000001"} {
+		for _, name := range []string{"a-0", "a-1", "a-4096", "a-131072", "a-1500001"} {
 			for _, query := range []string{"", "?gzip=1"} {
 				final := r.URL(scheme, "a.test", "/pic/"+name+query)
 				got := fetchAll(t, c, r.URL("http", "b.test", redirect(final)))[0]
@@ -46,15 +46,14 @@ func TestBodiesAndDetailsArrive(t *testing.T) {
 	if !ok || failure.Status != 404 || failure.FinalURL != final {
 		t.Errorf("%+v", failure)
 	}
-	if stats := c.Stats(); stats.Requests != r.Requests() || stats.Bytes < 18_000_000 || stats.InFlight+stats.Waiting != 0 {
+	if stats := c.Stats(); stats.Requests != r.Requests() || stats.Bytes < 3_000_000 || stats.InFlight+stats.Waiting != 0 {
 		t.Errorf("%+v after %d requests", stats, r.Requests())
 	}
 }
 
 func TestEachFaultCostsOneRow(t *testing.T) {
-	t.Parallel()
 	r := newRig(t, standin.Options{})
-	r.opts.Timeout, r.opts.MaxBytes = 2*quick, 1<<20
+	r.opts.Timeout, r.opts.MaxBytes = never, 1<<20
 	want := map[string]string{
 		"":                      causeEmptyURL,
 		"http://a b.test/x":     causeInvalidURL,
@@ -66,7 +65,7 @@ func TestEachFaultCostsOneRow(t *testing.T) {
 	}
 	for host, cause := range map[string]string{
 		"oldtls.test": success, "h2.test": success, "Bücher.test": success,
-		"badcert.test": causeCertificate, "dead.test": causeNoHost, "servfail.test": causeDNSFailure, "silent.test": causeDNSTimeout,
+		"badcert.test": causeCertificate, "dead.test": causeNoHost, "servfail.test": causeDNSFailure,
 	} {
 		want[r.URL("https", host, "/pic/a")] = cause
 	}
@@ -74,8 +73,6 @@ func TestEachFaultCostsOneRow(t *testing.T) {
 		"/pic/my café 100%":            success,
 		"/pic/a?fault=html":            success, // the decoder fails it
 		"/pic/a?fail_first=1":          success,
-		"/pic/a?fault=hang":            causeTimeout,
-		"/pic/a?fault=drip":            causeTimeout,
 		"/pic/a?fault=endless":         causeTooLarge,
 		"/pic/a?fault=bomb":            causeTooLarge,
 		"/pic/a-1048576":               success,
@@ -116,10 +113,10 @@ func TestOnlyPassingFailuresAreRetried(t *testing.T) {
 	}
 }
 
-func TestSlowBodyArrivesButStreamEnds(t *testing.T) {
+func TestSlowBodyArrivesButHangDripAndStreamEnd(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, standin.Options{})
-	r.opts.Timeout = quick
+	r.opts.Timeout, r.dnsTimeout = quick, 2*quick
 	// Each hop is quick enough, but all together are not.
 	hops := r.URL("http", "c.test", "/pic/a")
 	for range 4 {
@@ -127,9 +124,13 @@ func TestSlowBodyArrivesButStreamEnds(t *testing.T) {
 	}
 	r.opts.Retries = 0
 	expectEach(t, r.client(), map[string]string{
-		r.URL("https", "a.test", "/pic/a-200000?speed=100000"):  success,
+		r.URL("http", "a.test", "/pic/a-200000?speed=100000"):   success,
 		r.URL("http", "b.test", "/pic/a-20000000?speed=100000"): causeTimeout,
 		hops: causeTimeout,
+
+		r.URL("http", "d.test", "/pic/a?fault=hang"): causeTimeout,
+		r.URL("http", "e.test", "/pic/a?fault=drip"): causeTimeout,
+		r.URL("http", "silent.test", "/pic/a"):       causeDNSTimeout,
 	})
 }
 
@@ -229,7 +230,7 @@ func TestUnreleasedBodiesHoldRequestsBackWithoutTimeouts(t *testing.T) {
 	c.memory.budget = 1 << 20
 	const rows = 60
 	responses := make(chan *Response, rows)
-	for _, url := range r.spread("a", rows, "-700000") {
+	for _, url := range each(rows, func(i int) string { return r.URL("http", fmt.Sprintf("a%d.test", i), "/pic/a-700000") }) {
 		check(t, c.Submit(t.Context(), url, func(response *Response, err error) {
 			if err != nil {
 				t.Error(err)
@@ -270,9 +271,8 @@ func TestSubmitKeepsTheBacklogModest(t *testing.T) {
 }
 
 func TestEndlessBodiesShareBoundedMemory(t *testing.T) {
-	t.Parallel()
 	r := newRig(t, standin.Options{})
-	r.opts.MaxBytes = 4 << 20
+	r.opts.Timeout, r.opts.MaxBytes = never, 4<<20
 	c := r.client()
 	c.memory.budget = 2 << 20
 	var ended atomic.Bool

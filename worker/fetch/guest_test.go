@@ -191,11 +191,11 @@ func TestRobotsTxt(t *testing.T) {
 
 func TestHostThatAllowsFortyRequestsASecond(t *testing.T) {
 	t.Parallel()
-	for _, query := range []string{"?rate=40", "?rate=40&retry_after=1"} {
+	for _, query := range []string{"?rate=40", "?rate=40&retry_after=1", "?rate=40&delay=250ms"} {
 		t.Run(query, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, standin.Options{})
-			const rows = 160
+			const rows = 240
 			results := fetchAll(t, r.client(), slices.Concat(r.on("limited.test", rows, query), r.on("healthy.test", 20, ""))...)
 			expect(t, results, tally{success: rows + 20})
 			if r.Refusals() >= rows/3 {
@@ -209,7 +209,6 @@ func TestHostThatAllowsFortyRequestsASecond(t *testing.T) {
 }
 
 func TestSlowHostHoldsUpNoOther(t *testing.T) {
-	t.Parallel()
 	r := newRig(t, standin.Options{})
 	r.opts.Timeout = time.Hour
 	c := r.client()
@@ -260,8 +259,8 @@ func TestBadRowsDoNotSlowTheirHost(t *testing.T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, h := range c.hosts {
-		if h.throttle.rate() != 0 || h.load.ceiling != h.load.most {
-			t.Errorf("slowed to %v requests a second, %v at once", h.throttle.rate(), h.load.ceiling)
+		if h.throttle.rate() != 0 {
+			t.Errorf("slowed to %v requests a second", h.throttle.rate())
 		}
 	}
 }

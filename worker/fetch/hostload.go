@@ -1,6 +1,9 @@
 package fetch
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// hostStart is what a browser asks of any host, and fits a listen backlog of 5.
@@ -15,12 +18,13 @@ const (
 	lostSYN = time.Second
 )
 
-// hostLoad finds how many requests a host can serve at once. The limit doubles
-// every round trip while answers stay as quick as they were, which takes a CDN
-// to hundreds within a second or two. A small server starts to queue, answers
-// more slowly, and is asked for no more.
+// hostLoad finds how many requests a host can serve at once. The limit grows by
+// half or more every round trip while answers stay as quick as they were, which takes
+// a CDN to hundreds within a second or two. A small server starts to queue and
+// answers more slowly, and then the limit only creeps.
 type hostLoad struct {
 	window, ceiling, most float64 // above the ceiling the window only creeps
+	ample                 float64 // requests a second that are more than the cores can use
 	given                 bool    // the user chose the number
 
 	answers        int
@@ -38,11 +42,11 @@ func newHostLoad(s *settings) hostLoad {
 	if s.HostConcurrency > 0 {
 		return fixedLoad(s.HostConcurrency)
 	}
-	return hostLoad{window: hostStart, ceiling: float64(s.hostMost), most: float64(s.hostMost)}
+	return hostLoad{window: hostStart, ceiling: float64(s.hostMost), most: float64(s.hostMost), ample: 4000 * float64(s.Cores)}
 }
 
 func fixedLoad(limit int) hostLoad {
-	return hostLoad{window: float64(limit), ceiling: float64(limit), most: float64(limit), given: true}
+	return hostLoad{window: float64(limit), ceiling: float64(limit), most: float64(limit), ample: math.Inf(1), given: true}
 }
 
 func (l *hostLoad) limit() int { return int(l.window) }
@@ -66,9 +70,11 @@ func (l *hostLoad) answered(t *try, wanted bool, timeout time.Duration) {
 	switch {
 	case queueing && l.wait > timeout/5 && !l.given:
 		l.window = max(l.window-0.5, hostStart)
-	case !wanted || l.wait > timeout/2:
-	case !queueing && l.window < l.ceiling:
+	case !wanted || l.wait > timeout/2 || l.window > l.ample*l.duration.Seconds():
+	case !queueing && l.window < min(l.ceiling, 4*hostStart):
 		l.window++
+	case !queueing && l.window < l.ceiling: // all that is open is refused if it meets a rate limit
+		l.window += 0.5
 	case !queueing || l.wait < timeout/10:
 		l.window += 1 / l.window
 	}
@@ -92,6 +98,14 @@ func (l *hostLoad) overloaded(t *try) {
 	if l.trouble += (1 - l.trouble) / 16; l.trouble > 0.15 && t.started.After(l.cut) {
 		l.window = max(min(l.window, float64(t.company))/2, 1)
 		l.ceiling, l.cut = l.window, t.ended
+	}
+}
+
+// fit lowers the limit to what a paced host needs, so that the next time it
+// refuses there are few requests open to refuse.
+func (l *hostLoad) fit(rate float64) {
+	if rate > 0 && !l.given {
+		l.window = min(l.window, max(rate*l.duration.Seconds(), hostStart))
 	}
 }
 

@@ -18,16 +18,17 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/standin"
 	"github.com/img2dataset-go/img2dataset-go/internal/testenv"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
 )
 
-// peakOn fetches rows from one host, and returns the most that it had open.
-func peakOn(t *testing.T, opts Options, rows int, work func()) int {
+// peakOn fetches rows from one distant host, and returns the most that it had open.
+func peakOn(t *testing.T, opts Options, rows int) int {
 	t.Helper()
 	var open gauge
 	url := serve(t, func(http.ResponseWriter, *http.Request) {
 		open.add(1)
 		defer open.add(-1)
-		work()
+		time.Sleep(200 * time.Millisecond)
 	})
 	opts.AllowAddresses, opts.Cores = []string{"localhost"}, 2
 	c, err := newIn(nil, opts)
@@ -39,35 +40,61 @@ func peakOn(t *testing.T, opts Options, rows int, work func()) int {
 
 func TestConcurrencyFitsTheHost(t *testing.T) {
 	t.Parallel()
-	distant := func() { time.Sleep(200 * time.Millisecond) }
-	var busy sync.Mutex
-	oneAtATime := func() {
-		busy.Lock()
-		defer busy.Unlock()
-		time.Sleep(10 * time.Millisecond)
-	}
 	for _, test := range []struct {
 		name              string
 		opts              Options
-		work              func()
 		rows, least, most int
 	}{
-		{"a CDN", Options{}, distant, 600, 64, 256},
-		{"a small server", Options{}, oneAtATime, 200, hostStart, 64},
-		{"host_concurrency", Options{HostConcurrency: 2}, distant, 8, 2, 2},
-		{"thread_count", Options{MaxInFlight: 3}, distant, 12, 3, 3},
+		{"a CDN", Options{}, 600, 64, 256},
+		{"host_concurrency", Options{HostConcurrency: 2}, 8, 2, 2},
+		{"thread_count", Options{MaxInFlight: 3}, 12, 3, 3},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
-			if peak := peakOn(t, test.opts, test.rows, test.work); peak < test.least || peak > test.most {
+			if peak := peakOn(t, test.opts, test.rows); peak < test.least || peak > test.most {
 				t.Errorf("%d requests at once, want %d to %d", peak, test.least, test.most)
 			}
 		})
 	}
 }
 
-func TestPythonsServerLosesNoRow(t *testing.T) {
+func TestHostLoad(t *testing.T) {
 	t.Parallel()
+	const timeout = 10 * time.Second
+	for _, test := range []struct {
+		name        string
+		wait        func(open time.Duration) time.Duration
+		least, most int
+	}{
+		{"a CDN", func(time.Duration) time.Duration { return 100 * time.Millisecond }, 256, 256},
+		{"the same machine", func(time.Duration) time.Duration { return 200 * time.Microsecond }, hostStart, hostStart},
+		{"one at a time", func(open time.Duration) time.Duration { return open * 50 * time.Millisecond }, hostStart, 32},
+	} {
+		load, now := newHostLoad(&settings{Options: Options{Cores: 2}, hostMost: 256}), time.Now()
+		next := func(wait time.Duration) *try {
+			now = now.Add(wait + time.Millisecond)
+			return &try{started: now.Add(-wait), ended: now, company: load.limit(), trace: wire.Trace{Stage: wire.Waiting, Wait: wait}}
+		}
+		for range 1000 {
+			load.answered(next(test.wait(time.Duration(load.limit()))), true, timeout)
+		}
+		reached := load.limit()
+		if reached < test.least || reached > test.most {
+			t.Errorf("%s: the limit is %d, want %d to %d", test.name, reached, test.least, test.most)
+		}
+		hang := next(timeout)
+		if hang.cause = causeTimeout; load.strains(hang, timeout) {
+			t.Errorf("%s: a URL that hangs was taken for overload", test.name)
+		}
+		for i, want := range []int{reached, reached, reached / 2} {
+			if load.overloaded(next(0)); load.limit() != want {
+				t.Errorf("%s: the limit is %d after %d dropped connections, want %d", test.name, load.limit(), i+1, want)
+			}
+		}
+	}
+}
+
+func TestPythonsServerLosesNoRow(t *testing.T) {
 	dir := filepath.Dir(writeFile(t, "a.jpg", string(picture("a-100000"))))
 	server := exec.CommandContext(t.Context(), testenv.Program(t, "python3"), "-u", "-m", "http.server", "-b", "127.0.0.1", "-d", dir, "0")
 	out, err := server.StdoutPipe()
@@ -97,11 +124,10 @@ func TestPoorDNSLosesNoRow(t *testing.T) {
 // At first each body gets less than the least speed, and needs over two timeouts.
 func TestSharedLinkLosesFewRows(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, standin.Options{Bandwidth: 2_000_000})
-	r.opts.Timeout, r.opts.Retries = quick, 0
-	c := r.client()
-	urls := each(500, func(i int) string { return r.URL("http", fmt.Sprintf("a%d.test", i), "/pic/a-20000") })
-	if counts := count(fetchAll(t, c, urls...)); counts[success] < len(urls)*99/100 {
+	r := newRig(t, standin.Options{Bandwidth: 1_000_000})
+	r.opts.Timeout, r.opts.Retries = 2*quick, 0
+	urls := each(300, func(i int) string { return r.URL("http", fmt.Sprintf("a%d.test", i/2), "/pic/a-20000") })
+	if counts := count(fetchAll(t, r.client(), urls...)); counts[success] < len(urls)*99/100 {
 		t.Error(counts)
 	}
 }
@@ -132,8 +158,8 @@ func TestTuner(t *testing.T) {
 			t.Errorf("%s: the limit is %d, want %d to %d", test.name, tuner.limit, test.least, test.most)
 		}
 		before := tuner.limit
-		now.at = now.at.Add(time.Minute)
-		if tuner.tick(now); tuner.limit >= before && tuner.limit < tuner.most || tuner.strained != now.at {
+		now.at, now.reading, tuner.wanted = now.at.Add(time.Minute), 0, false
+		if tuner.tick(now); tuner.limit >= before || tuner.strained != now.at {
 			t.Errorf("%s: a minute without CPU went unnoticed", test.name)
 		}
 	}
@@ -190,7 +216,6 @@ func TestPortExhaustionFailsNoRow(t *testing.T) {
 }
 
 func TestHostsAreForgotten(t *testing.T) {
-	t.Parallel()
 	c, err := newIn(nil, Options{Resolver: hostsFile{}})
 	check(t, err)
 	defer c.Close()

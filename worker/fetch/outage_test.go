@@ -14,35 +14,36 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/standin"
 )
 
-// impatient returns a rig for tests that sit out timeouts. It allows no retry,
-// which could hide a row that was wrongly blamed.
-func impatient(t *testing.T) *rig {
+// strict returns a rig that allows no retry, which could hide a row that was
+// wrongly blamed, and whose resolver soon notices that DNS is away.
+func strict(t *testing.T) *rig {
 	r := newRig(t, standin.Options{})
-	r.opts.Timeout, r.opts.Retries = quick, 0
+	r.dnsTimeout, r.opts.Retries = quick, 0
 	return r
 }
 
 func TestOutageLosesNoRow(t *testing.T) {
 	t.Parallel()
 	for name, list := range map[string]func(r *rig) []string{
-		"a crawl":       func(r *rig) []string { return r.spread("b", 100, "?delay=100ms") },
+		"a crawl":       func(r *rig) []string { return r.spread("b", 40, "?delay=1s") },
 		"one host":      func(r *rig) []string { return r.on("a.test", 200, "?delay=50ms") },
 		"inside bodies": func(r *rig) []string { return r.on("a.test", 3, "-100000?speed=100000") },
 	} {
 		for _, route := range []string{"direct", "proxy"} {
 			t.Run(name+" "+route, func(t *testing.T) {
 				t.Parallel()
-				r := impatient(t)
+				r := strict(t)
 				if route == "proxy" {
 					r.env["ALL_PROXY"] = r.ProxyURL()
 				}
 				c := r.client()
-				until(t, "a first answer", func() bool { return fetchAll(t, c, r.on("a.test", 1, "")...)[0].err == nil })
-				urls, before := list(r), r.Requests()
+				expect(t, fetchAll(t, c, r.on("a.test", 1, "")...), tally{success: 1})
+				urls := list(r)
 				wait := begin(t.Context(), t, c, urls...)
-				until(t, "requests", func() bool { return r.Requests() >= before+3 })
+				until(t, "requests", func() bool { return r.Requests() > 3 })
 				r.SetDown(true)
-				time.Sleep(3 * c.Timeout)
+				until(t, "a pause", func() bool { return r.noticed("pausing") })
+				time.Sleep(2 * quick)
 				r.SetDown(false)
 				expect(t, wait(), tally{success: len(urls)})
 			})
@@ -52,7 +53,7 @@ func TestOutageLosesNoRow(t *testing.T) {
 
 func TestOutageFromTheStart(t *testing.T) {
 	t.Parallel()
-	r := impatient(t)
+	r := strict(t)
 	r.SetDown(true)
 	c := r.client()
 	c.firstPatience = quick
@@ -71,10 +72,10 @@ func TestOutageFromTheStart(t *testing.T) {
 
 func TestOutageThatLastsStopsTheRun(t *testing.T) {
 	t.Parallel()
-	r := impatient(t)
+	r := strict(t)
 	c := r.client()
 	c.patience = quick
-	until(t, "a first answer", func() bool { return fetchAll(t, c, r.on("a.test", 1, "")...)[0].err == nil })
+	expect(t, fetchAll(t, c, r.on("a.test", 1, "")...), tally{success: 1})
 	r.SetDown(true)
 	expectStopped(t, fetchAll(t, c, r.on("a.test", 2, "")...), "no host has answered")
 	if err := c.Submit(t.Context(), "", nil); err == nil {
@@ -91,7 +92,7 @@ func TestClosedNetwork(t *testing.T) {
 	}{{syscall.ENETUNREACH, 1}, {os.ErrDeadlineExceeded, silentHosts}, {syscall.ECONNREFUSED, failingHosts}} {
 		t.Run(test.err.Error(), func(t *testing.T) {
 			t.Parallel()
-			r := impatient(t)
+			r := strict(t)
 			hosts := hostsFile{}
 			urls := each(test.hosts, func(i int) string {
 				hosts[fmt.Sprintf("a%d.test", i)] = "192.0.2.1"
@@ -135,7 +136,7 @@ func TestOutageShorterThanTheTimeout(t *testing.T) {
 			close(back)
 		}
 	})
-	r := impatient(t)
+	r := strict(t)
 	r.opts.Timeout = 2 * quick
 	c := r.client()
 	for range 2 {
@@ -163,8 +164,8 @@ func TestDeadLinksAreNoOutage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := impatient(t)
-			r.opts.Timeout = 2 * quick
+			r := strict(t)
+			r.opts.Timeout, r.dnsTimeout = 2*quick, 0
 			urls, want := test(r)
 			expect(t, fetchAll(t, r.client(), urls...), want)
 		})
@@ -181,8 +182,8 @@ func TestDeadLinksAreNoOutage(t *testing.T) {
 
 func TestWitnessThatDiesIsNoOutage(t *testing.T) {
 	t.Parallel()
-	r := impatient(t)
-	r.opts.Timeout, r.opts.Resolver = 2*quick, hostsFile{"a.test": "127.0.1.1", "b.test": "127.0.1.2"}
+	r := strict(t)
+	r.opts.Resolver = hostsFile{"a.test": "127.0.1.1", "b.test": "127.0.1.2"}
 	c := r.client()
 	var died atomic.Bool
 	intercept(c, func(to netip.AddrPort) error {

@@ -24,6 +24,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// Most tests wait for a timeout or a rate, so more of them fit than there are cores.
+	// Those that keep a core busy are not parallel, lest they cause timeouts in others.
 	testing.Init()
 	_ = flag.Set("test.parallel", "8")
 	testenv.Main(m)
@@ -43,9 +44,10 @@ var environment sync.Mutex
 // rig is a stand-in web, and the options of a client for it.
 type rig struct {
 	*standin.Web
-	t    testing.TB
-	opts Options
-	env  map[string]string
+	t          testing.TB
+	opts       Options
+	env        map[string]string
+	dnsTimeout time.Duration
 
 	mu      sync.Mutex
 	notices []string
@@ -90,7 +92,7 @@ func (r *rig) client() *Client {
 	r.t.Helper()
 	opts := r.opts
 	if opts.Resolver == nil {
-		dns, err := resolver.New(resolver.Options{Servers: []string{r.DNSAddr()}, HostsFile: os.DevNull, ResolvConf: os.DevNull, Timeout: opts.Timeout})
+		dns, err := resolver.New(resolver.Options{Servers: []string{r.DNSAddr()}, HostsFile: os.DevNull, ResolvConf: os.DevNull, Timeout: r.dnsTimeout})
 		check(r.t, err)
 		r.t.Cleanup(func() { _ = dns.Close() })
 		opts.Resolver = dns

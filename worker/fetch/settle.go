@@ -31,6 +31,7 @@ func (c *Client) settle(t *try, now time.Time) {
 	switch {
 	case t.outcome == refused:
 		h.throttle.refused(t, c.Timeout)
+		h.load.fit(h.throttle.learned)
 	case t.spoke || h.isFiles():
 		h.throttle.answered(h.queue.len > 0, now)
 		h.load.answered(t, wanted, c.Timeout)

@@ -60,7 +60,7 @@ func (th *throttle) answered(wanted bool, now time.Time) {
 	case th.learned > 8*(th.served+1):
 		th.learned = 0 // something else limits it by now
 	case th.guessed:
-		th.learned *= 1.05
+		th.learned *= 1.03
 	default: // takes some seventy answers to undo a slowdown
 		th.learned += max(th.learned*0.004, 0.02)
 	}
@@ -102,8 +102,10 @@ func (th *throttle) slowDown(now time.Time) {
 	switch {
 	case th.learned == 0:
 		th.learned, th.guessed = max(0.75*th.lately(now), 4), true
+	case th.rounds == 0 && th.guessed: // a burst that the host forgave has let the guess run far ahead
+		th.learned, th.guessed = 0.75*min(th.rate(), max(th.lately(now), 4)), false
 	case th.rounds == 0:
-		th.learned, th.guessed = max(0.75*th.rate(), 0.1), false
+		th.learned = max(0.75*th.rate(), 0.1)
 	}
 	th.slowed, th.refusals = now, 0.1
 	th.rounds++

@@ -31,6 +31,7 @@ type tuner struct {
 	linkFull time.Time // the last time that it was the link's doing
 	ranShort time.Time // of descriptors or ports
 	ticked   time.Time
+	late     time.Duration // of recent ticks, on average
 	slowest  time.Duration // the longest recent wait for headers that was worth it
 
 	short, long          sample // at the start of the two periods
@@ -81,12 +82,14 @@ func (t *tuner) grow(by int) {
 
 func (t *tuner) tick(now sample) {
 	if t.ticked.IsZero() {
-		t.short, t.long = now, now
-	} else if now.at.Sub(t.ticked) > max(t.timeout/4, time.Second) {
-		t.strained = now.at
-		t.cut(t.limit*3/4, leastLimit)
+		t.short, t.long, t.ticked = now, now, now.at
 	}
-	t.ticked = now.at
+	// A request waits for the CPU several times, each about as long as a tick is late.
+	t.late += (now.at.Sub(t.ticked) - tick - t.late) / 4
+	if t.ticked = now.at; t.late > tick+t.timeout/50 {
+		t.strained, t.late = now.at, t.late/2
+		t.cut(t.limit*9/10, leastLimit)
+	}
 	if now.at.Sub(t.short.at) >= growthPeriod {
 		t.endShortPeriod(now)
 	}

@@ -146,8 +146,10 @@ func (s *Session) handshake(host string) error {
 		InsecureSkipVerify: true,
 	}
 	if trust := d.trust; trust != nil {
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			return trust.Verify(state.PeerCertificates, host, time.Now())
+		config.VerifyConnection = func(state tls.ConnectionState) (err error) {
+			// The first handshakes wait here while the roots are read.
+			s.Uncounted(func(context.Context) { err = trust.Verify(state.PeerCertificates, host, time.Now()) })
+			return err
 		}
 	}
 	below := s.conn.stream
