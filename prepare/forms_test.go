@@ -84,6 +84,7 @@ func TestOddRows(t *testing.T) {
 	for _, tc := range []struct{ name, text, flags, rows, warning string }{
 		{"commas.txt", "@a,b\n\n \"@c\" \n@d;e,f\n", "", "@a,b;;@c;;@d;e,f", ""},
 		{"commas", "@a,b\n@c,d\n", "", "@a,b;;@c,d", ""},
+		{"captions", "@a,a cat\n@c,a dog\n", "", "@a;;@c", ""},
 		{"one-column.csv", "url\n@a,b\n\"@c,d\"\n", "", "@a,b;;@c,d", ""},
 		{"cc3m", "a cat\t@1\na, dog\t@2\n", "", "@1;;@2", ""},
 		{"strings.json", `["@1", "@2"]`, "", "@1;;@2", ""},

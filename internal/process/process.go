@@ -45,7 +45,7 @@ func startOf(pid int) (string, error) {
 	}
 	// The name, in brackets, may hold spaces; fields 3 and up follow it.
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	const state, startTime = 3 - 3, 22 - 3
+	const state, startTime = 0, 19 // fields 3 and 22
 	if err != nil || len(fields) <= startTime || fields[state] == "Z" {
 		return "", err
 	}

@@ -97,7 +97,7 @@ func Plain(typ arrow.DataType) (arrow.DataType, error) {
 	case arrow.FixedWidthDataType:
 		return typ, nil
 	}
-	return nil, fmt.Errorf("Parquet cannot hold the type %s", typ)
+	return nil, fmt.Errorf("the type %s has no form in Parquet", typ)
 }
 
 func (b *Builder) hasOffsets() bool {

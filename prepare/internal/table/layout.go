@@ -120,8 +120,8 @@ func (d *delimited) findLayout(t *Table, candidates []candidate, format string, 
 	}
 	first := slices.IndexFunc(c.rows, func(cells [][]byte) bool { return len(cells) == width && hasURL(cells) })
 	places := urlPlaces(c, width)
-	// Lines that start with a URL may be just that, commas and all.
-	if width == 1 && format != "csv" && format != "tsv" || plain && (first < 0 || format == "txt" && c.delimiter != "\t" || c.delimiter != "\t" && slices.Equal(places, []int{0})) {
+	bareURLs := first < 0 || c.delimiter != "\t" && (format == "txt" || slices.Equal(places, []int{0}) && !hasWords(c))
+	if width == 1 && format != "csv" && format != "tsv" || plain && bareURLs {
 		return []string{options.Columns[0].Name}, nil
 	}
 	for at, cells := range c.rows {
@@ -136,6 +136,18 @@ func (d *delimited) findLayout(t *Table, candidates []candidate, format string, 
 		return []string{options.Columns[0].Name}, nil // the head is blank
 	}
 	return nameByContent(width, places, options.Columns)
+}
+
+// hasWords reports whether most lines have spaces after their first cell, as
+// captions do and the rest of a URL with a comma does not.
+func hasWords(c candidate) bool {
+	count := 0
+	for _, cells := range c.rows {
+		if slices.ContainsFunc(cells[1:], func(cell []byte) bool { return bytes.Contains(bytes.TrimSpace(cell), []byte(" ")) }) {
+			count++
+		}
+	}
+	return 2*count > len(c.rows)
 }
 
 // findHeader returns the line that best names the columns, or -1.
