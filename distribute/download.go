@@ -61,6 +61,7 @@ func (t target) download(ctx context.Context, list *prepare.List, config prepare
 	if err != nil {
 		return worker.Progress{}, err
 	}
+	defer plan.Close() //nolint:errcheck // Write has closed it, unless an error came first
 	w := planWork(t, config, plan.Manifest(), location, shards)
 	w.plan = plan
 	s, err := newSupervisor(ctx, w, opts)
@@ -77,18 +78,15 @@ func (t target) download(ctx context.Context, list *prepare.List, config prepare
 	cut := make(chan error, 1)
 	go func() { cut <- c.write(cutting, list, opts) }()
 
-	if recorded {
-		err = t.job.Record(ctx, plan.Manifest())
-	} else if err = t.job.Join(ctx, t.dataset, plan); err != nil {
+	if err := w.join(ctx); err != nil {
 		stopCutting()
 		<-cut
-		// The folder is another job's, so leave nothing in it.
-		return worker.Progress{}, errors.Join(err, prepare.Remove(context.WithoutCancel(ctx), location, config.S3Endpoint))
+		if fresh { // the folder may be another job's, so leave nothing in it
+			err = errors.Join(err, prepare.Remove(context.WithoutCancel(ctx), location, config.S3Endpoint))
+		}
+		return worker.Progress{}, err
 	}
-	var progress worker.Progress
-	if err == nil {
-		progress, err = s.run(ctx)
-	}
+	progress, err := s.run(ctx)
 	if err != nil {
 		stopCutting()
 	}
@@ -97,7 +95,7 @@ func (t target) download(ctx context.Context, list *prepare.List, config prepare
 		return progress, cutErr
 	}
 	if err == nil {
-		err = errors.Join(t.job.Record(ctx, plan.Manifest()), c.sweep(ctx, t.job.Store(), job.PlanFolder(firstShard), shards))
+		err = errors.Join(w.record(ctx), c.sweep(ctx, t.job.Store(), job.PlanFolder(firstShard), shards))
 	}
 	return progress, err
 }

@@ -46,15 +46,32 @@ func Launch(ctx context.Context, plan *prepare.Plan, config prepare.Config, opts
 			return worker.Progress{}, err
 		}
 	}
-	if err := t.job.Join(ctx, t.dataset, plan); err != nil {
+	w.plan = plan
+	if err := w.join(ctx); err != nil {
 		return worker.Progress{}, err
 	}
-	w.plan = plan
 	s, err := newSupervisor(ctx, w, opts)
 	if err != nil {
 		return worker.Progress{}, err
 	}
-	return s.run(ctx)
+	progress, err := s.run(ctx)
+	if err == nil {
+		err = w.record(ctx)
+	}
+	return progress, err
+}
+
+// join refuses a dataset that the plan's shards do not belong in.
+func (w work) join(ctx context.Context) error {
+	if err := w.job.Join(ctx, w.dataset, w.plan); err != nil {
+		return err
+	}
+	return w.record(ctx)
+}
+
+// record saves in the dataset what the plan knows by now.
+func (w work) record(ctx context.Context) error {
+	return w.job.Update(ctx, w.plan.Manifest(), &w.config)
 }
 
 // check refuses what it can before anything is changed.

@@ -65,12 +65,8 @@ func (s *supervisor) run(ctx context.Context) (worker.Progress, error) {
 
 	progress := s.progress()
 	progress.Workers, progress.WaitingFor = 0, ""
-	switch {
-	case ctx.Err() != nil || !opened:
-	case !s.todo.Empty():
+	if opened && ctx.Err() == nil && !s.todo.Empty() {
 		err = &UnfinishedError{Shards: s.todo.String(), Cause: err}
-	case s.plan != nil:
-		err = cmp.Or(err, s.job.Complete(ctx, s.plan.Manifest()))
 	}
 	return progress, err
 }

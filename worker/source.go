@@ -44,9 +44,10 @@ type input struct {
 
 type planSource struct {
 	*setting
-	plan    *prepare.Plan
-	skipped shardset.Set
-	why     error // the first skipped shard could not be read
+	plan       *prepare.Plan
+	supervised bool // so the supervisor keeps the dataset's record
+	skipped    shardset.Set
+	why        error // the first skipped shard could not be read
 
 	patience time.Duration // for a prepare that has stopped to come back
 	missed   time.Time     // when it was found stopped
@@ -62,7 +63,7 @@ func openPlan(ctx context.Context, opts Options) (*setting, error) {
 		return nil, err
 	}
 	s := &setting{}
-	source := &planSource{setting: s, plan: plan}
+	source := &planSource{setting: s, plan: plan, supervised: opts.Launch != ""}
 	if s.source = source; opts.Cluster && storage.Contains(storage.Join(opts.Dataset, job.Folder), opts.Plan) {
 		source.patience = handOverPatience
 	}
@@ -142,5 +143,8 @@ func (p *planSource) leave(ctx context.Context) error {
 	} else if p.why != nil {
 		return p.why
 	}
-	return p.job.Complete(ctx, p.plan.Manifest())
+	if p.supervised {
+		return nil
+	}
+	return p.job.Update(ctx, p.plan.Manifest(), nil)
 }

@@ -32,6 +32,7 @@ const binaryVariable = "IMG2DATASET_GO_TEST_BINARY"
 // Main is a TestMain that builds the program, and runs the tests in namespaces.
 func Main(m *testing.M) {
 	testenv.Enter()
+	_ = os.Setenv("GOPROXY", "off") // there is no network here
 	dir, err := os.MkdirTemp("", "img2dataset-go-test-")
 	if err != nil {
 		panic(err)

@@ -1,8 +1,10 @@
 package job
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -91,11 +93,6 @@ func (j *Job) Parts(ctx context.Context) ([]prepare.Manifest, error) {
 	return parts, nil
 }
 
-// Record saves a part's manifest over any that was there.
-func (j *Job) Record(ctx context.Context, m prepare.Manifest) error {
-	return j.putJSON(ctx, recordName(m.FirstShard), m, storage.Durable)
-}
-
 // Check refuses a manifest that is not the job which the dataset recorded for
 // those shards, and reports whether it recorded any. It writes nothing.
 func (j *Job) Check(ctx context.Context, m prepare.Manifest) (recorded bool, err error) {
@@ -105,10 +102,14 @@ func (j *Job) Check(ctx context.Context, m prepare.Manifest) (recorded bool, err
 	} else if err != nil {
 		return false, err
 	}
+	return true, j.same(m, saved)
+}
+
+func (j *Job) same(m, saved prepare.Manifest) error {
 	if differences := m.Differences(saved); len(differences) > 0 {
-		return true, j.mismatch(strings.Join(differences, "; "))
+		return j.mismatch(strings.Join(differences, "; "))
 	}
-	return true, nil
+	return nil
 }
 
 func (j *Job) mismatch(what string) error {
@@ -139,13 +140,29 @@ func (j *Job) Join(ctx context.Context, dataset *writer.Dataset, plan *prepare.P
 	return err
 }
 
-// Complete gives the record its shard count, if it was made before that was known.
-func (j *Job) Complete(ctx context.Context, m prepare.Manifest) error {
+// Update brings a part's record up to date with a plan that has joined. The
+// run options become those of config, if it is not nil, as retry starts from
+// them. It refuses a plan that has turned out to be of another list.
+func (j *Job) Update(ctx context.Context, m prepare.Manifest, config *prepare.Config) error {
 	saved, err := j.readPart(ctx, recordName(m.FirstShard))
-	if err != nil || saved.Complete || !m.Complete {
+	if err == nil {
+		err = j.same(m, saved)
+	}
+	if err != nil {
 		return err
 	}
-	return j.Record(ctx, m)
+	before, _ := json.Marshal(saved) // it was just read from JSON
+	if m.Options = saved.Options; config != nil {
+		m.Options = *config
+	}
+	if saved.Options = m.Options; m.Complete || !saved.Complete {
+		m.Input.Rows = cmp.Or(m.Input.Rows, saved.Input.Rows)
+		saved = m
+	}
+	if after, _ := json.Marshal(saved); bytes.Equal(before, after) {
+		return nil
+	}
+	return j.putJSON(ctx, recordName(m.FirstShard), saved, storage.Durable)
 }
 
 // RowsIn estimates the rows that some of a part's shards hold; 0 is unknown.
