@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
@@ -90,9 +92,43 @@ func (l *List) addGlob(ctx context.Context, pattern string) (err error) {
 	return err
 }
 
+// glob is filepath.Glob in which a part ** stands for any number of folders.
+// A malformed pattern matches nothing.
+func glob(pattern string) ([]string, error) {
+	before, after, deep := strings.Cut("/"+pattern, "/**/")
+	if !deep {
+		matches, _ := filepath.Glob(pattern)
+		return matches, nil
+	}
+	var matches []string
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+	roots, _ := filepath.Glob(cmp.Or(strings.TrimPrefix(before, "/"), "."))
+	for _, root := range roots {
+		err := filepath.WalkDir(root+"/", func(folder string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.IsDir() {
+				return err
+			}
+			if folder != root+"/" && strings.HasPrefix(entry.Name(), ".") {
+				return fs.SkipDir
+			}
+			found, err := glob(filepath.Join(literal.Replace(folder), after))
+			matches = append(matches, found...)
+			return err
+		})
+		if err != nil && !errors.Is(err, syscall.ENOTDIR) {
+			return nil, fmt.Errorf("cannot search %s: %w", pattern, err)
+		}
+	}
+	return matches, nil
+}
+
 func (l *List) addLocalGlob(ctx context.Context, pattern string) error {
-	matches, _ := filepath.Glob(pattern) // a malformed pattern matches nothing
+	matches, err := glob(pattern)
+	if err != nil {
+		return err
+	}
 	slices.Sort(matches)
+	matches = slices.Compact(matches)
 	for _, match := range matches {
 		if strings.HasPrefix(filepath.Base(match), ".") && !strings.HasPrefix(filepath.Base(pattern), ".") {
 			continue

@@ -212,3 +212,14 @@ func TestEachFileStartsAShardInSortedOrder(t *testing.T) {
 		wantError(t, err, want, list)
 	}
 }
+
+func TestGlobReachesAnyDepth(t *testing.T) {
+	dir := t.TempDir()
+	for i, name := range []string{"a.txt", "b/[x]/c.txt", "b/d.txt", ".cache/e.txt", "b/f.csv"} {
+		writeFile(t, filepath.Join(dir, name), urls(i, i+1))
+	}
+	t.Chdir(dir)
+	for _, pattern := range []string{dir + "/**/*.txt", "**/*.txt"} {
+		wantEqual(t, prepared(t, configFor(t, pattern)).rows(t), strings.Fields(urls(0, 3)))
+	}
+}

@@ -38,13 +38,13 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		data = bytes.TrimLeft(data, " \t\r\n")
+		data = bytes.Trim(data, " \t\r\n")
 		var got, want any
 		err := Check(data)
 		if err == nil {
 			got = decode(data)
 			value, err := NewStream(iotest.OneByteReader(bytes.NewReader(data)), len(data)).Value()
-			if err != nil || !bytes.Equal(value, bytes.TrimRight(data, " \t\r\n")) {
+			if err != nil || !bytes.Equal(value, data) {
 				t.Fatalf("a stream gave %q, %v", value, err)
 			}
 		}

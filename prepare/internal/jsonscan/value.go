@@ -35,11 +35,11 @@ func skipSpace(data []byte, at int) int {
 	return at
 }
 
-// Check returns an error unless data is one value, with no space before it.
+// Check returns an error unless data is one value, with no space around it.
 func Check(data []byte) error {
 	end, err := End(data)
-	if end = skipSpace(data, end); err == nil && end < len(data) {
-		return unexpected(data[end])
+	if err == nil && end < len(data) {
+		return unexpected(data[min(skipSpace(data, end), len(data)-1)])
 	}
 	return err
 }
