@@ -61,3 +61,21 @@ func TestTarMovedAwayInMidSwap(t *testing.T) {
 	putFile(t, d, "00002.tar", moved)
 	wantSound(t, d)
 }
+
+// An attempt that begins too late for the winner's sweep keeps its staged files,
+// and gets to create a journal once the winner's is gone.
+func TestLatecomersJournalIsNotCarriedOut(t *testing.T) {
+	clean, d := cleanRuns{}, onDisk(t)
+	winner := commitFrozen(t, d, clean.of(t, passOf(webdatasetFormat, 1, "winner")), func(s storagetest.Step) bool {
+		return s.Op == "Publish"
+	})
+	shard := passOf(webdatasetFormat, 1, "late")
+	late := d.newAttempt(&shard)
+	j, _, err := late.prepare(t.Context())
+	check(t, err)
+	check(t, winner())
+	if err := late.decide(t.Context(), j); !errors.Is(err, ErrSuperseded) {
+		t.Fatalf("the latecomer got %v", err)
+	}
+	clean.wantWhole(t, d)
+}
