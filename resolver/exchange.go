@@ -82,6 +82,10 @@ func (x *exchange) verdict() error {
 func (x *exchange) abandon() {
 	for _, q := range x.open {
 		q.socket.remove(q)
+		if q.late {
+			q.settle(fateLost)
+		}
+		q.settle(fateUnknown)
 	}
 	x.open = x.open[:0]
 }
@@ -103,10 +107,8 @@ func (x *exchange) try(ctx context.Context) error {
 		return x.cannotReach(ctx, server, err)
 	}
 	// Later repeats are mostly for names that never get a reply.
-	sample := server.sending(q.sent, x.tries <= 2, held)
-	fate, err := x.await(ctx, q, wait)
-	server.settle(sample, fate)
-	return err
+	q.sample = server.sending(q.sent, x.tries <= 2, held)
+	return x.await(ctx, q, wait)
 }
 
 func (x *exchange) send(ctx context.Context, q *query) error {
@@ -129,31 +131,38 @@ func (x *exchange) send(ctx context.Context, q *query) error {
 }
 
 // await handles replies until the exchange is over, q has failed, or q is late.
-func (x *exchange) await(ctx context.Context, q *query, wait time.Duration) (fate, error) {
+//
+// A late query counts as lost only if the next one's wait also passes without
+// its reply. Slow names and a busy process must not look like a rate limit.
+func (x *exchange) await(ctx context.Context, q *query, wait time.Duration) error {
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
-	start, outcome := time.Now(), fateUnknown
+	start, refused := time.Now(), false
 	defer func() { x.waited += min(time.Since(start), wait) }()
 	for {
 		select {
 		case got := <-x.done:
 			f, err := x.receive(ctx, got)
-			if got == q {
-				outcome = f
-			}
-			if err != nil || x.accepted || !x.anyLeft() || got == q && (f != fateLost || x.anyUntried()) {
-				return outcome, err
+			refused = refused || got == q && f == fateLost
+			if err != nil || x.accepted || !x.anyLeft() || got == q && (!refused || x.anyUntried()) {
+				return err
 			}
 		case <-timer.C:
-			if outcome == fateUnknown {
+			if !refused {
 				x.timeouts.Add(1)
 				q.server.missed(1)
 			}
-			return fateLost, nil
+			for _, earlier := range x.open {
+				if earlier.late {
+					earlier.settle(fateLost)
+				}
+			}
+			q.late = true
+			return nil
 		case <-ctx.Done():
-			return outcome, ctx.Err()
+			return ctx.Err()
 		case <-x.life.Done():
-			return outcome, errClosed
+			return errClosed
 		}
 	}
 }
@@ -163,7 +172,10 @@ func (x *exchange) anyUntried() bool {
 }
 
 // receive acts on what came back for a query. Its error ends the exchange.
-func (x *exchange) receive(ctx context.Context, q *query) (fate, error) {
+func (x *exchange) receive(ctx context.Context, q *query) (f fate, err error) {
+	sample := q.sample
+	q.sample = nil
+	defer func() { q.server.settle(sample, f) }()
 	server := &x.servers[slices.IndexFunc(x.servers, func(s candidate) bool { return s.upstream == q.server })]
 	if q.err != nil {
 		return fateUnknown, x.cannotReach(ctx, server, q.err)

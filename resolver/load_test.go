@@ -161,3 +161,22 @@ func benchmarkLookups(b *testing.B, r *Resolver, perCore int, host func(i int) s
 	})
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "lookups/s")
 }
+
+func TestALateReplyIsNoLoss(t *testing.T) {
+	t.Parallel()
+	repeated := make(chan struct{})
+	server := startFake(t, "0", func(u turn) {
+		switch u.n {
+		case 1:
+			<-repeated
+			healthy(u)
+		case 2:
+			close(repeated)
+		}
+	})
+	r := forwardTo(t, server.addr)
+	wantAddrs(t, r, "slow.test", "127.0.0.7")
+	if s := r.source.(*forwarder).servers[0].sample; s.answered != 1 || s.counted != 1 || s.open != 0 {
+		t.Errorf("the pace learns from %+v", s)
+	}
+}

@@ -11,6 +11,8 @@ const (
 	startRate = 500
 	// leastRate keeps a run moving whatever the losses.
 	leastRate = 20
+	// leastShare bounds one cut; a tighter limit takes several.
+	leastShare = 0.25
 	// silenceRate is as far as complete silence slows us. That is an outage
 	// more often than a limit, and the end of it should be noticed soon.
 	silenceRate = 100
@@ -77,7 +79,8 @@ func (p *pace) learn(s *sample) {
 	case cutRate > 0 || share < tolerated*p.normal-noise:
 		sending := min(p.rate, float64(s.sent)/s.end.Sub(s.start).Seconds())
 		p.cutRate, p.cutShare = p.rate, share
-		p.rate, p.growth = max(0.9*sending*share, leastRate), cautiousGrowth
+		// A sample that caught the edge of an outage has hardly any replies.
+		p.rate, p.growth = max(0.9*sending*max(share, leastShare), leastRate), cautiousGrowth
 	default:
 		p.normal += max(share-p.normal, 0) / 4
 		if s.held {

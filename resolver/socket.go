@@ -35,6 +35,8 @@ type query struct {
 
 	socket *socket
 	id     uint16
+	sample *sample // that waits to hear its fate, if any
+	late   bool
 
 	reply *dns.Msg
 	rtt   time.Duration
@@ -50,6 +52,12 @@ func (q *query) message(recurse bool) *dns.Msg {
 		m.SetEdns0(ednsSize, false)
 	}
 	return m
+}
+
+// settle reports a query's fate. Only the first report counts.
+func (q *query) settle(f fate) {
+	q.server.settle(q.sample, f)
+	q.sample = nil
 }
 
 func (q *query) matches(reply *dns.Msg) bool {

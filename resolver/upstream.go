@@ -110,8 +110,8 @@ type fate int
 
 const (
 	fateUnknown  fate = iota // nobody waited to see
-	fateAnswered             // in time
-	fateLost                 // dropped, late or refused
+	fateAnswered             // perhaps late
+	fateLost                 // dropped or refused
 )
 
 // settle records the fate of a query in its sample, which may be nil.
