@@ -20,6 +20,7 @@ import (
 func (p *pipeline) feed(ctx context.Context, id int) error {
 	s := &shard{id: id, start: time.Now()}
 	s.pending.Store(1) // the feeder's own hold
+	p.recall.Do(func() { p.vouchFrom(ctx, id-1) })
 	err := p.dataset.Recover(ctx, id)
 	if err == nil {
 		// Its last holder may have died with the commit already decided.
@@ -72,7 +73,9 @@ func (p *pipeline) feedRows(ctx context.Context, s *shard) (err error) {
 				}
 			}
 			if status != 0 {
-				s.count(status)
+				if s.count(status); status == writer.Success {
+					p.vouch(url)
+				}
 				continue
 			}
 			r.expected, r.boxes = text(hashes, i), boxesAt(boxes, i)

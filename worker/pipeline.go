@@ -37,6 +37,9 @@ type pipeline struct {
 	shardsOpen chan struct{}
 	committing chan struct{}
 
+	recall  sync.Once
+	vouched int // only the feeder uses it
+
 	fetched chan *row // has room for every row that is out, so sends never block
 	filled  chan *shard
 }

@@ -1,3 +1,6 @@
+// Browsers accept the old certificates whose serial numbers are negative.
+//go:debug x509negativeserial=1
+
 // Command img2dataset-go turns lists of image URLs into training datasets.
 package main
 

@@ -132,13 +132,11 @@ except img2dataset_go.DownloadError as error:
 // The examples are built as a module of their own, so they can use nothing internal.
 func TestTheLibraryWorksFromAnotherModule(t *testing.T) {
 	w, root := world(t), repository(t)
-	for from, to := range map[string]string{"go.sum": "go.sum", "go.mod": "go.mod", "distribute/example_test.go": "example_test.go"} {
-		text, err := os.ReadFile(filepath.Join(root, from))
-		w.Must(err)
-		w.Write(to, string(text))
-	}
-	const module = "github.com/img2dataset-go/img2dataset-go"
-	w.StartCommand(exec.Command("go", "mod", "edit", "-module", "example.test/user", "-require", module+"@v0.0.0", "-replace", module+"="+root)).Expect(0)
+	examples, err := os.ReadFile(root + "/distribute/example_test.go")
+	w.Must(err)
+	w.Write("example_test.go", string(examples))
+	w.StartCommand(exec.Command("go", "mod", "init", "example.test/user")).Expect(0)
+	w.StartCommand(exec.Command("go", "work", "init", ".", root)).Expect(0)
 	w.StartCommand(exec.Command("go", "test", "-vet=off", "-v", ".")).Expect(0, "PASS: ExampleDownload", "PASS: ExampleLauncher")
 }
 

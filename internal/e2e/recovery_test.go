@@ -256,3 +256,17 @@ func TestAFolderWithNoRecordIsFinishedOnlyByItsOwnList(t *testing.T) {
 	w.Start(w.Job("download", list, "out", 20)...).Expect(0, "This run: 20 rows")
 	w.Same("clean", "out")
 }
+
+func TestAResumeLeftWithOnlyDeadHostsFinishes(t *testing.T) {
+	w := world(t)
+	var list strings.Builder
+	for row := range 30 {
+		fmt.Fprintln(&list, w.Web.URL("http", fmt.Sprint("h", row, ".test"), "/pic/a"))
+	}
+	for row := range 30 {
+		fmt.Fprintf(&list, "http://closed%d.test:1/a.jpg\n", row)
+	}
+	args := append(w.Network(), w.Write("list.txt", list.String()), "--number_sample_per_shard", "30")
+	w.Run(append(args, "--range", "0")...)
+	w.Start(args...).Expect(0, "30 images from 60 rows")
+}
