@@ -25,7 +25,7 @@ type ListOptions struct {
 	InputFormat           string   `opt:"input_format" default:"auto" choices:"auto,txt,csv,tsv,json,jsonl,parquet,arrow,txt.gz,csv.gz,tsv.gz,json.gz,jsonl.gz" help:"the format of the list; gzip and zstd are always detected"`
 	URLCol                string   `opt:"url_col,data" default:"url" help:"the column of URLs"`
 	CaptionCol            string   `opt:"caption_col,data" help:"the column of captions"`
-	SaveAdditionalColumns []string `opt:"save_additional_columns,data" help:"more columns to keep in the metadata"`
+	SaveAdditionalColumns []string `opt:"save_additional_columns,data" help:"more columns to keep in the metadata; for a text list, name:string, :int64, :float64 or :bool sets the type"`
 	BBoxCol               string   `opt:"bbox_col,data" help:"the column of boxes to blur, each [x_min, y_min, x_max, y_max] in fractions"`
 	KeyCol                string   `opt:"key_col,data" help:"name samples after this column instead of their place in the list"`
 	ColumnNames           []string `opt:"column_names,data" help:"the names of the columns of a csv or tsv list that has no header"`

@@ -108,7 +108,7 @@ func TestOddRows(t *testing.T) {
 		{"sjis.csv", encoded(t, japanese.ShiftJIS, "url,c\nx,猫\n"), "caption_col=c input_encoding=shift-jis", "猫|x", ""},
 		{"hash.csv", "h,url\n AB ,@1\n", "verify_hash=[h,md5] compute_hash=md5", "ab|@1", ""},
 		{"boxes.csv", "url,b\n@1,\"[[0,0.5,1,1]]\"\n@2,\n@3,\"(0,0,1,1)\"\n@4,[]\n@5,\"[[1,2]]\"\n", "bbox_col=b",
-			"[[0,0.5,1,1]]|@1;;(null)|@2;;[[0,0,1,1]]|@3;;[]|@4;;(null)|(null)", "row 5: --bbox_col holds"},
+			"[[0,0.5,1,1]]|@1;;(null)|@2;;[[0,0,1,1]]|@3;;[]|@4;;[[]]|@5", "row 5: --bbox_col holds"},
 		{"keys.csv", "url,k\n@1,../a.b\n@2,x\n@3,x\n@4,\n@5,猫-1\n@6,x-000000002\n", "key_col=k",
 			"@1|_a_b;;@2|x;;@3|x-000000002;;@4|000000003;;@5|猫-1;;@6|x-000000002-000000005", `row 3: the key "x" clashes`},
 		{"first.txt", "@1\n@2\n@3\n", "max_rows=2", "@1;;@2", ""},

@@ -96,7 +96,6 @@ func (m *shardMaker) add(p part) (err error) {
 }
 
 func (m *shardMaker) addRow(batch table.Batch, row int) {
-	fetch := true
 	for i, c := range m.list.columns {
 		cell, builder := column.Cell{Values: batch.Columns[c.from], Row: row, Form: m.job.form}, m.builders[i]
 		switch c.role {
@@ -107,7 +106,7 @@ func (m *shardMaker) addRow(batch table.Batch, row int) {
 					text, c.name, m.list.schema.Field(i).Type, c.name)
 			}
 		case roleBoxes:
-			fetch = m.addBoxes(builder, cell)
+			m.addBoxes(builder, cell)
 		case roleKey:
 			text, _ := cell.Text()
 			key, trouble := m.keys.next(bytes.TrimSpace(text), m.rows)
@@ -115,7 +114,7 @@ func (m *shardMaker) addRow(batch table.Batch, row int) {
 				m.flaw(flawKey, "the key %.40q %s, so the sample is named %s", text, trouble, key)
 			}
 		default:
-			if text, present := cell.Text(); !present || c.role == roleURL && !fetch {
+			if text, present := cell.Text(); !present {
 				builder.AppendNull()
 			} else if c.role == roleHash {
 				builder.AppendString(hexadecimal(text, c.name))
@@ -126,8 +125,7 @@ func (m *shardMaker) addRow(batch table.Batch, row int) {
 	}
 }
 
-// addBoxes reports false if the picture must not be kept, as it cannot be blurred.
-func (m *shardMaker) addBoxes(builder *column.Builder, cell column.Cell) bool {
+func (m *shardMaker) addBoxes(builder *column.Builder, cell column.Cell) {
 	const surelyPixels = 2 // a box in fractions may reach a little past the edge
 	largest, ok := builder.AppendBoxes(cell)
 	if !ok {
@@ -136,7 +134,6 @@ func (m *shardMaker) addBoxes(builder *column.Builder, cell column.Cell) bool {
 	} else if largest > surelyPixels {
 		m.flaw(flawBoxes, "--bbox_col holds %g, but boxes are in fractions of the picture, from 0 to 1", largest)
 	}
-	return ok
 }
 
 // hexadecimal spells an expected hash as the computed one will be.

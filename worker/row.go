@@ -2,8 +2,6 @@ package worker
 
 import (
 	"context"
-	"math"
-	"slices"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/spool"
@@ -96,8 +94,6 @@ func (p *pipeline) judge(ctx context.Context, r *row, dst []byte) writer.Outcome
 		return writer.Outcome{Status: writer.FailedToDownload, Error: "hash mismatch"}
 	case p.blocked.has(body, layout.Hash, hash):
 		return writer.Outcome{Status: writer.FailedToDownload, Error: "blocked by hash"}
-	case slices.ContainsFunc(r.boxes, func(b imaging.Box) bool { return math.IsNaN(b[0] + b[1] + b[2] + b[3]) }):
-		return writer.Outcome{Status: writer.FailedToResize, Error: "invalid bounding box"}
 	}
 	picture, err := p.processor.Process(ctx, dst, body, r.boxes)
 	if err != nil {

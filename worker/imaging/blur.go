@@ -62,14 +62,10 @@ func (t *task) gaussian(m *raster.Image, sigma float64) (*raster.Image, error) {
 	return t.resize(coarse, nil, layout{raster.Whole(w, m.W), raster.Whole(h, m.H)}, raster.Linear)
 }
 
-// pixels returns the part of the box that lies in a picture of w by h. A box
-// with a missing corner is empty.
+// pixels returns the part of the box that lies in a picture of w by h.
 func (b Box) pixels(w, h int) image.Rectangle {
 	var at [4]int
 	for i, v := range b {
-		if math.IsNaN(v) {
-			return image.Rectangle{}
-		}
 		at[i] = int(min(max(v, 0), 1) * float64([2]int{w, h}[i%2]))
 	}
 	return image.Rect(at[0], at[1], at[2], at[3])

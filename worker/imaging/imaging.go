@@ -6,7 +6,9 @@ package imaging
 import (
 	"context"
 	"errors"
+	"math"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -35,6 +37,7 @@ const (
 	errPixels       rowError = "image has too many pixels"
 	errOutputPixels rowError = "resized image too large"
 	errScans        rowError = "image has too many scans"
+	errBox          rowError = "invalid bounding box"
 )
 
 // The bound on the memory of large pictures in flight: room for two or three
@@ -92,6 +95,11 @@ func (p *Processor) Process(ctx context.Context, dst, src []byte, boxes []Box) (
 	extension := detect(src)
 	if p.options.DisableReencoding {
 		return Picture{Data: src, Extension: extension}, nil
+	}
+	for _, box := range boxes {
+		if slices.ContainsFunc(box[:], math.IsNaN) { // better no picture than an unblurred one
+			return Picture{}, errBox
+		}
 	}
 	defer func() {
 		if recover() != nil { // a decoder that trips over a file costs only that row

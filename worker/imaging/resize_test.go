@@ -146,10 +146,13 @@ for name, boxes in ("small", [(100, 75, 140, 105)]), ("large", [(100, 75, 300, 2
     cv2.imwrite(name + ".png", np.rint(m + (blur(m) - m) * blur(mask)).astype(np.uint8))
 `)
 	src, nan := readFile(t, filepath.Join(dir, "source.png")), math.NaN()
+	if _, err := processor(t, lossless).Process(t.Context(), nil, src, []Box{{nan, 0, 1, 1}}); err != error(errBox) { //nolint:errorlint // its text is the row's message
+		t.Errorf("a box with a missing corner gave %v", err)
+	}
 	for name, boxes := range map[string][]Box{
 		"small":  {{0.25, 0.25, 0.35, 0.35}},
 		"large":  {{0.75, 0.75, 0.25, 0.25}, {-1, math.Inf(-1), 0.1, 0.1}},
-		"source": {{nan, 0, 1, 1}, {0.5, 0.5, 0.5, 0.5}, {2, 2, 3, 3}},
+		"source": {{0.5, 0.5, 0.5, 0.5}, {2, 2, 3, 3}},
 	} {
 		pic, err := processor(t, lossless, func(o *Options) { o.SkipReencode = true }).Process(t.Context(), nil, src, boxes)
 		if err != nil {

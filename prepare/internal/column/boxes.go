@@ -14,7 +14,8 @@ func BoxesType() arrow.DataType { return arrow.ListOf(arrow.ListOf(arrow.Primiti
 
 // AppendBoxes adds a cell that holds boxes of four numbers, or one such box, as
 // lists or as text in JSON's or Python's notation. It returns the largest
-// number. For anything else it adds a null and reports false.
+// number. For anything else it adds one empty box, which no worker will take
+// for "nothing to blur", and reports false.
 func (b *Builder) AppendBoxes(c Cell) (largest float64, ok bool) {
 	c, present := c.direct()
 	var boxes [][]float64
@@ -30,8 +31,7 @@ func (b *Builder) AppendBoxes(c Cell) (largest float64, ok bool) {
 		ok = ok && len(box) == 4 && !math.IsNaN(0*(box[0]+box[1]+box[2]+box[3]))
 	}
 	if !ok {
-		b.AppendNull()
-		return 0, false
+		boxes = [][]float64{nil}
 	}
 	for _, box := range boxes {
 		for _, number := range box {
@@ -41,7 +41,7 @@ func (b *Builder) AppendBoxes(c Cell) (largest float64, ok bool) {
 		b.children[0].finish(true)
 	}
 	b.finish(true)
-	return largest, true
+	return largest, ok
 }
 
 func writtenBoxes(text []byte) ([][]float64, bool) {
