@@ -33,7 +33,9 @@ func TestJournalWithoutItsFilesIsVoid(t *testing.T) {
 		clean, d, ctx := cleanRuns{}, fresh(), t.Context()
 		commit(t, d, clean.of(t, passOf(format, 1, "old")))
 		crashAtPublish(t, d, passOf(format, 2, "a"))
-		check(t, d.store.Discard(ctx, testName.file(tarSuffix)))
+		for _, upload := range must(d.bulk.Uploads(ctx, testName.file(tarSuffix))) {
+			check(t, d.bulk.AbortUpload(ctx, upload))
+		}
 		for _, entry := range must(d.commits(ctx))[testName.ID] {
 			if entry.tag != journalTag {
 				check(t, d.store.Remove(ctx, entry.path()))

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/process"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -16,7 +17,7 @@ type Beat struct {
 	ID       string        `json:"id"`
 	Name     string        `json:"name"` // what its launcher calls it
 	Host     string        `json:"host"`
-	Process  process       `json:"process"`
+	Process  process.ID    `json:"process"`
 	Interval time.Duration `json:"interval_ns"`
 	Seconds  float64       `json:"seconds"` // since it started
 
@@ -46,7 +47,7 @@ func NewBeat(name string, interval time.Duration) Beat {
 	if name == "" {
 		name = host
 	}
-	return Beat{ID: NewID(), Name: name, Host: host, Process: thisProcess(), Interval: interval}
+	return Beat{ID: NewID(), Name: name, Host: host, Process: process.Self(), Interval: interval}
 }
 
 // BeatInterval keeps a job of any size near 100 heartbeats a second or under,
@@ -78,7 +79,7 @@ type Worker struct {
 
 // Alive reports whether the worker's claims hold at a time on the store's clock.
 func (w Worker) Alive(now time.Time) bool {
-	return !w.Ended && now.Sub(w.Time) < w.patience() && !w.Process.knownDead()
+	return !w.Ended && now.Sub(w.Time) < w.patience() && !w.Process.KnownDead()
 }
 
 func (j *Job) worker(ctx context.Context, id string) (w Worker, err error) {

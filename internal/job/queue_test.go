@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -75,7 +76,7 @@ func TestAClaimHoldsExactlyWhileItsWorkerLives(t *testing.T) {
 		"killed on this machine": {func(j *Job, b *Beat) error {
 			b.Process.PID = ended.Process.Pid
 			return j.Beat(t.Context(), *b)
-		}, pidSpace() != ""},
+		}, runtime.GOOS == "linux"},
 		"silent": {func(j *Job, b *Beat) error {
 			return os.Chtimes(j.store.Location(beatName(b.ID)), time.Time{}, time.Now().Add(-time.Minute))
 		}, true},

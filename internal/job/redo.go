@@ -67,7 +67,7 @@ func (j *Job) Finished(ctx context.Context, dataset Ledger, name writer.ShardNam
 	} else {
 		stats, err = dataset.Stats(ctx, name.ID, name.Digits)
 	}
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, writer.ErrDamaged) {
 		return false, nil
 	}
 	return err == nil && stats.Pass >= pass, err

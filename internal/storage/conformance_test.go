@@ -60,7 +60,7 @@ func missingThings(t *testing.T, store Store) {
 	wantError(t, err, fs.ErrNotExist, store.Location("a/b"))
 	wantList(t, store, "a")
 	must(t, store.Remove(ctx, "a"))
-	must(t, store.Discard(ctx, "a/b"))
+	discard(t, store, "a/b")
 	wantError(t, store.Publish(ctx, "a/b", "nonsense"), fs.ErrNotExist, store.Location("a/b"))
 	_, err = store.Stat(ctx, "")
 	wantError(t, err, fs.ErrNotExist, store.Location(""))
@@ -218,6 +218,16 @@ func tokensServeOnce(t *testing.T, store Store) {
 	wantFile(t, store, "f", []byte("newer"))
 }
 
+// discard aborts every upload staged for name.
+func discard(t *testing.T, store Store, name string) {
+	t.Helper()
+	uploads, err := store.(Bulk).Uploads(t.Context(), name)
+	must(t, err)
+	for _, upload := range uploads {
+		must(t, store.(Bulk).AbortUpload(t.Context(), upload))
+	}
+}
+
 func discardsOnlyItsName(t *testing.T, store Store) {
 	ctx := t.Context()
 	var tokens []string
@@ -227,7 +237,7 @@ func discardsOnlyItsName(t *testing.T, store Store) {
 	}
 	must(t, store.Put(ctx, "1.tar", []byte("done"), 0))
 	_, neighbour := seal(t, store, "1.tar.idx", []byte("alive"))
-	must(t, store.Discard(ctx, "1.tar"))
+	discard(t, store, "1.tar")
 	must(t, store.Publish(ctx, "1.tar.idx", neighbour))
 	must(t, store.Remove(ctx, "_job/scratch"))
 	for _, token := range tokens {

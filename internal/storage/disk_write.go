@@ -129,11 +129,6 @@ func (d *disk) Publish(ctx context.Context, name, token string) error {
 	})
 }
 
-// Discard has nothing to do: every staged file lies under its scratch folder.
-func (d *disk) Discard(ctx context.Context, name string) error {
-	return d.at(ctx, "discard", name, func(string) error { return nil })
-}
-
 // whileVanishing repeats an action while folders are removed from under it.
 func whileVanishing(do func() error) (err error) {
 	const tries = 100 // each needs a new Remove to fail; a dangling link fails them all

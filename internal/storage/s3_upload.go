@@ -158,7 +158,7 @@ func (u *s3Staged) Abort() {
 	// Abort often follows a signal, after which a worker has 5 s to exit.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), 2*time.Second)
 	defer cancel()
-	_ = u.store.abort(ctx, u.key, u.token.Upload) // what stays is left to Discard
+	_ = u.store.abort(ctx, u.key, u.token.Upload) // what stays is left to AbortUpload
 }
 
 func (s *s3Store) abort(ctx context.Context, key, upload string) error {
@@ -198,34 +198,5 @@ func (s *s3Store) Publish(ctx context.Context, name, token string) error {
 			}
 		}
 		return err
-	})
-}
-
-func (s *s3Store) Discard(ctx context.Context, name string) error {
-	return s.at("drop the unfinished uploads of", name, func(key string) error {
-		var uploads []string
-		var page minio.ListMultipartUploadsResult
-		for more := true; more; more = page.IsTruncated {
-			afterKey, afterUpload := page.NextKeyMarker, page.NextUploadIDMarker
-			err := s.call(ctx, func(core *minio.Core) (err error) {
-				page, err = core.ListMultipartUploads(ctx, s.bucket, key, afterKey, afterUpload, "", s.pageSize)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			for _, upload := range page.Uploads {
-				if upload.Key == key { // not a longer name that begins like ours
-					uploads = append(uploads, upload.UploadID)
-				}
-			}
-		}
-		// Only now, as MinIO loses its place when the upload that marks it is gone.
-		for _, upload := range uploads {
-			if err := s.abort(ctx, key, upload); err != nil {
-				return err
-			}
-		}
-		return nil
 	})
 }

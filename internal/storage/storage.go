@@ -33,9 +33,6 @@ type Store interface {
 	// any file there. Any process may call it. A token that was already
 	// published or discarded gives fs.ErrNotExist and changes nothing.
 	Publish(ctx context.Context, name, token string) error
-	// Discard drops every staged file for name that was not published,
-	// whoever staged it. Files staged under scratch go with Remove(scratch).
-	Discard(ctx context.Context, name string) error
 	// Remove deletes a file, or a folder with all in it. Nothing to delete is
 	// no error.
 	Remove(ctx context.Context, name string) error

@@ -211,11 +211,6 @@ func (f *Faulty) Publish(ctx context.Context, name, token string) error {
 	return f.step(ctx, "Publish", name, func() error { return f.inner.Publish(ctx, name, token) })
 }
 
-// Discard implements storage.Store.
-func (f *Faulty) Discard(ctx context.Context, name string) error {
-	return f.step(ctx, "Discard", name, func() error { return f.inner.Discard(ctx, name) })
-}
-
 // Remove implements storage.Store.
 func (f *Faulty) Remove(ctx context.Context, name string) error {
 	return f.step(ctx, "Remove", name, func() error { return f.inner.Remove(ctx, name) })
