@@ -110,12 +110,12 @@ func (w *work) chooseRedo(ctx context.Context, within shardset.Set, opts Options
 	rows, seen := map[int]int64{}, 0
 	err = w.dataset.AllStats(ctx, func(name writer.ShardName, stats writer.Stats, err error) {
 		seen++
-		if err != nil {
+		if err != nil && (!w.redo.Repair || !errors.Is(err, writer.ErrDamaged)) {
 			opts.notify("skipping shard %d: %v", name.ID, err)
 			return
 		}
 		if !resumed {
-			w.redo.Pass = max(w.redo.Pass, stats.Pass)
+			w.redo.Pass = max(w.redo.Pass, stats.Pass, 1)
 		} else if stats.Pass >= pending.Pass {
 			return
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 	"golang.org/x/sync/errgroup"
 )
@@ -32,7 +33,8 @@ type Findings struct {
 }
 
 // Verify reads every done shard of config.OutputFolder, and checks its sizes
-// and checksums and that its data, metadata and stats agree.
+// and checksums and that its data, metadata and stats agree. Its Progress counts
+// shards in place of rows.
 func Verify(ctx context.Context, config prepare.Config, opts Options) (Findings, error) {
 	found := Findings{Bad: map[int]writer.Verdict{}}
 	within, err := opts.shards()
@@ -63,6 +65,7 @@ func Verify(ctx context.Context, config prepare.Config, opts Options) (Findings,
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(max(runtime.GOMAXPROCS(0), 4))
 	done = done.Within(within)
+	total := int64(done.Len())
 	for id := range done.All() {
 		readers.Go(func() error {
 			verdict, err := t.dataset.Verify(ctx, writer.ShardName{ID: id, Digits: digits})
@@ -73,6 +76,10 @@ func Verify(ctx context.Context, config prepare.Config, opts Options) (Findings,
 			defer mu.Unlock()
 			if found.Checked++; len(verdict.Problems) > 0 {
 				found.Bad[id] = verdict
+			}
+			if opts.Progress != nil {
+				checked := int64(found.Checked)
+				opts.Progress(worker.Progress{Shards: found.Checked, Rows: checked, NewRows: checked, Total: total, TotalExact: true})
 			}
 			return err
 		})

@@ -67,6 +67,8 @@ func verify(ctx context.Context, c *call) error {
 
 // verifyOnce prints the findings, and names the shards that are not in order.
 func (c *call) verifyOnce(ctx context.Context, config prepare.Config, opts distribute.Options) (distribute.Findings, string, error) {
+	c.screen.count("shards")
+	defer c.screen.count("")
 	found, err := distribute.Verify(ctx, config, opts)
 	if err != nil {
 		return found, "", err

@@ -96,7 +96,7 @@ func TestProgressLine(t *testing.T) {
 		30: "0%  900 img/s  16m35s left",
 		1:  "0",
 	} {
-		if got := r.line(width, false); got != want {
+		if got := r.line(width, ""); got != want {
 			t.Errorf("width %d:\n got %s\nwant %s", width, got, want)
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -51,18 +52,19 @@ func (r reading) secondsLeft() (float64, bool) {
 }
 
 // line fits the reading into a width, dropping what matters least; 0 is any width.
-func (r reading) line(width int, rowsOnly bool) string {
+func (r reading) line(width int, counting string) string {
 	type part struct {
 		text string
 		rank int // the highest goes first
 	}
-	parts := []part{{comma(r.Rows) + " rows", 0}}
+	unit := cmp.Or(counting, "rows")
+	parts := []part{{comma(r.Rows) + " " + unit, 0}}
 	if r.Total > 0 {
 		total := about(!r.TotalExact) + comma(max(r.Total, r.Rows))
-		parts = []part{{fmt.Sprintf("%d%%", 100*r.Rows/max(r.Total, r.Rows)), 0}, {fmt.Sprintf("%s/%s rows", comma(r.Rows), total), 3}}
+		parts = []part{{fmt.Sprintf("%d%%", 100*r.Rows/max(r.Total, r.Rows)), 0}, {fmt.Sprintf("%s/%s %s", comma(r.Rows), total, unit), 3}}
 	}
-	if rowsOnly {
-		parts = append(parts, part{comma(int64(r.rowRate)) + " rows/s", 1})
+	if counting != "" {
+		parts = append(parts, part{comma(int64(r.rowRate)) + " " + unit + "/s", 1})
 	} else {
 		parts = append(parts, part{comma(int64(r.imageRate)) + " img/s", 1}, part{fmt.Sprintf("%.1f MB/s", r.byteRate/1e6), 6})
 		if r.Rows > 0 {

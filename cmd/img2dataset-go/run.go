@@ -21,7 +21,7 @@ func preparePlan(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	c.screen.rowsOnly = true
+	c.screen.count("rows")
 	manifest, err := distribute.Prepare(ctx, config, c.text("output"), opts)
 	if err == nil {
 		c.screen.planSummary(c.text("output"), manifest)

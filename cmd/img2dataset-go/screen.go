@@ -31,7 +31,7 @@ type screen struct {
 
 	quiet    bool
 	json     *slog.Logger // set for --log_format json
-	rowsOnly bool         // nothing is downloaded, so there is no more to count
+	counting string       // "rows" or "shards", if nothing is downloaded and there is no more to show
 	retrying bool
 
 	mu      sync.Mutex
@@ -74,6 +74,13 @@ func (s *screen) interval() time.Duration {
 	return min(max(time.Since(s.start)/4, firstLogInterval), logInterval)
 }
 
+// count starts the progress afresh, of rows or shards alone, or for "" of a download.
+func (s *screen) count(unit string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.counting, s.meter = unit, meter{}
+}
+
 func (s *screen) reading() reading {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -97,10 +104,10 @@ func (s *screen) progress(p worker.Progress) {
 		if err != nil || width == 0 {
 			width = helpWidth
 		}
-		fmt.Fprint(s.log, "\r", s.latest.line(width-1, s.rowsOnly), "\x1b[K")
+		fmt.Fprint(s.log, "\r", s.latest.line(width-1, s.counting), "\x1b[K")
 		s.drawn = true
 	default:
-		fmt.Fprintln(s.log, now.Format(time.DateTime), s.latest.line(0, s.rowsOnly))
+		fmt.Fprintln(s.log, now.Format(time.DateTime), s.latest.line(0, s.counting))
 	}
 }
 

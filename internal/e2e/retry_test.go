@@ -109,7 +109,8 @@ func TestVerifyNamesBadShardsAndRepairMendsThem(t *testing.T) {
 	w.Must(os.Truncate(w.Path("out/00001.tar"), 4096))
 	w.Must(os.Truncate(w.Path("out/00003.parquet"), 100))
 	w.Must(os.Remove(w.Path("out/00004_stats.json")))
-	w.Start("verify", "out").Expect(1, "bad shards: 0-1,3", "unfinished shards: 4")
+	w.Must(os.Truncate(w.Path("out/00002_stats.json"), 0))
+	w.Start("verify", "out").Expect(1, "bad shards: 0-3", "unfinished shards: 4")
 
 	w.Must(os.Rename(list, list+".away"))
 	tar := w.Digests("out")["00003.tar"]
