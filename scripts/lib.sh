@@ -16,8 +16,8 @@ TEST_PACKAGES=(
 	shellcheck
 )
 # Programs and independent readers from conda-forge, and the same without conda.
-CONDA_PACKAGES=(python pyarrow webdataset pillow numpy py-opencv pyspark golangci-lint minio-server)
-PIP_PACKAGES=(pyarrow webdataset pillow numpy opencv-python-headless pyspark)
+CONDA_PACKAGES=(python pyarrow webdataset pillow numpy py-opencv tensorboard pyspark golangci-lint minio-server)
+PIP_PACKAGES=(pyarrow webdataset pillow numpy opencv-python-headless tensorboard pyspark)
 LINTER=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
 # The same folder as testenv.ToolsDir.
@@ -128,7 +128,7 @@ ensure_conda_packages() {
 # ensure_tools_without_conda uses pip and go install, which lack only MinIO.
 ensure_tools_without_conda() {
 	local status=0
-	if ! "$TOOLS/bin/python" -c 'import cv2, numpy, PIL, pyarrow, pyspark, webdataset' 2>/dev/null; then
+	if ! "$TOOLS/bin/python" -c 'import cv2, numpy, PIL, pyarrow, pyspark, tensorboard, webdataset' 2>/dev/null; then
 		say "Installing ${PIP_PACKAGES[*]} into $TOOLS"
 		python3 -c 'import ensurepip' 2>/dev/null || ensure_packages python3-venv || true
 		python3 -m venv "$TOOLS" && "$TOOLS/bin/pip" install --quiet "${PIP_PACKAGES[@]}" || status=1

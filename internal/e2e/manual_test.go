@@ -132,11 +132,14 @@ except img2dataset_go.DownloadError as error:
 // The examples are built as a module of their own, so they can use nothing internal.
 func TestTheLibraryWorksFromAnotherModule(t *testing.T) {
 	w, root := world(t), repository(t)
-	examples, err := os.ReadFile(root + "/distribute/example_test.go")
-	w.Must(err)
-	w.Write("example_test.go", string(examples))
-	w.StartCommand(exec.Command("go", "mod", "init", "example.test/user")).Expect(0)
-	w.StartCommand(exec.Command("go", "work", "init", ".", root)).Expect(0)
+	w.Env = nil // which would move the build cache
+	for _, name := range []string{"go.mod", "go.sum", "distribute/example_test.go"} {
+		text, err := os.ReadFile(filepath.Join(root, name))
+		w.Must(err)
+		w.Write(filepath.Base(name), string(text))
+	}
+	const module = "github.com/img2dataset-go/img2dataset-go"
+	w.StartCommand(exec.Command("go", "mod", "edit", "-module", "example.test/user", "-require", module+"@v0.0.0", "-replace", module+"="+root)).Expect(0)
 	w.StartCommand(exec.Command("go", "test", "-vet=off", "-v", ".")).Expect(0, "PASS: ExampleDownload", "PASS: ExampleLauncher")
 }
 
