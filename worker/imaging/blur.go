@@ -2,7 +2,6 @@ package imaging
 
 import (
 	"image"
-	"math"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
