@@ -1,13 +1,10 @@
 package distribute
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/slurm"
@@ -67,7 +64,7 @@ func (c Coordinator) Submit(ctx context.Context, opts Options) (*Detached, worke
 	if opts.DryRun != nil {
 		workers, err := (&slurmLauncher{site: p.site}).DryRun(ctx, *j)
 		if err == nil {
-			_, err = io.WriteString(opts.DryRun, showScript(p.script, p.script.Command())+"\n"+workers)
+			_, err = io.WriteString(opts.DryRun, showScript(*j, p.script, p.script.Command())+"\n"+workers)
 		}
 		return nil, none, err
 	}
@@ -76,6 +73,9 @@ func (c Coordinator) Submit(ctx context.Context, opts Options) (*Detached, worke
 		return nil, none, err
 	}
 	if t, ok := p.latest(queue); ok && t.Phase() != slurm.Ended {
+		if err := c.sameWork(ctx, p); err != nil {
+			return nil, none, err
+		}
 		return p.detached(t.ID, true), none, nil
 	}
 	if err := p.try(ctx); err != nil {
@@ -94,6 +94,9 @@ func (c Coordinator) Submit(ctx context.Context, opts Options) (*Detached, worke
 	id, err := p.client.Submit(ctx, p.script)
 	if err != nil {
 		return nil, none, fmt.Errorf("submitting the coordinator: %w", err)
+	}
+	if err := p.confirm(ctx, id); err != nil {
+		return nil, none, err
 	}
 	return p.detached(id, false), none, nil
 }
@@ -123,86 +126,19 @@ func (s *scout) Open(context.Context, Job) error {
 	return ErrHandOver
 }
 
-// A post is what a job's coordinators hold, one after another.
-type post struct {
-	site   slurmSite
-	job    Job
-	script slurm.Script
-	client slurm.Client
-	name   string // in the queue
-	log    string
-}
-
-func (c Coordinator) post(j Job) (post, error) {
-	site, err := newSlurmSite(c.Config)
-	if err != nil {
-		return post{}, err
+// sameWork refuses to pass off a live coordinator as an overwrite with another
+// list or other options. In other modes the dry run has checked that.
+func (c Coordinator) sameWork(ctx context.Context, p post) error {
+	if c.Config.IncrementalMode != "overwrite" {
+		return nil
 	}
-	name, _ := site.options.Value("job-name")
-	logName := "coordinator-" + j.ID
-	p := post{site: site, job: j, name: cmp.Or(name, "coordinator") + "-" + j.ID, log: filepath.Join(j.Folder, "logs", logName+".log")}
-
-	own := slurm.Options{{Name: "job-name", Value: p.name}, {Name: "cpus-per-task", Value: "1"}}
-	small := site.options.Without("mem", "mem-per-cpu", "mem-per-gpu")
-	if len(small) < len(site.options) { // otherwise the site may not count memory at all
-		own = append(own, slurm.Option{Name: "mem", Value: "2G"}) // several times what the largest plans need
-	}
-	small = small.Without("exclusive", "mincpus", "cpus-per-gpu", "nodes", "ntasks", "ntasks-per-node", "signal")
-	site.options = slurm.Options{oneAtATime()}.Under(small).Under(own)
-
-	p.script = site.script(j, "coordinator", logName, logName)
-	p.script.About = "The coordinator of img2dataset-go. It submits the workers, and at its time limit itself again."
-	p.script.Body = slices.Concat(p.script.Body, site.setup, []string{
-		"export " + coordinatorVariable + "=" + j.ID,
-		"exec " + shellLine(append([]string{j.Binary}, c.Args...)...), // no --worker_prefix: a container has no sbatch
-	})
-	p.client = slurm.NewClient(p.script.Options, j.Env)
-	return p, nil
-}
-
-// oneAtATime keeps a job waiting while another of its name is in the queue.
-func oneAtATime() slurm.Option { return slurm.Option{Name: "dependency", Value: "singleton"} }
-
-// try asks Slurm about both kinds of job, before anything is changed.
-func (p post) try(ctx context.Context) error {
-	for _, options := range []slurm.Options{p.site.options, p.script.Options} {
-		if err := p.client.Try(ctx, options.Without("output", "dependency")); err != nil {
-			return fmt.Errorf("%w; check the --slurm_* flags", err)
-		}
-	}
-	return nil
-}
-
-// latest returns the coordinator that is live, or else the last that was.
-func (p post) latest(queue []slurm.Task) (latest slurm.Task, found bool) {
-	queue = slices.DeleteFunc(slices.Clone(queue), func(t slurm.Task) bool { return !t.Runs(p.script) })
-	if len(queue) == 0 {
-		return latest, false
-	}
-	if live := slices.DeleteFunc(slices.Clone(queue), func(t slurm.Task) bool { return t.Phase() == slurm.Ended }); len(live) > 0 {
-		queue = live
-	}
-	return slices.MaxFunc(queue, func(a, b slurm.Task) int {
-		return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
-	}), true
-}
-
-func (p post) detached(id string, attached bool) *Detached {
-	return &Detached{
-		JobID: id, Log: p.log, Attached: attached,
-		Follow: shellLine("tail", "-F", p.log), Cancel: shellLine("scancel", "--name="+p.name),
-	}
-}
-
-// mayBeDetached is a cheap look at whether the dataset ever had a coordinator.
-func (c Coordinator) mayBeDetached(ctx context.Context) bool {
 	t, err := openTarget(ctx, c.Config)
 	if err != nil {
-		return false // the run will say why
+		return err
 	}
-	entries, _ := os.ReadDir(filepath.Join(t.logFolder(), "slurm")) // no folder, no scripts
-	return slices.ContainsFunc(entries, func(e os.DirEntry) bool {
-		matches, _ := filepath.Match("coordinator-*", e.Name())
-		return matches
-	})
+	parts, err := t.job.Parts(ctx)
+	if len(parts) > 0 && (len(c.Config.DataDifferences(parts[0].Options)) > 0 || !slices.Equal(p.job.saved.URLList, parts[0].Options.URLList)) {
+		return fmt.Errorf("%s cannot be overwritten while a coordinator works on it with another list or other options; first run %s", t.location, p.cancelCommand())
+	}
+	return err
 }

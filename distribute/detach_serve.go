@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/slurm"
-	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )
 
@@ -51,7 +48,10 @@ func (c Coordinator) Serve(ctx context.Context, opts Options) (worker.Progress, 
 	if !unwatch() {
 		<-decided
 	}
-	if errors.Is(err, ErrHandOver) {
+	if cause := context.Cause(running); err != nil && errors.Is(cause, ErrHandOver) {
+		if orphaned, ok := errors.AsType[noSuccessorError](cause); ok {
+			return progress, orphaned.error
+		}
 		return progress, ErrHandOver
 	}
 	// The work is over, so no successor must take it up.
@@ -87,64 +87,12 @@ func (p post) leave(ctx context.Context, self string, cause error) error {
 	} else if requeueErr := p.client.Requeue(ctx, self); requeueErr == nil { // which no submit limit hinders
 		p.job.Notify(fmt.Sprintf("no successor could be submitted (%v), so this job is requeued", err))
 	} else {
-		p.job.Notify(fmt.Sprintf("there is no successor (%v; %v); the workers go on, and the same command attaches to them", err, requeueErr))
+		return noSuccessorError{fmt.Errorf("there is no successor (%w; %w); the workers go on, and the same command attaches to them", err, requeueErr)}
 	}
 	return ErrHandOver
 }
 
-// Follow reports whether the run has a coordinator in the queue. If so, it copies
-// the log to log until the last successor has ended, and fails if that did.
-// Ending ctx leaves the job running.
-func (c Coordinator) Follow(ctx context.Context, opts Options, log io.Writer) (bool, error) {
-	if !c.mayBeDetached(ctx) {
-		return false, nil
-	}
-	j, err := c.scout(ctx, opts)
-	if j == nil || err != nil {
-		return false, err
-	}
-	p, err := c.post(*j)
-	if err != nil {
-		return false, err
-	}
-	queue, err := readQueue(ctx, p.client)
-	t, found := p.latest(queue)
-	if !found || t.Phase() == slurm.Ended {
-		return false, err
-	}
-	opts.notify("attached to coordinator job %s, whose log follows; Ctrl-C leaves it running, and %s ends it", t.ID, p.detached(t.ID, true).Cancel)
+// A noSuccessorError leaves the workers running, as a hand-over does.
+type noSuccessorError struct{ error }
 
-	var shown int64
-	if info, err := os.Stat(p.log); err == nil {
-		shown = info.Size()
-	}
-	for start := time.Now(); found && t.Phase() != slurm.Ended; {
-		if err := job.Sleep(ctx, pollPause(time.Since(start), 0)); err != nil {
-			return true, err
-		}
-		if queue, err := p.client.Queue(ctx); err == nil {
-			t, found = p.latest(queue)
-		}
-		shown += copyFrom(log, p.log, shown)
-		if outlook, why := slurm.Explain(t.Reason); outlook == slurm.Hopeless && t.Phase() == slurm.Waiting {
-			return true, fmt.Errorf("coordinator job %s would wait for ever (%s): %s. First run %s", t.ID, t.Reason, why, p.detached(t.ID, true).Cancel)
-		}
-	}
-	if !found {
-		return true, fmt.Errorf("the coordinator has left the queue; its log is %s", p.log)
-	} else if t.ExitCode != 0 {
-		return true, fmt.Errorf("coordinator job %s ended (%s); its log is %s", t.ID, strings.ToLower(t.State), p.log)
-	}
-	return true, nil
-}
-
-// copyFrom copies what a file holds past an offset, and returns how much that was.
-func copyFrom(to io.Writer, path string, offset int64) int64 {
-	file, err := os.Open(path) // anew each time, or NFS would show nothing new
-	if err != nil {
-		return 0
-	}
-	defer file.Close()                                             //nolint:errcheck // only read
-	n, _ := io.Copy(to, io.NewSectionReader(file, offset, 16<<20)) // the rest comes next time
-	return n
-}
+func (noSuccessorError) Unwrap() error { return ErrHandOver }

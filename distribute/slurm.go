@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -20,10 +19,10 @@ type slurmLauncher struct {
 	client slurm.Client
 	script slurm.Script
 
-	arrayLimit int // 0 if the site has no arrays
-	batch      int // the tasks to try next, which a submit limit lowers
-	submitAt   time.Time
-	refusals   int // in a row
+	limits   slurm.Limits
+	batch    int // the tasks to try next, which a submit limit lowers
+	submitAt time.Time
+	refusals int // in a row
 
 	slurmWatch
 }
@@ -31,8 +30,8 @@ type slurmLauncher struct {
 func (l *slurmLauncher) configure(ctx context.Context, j Job) {
 	l.job = j
 	l.client = slurm.NewClient(l.site.workerScript(j, 1).Options, j.Env)
-	l.arrayLimit = l.client.ArrayLimit(ctx)
-	l.script, l.batch = l.site.workerScript(j, l.arrayLimit), l.Size()
+	l.limits = l.client.Limits(ctx)
+	l.script, l.batch = l.site.workerScript(j, l.limits.Array), l.Size()
 }
 
 func (l *slurmLauncher) Open(ctx context.Context, j Job) error {
@@ -43,7 +42,7 @@ func (l *slurmLauncher) Open(ctx context.Context, j Job) error {
 		return err
 	}
 	if l.update(queue); len(l.tasks) > 0 {
-		j.Notify(fmt.Sprintf("attached to %d tasks that are already in Slurm's queue", len(l.tasks)))
+		j.Notify(fmt.Sprintf("attached to %d of the job's tasks, already in Slurm's queue", len(l.tasks)))
 	}
 	sized := slices.ContainsFunc(l.site.options, func(o slurm.Option) bool {
 		return slices.Contains([]string{"cpus-per-task", "exclusive", "mincpus", "cpus-per-gpu"}, o.Name)
@@ -67,7 +66,7 @@ func readQueue(ctx context.Context, client slurm.Client) ([]slurm.Task, error) {
 
 // saveScript also makes the folder of logs, without which Slurm starts no job.
 func saveScript(j Job, script slurm.Script) error {
-	if err := os.MkdirAll(filepath.Join(j.Folder, "logs"), 0o777); err != nil {
+	if err := os.MkdirAll(logsOf(j), 0o777); err != nil {
 		return err
 	}
 	return script.Save()
@@ -81,11 +80,11 @@ func (l *slurmLauncher) fit(n, live int) int {
 	if most := l.site.config.SlurmMaxRunning; most > 0 && live > 0 {
 		n = min(n, most-live)
 	}
-	return max(min(n, l.batch, max(l.arrayLimit, 1)), 0)
+	return max(min(n, l.batch, max(l.limits.Array, 1)), 0)
 }
 
 func (l *slurmLauncher) arrayOf(n int) slurm.Options {
-	if l.arrayLimit == 0 {
+	if l.limits.Array == 0 {
 		return nil
 	}
 	return slurm.Options{l.site.array(n)}
@@ -103,7 +102,7 @@ func (l *slurmLauncher) Start(ctx context.Context, n int) (int, error) {
 		l.job.Notify(fmt.Sprintf("submitted Slurm job %s with %d of %d tasks", id, n, l.Size()))
 		return n, nil
 	case slurm.IsTooWide(err) && n > 1:
-		l.arrayLimit = n / 2
+		l.limits.Array = n / 2
 	case slurm.IsFull(err) && n > 1:
 		l.batch = n / 2
 	case slurm.IsFull(err):
@@ -143,11 +142,11 @@ func (l *slurmLauncher) Cancel(ctx context.Context, names ...string) error {
 	}
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
-	if err := l.client.Cancel(ctx, ids...); err != nil && len(names) > 0 {
-		l.tell("scancel", err.Error()) // the supervisor will ask again
+	// A failure must not end a launch, or fail one whose shards are all done.
+	if err := l.client.Cancel(ctx, ids...); err != nil {
+		command := shellLine(append([]string{"scancel"}, ids...)...)
+		l.tell(command, fmt.Sprintf("%v; to end those tasks, run: %s", err, command))
 		return nil
-	} else if err != nil {
-		return fmt.Errorf("%w; end the workers with: %s", err, shellLine(append([]string{"scancel"}, ids...)...))
 	}
 	l.await(ctx, doomed)
 	return nil
@@ -182,5 +181,5 @@ func (l *slurmLauncher) DryRun(ctx context.Context, j Job) (string, error) {
 		n := l.fit(l.Size()-done, done)
 		submissions, done = append(submissions, l.script.Command(l.arrayOf(n)...)), done+n
 	}
-	return showScript(l.script, submissions...), nil
+	return showScript(j, l.script, submissions...), nil
 }

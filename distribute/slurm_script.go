@@ -123,7 +123,7 @@ func slurmName(id string) string { return "slurm-" + id }
 // script is what workers and coordinators share. The name of the log is given
 // both as a pattern of sbatch and as a word of shell.
 func (s slurmSite) script(j Job, role, logPattern, logWord string) slurm.Script {
-	logs := filepath.Join(j.Folder, "logs")
+	logs := logsOf(j)
 	defaults := slurm.Options{
 		{Name: "nodes", Value: "1"}, {Name: "ntasks", Value: "1"}, slurm.Output(logs, logPattern+".log"), {Name: "open-mode", Value: "append"},
 		// Slurm sends this up to a minute early, and saving takes 5 s. It reaches
@@ -162,15 +162,17 @@ func (s slurmSite) export(j Job) slurm.Options {
 	return slurm.Options{{Name: "export", Value: strings.Join(names, ",")}}
 }
 
+func logsOf(j Job) string { return filepath.Join(j.Folder, "logs") }
+
 // prefixed puts --worker_prefix, which is shell, before a command.
 func prefixed(j Job, command string) string {
 	return strings.TrimSpace(strings.TrimSpace(j.Config.WorkerPrefix) + " " + command)
 }
 
 // showScript is a dry run's text: itself a script that sbatch takes.
-func showScript(script slurm.Script, submissions ...[]string) string {
+func showScript(j Job, script slurm.Script, submissions ...[]string) string {
 	text := script.Text() + "\n# This is saved, and submitted by:\n"
-	for _, command := range submissions {
+	for _, command := range slices.Insert(submissions, 0, []string{"mkdir", "-p", logsOf(j)}) {
 		text += "#   " + shellLine(command...) + "\n"
 	}
 	return text

@@ -14,14 +14,12 @@ import (
 )
 
 const (
-	// Everyone shares the controller, so a job asks less as it settles. The longest
-	// pause is far below the five minutes for which Slurm keeps an exit code.
+	// Everyone shares the controller, so a job asks less as it settles.
 	shortestPoll, longestPoll = 500 * time.Millisecond, 30 * time.Second
 	// Workers go on while the controller is down, as it is for an upgrade.
 	outagePatience = 6 * time.Hour
-	// A reason is the scheduler's last try, which may have been in only one of
-	// several partitions.
-	reasonPatience, sharedReasonPatience = 3 * time.Second, 10 * time.Minute
+	// reasonPatience lets the scheduler have a second look at a task.
+	reasonPatience = 3 * time.Second
 )
 
 // slurmWatch is what a slurmLauncher knows of the queue.
@@ -62,7 +60,7 @@ func (l *slurmLauncher) expect(jobID string, n int) {
 	l.changed = time.Now()
 	for i := range n {
 		id := jobID
-		if l.arrayLimit > 0 {
+		if l.limits.Array > 0 {
 			id += "_" + strconv.Itoa(i)
 		}
 		l.tasks[id] = &slurmTask{slurm.Task{Job: jobID, ID: id, State: "PENDING", ExitCode: -1}, l.changed}
@@ -74,7 +72,8 @@ func pollPause(sinceChange, sinceStart time.Duration) time.Duration {
 }
 
 func (l *slurmLauncher) Poll(ctx context.Context) ([]Worker, error) {
-	if time.Since(l.asked) >= pollPause(time.Since(l.changed), time.Since(l.opened)) {
+	// An exit code must be read before Slurm forgets it.
+	if time.Since(l.asked) >= min(pollPause(time.Since(l.changed), time.Since(l.opened)), l.limits.Memory/2) {
 		if err := l.ask(ctx); err != nil {
 			return nil, err
 		}
@@ -133,7 +132,7 @@ func (l *slurmLauncher) update(queue []slurm.Task) {
 
 func (l *slurmLauncher) worker(t slurm.Task) Worker {
 	name := slurmName(t.ID)
-	return Worker{Name: name, Log: filepath.Join(l.job.Folder, "logs", name+".log")}
+	return Worker{Name: name, Log: filepath.Join(logsOf(l.job), name+".log")}
 }
 
 func (l *slurmLauncher) end(t slurm.Task) {
@@ -167,12 +166,22 @@ func readTail(path string) (string, error) {
 	return lastLines(string(end)), err
 }
 
+// patienceWithHopeless is long for a job that names several partitions, since a
+// reason tells only of the one that the scheduler tried last.
+func patienceWithHopeless(script slurm.Script) time.Duration {
+	if partitions, _ := script.Options.Value("partition"); strings.Contains(partitions, ",") {
+		return 10 * time.Minute
+	}
+	return reasonPatience
+}
+
+func hopelessError(t slurm.Task) error {
+	_, why := slurm.Explain(t.Reason)
+	return fmt.Errorf("job %s would wait for ever (%s): %s", t.Job, t.Reason, why)
+}
+
 // explain deals with tasks that wait for more than their turn.
 func (l *slurmLauncher) explain(ctx context.Context) error {
-	patience := reasonPatience
-	if partitions, _ := l.script.Options.Value("partition"); strings.Contains(partitions, ",") {
-		patience = sharedReasonPatience
-	}
 	var hopeless error
 	var broken []string
 	running := false
@@ -182,8 +191,8 @@ func (l *slurmLauncher) explain(ctx context.Context) error {
 		if t.Phase() != slurm.Waiting || outlook == slurm.Queued || time.Since(t.since) < reasonPatience {
 			continue
 		}
-		if outlook == slurm.Hopeless && time.Since(t.since) >= patience {
-			hopeless = fmt.Errorf("job %s would wait for ever (%s): %s", t.Job, t.Reason, why)
+		if outlook == slurm.Hopeless && time.Since(t.since) >= patienceWithHopeless(l.script) {
+			hopeless = hopelessError(t.Task)
 			continue
 		}
 		l.tell(t.Reason, fmt.Sprintf("job %s is waiting (%s): %s", t.Job, t.Reason, why))

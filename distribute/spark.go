@@ -90,7 +90,7 @@ func (l *sparkLauncher) Open(ctx context.Context, j Job) (err error) {
 	if l.size = hello.Slots; j.Shards > 0 {
 		l.size = min(l.size, j.Shards)
 	}
-	j.Notify(fmt.Sprintf("Spark has room for %d workers, with spark.task.cpus=%d", hello.Slots, hello.CPUs))
+	j.Notify(fmt.Sprintf("workers that Spark has room for: %d, with spark.task.cpus=%d", hello.Slots, hello.CPUs))
 	go l.listen(news)
 	return nil
 }
@@ -138,7 +138,7 @@ func sparkScript(j Job, name string, workers int) string {
 func (l *sparkLauncher) Start(ctx context.Context, n int) (int, error) {
 	for started := range n {
 		name := "spark-" + job.NewID()
-		w := Worker{Name: name, Log: filepath.Join(l.job.Folder, "logs", name+".log")}
+		w := Worker{Name: name, Log: filepath.Join(logsOf(l.job), name+".log")}
 		l.mu.Lock()
 		l.workers[name] = w
 		l.mu.Unlock()

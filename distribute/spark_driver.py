@@ -38,7 +38,9 @@ def executor_cores(conf):
     """The cores of one executor, or 0 if the cluster decides."""
     local = re.match(r"local(?:\[(\d+|\*).*\])?$", conf.get("spark.master", ""))
     if local:
-        return os.cpu_count() if local.group(1) == "*" else int(local.group(1) or 1)
+        if local.group(1) == "*":  # Java's count heeds the limits of a container
+            return SparkContext._jvm.java.lang.Runtime.getRuntime().availableProcessors()
+        return int(local.group(1) or 1)
     return int(conf.get("spark.executor.cores", "0"))
 
 
@@ -125,6 +127,10 @@ def main():
     finally:
         context.cancelAllJobs()
         context.stop()
+        # The launcher may have been killed.
+        for name in (PROGRAM, os.path.basename(__file__)):
+            os.remove(os.path.join(folder, name))
+        os.rmdir(folder)
 
 
 if __name__ == "__main__":

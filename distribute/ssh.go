@@ -38,7 +38,8 @@ type node struct {
 	hostlist.Host
 	binary   string // there
 	worker   *child
-	verdict  chan error
+	verdict  chan error // of the check that is under way
+	endCheck context.CancelFunc
 	failures int // of workers, in a row
 }
 
@@ -110,7 +111,8 @@ func (l *sshLauncher) Start(ctx context.Context, n int) (int, error) {
 		if n.worker, err = startChild(name, l.job.Folder, l.client.command(context.WithoutCancel(ctx), n.Host, script)); err != nil {
 			return started, fmt.Errorf("starting ssh: %w", err)
 		}
-		// No command line shows these. If ssh has ended already, Poll says so.
+		// No command line shows these. PATH keeps export from listing everything
+		// when there are none. If ssh has ended already, Poll says so.
 		_, _ = io.WriteString(n.worker.stdin, shellLine(append([]string{"export", "PATH"}, l.job.Env...)...)+"\n")
 	}
 	return len(idle), nil
@@ -155,8 +157,12 @@ func (l *sshLauncher) ended(ctx context.Context, n *node, exitCode int) int {
 	case exitCode < 0 || exitCode == sshFailed: // the connection broke, or the worker was killed
 		n.failures++
 		verdict := make(chan error, 1)
-		n.verdict = verdict
-		go func() { verdict <- l.client.reach(ctx, n.Host) }()
+		ctx, stop := context.WithCancel(ctx)
+		n.verdict, n.endCheck = verdict, stop
+		go func() {
+			defer stop()
+			verdict <- l.client.reach(ctx, n.Host)
+		}()
 		return -1
 	case exitCode < 128: // above, someone stopped it
 		if n.failures++; n.failures > l.job.Config.MaxShardRetry && len(l.nodes) > 1 {
@@ -171,6 +177,10 @@ func (l *sshLauncher) Cancel(_ context.Context, names ...string) error {
 	for _, n := range l.nodes {
 		if c := n.worker; c != nil && (len(names) == 0 || slices.Contains(names, c.name)) {
 			wg.Go(func() { hangUp(c, saveTime+time.Second) })
+		}
+		if n.verdict != nil && len(names) == 0 {
+			n.endCheck()
+			wg.Go(func() { <-n.verdict })
 		}
 	}
 	wg.Wait()

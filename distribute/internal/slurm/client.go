@@ -4,6 +4,7 @@ package slurm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -158,22 +159,28 @@ func (c Client) Requeue(ctx context.Context, id string) error {
 	return err
 }
 
-// ArrayLimit is the most tasks in one array, or 0 where arrays are turned off.
-// If the site does not tell, it is Slurm's default.
-func (c Client) ArrayLimit(ctx context.Context) int {
-	config, _ := c.run(ctx, "scontrol", "show", "config") // Submit shows a wrong guess
-	return arrayLimit(config)
+// Limits are those of a site that shape a launch.
+type Limits struct {
+	// Array is the most tasks in one array, or 0 where arrays are turned off.
+	Array int
+	// Memory is how long squeue shows a task that has ended.
+	Memory time.Duration
 }
 
-func arrayLimit(config string) int {
-	var limits []int
-	for _, match := range regexp.MustCompile(`\b(?:MaxArraySize *= *|max_array_tasks=)(\d+)`).FindAllStringSubmatch(config, -1) {
-		if n, err := strconv.Atoi(match[1]); err == nil {
-			limits = append(limits, n)
+// Limits gives Slurm's defaults for what the site does not tell.
+func (c Client) Limits(ctx context.Context) Limits {
+	config, _ := c.run(ctx, "scontrol", "show", "config") // Submit shows a wrong guess
+	return parseLimits(config)
+}
+
+func parseLimits(config string) Limits {
+	number := func(key string, otherwise int) int {
+		if match := regexp.MustCompile(`\b` + key + ` *= *(\d{1,9})\b`).FindStringSubmatch(config); match != nil {
+			otherwise, _ = strconv.Atoi(match[1]) // nine digits fit
 		}
+		return otherwise
 	}
-	if limits == nil {
-		return 1001
-	}
-	return slices.Min(limits)
+	array := number("MaxArraySize", 1001)
+	seconds := cmp.Or(number("MinJobAge", 0), 300) // 0 is for ever
+	return Limits{min(array, number("max_array_tasks", array)), time.Duration(seconds) * time.Second}
 }

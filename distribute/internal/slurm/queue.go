@@ -53,7 +53,7 @@ func (t Task) Runs(script Script) bool {
 const queueFormat = "ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,RestartCnt:|,PreemptTime:|,BatchHost:|,Reason:|,Command:|"
 
 // Queue lists this user's tasks in one call. Slurm remembers those that have
-// ended, with their exit codes, for MinJobAge: five minutes by default.
+// ended, with their exit codes, for Limits.Memory.
 func (c Client) Queue(ctx context.Context) ([]Task, error) {
 	out, err := c.run(ctx, "squeue", "--noheader", "--array", "--all", "--states=all",
 		"--user="+strconv.Itoa(os.Getuid()), "--Format="+queueFormat)
@@ -72,7 +72,7 @@ func parseQueue(out string) []Task {
 			continue
 		}
 		t := Task{Job: f[1], ID: f[1], State: f[3], ExitCode: -1, Node: f[7], Reason: f[8], command: line[len(f[0]):]}
-		if _, err := strconv.Atoi(f[2]); err == nil {
+		if _, err := strconv.ParseUint(f[2], 10, 32); err == nil {
 			t.ID += "_" + f[2]
 		}
 		if t.State == "COMPLETED" || t.State == "FAILED" {
@@ -90,7 +90,7 @@ func exitCode(field string) int {
 	first, signal, split := strings.Cut(field, ":")
 	n, err := strconv.ParseUint(first, 10, 16)
 	switch {
-	case err != nil || split && signal != "0" || !split && n&0xff != 0:
+	case err != nil || split && (signal != "0" || n > 255) || !split && n&0xff != 0:
 		return -1
 	case split:
 		return int(n)

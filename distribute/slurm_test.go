@@ -1,0 +1,204 @@
+package distribute
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/slurm"
+	"github.com/img2dataset-go/img2dataset-go/internal/version"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+)
+
+// Real Slurm runs these scripts in internal/e2e/cluster. Here are their text, and
+// the states that a test's cluster cannot be brought into.
+
+var updateScripts = flag.Bool("update_scripts", false, "rewrite the golden batch scripts")
+
+// fakeSlurm has commands that answer from files in its folder, and log their calls.
+type fakeSlurm struct {
+	*slurmLauncher
+	t       *testing.T
+	dir     string
+	notices []string
+}
+
+func newFakeSlurm(t *testing.T, change func(*prepare.Config)) (*fakeSlurm, Job) {
+	t.Helper()
+	f := &fakeSlurm{t: t, dir: t.TempDir()}
+	for _, command := range []string{"sbatch", "squeue", "scancel", "scontrol"} {
+		f.write(command+".out", "")
+		f.write(command, "#!/bin/sh\necho \"$*\" >>\"$0.calls\"; cat \"$0.out\"\n")
+	}
+	t.Setenv("PATH", f.dir+":"+os.Getenv("PATH"))
+	t.Setenv("SBATCH_EXPORT", "")
+	config := prepare.DefaultConfig()
+	change(&config)
+	site, err := newSlurmSite(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	site.workDir = "/home/me"
+	f.slurmLauncher = &slurmLauncher{site: site}
+	return f, Job{
+		ID: "abc", Config: config, Binary: "/opt/img2dataset-go", Folder: f.dir, saved: prepare.DefaultConfig(),
+		Notify: func(message string) { f.notices = append(f.notices, message) },
+		worker: worker.Options{Plan: "/data/plan", Dataset: "/data/50% of $all", Assignment: worker.Assignment{Launch: "abc", Cluster: true}},
+	}
+}
+
+func (f *fakeSlurm) write(name, content string) {
+	if err := os.WriteFile(filepath.Join(f.dir, name), []byte(content), 0o755); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fakeSlurm) calls(command string) []string {
+	data, _ := os.ReadFile(filepath.Join(f.dir, command+".calls"))
+	return slices.Collect(strings.Lines(string(data)))
+}
+
+func (f *fakeSlurm) open(j Job, queue string) {
+	f.write("squeue.out", strings.ReplaceAll(queue, "SCRIPT", "/workers-abc.sbatch"))
+	if err := f.Open(f.t.Context(), j); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+// later polls as if a minute had passed.
+func (f *fakeSlurm) later(queue string) []Worker {
+	f.write("squeue.out", strings.ReplaceAll(queue, "SCRIPT", "/workers-abc.sbatch"))
+	f.asked = f.asked.Add(-time.Minute)
+	for _, task := range f.tasks {
+		task.since = task.since.Add(-time.Minute)
+	}
+	workers, err := f.Poll(f.t.Context())
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	slices.SortFunc(workers, func(a, b Worker) int { return strings.Compare(a.Name, b.Name) })
+	return workers
+}
+
+func TestSlurmScriptsAreGolden(t *testing.T) {
+	f, j := newFakeSlurm(t, func(c *prepare.Config) {
+		c.SlurmOptions = prepare.SlurmOptions{
+			SlurmJobs: 40, SlurmMaxRunning: 30, SlurmPartition: "cpu", SlurmAccount: "lab", SlurmQOS: "low", SlurmTime: "12:00:00",
+			SlurmCPUs: 32, SlurmMem: "16G", SlurmConstraint: "avx2&ib", SlurmJobName: `my "hetjob"`,
+			SlurmOption: []string{"--exclusive", "-G 0", "export=NONE", "--comment=two\n#SBATCH --hold"},
+			SlurmSetup:  []string{"module load apptainer"},
+		}
+		c.WorkerPrefix, c.Header, c.UserAgent = "apptainer exec $HOME/image.sif", []string{"Cookie: secret"}, "it's me"
+	})
+	f.write("scontrol.out", "MaxArraySize = 25\n")
+	j.Folder, j.Env = j.worker.Dataset+"/_job", []string{HeaderVariable + "=Cookie: secret"}
+	workers, err := f.DryRun(t.Context(), j)
+	if err != nil {
+		t.Fatal(err)
+	}
+	golden, _ := filepath.Abs("testdata/slurm.golden")
+	t.Chdir("/")
+	p, err := Coordinator{Config: j.Config, Args: []string{"launch", "--coordinator"}}.post(j)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := strings.ReplaceAll(showScript(j, p.script, p.script.Command())+"\n"+workers, "version="+version.String(), "version=VERSION")
+	if *updateScripts {
+		_ = os.WriteFile(golden, []byte(got), 0o666)
+	}
+	if want, err := os.ReadFile(golden); err != nil || got != string(want) {
+		t.Errorf("the scripts differ from %s (%v), which -update_scripts rewrites:\n%s", golden, err, got)
+	}
+	if calls := f.calls("sbatch"); len(calls) > 0 {
+		t.Errorf("a dry run called sbatch %q", calls)
+	}
+}
+
+func TestSlurmArraySize(t *testing.T) {
+	for _, c := range []struct{ jobs, subjob, shards, want int }{
+		{3, 10, 1000, 3}, {0, 10, 101, 11}, {0, 10, 100, 10}, {0, 1000, 5, 1}, {0, 10, 0, defaultSlurmJobs}, {0, 0, 2, 2}, {0, 0, 600_000, defaultSlurmJobs},
+	} {
+		var site slurmSite
+		site.config.SlurmJobs, site.config.SubjobSize = c.jobs, c.subjob
+		if got := site.tasks(Job{Shards: c.shards}); got != c.want {
+			t.Errorf("%+v gives %d tasks", c, got)
+		}
+	}
+}
+
+func TestSlurmIsAskedRarely(t *testing.T) {
+	f, j := newFakeSlurm(t, func(*prepare.Config) {})
+	start := time.Now()
+	f.open(j, "1|0|RUNNING|0|0|N/A|n1|None|SCRIPT|\n2|0|RUNNING|0|0|N/A|n1|None|SCRIPT|\n3|N/A|RUNNING|0|0|N/A|n1|None|/another|\n")
+	for range 1000 {
+		if workers, err := f.Poll(t.Context()); err != nil || len(workers) != 2 {
+			t.Fatalf("got %v, %v; want our two tasks", workers, err)
+		}
+	}
+	if calls, most := len(f.calls("squeue")), 1+int(time.Since(start)/shortestPoll); calls > most {
+		t.Errorf("squeue ran %d times, want at most %d", calls, most)
+	}
+	if calm, busy := pollPause(time.Hour, time.Hour), pollPause(0, time.Hour); calm != longestPoll || busy != longestPoll {
+		t.Errorf("after an hour the pause is %v, or %v just after a change", calm, busy)
+	}
+}
+
+func TestSlurmEndings(t *testing.T) {
+	f, j := newFakeSlurm(t, func(*prepare.Config) {})
+	var queue string
+	for _, task := range "0123" {
+		queue += "1|" + string(task) + "|RUNNING|0|0|N/A|n1|None|SCRIPT|\n"
+	}
+	f.open(j, queue)
+	f.write("logs/slurm-1_0.log", "its last words\n")
+	queue = "1|0|OUT_OF_MEMORY|253|0|N/A|n1|OutOfMemory|SCRIPT|\n1|1|SUSPENDED|0|0|N/A|n1|None|SCRIPT|\n1|2|PENDING|0|1|N/A|n1|JobHeldAdmin|SCRIPT|\n"
+	got := f.later(queue)
+	if len(got) != 4 || got[0].State != Ended || !strings.Contains(got[0].Tail, "last words\nSlurm says that it ran out of memory") ||
+		got[1].State != Pending || got[2].State != Pending || got[3].State != Ended || got[3].ExitCode != -1 {
+		t.Fatalf("got %+v", got)
+	}
+	f.later(queue)
+	if got := f.later(queue); len(got) != 2 || strings.Count(strings.Join(f.notices, ""), "scontrol release") != 1 {
+		t.Fatalf("want a held task explained once and kept, got %+v and %q", got, f.notices)
+	}
+}
+
+func TestSlurmReplacesATaskThatANodeCouldNotStart(t *testing.T) {
+	f, j := newFakeSlurm(t, func(*prepare.Config) {})
+	const queue = "1|0|PENDING|0|1|N/A|n1|launch failed requeued held|SCRIPT|\n"
+	f.open(j, queue)
+	f.write("scancel", "#!/bin/sh\necho \"$*\" >\"$0.calls\"; : >\"${0%/*}/squeue.out\"\n")
+	if got := f.later(queue); len(got) != 1 || got[0].State != Ended || !slices.Equal(f.calls("scancel"), []string{"--quiet 1_0\n"}) {
+		t.Fatalf("got %+v after scancel %q", got, f.calls("scancel"))
+	}
+}
+
+func TestOptionsOfOtherPrograms(t *testing.T) {
+	for text, want := range map[string]slurm.Option{
+		"--exclusive": {Name: "exclusive"}, " --gres gpu:1": {Name: "gres", Value: "gpu:1"}, "nice=5": {Name: "nice", Value: "5"},
+		"-G 1": {Name: "G", Value: "1"}, "-G1": {Name: "G", Value: "1"}, "--comment=a=b c\nd": {Name: "comment", Value: "a=b c\nd"},
+		"": {}, "--": {}, "=x": {}, "--a\n#SBATCH --b": {},
+	} {
+		name, value, err := splitOption("flag", text)
+		if (slurm.Option{Name: name, Value: value}) != want || (err != nil) != (want.Name == "") {
+			t.Errorf("%q gives %q, %q, %v", text, name, value, err)
+		}
+	}
+}
+
+func FuzzAnOptionStaysOneDirective(f *testing.F) {
+	f.Add("--comment=a\n#SBATCH --hold")
+	f.Add(`-J "x\`)
+	f.Fuzz(func(t *testing.T, text string) {
+		name, value, err := splitOption("flag", text)
+		script := slurm.Script{Options: slurm.Options{{Name: name, Value: value}}}.Text()
+		if err == nil && strings.Count(script, "\n") != strings.Count(slurm.Script{}.Text(), "\n")+1 {
+			t.Fatalf("%q gives:\n%s", text, script)
+		}
+	})
+}

@@ -1,0 +1,287 @@
+package cluster
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/standin"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "7") // these tests mostly wait; a given flag still counts
+	e2e.Main(m)
+}
+
+const (
+	rows, shardSize = 240, 10
+	// awkward is a name with all that a shell, sbatch or a URL could misread.
+	awkward = `it's "a" $HOME %j #1; hetjob!`
+	// worse holds what no #SBATCH line can.
+	worse  = "back\\slash\n#SBATCH --hold"
+	secret = "Authorization: Bearer s3cr3t, 'quoted' $x"
+)
+
+// A world has a list, and the dataset "local" that one machine made of it. Its
+// web can hold requests, to keep a job in the middle for as long as a test needs.
+type world struct {
+	*e2e.World
+	list string
+
+	heldFrom atomic.Int64 // the first row that gets no answer
+	mu       sync.Mutex
+	unsigned int // requests without the secret header
+}
+
+// parallel runs each case in a world of its own.
+func parallel(t *testing.T, cases map[string]func(*world)) {
+	for name, run := range cases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			run(newWorld(t))
+		})
+	}
+}
+
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	w := &world{}
+	w.release()
+	w.World = e2e.New(t, standin.Options{OnRequest: w.onRequest})
+	t.Cleanup(w.release)
+	t.Cleanup(w.showLogs)
+	w.list = w.List("list.csv", rows, "")
+	w.Run(w.Job("download", w.list, "local", shardSize)...)
+	w.unsignedRequests()
+	return w
+}
+
+func (w *world) onRequest(r *http.Request) {
+	w.mu.Lock()
+	if "Authorization: "+r.Header.Get("Authorization") != secret {
+		w.unsigned++
+	}
+	w.mu.Unlock()
+	row, _ := strconv.ParseInt(r.URL.Query().Get("row"), 10, 64)
+	for row >= w.heldFrom.Load() && r.Context().Err() == nil {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// hold lets the first two and a half shards through.
+func (w *world) hold()    { w.heldFrom.Store(2*shardSize + shardSize/2) }
+func (w *world) release() { w.heldFrom.Store(rows) }
+
+// unsignedRequests counts those since the last call.
+func (w *world) unsignedRequests() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	n := w.unsigned
+	w.unsigned = 0
+	return n
+}
+
+// modest keeps the first worker from taking all of so small a job: with few
+// descriptors it opens only some shards at once.
+const modest = "prlimit --nofile=96"
+
+// patient is the flags with which held requests do not fail.
+func patient() []string { return []string{"--timeout", "600", "--worker_prefix", modest} }
+
+func (w *world) download(output string, flags ...string) []string {
+	return w.Job("download", w.list, output, shardSize, slices.Concat(patient(), flags)...)
+}
+
+func (w *world) prepare(plan string) {
+	w.T.Helper()
+	w.Run(w.Job("prepare", w.list, plan, shardSize, patient()...)...)
+}
+
+func launch(plan, output string, flags ...string) []string {
+	return append([]string{"launch", "--input", plan, "--output", output}, flags...)
+}
+
+// sh runs a line of shell that must succeed, and returns its output.
+func (w *world) sh(line string, args ...string) string {
+	w.T.Helper()
+	return strings.TrimSpace(w.StartCommand(exec.Command("sh", append([]string{"-c", line, "sh"}, args...)...)).Expect(0).Stdout)
+}
+
+// awaitSlowly is for conditions that take a process to check.
+func (w *world) awaitSlowly(what string, holds func() bool) {
+	w.T.Helper()
+	w.Await(what, func() bool {
+		if holds() {
+			return true
+		}
+		time.Sleep(250 * time.Millisecond)
+		return false
+	})
+}
+
+// files returns the content of the files under a dataset's _job that match.
+func (w *world) files(dataset, pattern string) []string {
+	root := os.DirFS(w.Path(dataset, "_job"))
+	names, _ := fs.Glob(root, pattern)
+	var contents []string
+	for _, name := range names {
+		if data, err := fs.ReadFile(root, name); err == nil && !strings.HasPrefix(filepath.Base(name), ".") {
+			contents = append(contents, string(data))
+		}
+	}
+	return contents
+}
+
+// awaitHolder waits until a worker whose name begins so has a shard that is
+// held, and returns its name.
+func (w *world) awaitHolder(dataset, prefix string) (name string) {
+	w.T.Helper()
+	w.Await("a worker "+prefix+"* holds a shard", func() bool {
+		for _, beat := range w.beats(dataset) {
+			for _, shard := range beat.Open {
+				if strings.HasPrefix(beat.Name, prefix) && int64((shard.ID+1)*shardSize) > w.heldFrom.Load() && !beat.Ended {
+					name = beat.Name
+				}
+			}
+		}
+		return name != ""
+	})
+	return name
+}
+
+func (w *world) beats(dataset string) []job.Beat {
+	var beats []job.Beat
+	for _, text := range w.files(dataset, "workers/*") {
+		var beat job.Beat
+		if json.Unmarshal([]byte(text), &beat) == nil {
+			beats = append(beats, beat)
+		}
+	}
+	return beats
+}
+
+// workers returns the ids of the processes that are workers on a dataset.
+func (w *world) workers(dataset string) []int {
+	var pids []int
+	for pid, line := range commandLines() {
+		if args := strings.Split(line, "\x00"); len(args) > 1 && args[1] == "worker" && slices.Contains(args, "--output="+w.Path(dataset)) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func commandLines() map[int]string {
+	lines := map[int]string{}
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, path := range paths {
+		pid, _ := strconv.Atoi(strings.Split(path, "/")[2])
+		data, _ := os.ReadFile(path)
+		lines[pid] = string(data)
+	}
+	return lines
+}
+
+func (w *world) awaitNoWorkers(dataset string) {
+	w.T.Helper()
+	w.awaitSlowly("no worker is left", func() bool { return len(w.workers(dataset)) == 0 })
+}
+
+// signalHolder signals a worker that holds a shard, and returns its process id.
+func (w *world) signalHolder(dataset, prefix string, signal syscall.Signal) int {
+	w.T.Helper()
+	name := w.awaitHolder(dataset, prefix)
+	for _, pid := range w.workers(dataset) {
+		if strings.Contains(commandLines()[pid], "--name="+name+"\x00") {
+			w.Must(syscall.Kill(pid, signal))
+			return pid
+		}
+	}
+	w.T.Fatalf("no process is worker %s", name)
+	return 0
+}
+
+// survivesFrozenWorker stops a job's only worker, which its launcher still takes
+// for running. The job ends only if that is cancelled and replaced.
+func (w *world) survivesFrozenWorker(prefix string, flags []string) {
+	w.hold()
+	p := w.Start(w.download("out", flags...)...)
+	pid := w.signalHolder("out", prefix, syscall.SIGSTOP)
+	w.release()
+	p.Expect(0, "has gone silent")
+	_ = syscall.Kill(pid, syscall.SIGCONT) // Slurm has ended it already
+	w.awaitNoWorkers("out")
+	w.Same("local", "out")
+}
+
+// keptSecret checks that every request had the header, and that no file or
+// command line shows it.
+func (w *world) keptSecret() {
+	w.T.Helper()
+	if n := w.unsignedRequests(); n > 0 {
+		w.T.Errorf("%d requests lack the header", n)
+	}
+	for _, line := range commandLines() {
+		if strings.Contains(line, "s3cr3t") && !strings.Contains(line, "--header\x00") { // as the user typed it
+			w.T.Errorf("a command line shows the header: %q", line)
+		}
+	}
+	w.Must(filepath.WalkDir(w.Dir, func(path string, _ fs.DirEntry, _ error) error {
+		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte("s3cr3t")) {
+			w.T.Errorf("%s shows the header", path)
+		}
+		return nil
+	}))
+}
+
+func (w *world) contains(what, text string, phrases ...string) {
+	w.T.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			w.T.Fatalf("%s lacks %q:\n%s", what, phrase, text)
+		}
+	}
+}
+
+func (w *world) absent(name string) {
+	w.T.Helper()
+	if _, err := os.Stat(w.Path(name)); err == nil {
+		w.T.Fatalf("%s was made", name)
+	}
+}
+
+// startApart starts a launcher that alone sees the folder "apart", where a line
+// of shell may put things. In that line $0 is the program.
+func (w *world) startApart(setup, program string, args ...string) *e2e.Process {
+	w.T.Helper()
+	script := `mkdir -p apart && mount -t tmpfs none apart && ` + setup + ` && exec ` + program + ` "$@"`
+	return w.StartCommand(exec.Command("unshare", append([]string{"--mount", "sh", "-c", script, e2e.Binary()}, args...)...))
+}
+
+func (w *world) showLogs() {
+	if !w.T.Failed() {
+		return
+	}
+	root := os.DirFS(w.Dir)
+	names, _ := fs.Glob(root, "*/_job/logs/*")
+	for _, name := range names {
+		if data, _ := fs.ReadFile(root, name); !strings.HasPrefix(name, "local/") {
+			w.T.Logf("%s ends:\n%s", name, data[max(len(data)-2000, 0):])
+		}
+	}
+}
