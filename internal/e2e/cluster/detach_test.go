@@ -12,14 +12,15 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/distribute"
 	"github.com/img2dataset-go/img2dataset-go/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/testenv"
 )
 
-func (w *world) detach(args ...string) (job distribute.Detached) {
+func (w *world) detach(args ...string) (detached distribute.Detached) {
 	w.T.Helper()
-	w.Must(json.Unmarshal([]byte(w.Run(append(slices.Clone(args), "--detach", "--log_format", "json")...).Stdout), &job))
-	return job
+	w.Must(json.Unmarshal([]byte(w.Run(append(slices.Clone(args), "--detach", "--log_format", "json")...).Stdout), &detached))
+	return detached
 }
 
 func (w *world) coordinatorLog(dataset string) string {
@@ -38,14 +39,14 @@ func detachWithFailure(w *world) {
 	w.hold()
 	args := w.Job("download", "list.csv", awkward, shardSize, w.slurm(append(patient(),
 		"--slurm_jobs", "2", "--slurm_cpus", "2", "--incremental_mode", "overwrite", "--header", secret)...)...)
-	job := w.detach(args...)
-	if again := w.detach(args...); job.Attached || !again.Attached || again.JobID != job.JobID {
-		w.T.Fatalf("first %+v, then %+v", job, again)
+	detached := w.detach(args...)
+	if again := w.detach(args...); detached.Attached || !again.Attached || again.JobID != detached.JobID {
+		w.T.Fatalf("first %+v, then %+v", detached, again)
 	}
-	w.Start(append(slices.Clone(args), "--image_size", "32", "--detach")...).Expect(1, "cannot be overwritten", job.Cancel)
+	w.Start(append(slices.Clone(args), "--image_size", "32", "--detach")...).Expect(1, "cannot be overwritten", detached.Cancel)
 	w.Start(append(slices.Clone(args), "--image_size", "32", "--incremental_mode", "incremental")...).Expect(1, "image_size")
 	w.Await("two workers run", func() bool { return len(w.beats(awkward)) == 2 && len(w.Stats(awkward)) == 2 })
-	if cpus := w.queue("%C", "--jobs="+job.JobID); !slices.Equal(cpus, []string{"1"}) {
+	if cpus := w.queue("%C", "--jobs="+detached.JobID); !slices.Equal(cpus, []string{"1"}) {
 		w.T.Fatalf("the coordinator has %v CPUs", cpus)
 	}
 	w.sh(`scancel --batch --signal=KILL "$1"`, w.awaitTask(awkward))
@@ -54,7 +55,7 @@ func detachWithFailure(w *world) {
 	w.Must(err)
 
 	follower := w.Start(args...)
-	w.sh(`scancel --batch --signal=USR1 "$1"`, job.JobID)
+	w.sh(`scancel --batch --signal=USR1 "$1"`, detached.JobID)
 	w.awaitLog(awkward, "attached to 2 of")
 	w.keptSecret()
 	w.release()
@@ -86,16 +87,43 @@ func detachTimeLimit(w *world) {
 func detachRequeued(w *world) {
 	w.hold()
 	w.wrap("sbatch", `[ -e full ] && { echo 'sbatch: error: AssocMaxSubmitJobLimit' >&2; exit 1; }`)
-	job := w.detach(w.download("out", w.slurm("--slurm_jobs", "1", "--max_shard_retry", "0")...)...)
+	detached := w.detach(w.download("out", w.slurm("--slurm_jobs", "1", "--max_shard_retry", "0")...)...)
 	w.awaitTask("out")
 	w.Write("full", "")
-	w.sh(`scancel --batch --signal=USR1 "$1"`, job.JobID)
+	w.sh(`scancel --batch --signal=USR1 "$1"`, detached.JobID)
 	w.awaitLog("out", "attached to 1 of")
-	w.sh(`scontrol requeue "$1"`, job.JobID)
+	w.sh(`scontrol requeue "$1"`, detached.JobID)
 	w.awaitLog("out", "this job was requeued")
 	w.release()
 	w.awaitEmptyQueue()
 	w.Same("local", "out")
+	w.expectSubmitted(1)
+}
+
+// download cuts at most 500 shards ahead, so here the list is not read to its
+// end when the coordinator goes, and the worker runs out of shards meanwhile.
+func detachWhilePreparing(w *world) {
+	const shards = 560
+	list := w.List("long.csv", shards, "")
+	w.Run(w.Job("download", list, "long", 1)...)
+	w.heldFrom.Store(0)
+	w.wrap("sbatch", `[ -e busy ] && set -- --hold "$@"`)
+	detached := w.detach(w.Job("download", list, "out", 1, w.slurm(append(patient(), "--slurm_jobs", "1", "--max_shard_retry", "0")...)...)...)
+	w.awaitTask("out")
+	w.Write("busy", "")
+	w.sh(`scancel --batch --signal=USR1 "$1"`, detached.JobID)
+	w.awaitSlowly("it has gone", func() bool { return !slices.Contains(w.queue("%i"), detached.JobID) })
+	cut := len(w.files("out", "plan/shards/*.arrow"))
+	if cut >= shards {
+		w.T.Fatal("the plan is complete, so this shows nothing")
+	}
+	w.release()
+	w.awaitSlowly("the worker has run dry", func() bool {
+		return slices.ContainsFunc(w.beats("out"), func(b job.Beat) bool { return b.Shards >= cut && len(b.Open) == 0 })
+	})
+	w.sh(`rm busy && scontrol release "$1"`, w.queue("%i", "--states=PENDING")[0])
+	w.awaitEmptyQueue()
+	w.Same("long", "out")
 	w.expectSubmitted(1)
 }
 
@@ -105,10 +133,10 @@ func detachAlone(w *world) {
 	w.prepare("plan")
 	w.wrap("sbatch", `[ -e full ] && { echo 'sbatch: error: AssocMaxSubmitJobLimit' >&2; exit 1; }`)
 	args := launch("plan", "out", w.slurm("--slurm_jobs", "1", "--slurm_option", "--no-requeue")...)
-	job := w.detach(args...)
+	detached := w.detach(args...)
 	w.awaitTask("out")
 	w.Write("full", "")
-	w.sh(`scancel --batch --signal=USR1 "$1"`, job.JobID)
+	w.sh(`scancel --batch --signal=USR1 "$1"`, detached.JobID)
 	w.awaitSlowly("it fails", func() bool { return slices.Contains(w.queue("%T", "--states=all"), "FAILED") })
 	w.contains("the log", w.coordinatorLog("out"), "there is no successor")
 	w.release()
@@ -121,7 +149,7 @@ func detachCancelled(w *world) {
 	w.hold()
 	w.prepare("plan")
 	args := launch("plan", "out", w.slurm("--slurm_jobs", "2")...)
-	job := w.detach(args...)
+	detached := w.detach(args...)
 	w.awaitTask("out")
 	// Ctrl-C ends only a command that follows the job.
 	follower := w.StartCommand(exec.Command("sh", append([]string{"-c", `exec "$0" "$@" 2>followed`, e2e.Binary()}, args...)...))
@@ -131,12 +159,12 @@ func detachCancelled(w *world) {
 	if live := w.queue("%i"); len(live) != 3 {
 		w.T.Fatalf("want the coordinator and two workers, got %v", live)
 	}
-	w.sh(job.Cancel)
+	w.sh(detached.Cancel)
 	w.awaitEmptyQueue() // by itself no task would end
 	w.expectSubmitted(2)
 
 	w.release()
-	w.Start(append(args, "--detach")...).Expect(0, "Submitted coordinator job", job.Follow, job.Cancel)
+	w.Start(append(args, "--detach")...).Expect(0, "Submitted coordinator job", detached.Follow, detached.Cancel)
 	w.awaitEmptyQueue()
 	w.Same("local", "out")
 	before := len(w.queue("%i", "--states=all"))
@@ -189,10 +217,10 @@ func TestSlurmOnS3(t *testing.T) {
 	bucket := "s3://" + testenv.MinIO(t).Bucket
 	w := newWorld(t)
 	w.prepare(bucket + "/plan")
-	job := w.detach(launch(bucket+"/plan", bucket+"/out", w.slurm("--slurm_jobs", "2")...)...)
+	detached := w.detach(launch(bucket+"/plan", bucket+"/out", w.slurm("--slurm_jobs", "2")...)...)
 	w.awaitEmptyQueue()
-	w.contains("the log", w.sh(`cat "$1"`, job.Log), `"shards":24,`)
-	w.contains("the path of the log", job.Log, w.Path("cache"))
+	w.contains("the log", w.sh(`cat "$1"`, detached.Log), `"shards":24,`)
+	w.contains("the path of the log", detached.Log, w.Path("cache"))
 
 	store, err := storage.Open(t.Context(), bucket+"/out", storage.Options{})
 	w.Must(err)

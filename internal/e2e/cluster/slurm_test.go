@@ -35,6 +35,7 @@ func TestSlurm(t *testing.T) {
 		"detach at the time limit":   detachTimeLimit,
 		"detach requeued":            detachRequeued,
 		"detach with no successor":   detachAlone,
+		"detach while preparing":     detachWhilePreparing,
 		"detach cancelled":           detachCancelled,
 		"detach refuses":             detachRefuses,
 		"detach a retry":             detachRetry,

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"io/fs"
+	"math"
 	"net/http"
 	"os"
 	"os/exec"
@@ -85,7 +86,7 @@ func (w *world) onRequest(r *http.Request) {
 
 // hold lets the first two and a half shards through.
 func (w *world) hold()    { w.heldFrom.Store(2*shardSize + shardSize/2) }
-func (w *world) release() { w.heldFrom.Store(rows) }
+func (w *world) release() { w.heldFrom.Store(math.MaxInt64) }
 
 // unsignedRequests counts those since the last call.
 func (w *world) unsignedRequests() int {
