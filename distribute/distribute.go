@@ -42,7 +42,7 @@ type Options struct {
 	Progress func(worker.Progress)
 }
 
-// ErrHandOver, as the cause of a cancelled context, ends a supervisor and
+// ErrHandOver is a cause to cancel a context with. It ends a supervisor and
 // leaves its workers running, for a successor to adopt.
 var ErrHandOver = errors.New("handing over to another supervisor")
 

@@ -2,6 +2,7 @@ package distribute
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
@@ -49,7 +50,9 @@ func (l *inProcess) Poll(context.Context) ([]Worker, error) {
 		w := Worker{Name: g.name, State: Running}
 		select {
 		case <-g.ended:
-			if w.State = Ended; g.err != nil {
+			if w.State = Ended; errors.Is(g.err, context.Canceled) {
+				w.ExitCode = -1
+			} else if g.err != nil {
 				w.ExitCode, w.Tail = 1, g.err.Error()
 			}
 		default:

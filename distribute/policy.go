@@ -95,7 +95,7 @@ func (s *supervisor) judge(m *member) error {
 	kept := beat.Interrupted || s.config.SpoolDir == "" && storage.IsLocal(s.location)
 	progressed := beat.Shards > 0 || beat.Rows > 0 && kept
 	// 126 and 127 are the shell's words for a program that cannot be run.
-	refused := slices.Contains([]int{1, 2, 126, 127}, m.ExitCode) && (beat.ID == "" || m.ExitCode == 1)
+	refused := slices.Contains([]int{1, 2, 126, 127}, m.ExitCode) && (beat.ID == "" || m.ExitCode == 1 && !beat.Interrupted)
 
 	switch {
 	case beat.Error != "" || refused:

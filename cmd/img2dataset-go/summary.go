@@ -67,6 +67,8 @@ func (s *screen) summary(p worker.Progress, dataset string, err error) {
 	sum := summaryOf(p, dataset, time.Since(s.start).Seconds())
 	var text strings.Builder
 	switch {
+	case p.Shards == 0 && err != nil:
+		fmt.Fprintf(&text, "No shard is done yet in %s; the finished rows are saved.\n", dataset)
 	case p.Rows == 0 && p.Shards == 0:
 		fmt.Fprintf(&text, "No shard was left to do in %s.\n", dataset)
 	case s.retrying:

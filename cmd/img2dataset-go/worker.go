@@ -43,7 +43,6 @@ func runWorker(ctx context.Context, c *call) error {
 			time.AfterFunc(exitDeadline, func() { os.Exit(stopped.exitCode()) })
 		}
 	})()
-	tuneCollector()
 
 	var dataset string
 	opts.Override = func(config *prepare.Config) error {

@@ -44,7 +44,7 @@ json.dump({"image_urls": urls, "captions": captions}, open("sbu-captions-all.jso
 func TestTheManualsCommandsWork(t *testing.T) {
 	root := repository(t)
 	blocks := regexp.MustCompile("(?s)```(sh|python)\n(.*?)```")
-	for _, page := range []string{"README.md", "docs/recipes.md", "docs/from-img2dataset.md", "docs/recovery.md", "docs/watching.md"} {
+	for _, page := range []string{"README.md", "docs/recipes.md", "docs/from-img2dataset.md", "docs/recovery.md", "docs/clusters.md", "docs/watching.md"} {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			w := world(t)
 			testenv.Python(t, publishedLists, w.Dir, w.Web.URL("http", "localhost", "/pic/a"), w.Web.URL("https", "127.0.0.1", "/pic/b"))

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strconv"
 	"strings"
+	"syscall"
 )
 
 // An ID tells a process apart from every other that ever ran, so that others on
@@ -31,7 +33,8 @@ func Self() ID {
 func pidSpace() string {
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	namespace, linkErr := os.Readlink("/proc/self/ns/pid")
-	if err != nil || linkErr != nil {
+	// In some containers /proc shows another namespace, whose pids are not ours.
+	if self, _ := os.Readlink("/proc/self"); err != nil || linkErr != nil || self != strconv.Itoa(os.Getpid()) {
 		return ""
 	}
 	return strings.TrimSpace(string(boot)) + " " + namespace
@@ -39,8 +42,10 @@ func pidSpace() string {
 
 // startOf returns when a process started, or "" if it has ended.
 func startOf(pid int) (string, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if errors.Is(err, fs.ErrNotExist) {
+	// Not /proc/PID/stat, which an emulator makes up for the process itself.
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/stat", pid))
+	// Shared machines often hide other users' processes in /proc.
+	if errors.Is(err, fs.ErrNotExist) && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
 		return "", nil
 	}
 	// The name, in brackets, may hold spaces; fields 3 and up follow it.

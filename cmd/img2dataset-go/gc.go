@@ -1,4 +1,0 @@
-package main
-
-// tuneCollector is filled in from measurements.
-func tuneCollector() {}
