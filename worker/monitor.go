@@ -23,6 +23,7 @@ type monitor struct {
 	totalExact bool
 
 	rows, successes atomic.Int64
+	throttled       time.Duration // for how long DNS has been; only watch uses it
 
 	mu      sync.Mutex
 	open    map[int]*shard
@@ -142,6 +143,18 @@ func (m *monitor) watch(ctx context.Context) {
 		} else if missed++; missed == mostMissed {
 			m.p.stop(err)
 		}
+		m.adviseOnDNS()
+	}
+}
+
+// adviseOnDNS speaks once, when the DNS server has set the pace for a while.
+func (m *monitor) adviseOnDNS() {
+	const while = 10 * time.Second
+	if m.throttled >= while || !m.p.resolver.Stats().Throttled {
+		return
+	}
+	if m.throttled += m.identity.Interval; m.throttled >= while {
+		m.notify("the DNS server drops queries, which limits the speed; --dns recursive does without it, if the site allows DNS to the outside")
 	}
 }
 

@@ -275,3 +275,14 @@ func TestWorkersWaitForPrepareAndNoticeItsDeath(t *testing.T) {
 	prepare.Expect(130)
 	worker.Expect(1, "prepare")
 }
+
+func TestASmallDNSServerLosesNoRowAndIsNamed(t *testing.T) {
+	t.Parallel()
+	w := New(t, standin.Options{DNSRate: 40})
+	var list strings.Builder
+	for row := range 800 {
+		fmt.Fprintln(&list, w.Web.URL("http", fmt.Sprint("h", row, ".test"), "/pic/a"))
+	}
+	w.Start(append(w.Network(), w.Write("list.txt", list.String()), "--output_format=dummy", "--disable_all_reencoding")...).
+		Expect(0, "800 images", "--dns recursive")
+}

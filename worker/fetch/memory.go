@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -22,6 +23,9 @@ const (
 	// firstBuffer is as far as a Content-Length is believed before bytes arrive.
 	firstBuffer = 1 << 20
 	leastBuffer = 4 << 10
+	// A buffer above hugeBuffer goes back to the system at once. Pooled or left to
+	// the collector, a few endless bodies would triple the process's memory.
+	hugeBuffer = 8 << 20
 )
 
 // Response is a downloaded picture, or whatever else the URL held.
@@ -105,6 +109,10 @@ func sizeClass(size int64) (class int, rounded int64) {
 }
 
 func (m *memory) recycle(buffer *[]byte) {
+	if len(*buffer) > hugeBuffer {
+		_ = unix.Madvise(*buffer, unix.MADV_DONTNEED) // failing that, the collector frees it
+		return
+	}
 	class, _ := sizeClass(int64(len(*buffer)))
 	m.pools[class].Put(buffer)
 }
