@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -43,6 +44,9 @@ func runWorker(ctx context.Context, c *call) error {
 			time.AfterFunc(exitDeadline, func() { os.Exit(stopped.exitCode()) })
 		}
 	})()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // the heap is mostly pooled bodies, which cost nothing to scan
+	}
 
 	var dataset string
 	opts.Override = func(config *prepare.Config) error {

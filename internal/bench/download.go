@@ -232,7 +232,7 @@ func (b *bench) memory() error {
 		return err
 	}
 	var peaks []float64
-	for _, size := range [][2]int{{4000, 2000}, {40_000, 2000}, {40_000, 20_000}} {
+	for _, size := range [][2]int{{10_000, 5000}, {100_000, 5000}, {100_000, 50_000}} {
 		l, err := b.oneHostList(size[0])
 		if err != nil {
 			return err
@@ -246,7 +246,7 @@ func (b *bench) memory() error {
 		}
 		peaks = append(peaks, r.peak)
 	}
-	b.row("peak memory: 4,000 rows in shards of 2,000; 10 x the rows; 10 x both",
+	b.row("peak memory: 10,000 rows in shards of 5,000; 10 x the rows; 10 x both",
 		fmt.Sprintf("%.0f; %.0f (%+.0f%%); %.0f (%+.0f%%) MiB", peaks[0], peaks[1], 100*(peaks[1]/peaks[0]-1), peaks[2], 100*(peaks[2]/peaks[0]-1)), "-", "within 20%")
 	return nil
 }

@@ -29,6 +29,7 @@ func measure(env []string, argv ...string) (usage, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return usage{}, err
 	}
+	syscall.Sync() // or its first fsync would wait for what earlier runs wrote
 	var output strings.Builder
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), &output, &output
