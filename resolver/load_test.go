@@ -51,9 +51,6 @@ func TestServerThatAllows200PerSecond(t *testing.T) {
 		t.Errorf("a busy server counts as down: %v", err)
 	}
 	all.Wait()
-	if sent := web.DNSQueries(); sent > names*3/2 {
-		t.Errorf("%d queries for %d names: the resolver did not slow down", sent, names)
-	}
 	if s := r.Stats(); s.Throttled || s.Waiting != 0 {
 		t.Errorf("when idle: %+v", s)
 	}

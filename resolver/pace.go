@@ -23,6 +23,9 @@ const (
 	// tolerated is how far the share of replies may fall below normal, since a
 	// few names in every sample are just slow.
 	tolerated = 0.92
+	// plausible is the least share of replies that one cut can show to be normal.
+	// A server that stalls, and then sheds its backlog, loses as much at any rate.
+	plausible = 0.7
 )
 
 // pace finds the rate at which one server takes queries.
@@ -40,6 +43,7 @@ type pace struct {
 	// These hold the rate and the share of replies before a cut, until the
 	// next sample has shown what it did.
 	cutRate, cutShare float64
+	doubted           bool // a second cut is checking the first
 }
 
 func newPace() pace { return pace{rate: startRate, growth: 1, normal: 1} }
@@ -67,24 +71,28 @@ func (p *pace) span() time.Duration {
 func (p *pace) learn(s *sample) {
 	share := float64(s.answered) / float64(s.counted)
 	noise := 2 * math.Sqrt(p.normal*(1-p.normal)/float64(s.counted))
-	cutRate, cutShare := p.cutRate, p.cutShare
-	p.cutRate, p.cutShare = 0, 0
+	// A busy process sends less than it may, and a sample speaks only for what was sent.
+	sending := min(p.rate, float64(s.sent)/s.end.Sub(s.start).Seconds())
+	cutRate, cutShare, doubted := p.cutRate, p.cutShare, p.doubted
+	p.cutRate, p.cutShare, p.doubted = 0, 0, false
 	switch {
 	case s.answered == 0:
 		p.rate = min(p.rate, max(p.rate/2, silenceRate))
+	case cutRate > 0 && alike(share, cutShare) && share < plausible && !doubted:
+		p.cutRate, p.cutShare, p.doubted = cutRate, cutShare, true
+		p.rate = max(p.rate/2, leastRate)
 	case cutRate > 0 && alike(share, cutShare):
 		p.rate, p.growth, p.normal, p.congested = cutRate, 1, share, false
 	case cutRate > 0 && share >= tolerated*p.normal:
 		p.normal, p.congested = share, true
 	case cutRate > 0 || share < tolerated*p.normal-noise:
-		sending := min(p.rate, float64(s.sent)/s.end.Sub(s.start).Seconds())
 		p.cutRate, p.cutShare = p.rate, share
 		// A sample that caught the edge of an outage has hardly any replies.
 		p.rate, p.growth = max(0.9*sending*max(share, leastShare), leastRate), cautiousGrowth
 	default:
 		p.normal += max(share-p.normal, 0) / 4
 		if s.held {
-			p.rate *= 1 + p.growth
+			p.rate = max(p.rate, sending*(1+p.growth))
 			p.growth = min(2*p.growth, 1)
 		}
 		p.congested = p.congested && s.held && p.growth < 1
