@@ -98,9 +98,12 @@ func (w *s3Write) warily(ctx context.Context) error {
 	err := w.resolve(ctx, w.send(ctx, probing))
 	if replyOf(err).StatusCode == http.StatusNotImplemented {
 		err = w.send(ctx, false)
-	} else if err == nil && probing {
-		if err = w.send(ctx, true); errors.Is(err, fs.ErrExist) {
-			return nil
+	} else if probing {
+		// One repeat proves nothing, as the object may have been removed just before it.
+		for repeat := 0; repeat < 3 && err == nil; repeat++ {
+			if err = w.send(ctx, true); errors.Is(err, fs.ErrExist) {
+				return nil
+			}
 		}
 	}
 	if err != nil {
@@ -110,7 +113,14 @@ func (w *s3Write) warily(ctx context.Context) error {
 	if err := pause(ctx, w.store.settle); err != nil {
 		return err
 	}
-	return w.won(ctx)
+	object, err := w.store.head(ctx, w.key)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil // written, and removed since
+	case err == nil && object.UserMetadata[writeField] != w.id:
+		return fs.ErrExist
+	}
+	return err
 }
 
 // won fails with fs.ErrExist unless the object is ours.
