@@ -42,8 +42,8 @@ table = pa.table({
 const writeSamples = sampleTable + `
 def save(name, table=table, **options):
     pq.write_table(table, name + ".parquet", **{"row_group_size": 2100, "data_page_size": 700, "write_batch_size": 300, **options})
-def retyped(**types):
-    return pa.table({name: table[name].cast(types[name]) if name in types else table[name] for name in table.column_names})
+def retyped(**types): # not by cast: pyarrow 24 crashes on compressing views made that way
+    return pa.table({name: pa.array(table[name].to_pylist(), types[name]) if name in types else table[name] for name in table.column_names})
 for codec in "none snappy gzip brotli zstd lz4".split():
     save(codec, compression=codec)
     save(codec + "-v2", compression=codec, data_page_version="2.0")

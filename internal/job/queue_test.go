@@ -70,7 +70,7 @@ func TestAClaimHoldsExactlyWhileItsWorkerLives(t *testing.T) {
 		change func(*Job, *Beat) error
 		free   bool
 	}{
-		"alive":  {func(j *Job, b *Beat) error { return nil }, false},
+		"alive":  {func(*Job, *Beat) error { return nil }, false},
 		"buried": {func(j *Job, b *Beat) error { return j.Bury(t.Context(), b.ID) }, true},
 		"ended":  {func(j *Job, b *Beat) error { b.Ended = true; return j.Beat(t.Context(), *b) }, true},
 		"killed on this machine": {func(j *Job, b *Beat) error {

@@ -56,7 +56,7 @@ func Declared[T any]() []Option[T] {
 				Path:    slices.Contains(marks[1:], "path"),
 				Repeat:  slices.Contains(marks[1:], "repeat"),
 				Secret:  slices.Contains(marks[1:], "secret"),
-				Worker: slices.Contains(marks[1:], "worker"),
+				Worker:  slices.Contains(marks[1:], "worker"),
 				Local:   slices.Contains(marks[1:], "local"),
 				size:    slices.Contains(marks[1:], "size"),
 				min:     bound(field.Tag.Get("min"), math.Inf(-1)),
