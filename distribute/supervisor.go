@@ -8,6 +8,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"golang.org/x/sync/errgroup"
 )
@@ -107,7 +108,7 @@ func (s *supervisor) supervise(ctx context.Context) error {
 			s.opts.Progress(s.progress())
 		}
 
-		pause := min(max(time.Since(start)/20, 5*time.Millisecond), job.BeatInterval(s.launcher.Size())/4)
+		pause := min(max(time.Since(start)/20, 5*time.Millisecond), s.longestPause())
 		if s.todo.Empty() {
 			// Let the last workers end by themselves, and not as cancelled jobs.
 			if doneSince.IsZero() {
@@ -124,6 +125,15 @@ func (s *supervisor) supervise(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// longestPause is the time between two looks, once a run has settled.
+func (s *supervisor) longestPause() time.Duration {
+	pause := job.BeatInterval(s.launcher.Size()) / 4
+	if !storage.IsLocal(s.location) {
+		return max(pause, 2*time.Second) // an object store charges for each request
+	}
+	return pause
 }
 
 // wrapUp stops the workers and takes a last look, even after a signal.
