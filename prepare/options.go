@@ -38,6 +38,9 @@ func (c Config) DataDifferences(saved Config) []string {
 
 // Validate checks each option, and those that must agree. It reads no file.
 func (c Config) Validate() error {
+	if err := c.validateHash(); err != nil {
+		return err
+	}
 	for _, o := range option.Declared[Config]() {
 		if err := o.Check(&c); err != nil {
 			return err
@@ -52,9 +55,6 @@ func (c Config) Validate() error {
 		return errors.New("--bbox_col cannot blur what --disable_all_reencoding keeps unchanged; drop one of them")
 	}
 	if _, err := c.Border(); err != nil {
-		return err
-	}
-	if err := c.validateHash(); err != nil {
 		return err
 	}
 	return c.validateColumns()

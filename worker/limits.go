@@ -42,7 +42,7 @@ func limitsFor(c prepare.Config, a Assignment) limits {
 	// A shard stays open for its slowest row, so small shards need many open.
 	l.shards = min(max(files/16, 2), 512)
 	l.commits = min(max(l.threads/4, 2), l.shards)
-	l.dnsSockets = min(max(files/8, 4), 2048)
+	l.dnsSockets = min(max(files/8, 4), 1024)
 	const runtimeFiles, perShard, perCommit = 24, 2, 6
 	l.sockets = max(files-runtimeFiles-perShard*l.shards-perCommit*l.commits-l.dnsSockets, 4)
 	return l

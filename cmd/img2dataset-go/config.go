@@ -89,9 +89,7 @@ func (c *call) apply(config *prepare.Config) error {
 		config.EncodeQuality = 3 // past it, files shrink little and take much longer
 	}
 	if len(config.VerifyHash) == 2 && !c.has("compute_hash") {
-		if _, err := strconv.Atoi(strings.TrimLeft(config.VerifyHash[1], "mdsha")); err == nil {
-			config.ComputeHash = config.VerifyHash[1]
-		}
+		config.ComputeHash = config.VerifyHash[1]
 	}
 	if c.has("dns") && config.DNS != "forward" && !c.has("dns_servers") {
 		config.DNSServers = nil
