@@ -65,6 +65,7 @@ func (s *supervisor) bury(ctx context.Context, m *member) error {
 	for _, shard := range beat.Open {
 		delete(s.open, shard.ID)
 	}
+	delete(s.alive, beat.ID)
 	s.crew.retire(m)
 	return s.job.Bury(ctx, beat.ID)
 }

@@ -93,9 +93,11 @@ func (m *memory) List(_ context.Context, dir string) iter.Seq2[storage.Entry, er
 	for name := range m.folders[dir] {
 		entries = append(entries, storage.Entry{Name: name})
 	}
-	for folder := range m.folders {
-		if len(m.folders[dir]) == 0 && path.Dir(folder) == dir {
-			entries = append(entries, storage.Entry{Name: path.Base(folder), IsDir: true})
+	if dir == path.Dir(job.ShardFolder(0)) { // the only folder of folders that a job lists
+		for folder := range m.folders {
+			if path.Dir(folder) == dir {
+				entries = append(entries, storage.Entry{Name: path.Base(folder), IsDir: true})
+			}
 		}
 	}
 	return func(yield func(storage.Entry, error) bool) {
@@ -160,6 +162,8 @@ type simulation struct {
 	size int
 	// fate, if set, is asked about each claimed shard.
 	fate func(shard int) fate
+	// ahead is how many shards a worker claims before it commits its oldest.
+	ahead int
 	// stillborn, if not 0, is the exit code of every worker, before any heartbeat.
 	stillborn int
 
@@ -230,12 +234,19 @@ func (s *simulation) work(name string) int {
 	queue := &job.Queue{Job: j, Source: simulatedSource{s.memory}, Self: beat.ID, Shards: shardset.Span(0, len(s.commits))}
 	_, _ = queue.Follow(s.ctx, s.job.Options(name, s.size).Launch)
 	defer func() { _ = j.Beat(s.ctx, beat) }()
-	for last := time.Now(); ; {
-		id, err := queue.Next(s.ctx)
-		if err != nil {
+	var held []int
+	for last, more := time.Now(), true; ; held = held[1:] {
+		for more && len(held) <= s.ahead {
+			id, err := queue.Next(s.ctx)
+			if more = err == nil; more {
+				held = append(held, id)
+			}
+		}
+		if len(held) == 0 {
 			beat.Ended = true
 			return 0
 		}
+		id := held[0]
 		if s.fate != nil {
 			if f := s.fate(id); f != commits {
 				beat.Open, beat.Shards = []job.OpenShard{{ID: id}}, 0

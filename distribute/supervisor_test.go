@@ -8,7 +8,9 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/testenv"
 )
 
@@ -92,6 +94,29 @@ func TestSupervisorDoesOnlyWhatIsMissing(t *testing.T) {
 	}
 }
 
+// Every worker tries each offered shard, and heartbeats are seconds old.
+func TestOnlyShardsWithoutALiveClaimAreOffered(t *testing.T) {
+	ctx, s := t.Context(), &simulation{memory: newMemory(10)}
+	sup, err := s.supervisor(ctx, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	beat := job.NewBeat("a", time.Second)
+	queue := &job.Queue{Job: sup.job, Source: simulatedSource{s.memory}, Self: beat.ID, Shards: sup.todo}
+	errs := []error{sup.launch.Begin(ctx, sup.todo), sup.job.Beat(ctx, beat)}
+	_, err = queue.Follow(ctx, sup.launchJob(sup.opts, false).ID)
+	for range 3 {
+		errs = append(errs, err)
+		_, err = queue.Next(ctx)
+	}
+	if err := errors.Join(append(errs, err, sup.look(ctx, false))...); err != nil || sup.offered != "" {
+		t.Errorf("%q is offered while its worker lives: %v", sup.offered, err)
+	}
+	if err := errors.Join(sup.job.Bury(ctx, beat.ID), sup.look(ctx, false)); err != nil || sup.offered != "0-2" {
+		t.Errorf("%q is offered after its death: %v", sup.offered, err)
+	}
+}
+
 func TestShellLineKeepsTextOnOneLine(t *testing.T) {
 	words := []string{"", "a b", `it's "x"`, "$HOME `id` %j *", "two\nlines\n", "~", `back\slash`}
 	line := shellLine(append([]string{"printf", "<%s>"}, words...)...)
@@ -103,13 +128,13 @@ func TestShellLineKeepsTextOnOneLine(t *testing.T) {
 	}
 }
 
-// BenchmarkLargeJob is LAION-5B's shards on a large cluster, where a worker is
-// preempted now and then. The figures include the simulated workers.
+// BenchmarkLargeJob is LAION-5B's shards on a large cluster, where each worker
+// holds five at a time and one is preempted now and then. The figures include the simulated workers.
 func BenchmarkLargeJob(b *testing.B) {
 	const shards = 600_000
 	for b.Loop() {
 		var claims atomic.Int64
-		s := &simulation{memory: newMemory(shards), size: 1000, fate: func(int) fate {
+		s := &simulation{memory: newMemory(shards), size: 1000, ahead: 4, fate: func(int) fate {
 			runtime.Gosched() // so that all workers take turns
 			if claims.Add(1)%2000 == 0 {
 				return isPreempted

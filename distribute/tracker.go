@@ -22,11 +22,13 @@ type tracker struct {
 	todo      shardset.Set // no stats file yet
 	abandoned shardset.Set // of todo: they have used up their retries
 	open      map[int]job.OpenShard
+	claimants map[int]string // of shards claimed since their worker's last heartbeat
 	offered   string
 
 	workers []job.Worker
-	now     time.Time // on the store's clock
-	listed  time.Time // when the next whole listing is due
+	alive   map[string]bool // by id
+	now     time.Time       // on the store's clock
+	listed  time.Time       // when the next whole listing is due
 
 	// finished is told of each shard as it is found done.
 	finished func(ctx context.Context, id int) error
@@ -43,6 +45,7 @@ func (t *tracker) begin(ctx context.Context) (before shardset.Set, err error) {
 	if t.redo == nil {
 		before, _, err = job.DoneShards(ctx, t.ledger)
 	}
+	t.claimants = map[int]string{}
 	t.todo, t.listed = t.shards.Without(before), time.Now().Add(time.Minute)
 	return before.Within(t.shards), err
 }
@@ -82,9 +85,10 @@ func (t *tracker) look(ctx context.Context, thorough bool) (err error) {
 	if t.workers, err = t.job.Workers(ctx); err != nil {
 		return err
 	}
-	t.open = map[int]job.OpenShard{}
+	t.open, t.alive = map[int]job.OpenShard{}, map[string]bool{}
 	for _, w := range t.workers {
 		if w.Alive(t.now) {
+			t.alive[w.ID] = true
 			for _, shard := range w.Open {
 				t.open[shard.ID] = shard
 			}
@@ -133,7 +137,15 @@ func (t *tracker) scan(ctx context.Context, all bool) error {
 			return err
 		}
 		if !done && id < cursor && !t.abandoned.Contains(id) {
-			free.Add(id)
+			// Each worker tries every offer, so a claimed shard must not be one.
+			if !t.alive[t.claimants[id]] {
+				if t.claimants[id], err = t.job.Claimant(ctx, id); err != nil {
+					return err
+				}
+			}
+			if !t.alive[t.claimants[id]] {
+				free.Add(id)
+			}
 		} else if !done && id >= cursor && !all {
 			if beyond--; beyond == 0 {
 				break
@@ -156,6 +168,7 @@ func (t *tracker) finish(ctx context.Context, id int) error {
 	t.count(stats)
 	t.todo.Remove(id)
 	t.abandoned.Remove(id)
+	delete(t.claimants, id)
 	if t.finished == nil {
 		return nil
 	}

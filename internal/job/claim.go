@@ -50,6 +50,19 @@ func (j *Job) lastClaim(ctx context.Context, shard, atLeast int) (int, error) {
 	return atLeast, nil
 }
 
+// Claimant returns the id of the worker that claimed a shard last, if any did.
+func (j *Job) Claimant(ctx context.Context, shard int) (string, error) {
+	number, err := j.lastClaim(ctx, shard, 1)
+	if err != nil {
+		return "", err
+	}
+	id, err := j.read(ctx, claimName(shard, number))
+	if gone(err) {
+		return "", nil
+	}
+	return string(id), err
+}
+
 // holder returns the worker that a claim names, if it is alive.
 func (j *Job) holder(ctx context.Context, claim, self string) (*Worker, error) {
 	id, err := j.read(ctx, claim)

@@ -9,7 +9,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
-// A Launch is three small files through which a supervisor spares its workers
+// A Launch is a few small files through which a supervisor spares its workers
 // any listing: the shards to do, how far the workers have come, and the shards
 // behind that mark that nobody has. They are hints; claims decide.
 type Launch struct {
@@ -22,8 +22,12 @@ func (j *Job) Launch(name string) Launch { return Launch{j, launchesFolder + "/"
 
 // Begin publishes the shards to do.
 func (l Launch) Begin(ctx context.Context, todo shardset.Set) error {
+	for n := range cursorFiles {
+		if err := l.job.store.Put(ctx, l.cursorName(n), nil, 0); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
-		l.advance(ctx, 0),
 		l.Offer(ctx, shardset.Set{}),
 		l.job.store.Put(ctx, l.dir+"/todo", []byte(todo.String()), storage.Durable),
 	)
@@ -37,20 +41,27 @@ func (l Launch) Offer(ctx context.Context, free shardset.Set) error {
 	return l.job.store.Put(ctx, l.dir+"/free", []byte(free.String()), 0)
 }
 
+// The cursor is the highest of a few files that are written in turn. In a
+// single file, one late write would send every worker back over claimed shards.
+const cursorFiles = 3
+
+func (l Launch) cursorName(n int) string { return l.dir + "/next-" + strconv.Itoa(n%cursorFiles) }
+
 // Cursor is the first shard that no worker of the launch has looked at.
-func (l Launch) Cursor(ctx context.Context) (int, error) {
-	data, err := l.job.read(ctx, l.dir+"/next")
-	if gone(err) {
-		return 0, nil
+func (l Launch) Cursor(ctx context.Context) (cursor int, _ error) {
+	for n := range cursorFiles {
+		data, err := l.job.read(ctx, l.cursorName(n))
+		if err != nil && !gone(err) {
+			return 0, err
+		}
+		next, _ := strconv.Atoi(string(data)) // 0 is a safe reading of a torn file
+		cursor = max(cursor, next)
 	}
-	next, _ := strconv.Atoi(string(data)) // 0 is a safe reading of a torn file
-	return next, err
+	return cursor, nil
 }
 
-// advance moves the cursor. A race may move it back a little, which costs a
-// few refused claims.
 func (l Launch) advance(ctx context.Context, next int) error {
-	return l.job.store.Put(ctx, l.dir+"/next", []byte(strconv.Itoa(next)), 0)
+	return l.job.store.Put(ctx, l.cursorName(next), []byte(strconv.Itoa(next)), 0)
 }
 
 // shards reads one of the sets, and reports whether it is there.

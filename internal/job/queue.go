@@ -48,6 +48,9 @@ type Queue struct {
 	cursor int
 	taken  shardset.Set
 	others map[int]Worker // shards passed over, with their holders as first seen
+
+	spentOffer string
+	spentAt    time.Time
 }
 
 // Follow puts the queue under a supervisor's launch, and reports whether that
@@ -94,18 +97,25 @@ const (
 	finished
 )
 
-// offered tries the shards that the supervisor found abandoned.
+// offered tries the shards that the supervisor found abandoned, unless it has
+// just been through the same offer in vain.
 func (q *Queue) offered(ctx context.Context) (int, verdict, error) {
 	if q.launch == nil {
 		return 0, pass, nil
 	}
 	free, _, err := q.launch.shards(ctx, "free")
+	const rest = 10 * time.Second // then whoever took them may have died too
+	offer := free.String()
+	if err != nil || offer == q.spentOffer && time.Since(q.spentAt) < rest {
+		return 0, pass, err
+	}
 	for id := range free.All() {
 		if v, err := q.try(ctx, id); v == claimed || err != nil {
 			return id, v, err
 		}
 	}
-	return 0, pass, err
+	q.spentOffer, q.spentAt = offer, time.Now()
+	return 0, pass, nil
 }
 
 // walk goes on through the shards that nobody has looked at.

@@ -121,3 +121,17 @@ func TestAWorkerStaysUntilItKnowsAboutHeldShards(t *testing.T) {
 		})
 	}
 }
+
+func TestALateWriteDoesNotMoveTheCursorBack(t *testing.T) {
+	store, err := storage.Open(t.Context(), t.TempDir(), storage.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	launch := New(store).Launch("a")
+	for _, next := range []int{100, 101, 102, 7} {
+		err = errors.Join(err, launch.advance(t.Context(), next))
+	}
+	if cursor, readErr := launch.Cursor(t.Context()); cursor != 102 || err != nil || readErr != nil {
+		t.Errorf("the cursor is at %d: %v, %v", cursor, err, readErr)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -22,13 +23,16 @@ type ID struct {
 }
 
 // Self returns the ID of this process.
-func Self() ID {
+func Self() ID { return self() }
+
+var self = sync.OnceValue(func() ID {
+	space := pidSpace()
 	started, err := startOf(os.Getpid())
-	if err != nil || pidSpace() == "" {
+	if err != nil || space == "" {
 		return ID{}
 	}
-	return ID{Space: pidSpace(), PID: os.Getpid(), Started: started}
-}
+	return ID{Space: space, PID: os.Getpid(), Started: started}
+})
 
 func pidSpace() string {
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
@@ -59,7 +63,7 @@ func startOf(pid int) (string, error) {
 
 // KnownDead reports whether the process ran on this machine and has ended.
 func (p ID) KnownDead() bool {
-	if p.Space == "" || p.Space != pidSpace() {
+	if p.Space == "" || p.Space != self().Space || p == self() {
 		return false
 	}
 	started, err := startOf(p.PID)
