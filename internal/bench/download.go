@@ -185,8 +185,9 @@ func (b *bench) crawl() error {
 	}
 	wall, peak := func(r run) float64 { return r.wall }, func(r run) float64 { return r.peak }
 	describeWall := func(runs []run) string {
-		return fmt.Sprintf("%.0f s, %.1f cores busy, %d of %d live images", median(runs, wall),
-			median(runs, func(r run) float64 { return r.cpu / r.wall }), runs[0].images, l.live)
+		return fmt.Sprintf("%.0f s, %.1f cores and %.1f for the server, %d of %d live images", median(runs, wall),
+			median(runs, func(r run) float64 { return r.cpu / r.wall }), median(runs, func(r run) float64 { return r.server / r.wall }),
+			runs[0].images, l.live)
 	}
 	describePeak := func(runs []run) string { return fmt.Sprintf("%.0f MiB", median(runs, peak)) }
 	b.row("crawl, CPU per image", describeCPU(ours), best(theirs, cpuPerImage, describeCPU), "1.9 x floor")

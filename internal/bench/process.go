@@ -20,6 +20,7 @@ import (
 type usage struct {
 	began      time.Time
 	wall, cpu  float64 // seconds
+	server     float64 // seconds of CPU that this process, the stand-in web, took meanwhile
 	peak       float64 // MiB of all its processes together, with shared pages counted once
 	peakSingle float64 // MiB of the largest, as the kernel recorded it
 }
@@ -33,7 +34,7 @@ func measure(env []string, argv ...string) (usage, error) {
 	var output strings.Builder
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), &output, &output
-	u, before := usage{began: time.Now()}, childCPU()
+	u, before, serverBefore := usage{began: time.Now()}, cpuOf(syscall.RUSAGE_CHILDREN), cpuOf(syscall.RUSAGE_SELF)
 	if err := cmd.Start(); err != nil {
 		return u, err
 	}
@@ -49,7 +50,7 @@ func measure(env []string, argv ...string) (usage, error) {
 			for reaped := error(nil); !errors.Is(reaped, syscall.ECHILD); {
 				_, reaped = syscall.Wait4(-1, nil, 0, nil)
 			}
-			u.cpu = childCPU() - before
+			u.cpu, u.server = cpuOf(syscall.RUSAGE_CHILDREN)-before, cpuOf(syscall.RUSAGE_SELF)-serverBefore
 			if err != nil {
 				return u, fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, &output)
 			}
@@ -58,9 +59,9 @@ func measure(env []string, argv ...string) (usage, error) {
 	}
 }
 
-func childCPU() float64 {
+func cpuOf(who int) float64 {
 	var r syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &r) // it cannot fail for these arguments
+	_ = syscall.Getrusage(who, &r) // it cannot fail for these arguments
 	return time.Duration(r.Utime.Nano() + r.Stime.Nano()).Seconds()
 }
 
