@@ -56,7 +56,7 @@ type UnfinishedError struct {
 
 func (e *UnfinishedError) Error() string {
 	shards, _ := shardset.Parse(e.Shards) // only to shorten it
-	message := fmt.Sprintf("unfinished shards: %s; run the same command again to go on", shards.Brief())
+	message := fmt.Sprintf("unfinished: %s; run the same command again to go on", shards.Named())
 	if e.Cause != nil {
 		return fmt.Sprintf("%v\n%s", e.Cause, message)
 	}

@@ -175,7 +175,7 @@ func (s *supervisor) staff(ctx context.Context) (more bool, err error) {
 		if unclaimed == 0 {
 			if s.held() > 0 && !c.waited {
 				c.waited = true
-				s.opts.notify("waiting for another run's workers, which hold shards %s", s.todo.Brief())
+				s.opts.notify("waiting for another run's workers, which hold %s", s.todo.Named())
 			}
 			if s.held() > 0 {
 				return true, nil

@@ -182,7 +182,7 @@ func (w *work) keepReadable(ctx context.Context, names []writer.ShardName, opts 
 	}
 	err := readers.Wait()
 	if !moved.Empty() {
-		opts.notify("skipping shards whose data was moved away: %s", moved.Brief())
+		opts.notify("skipping %s, whose data was moved away", moved.Named())
 	}
 	return err
 }

@@ -123,8 +123,8 @@ func Repair(ctx context.Context, config prepare.Config, found Findings, opts Opt
 		}
 	}
 	if !fromList.Empty() {
-		errs = append(errs, fmt.Errorf("shards %s have no sound metadata, and %s records no list; nothing was removed. Delete their stats files and run the download again",
-			fromList.Brief(), t.location))
+		errs = append(errs, fmt.Errorf("no sound metadata is left of %s, and %s records no list; nothing was removed. Delete the stats file of each and run the download again",
+			fromList.Named(), t.location))
 	}
 	return errors.Join(errs...)
 }
@@ -145,8 +145,8 @@ func (t target) repairFromList(ctx context.Context, config prepare.Config, part 
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("shards %s have no sound metadata, and the recorded list cannot be used: %w; nothing was removed. Put the list back and repair again",
-			shards.Brief(), err)
+		return fmt.Errorf("no sound metadata is left of %s, and the recorded list cannot be used: %w; nothing was removed. Put the list back and repair again",
+			shards.Named(), err)
 	}
 	// Only the stats file goes. The rest stays until a new commit replaces it.
 	for id := range found.Bad {

@@ -139,7 +139,7 @@ func (p *planSource) open(ctx context.Context, id int, _ bool) (*input, error) {
 
 func (p *planSource) leave(ctx context.Context) error {
 	if p.skipped.Len() > 1 {
-		return fmt.Errorf("shards %s are unfinished: %w", p.skipped.Brief(), p.why)
+		return fmt.Errorf("%s are unfinished: %w", p.skipped.Named(), p.why)
 	} else if p.why != nil {
 		return p.why
 	}

@@ -53,7 +53,7 @@ func verify(ctx context.Context, c *call) error {
 	if !c.on("repair") {
 		return fmt.Errorf("%s; verify --repair fetches them again", problem)
 	}
-	c.screen.notify("repairing " + problem)
+	c.screen.notify(problem + "; repairing")
 	if err := distribute.Repair(ctx, config, found, opts); err != nil {
 		return err
 	}
@@ -87,10 +87,10 @@ func (c *call) verifyOnce(ctx context.Context, config prepare.Config, opts distr
 
 	var named []string
 	if len(bad) > 0 {
-		named = append(named, "bad shards: "+shardset.Of(bad...).String())
+		named = append(named, "bad: "+shardset.Of(bad...).Named())
 	}
-	if found.Unfinished != "" {
-		named = append(named, "unfinished shards: "+found.Unfinished)
+	if unfinished, err := shardset.Parse(found.Unfinished); err == nil && !unfinished.Empty() {
+		named = append(named, "unfinished: "+unfinished.Named())
 	}
 	return found, strings.Join(named, "; "), nil
 }

@@ -207,7 +207,7 @@ func TestFewDescriptorsLoseNoRow(t *testing.T) {
 func TestAGuardThatRefusesEveryRowFinishesNothing(t *testing.T) {
 	w := world(t)
 	w.Start("download", w.List("list.csv", 300, ""), "--dns_servers", w.Web.DNSAddr(), "--number_sample_per_shard", "10").
-		Expect(1, "--allow_addresses", "unfinished shards: 0-")
+		Expect(1, "--allow_addresses", "unfinished: shards 0-")
 	if n := len(w.Stats("images")); n > 0 || w.Web.Requests() > 0 {
 		t.Errorf("%d shards are done, after %d requests", n, w.Web.Requests())
 	}

@@ -105,7 +105,7 @@ func TestAKilledWorkerIsReplacedAndDiesWithItsLauncher(t *testing.T) {
 			w.Must(syscall.Kill(worker.Process.PID, syscall.SIGKILL))
 		}
 	}
-	p.Expect(1, "unfinished shards: 0;")
+	p.Expect(1, "unfinished: shard 0;")
 	close(g.opened)
 	w.Start(args...).Expect(0, "This run: 30 rows")
 }

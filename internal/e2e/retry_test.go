@@ -72,7 +72,7 @@ func TestRetrySkipsMovedTarsAndTakesFlagsForAForeignFolder(t *testing.T) {
 	w.disown("out")
 	w.Must(os.Rename(w.Path("out/00000.tar"), w.Path("away.tar")))
 	w.Start(append([]string{"retry", "out"}, w.Network()...)...).Expect(1, "64x64", "--image_size 256")
-	w.Start(append([]string{"retry", "out", "--image_size", "64"}, w.Network()...)...).Expect(0, "moved away: 0", "rewrote 1 shard")
+	w.Start(append([]string{"retry", "out", "--image_size", "64"}, w.Network()...)...).Expect(0, "skipping shard 0, whose data was moved away", "rewrote 1 shard")
 	if stats := w.Stats("out"); stats[0].Successes == 18 || stats[1].Successes != 18 {
 		t.Errorf("got %+v", stats)
 	}
@@ -110,11 +110,11 @@ func TestVerifyNamesBadShardsAndRepairMendsThem(t *testing.T) {
 	w.Must(os.Truncate(w.Path("out/00003.parquet"), 100))
 	w.Must(os.Remove(w.Path("out/00004_stats.json")))
 	w.Must(os.Truncate(w.Path("out/00002_stats.json"), 0))
-	w.Start("verify", "out").Expect(1, "bad shards: 0-3", "unfinished shards: 4")
+	w.Start("verify", "out").Expect(1, "bad: shards 0-3", "unfinished: shard 4")
 
 	w.Must(os.Rename(list, list+".away"))
 	tar := w.Digests("out")["00003.tar"]
-	w.Start("verify", "out", "--repair").Expect(1, "shards 3-4 have no sound metadata", "nothing was removed")
+	w.Start("verify", "out", "--repair").Expect(1, "no sound metadata is left of shards 3-4", "nothing was removed")
 	if w.Digests("out")["00003.tar"] != tar || len(w.Stats("out")) != 4 {
 		t.Error("a shard that could not be repaired was changed")
 	}

@@ -83,13 +83,17 @@ func (s Set) String() string {
 	return strings.Join(parts, ",")
 }
 
-// Brief is String cut to fit in a message.
-func (s Set) Brief() string {
+// Named is for messages, where a bare id would read as a count: "shard 0",
+// "shards 0-9,20". A long list is cut.
+func (s Set) Named() string {
 	const most = 40
-	if len(s.runs) <= most {
-		return s.String()
+	switch {
+	case s.Len() == 1:
+		return "shard " + s.String()
+	case len(s.runs) <= most:
+		return "shards " + s.String()
 	}
-	return fmt.Sprintf("%s and %d more", Set{s.runs[:most]}, Set{s.runs[most:]}.Len())
+	return fmt.Sprintf("shards %s and %d more", Set{s.runs[:most]}, Set{s.runs[most:]}.Len())
 }
 
 // Clone returns a copy that shares nothing with s.

@@ -202,13 +202,10 @@ func detachRefuses(w *world) {
 }
 
 func detachRetry(w *world) {
-	w.Run(w.Job("download", w.List("flaky.csv", 20, "fail_first=1"), "out", shardSize, "--retries", "0")...)
-	failed := w.Stats("out")[0]
-	w.detach(append([]string{"retry", "out"}, w.slurm("--slurm_cpus", "1")...)...)
-	w.awaitEmptyQueue()
-	if stats := w.Stats("out")[0]; failed.Successes == 9 || stats.Successes != 9 || stats.Pass != 2 {
-		w.T.Fatalf("first %+v, then %+v", failed, stats)
-	}
+	w.retryMends(func(retry ...string) {
+		w.detach(append(retry, w.slurm("--slurm_cpus", "1")...)...)
+		w.awaitEmptyQueue()
+	})
 }
 
 // Jobs inherit the credentials, and keep scripts and logs under the user's home.

@@ -17,6 +17,7 @@ func TestSpark(t *testing.T) {
 		"a worker is frozen": func(w *world) { w.survivesFrozenWorker("spark-", w.spark()) },
 		"Ctrl-C":             func(w *world) { sparkNoOrphans(w, syscall.SIGINT) },
 		"launcher killed":    func(w *world) { sparkNoOrphans(w, syscall.SIGKILL) },
+		"retry":              func(w *world) { w.retriesThrough(w.spark()) },
 		"refusals":           sparkRefusals,
 	})
 }

@@ -22,6 +22,7 @@ func TestSSH(t *testing.T) {
 		"no worker is left":      sshNoOrphans,
 		"the binary is copied":   sshCopies,
 		"faults of every worker": sshCommonFaults,
+		"retry":                  sshRetry,
 		"dry run":                sshDryRun,
 	})
 }
@@ -67,6 +68,11 @@ func sshHostSilent(w *world) {
 	silent.Thaw()
 	w.awaitNoWorkers("out")
 	w.Same("local", "out") // the worker that woke up did no harm
+}
+
+func sshRetry(w *world) {
+	_, flags := w.ssh("node[1-2]")
+	w.retriesThrough(flags)
 }
 
 func sshWorkerFrozen(w *world) {

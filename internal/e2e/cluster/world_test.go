@@ -117,6 +117,21 @@ func launch(plan, output string, flags ...string) []string {
 	return append([]string{"launch", "--input", plan, "--output", output}, flags...)
 }
 
+// retryMends makes a dataset with passing failures, and checks that run, given
+// the start of a retry command, mends them.
+func (w *world) retryMends(run func(retry ...string)) {
+	w.Run(w.Job("download", w.List("flaky.csv", 20, "fail_first=1"), "out", shardSize, "--retries", "0")...)
+	failed := w.Stats("out")[0]
+	run("retry", "out")
+	if stats := w.Stats("out")[0]; failed.Successes == 9 || stats.Successes != 9 || stats.Pass != 2 {
+		w.T.Fatalf("first %+v, then %+v", failed, stats)
+	}
+}
+
+func (w *world) retriesThrough(flags []string) {
+	w.retryMends(func(retry ...string) { w.Run(append(retry, flags...)...) })
+}
+
 // sh runs a line of shell that must succeed, and returns its output.
 func (w *world) sh(line string, args ...string) string {
 	w.T.Helper()
