@@ -10,6 +10,13 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
+func describeAVIF() string {
+	if avif.Dynamic() == nil {
+		return "the system's libavif"
+	}
+	return "libavif in WebAssembly"
+}
+
 func openAVIF(src []byte) (source, error) {
 	s, err := openWith(src, avif.DecodeConfig, decodeAVIF)
 	f := container.ReadAVIF(src)

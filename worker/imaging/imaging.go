@@ -21,7 +21,7 @@ import (
 const Tuned = native.Tuned
 
 // Codecs names the codecs and vector instructions in use.
-func Codecs() string { return native.Describe() + ", " + native.DescribeWebP() }
+func Codecs() string { return native.Describe() + ", " + native.DescribeWebP() + ", " + describeAVIF() }
 
 // rowError is the message that a dataset records. Scripts match on these.
 type rowError string
