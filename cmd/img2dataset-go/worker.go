@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -44,9 +43,6 @@ func runWorker(ctx context.Context, c *call) error {
 			time.AfterFunc(exitDeadline, func() { os.Exit(stopped.exitCode()) })
 		}
 	})()
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // the heap is mostly pooled bodies, which cost nothing to scan
-	}
 
 	var dataset string
 	opts.Override = func(config *prepare.Config) error {
