@@ -35,10 +35,11 @@ func measurements() []measurement {
 	pictures := func(set string, distinct, rows int) measurement {
 		return measurement{set, func(b *bench) error { return b.oneHost(set, distinct, rows) }}
 	}
+	// Each list is long enough to outweigh the peer's start-up, which varies by seconds.
 	return []measurement{
 		pictures("jpeg", 500, 5000), {"crawl", (*bench).crawl},
-		pictures("mixed", 200, 1000), pictures("large", 10, 100),
-		pictures("png", 60, 600), pictures("webp", 60, 600), pictures("avif", 20, 200),
+		pictures("mixed", 200, 4000), pictures("large", 10, 400),
+		pictures("png", 60, 5000), pictures("webp", 60, 5000), pictures("avif", 20, 1000),
 		{"start", (*bench).start}, {"prepare", (*bench).prepare}, {"memory", (*bench).memory},
 		{"status", (*bench).status}, {"resolver", (*bench).resolver}, {"supervisor", (*bench).supervisor},
 	}
