@@ -19,10 +19,7 @@ const (
 	exitUsage = 2
 )
 
-func main() {
-	tuneCollector(os.Args[1:])
-	os.Exit(run(os.Args[1:]))
-}
+func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
 	ctx, stop := context.WithCancelCause(context.Background())

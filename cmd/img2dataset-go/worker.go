@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -43,6 +45,7 @@ func runWorker(ctx context.Context, c *call) error {
 			time.AfterFunc(exitDeadline, func() { os.Exit(stopped.exitCode()) })
 		}
 	})()
+	tuneCollector()
 
 	var dataset string
 	opts.Override = func(config *prepare.Config) error {
@@ -84,4 +87,16 @@ func (c *call) workerOptions() (opts worker.Options, err error) {
 		return opts, usagef("--rank %d does not fit --world_size %d; ranks count from 0", opts.Rank, opts.WorldSize)
 	}
 	return opts, nil
+}
+
+// tuneCollector sets a worker's garbage collector, unless GOGC does.
+func tuneCollector() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	// Collecting a heap of a few MiB only delays the first request, so the next
+	// collection waits for about 20 MiB. From then on they come early: the heap
+	// is mostly pooled bodies, which cost nothing to scan.
+	debug.SetGCPercent(500)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, 50)
 }
