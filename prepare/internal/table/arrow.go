@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 )
 
@@ -91,6 +92,7 @@ func readRecords(ctx context.Context, next func() (arrow.Record, error), places 
 		batch := Batch{Len: int(record.NumRows())}
 		for _, place := range places {
 			record.Column(place).Retain() // and left to the garbage collector
+			buildDictionaries(record.Column(place))
 			batch.Columns = append(batch.Columns, record.Column(place))
 		}
 		if err := pass.Batch(batch); err != nil {
@@ -98,4 +100,26 @@ func readRecords(ctx context.Context, next func() (arrow.Record, error), places 
 		}
 	}
 	return ctx.Err()
+}
+
+// buildDictionaries makes an array safe to share. Arrow builds a dictionary's
+// values on first use, without a lock.
+func buildDictionaries(values arrow.Array) {
+	if values.Len() == 0 { // it may have no dictionary at all
+		return
+	}
+	switch values := values.(type) {
+	case *array.Dictionary:
+		buildDictionaries(values.Dictionary())
+	case *array.RunEndEncoded:
+		buildDictionaries(values.Values())
+	case array.ExtensionArray:
+		buildDictionaries(values.Storage())
+	case array.ListLike:
+		buildDictionaries(values.ListValues())
+	case *array.Struct:
+		for i := range values.NumField() {
+			buildDictionaries(values.Field(i))
+		}
+	}
 }

@@ -72,7 +72,8 @@ type Table struct {
 	read func(ctx context.Context, pass Pass) error
 }
 
-// A Batch is some rows of Options.Columns. It stays valid.
+// A Batch is some rows of Options.Columns. It stays valid, and several
+// goroutines may read it at once.
 type Batch struct {
 	Columns []arrow.Array
 	Len     int
