@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net"
+	"net/netip"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -46,7 +48,7 @@ func (w *Web) startDNS() error {
 	lossy := func() bool { return rand.Float64() < w.opts.DNSDrop || !limit.Allow() }
 	for _, server := range []*dns.Server{
 		{PacketConn: udp, Handler: w.dnsHandler(lossy)},
-		{Listener: listener{tcp, w}, Handler: w.dnsHandler(func() bool { return false })},
+		{Listener: listener{tcp, w, newLimiter(Limit{})}, Handler: w.dnsHandler(func() bool { return false })},
 	} {
 		go server.ActivateAndServe() //nolint:errcheck // it fails only on Close
 	}
@@ -84,17 +86,35 @@ func (w *Web) dnsHandler(drop func() bool) dns.HandlerFunc {
 		host := strings.ToLower(strings.TrimSuffix(q.Name, "."))
 		reply := new(dns.Msg).SetRcode(query, fate(host))
 		reply.RecursionAvailable = true
+		admitted := w.admit(w.dnsLimit)
 		switch {
+		case !admitted:
+			reply.Rcode = dns.RcodeServerFailure
 		case reply.Rcode == noReply:
 			return
 		case reply.Rcode == dns.RcodeSuccess && q.Qtype == dns.TypeA:
-			reply.Answer = []dns.RR{&dns.A{
-				Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: ttl},
-				A:   w.address(host).AsSlice(),
-			}}
+			for _, address := range w.rotate(host) {
+				reply.Answer = append(reply.Answer, &dns.A{
+					Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: ttl},
+					A:   address.AsSlice(),
+				})
+			}
 		case reply.Rcode != dns.RcodeServerFailure:
 			reply.Ns = soa
 		}
 		_ = out.WriteMsg(reply) // the client asks again
 	}
+}
+
+// rotate returns a host's addresses, starting one further on each time.
+func (w *Web) rotate(host string) []netip.Addr {
+	addresses := w.addresses(host)
+	if len(addresses) == 1 {
+		return addresses
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	first := w.rotations[host] % len(addresses)
+	w.rotations[host]++
+	return slices.Concat(addresses[first:], addresses[:first])
 }

@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
-	"fmt"
+	"math/rand/v2"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
-	"golang.org/x/time/rate"
 )
 
 // smallPictures returns the default Options.Picture. Names share 256 pictures,
@@ -27,28 +25,6 @@ func smallPictures() func(string) []byte {
 	return func(name string) []byte { return pictures[hash(name)%uint32(len(pictures))]() }
 }
 
-// wish is what a URL's query asks of the server.
-type wish struct {
-	url.Values
-	delay                          time.Duration
-	rate, failFirst, status, speed int
-}
-
-func parseWish(query url.Values) (w wish, err error) {
-	w.Values = query
-	for name, field := range map[string]*int{"rate": &w.rate, "fail_first": &w.failFirst, "status": &w.status, "speed": &w.speed} {
-		*field, err = strconv.Atoi(cmp.Or(query.Get(name), "0"))
-		if err != nil {
-			return w, fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	if w.status != 0 && (w.status < 200 || w.status > 999) {
-		return w, fmt.Errorf("status: %d is not a final status", w.status)
-	}
-	w.delay, err = time.ParseDuration(cmp.Or(query.Get("delay"), "0"))
-	return w, err
-}
-
 func (w *Web) serveHTTP(out http.ResponseWriter, req *http.Request) {
 	w.record(req)
 	wish, err := parseWish(req.URL.Query())
@@ -56,9 +32,8 @@ func (w *Web) serveHTTP(out http.ResponseWriter, req *http.Request) {
 		http.Error(out, err.Error(), http.StatusBadRequest)
 		return
 	}
-	if wish.rate > 0 && !w.hostAllows(req.Host, wish.rate) {
-		w.refusals.Add(1)
-		wish.fail(out, http.StatusTooManyRequests)
+	if !w.hostAdmits(req, wish) {
+		wish.refuse(out)
 		return
 	}
 	if err := backoff.Sleep(req.Context(), wish.delay); err != nil {
@@ -72,6 +47,8 @@ func (w *Web) serveHTTP(out http.ResponseWriter, req *http.Request) {
 	case req.URL.Path == issuerPath:
 		_, _ = out.Write(w.authority.intermediate.cert.Raw) // the client may have left
 	case wish.failFirst > 0 && w.attempt(req) <= wish.failFirst:
+		wish.fail(out, http.StatusServiceUnavailable)
+	case rand.IntN(100) < wish.flaky:
 		wish.fail(out, http.StatusServiceUnavailable)
 	case wish.Has("redirect"):
 		out.Header().Set("Location", wish.Get("redirect"))
@@ -99,6 +76,13 @@ func (w *Web) servePicture(out http.ResponseWriter, req *http.Request, wish wish
 		wish.fail(out, http.StatusNotFound)
 		return
 	}
+	if wish.isSet("once") || wish.isSet("cache") {
+		first := w.markServed(req)
+		if wish.isSet("once") && !first {
+			wish.fail(out, http.StatusForbidden)
+			return
+		}
+	}
 	if out.Header().Get("Content-Type") == "" {
 		out.Header().Set("Content-Type", http.DetectContentType(picture))
 	}
@@ -107,7 +91,7 @@ func (w *Web) servePicture(out http.ResponseWriter, req *http.Request, wish wish
 		misbehave(wish.Get("fault"), body, req, picture)
 		return
 	}
-	if wish.Get("gzip") == "1" {
+	if wish.isSet("gzip") {
 		var packed bytes.Buffer
 		packer := gzip.NewWriter(&packed)
 		_, _ = packer.Write(picture) // a buffer takes everything
@@ -135,19 +119,9 @@ func (w *Web) record(req *http.Request) {
 
 // attempt returns which request for its URL this is, from 1.
 func (w *Web) attempt(req *http.Request) int {
-	key := req.Host + req.URL.RequestURI()
+	key := hostAndURI(req)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.attempts[key]++
 	return w.attempts[key]
-}
-
-func (w *Web) hostAllows(hostPort string, perSecond int) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.hostLimits[host] == nil {
-		w.hostLimits[host] = rate.NewLimiter(rate.Limit(perSecond), perSecond)
-	}
-	return w.hostLimits[host].Allow()
 }

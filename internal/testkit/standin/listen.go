@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"net"
 	"net/netip"
+	"regexp"
 	"runtime"
 	"strconv"
 	"syscall"
@@ -12,6 +13,8 @@ import (
 
 // portAttempts bounds the search for a port that is free on several sockets.
 const portAttempts = 50
+
+var poolName = regexp.MustCompile(`^pool([2-8])`)
 
 // sharedAddresses is how many addresses the hosts share without Wildcard. A
 // client has some 28,000 ports for each, and each costs two descriptors.
@@ -25,12 +28,26 @@ func sharedAddresses() uint32 {
 func hash(name string) uint32 { return crc32.ChecksumIEEE([]byte(name)) }
 
 // address returns where a host lives.
-func (w *Web) address(host string) netip.Addr {
-	h := hash(host)
+func (w *Web) address(host string) netip.Addr { return w.addressAt(hash(host)) }
+
+func (w *Web) addressAt(h uint32) netip.Addr {
 	if w.opts.Wildcard {
 		return netip.AddrFrom4([4]byte{127, byte(h >> 24), byte(h >> 16), byte(1 + h%254)})
 	}
 	return netip.AddrFrom4([4]byte{127, 0, 0, byte(1 + h%sharedAddresses())})
+}
+
+// addresses returns all of a host's addresses. Only a pool has more than one.
+func (w *Web) addresses(host string) []netip.Addr {
+	size := uint32(1)
+	if match := poolName.FindStringSubmatch(host); match != nil {
+		size = min(uint32(match[1][0]-'0'), sharedAddresses())
+	}
+	all := make([]netip.Addr, size)
+	for i := range size {
+		all[i] = w.addressAt(hash(host) + i)
+	}
+	return all
 }
 
 func (w *Web) listenHosts() []string {
@@ -59,7 +76,7 @@ func (p *port) close() error {
 }
 
 // listen opens the same free port on each host.
-func (w *Web) listen(hosts []string) (*port, error) {
+func (w *Web) listen(hosts []string, limit *limiter) (*port, error) {
 	p := &port{}
 	for attempt := 0; len(p.listeners) < len(hosts); {
 		l, err := net.Listen("tcp4", net.JoinHostPort(hosts[len(p.listeners)], strconv.Itoa(p.number)))
@@ -73,7 +90,7 @@ func (w *Web) listen(hosts []string) (*port, error) {
 			continue
 		}
 		p.number = l.Addr().(*net.TCPAddr).Port
-		p.listeners = append(p.listeners, listener{l, w})
+		p.listeners = append(p.listeners, listener{l, w, limit})
 	}
 	w.stops = append(w.stops, p.close)
 	return p, nil
@@ -82,7 +99,8 @@ func (w *Web) listen(hosts []string) (*port, error) {
 // listener keeps track of its connections, so that SetDown can end them.
 type listener struct {
 	net.Listener
-	web *Web
+	web   *Web
+	limit *limiter // on new connections
 }
 
 func (l listener) Accept() (net.Conn, error) {
@@ -93,7 +111,8 @@ func (l listener) Accept() (net.Conn, error) {
 		}
 		c := &conn{accepted, l.web}
 		l.web.conns.Store(c, nil)
-		if !l.web.down.Load() {
+		admitted := l.web.admit(l.limit)
+		if admitted && !l.web.down.Load() {
 			return c, nil
 		}
 		c.reset()

@@ -14,6 +14,7 @@
 //	badcert   a certificate from an authority that nobody trusts
 //	partial   sends no intermediate; its certificate points to /issuer.der on issuers.test
 //	h2        offers HTTP/2
+//	poolN     N addresses, from 2 to 8, whose order rotates with each DNS reply
 //
 // A host's certificate is made on first use, and is signed by an intermediate
 // under the root of [Web.CAPEM]. A third of the hosts have an RSA-2048 key, the
@@ -24,13 +25,22 @@
 // /pic/NAME serves the picture of that name, and any other path is a 404. Query
 // parameters compose, and act in this order:
 //
-//	rate=N             the host allows N requests/s, in bursts of N, else 429
+//	stale=N            the host's Nth address, from 1, refuses every request
+//	cache=1            a URL that gave its picture before does not touch the rate
+//	rate=N             the host allows N requests/s, and refuses the rest
+//	burst=N            in bursts of N; the default is the rate
+//	window=DURATION    or counted in fixed windows of this length
+//	ban=DURATION       once past the rate, the host refuses everything for so long
+//	refuse=N           a refusal has this status, not 429; a 2xx has an empty body
+//	refuse_to=URL      a refusal is a redirect there
 //	retry_after=S      a 429 or 503 carries Retry-After: S
 //	delay=DURATION     wait before answering
 //	header=Name:Value  add a response header; repeatable
 //	fail_first=N       503 the first N times for this URL
+//	flaky=PERCENT      503 for this share of requests, at random
 //	redirect=URL       redirect there, with 302 or the given status
 //	status=N           answer with this status and no picture
+//	once=1             403 if this URL gave its picture before
 //	fault=KIND         see below
 //	gzip=1             send the picture with Content-Encoding: gzip
 //	speed=BYTES        send the body at this many bytes per second
@@ -47,6 +57,11 @@
 //	reset    a TCP reset in place of a response
 //
 // A parameter that cannot be read gives 400.
+//
+// # The way there
+//
+// [Options] can narrow the link, make DNS lose queries or say SERVFAIL above a
+// rate, and put a NAT in the way that resets new connections above a rate.
 package standin
 
 import (
@@ -79,6 +94,9 @@ type Options struct {
 	DNSRate   float64 // UDP queries per second, above which they are dropped
 	Bandwidth int64   // bytes per second, shared by all bodies
 
+	DNSLimit  Limit // on queries, by UDP and TCP; the rest get SERVFAIL
+	ConnLimit Limit // on new connections to all hosts; the rest are accepted and reset
+
 	// RSA gives the authorities RSA-2048 keys, and each host one of its own.
 	RSA bool
 
@@ -93,6 +111,8 @@ type Web struct {
 	opts      Options
 	authority *authority
 	link      *rate.Limiter // nil without Options.Bandwidth
+	dnsLimit  *limiter
+	connLimit *limiter
 
 	plain, secure, proxy *port
 	dnsAddr              string
@@ -100,13 +120,15 @@ type Web struct {
 
 	down                           atomic.Bool
 	conns                          sync.Map // the open *conn, as keys
+	served                         sync.Map // host, path and query, as keys, for cache and once
 	requests, refusals, dnsQueries atomic.Int64
 
 	mu         sync.Mutex
 	first      time.Time
-	visits     map[string]visit         // by path and query
-	attempts   map[string]int           // by host, path and query, for fail_first
-	hostLimits map[string]*rate.Limiter // by host, for rate
+	visits     map[string]visit    // by path and query
+	attempts   map[string]int      // by host, path and query, for fail_first
+	hostLimits map[string]*limiter // by host, for rate
+	rotations  map[string]int      // by host, for a pool
 }
 
 type visit struct {
@@ -123,7 +145,10 @@ func Start(opts Options) (*Web, error) {
 		opts:       opts,
 		visits:     map[string]visit{},
 		attempts:   map[string]int{},
-		hostLimits: map[string]*rate.Limiter{},
+		hostLimits: map[string]*limiter{},
+		rotations:  map[string]int{},
+		dnsLimit:   newLimiter(opts.DNSLimit),
+		connLimit:  newLimiter(opts.ConnLimit),
 	}
 	if opts.Bandwidth > 0 {
 		w.link = rate.NewLimiter(rate.Limit(opts.Bandwidth), max(pacedChunk, int(opts.Bandwidth/20)))
@@ -141,15 +166,15 @@ func (w *Web) start() (err error) {
 		return err
 	}
 	hosts := w.listenHosts()
-	w.plain, err = w.listen(hosts)
+	w.plain, err = w.listen(hosts, w.connLimit)
 	if err != nil {
 		return err
 	}
-	w.secure, err = w.listen(hosts)
+	w.secure, err = w.listen(hosts, w.connLimit)
 	if err != nil {
 		return err
 	}
-	w.proxy, err = w.listen([]string{"127.0.0.1"})
+	w.proxy, err = w.listen([]string{"127.0.0.1"}, newLimiter(Limit{}))
 	if err != nil {
 		return err
 	}
@@ -229,7 +254,8 @@ func (w *Web) SetDown(down bool) {
 // Requests counts the HTTP requests that have reached a host.
 func (w *Web) Requests() int64 { return w.requests.Load() }
 
-// Refusals counts the requests that got a 429 for passing a host's rate.
+// Refusals counts what was turned away by a host's rate or stale address, by
+// Options.DNSLimit and by Options.ConnLimit.
 func (w *Web) Refusals() int64 { return w.refusals.Load() }
 
 // DNSQueries counts the DNS queries received, dropped ones too.
