@@ -44,15 +44,19 @@ func (b *bench) download(t tool, l list) (run, error) {
 		return run{}, err
 	}
 	defer os.RemoveAll(output) //nolint:errcheck // the next run removes it too
-	u, err := measure(b.web.env, slices.Concat(t, []string{
-		"--url_list", l.path, "--input_format", filepath.Ext(l.path)[1:], "--caption_col", "caption",
-		"--output_folder", output, "--output_format", "webdataset",
-	}, strings.Fields(b.recipe.options))...)
+	u, err := measure(b.web.env, b.command(t, l, output)...)
 	if err != nil {
 		return run{}, err
 	}
 	images, err := b.recipe.countImages(output)
 	return run{usage: u, images: images}, err
+}
+
+func (b *bench) command(t tool, l list, output string) []string {
+	return slices.Concat(t, []string{
+		"--url_list", l.path, "--input_format", filepath.Ext(l.path)[1:], "--caption_col", "caption",
+		"--output_folder", output, "--output_format", "webdataset",
+	}, strings.Fields(b.recipe.options))
 }
 
 // countImages counts the members of the tars that have the recipe's format and size.

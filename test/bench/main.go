@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,6 +23,7 @@ type bench struct {
 	runs          int
 	peerRuns      int
 	crawlRows     int
+	webNames      regexp.Regexp
 
 	recipe recipe // of the measurement under way
 	web    *web
@@ -51,6 +53,8 @@ func measurements() []measurement {
 		{"mixed", workload{"mixed", 200, 4000, toJPEG, "2"}.measure},
 		{"large", workload{"large", 10, 400, toJPEG, "3"}.measure},
 		{"crawl", (*bench).crawl},
+		{"decayed", (*bench).decayed},
+		{"webs", (*bench).webs},
 		{"hashes", (*bench).hashes}, {"similar", (*bench).similar},
 		{"start", (*bench).start}, {"prepare", (*bench).prepare}, {"choose", (*bench).choose}, {"memory", (*bench).memory},
 		{"status", (*bench).status}, {"resolver", (*bench).resolver}, {"supervisor", (*bench).supervisor},
@@ -74,6 +78,7 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 3, "runs to take the median of")
 	flag.IntVar(&b.peerRuns, "peer_runs", 1, "runs of the peer at each of its settings")
 	flag.IntVar(&b.crawlRows, "crawl_rows", 50_000, "rows in the crawl")
+	flag.TextVar(&b.webNames, "webs", regexp.MustCompile("."), "a `regexp` that picks the cases of webs by name")
 	only := flag.String("only", strings.Join(names, ","), "the measurements to make")
 	flag.Parse()
 	for name := range strings.SplitSeq(*only, ",") {
@@ -100,8 +105,8 @@ func (b *bench) run(only []string) (err error) {
 	if err != nil {
 		return err
 	}
-	defer b.web.Close()
-	defer b.table.Flush() //nolint:errcheck // to the terminal
+	defer func() { b.web.Close() }() // whichever runs by then
+	defer b.table.Flush()            //nolint:errcheck // to the terminal
 	b.row("work", "img2dataset-go", "img2dataset", "target")
 	b.row("---", "---", "---", "---")
 	for _, m := range measurements() {

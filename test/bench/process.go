@@ -23,9 +23,14 @@ type usage struct {
 	server     float64 // seconds of CPU that this process, the stand-in web, took meanwhile
 	peak       float64 // MiB of all its processes together, with shared pages counted once
 	peakSingle float64 // MiB of the largest, as the kernel recorded it
+	output     string  // both streams
+	cutOff     bool    // killed for taking too long
 }
 
-func measure(env []string, argv ...string) (usage, error) {
+func measure(env []string, argv ...string) (usage, error) { return measureWithin(0, env, argv...) }
+
+// measureWithin kills the process and its children after a limit, unless that is zero.
+func measureWithin(limit time.Duration, env []string, argv ...string) (usage, error) {
 	// Orphans then become our children, so their CPU is counted too.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return usage{}, err
@@ -34,6 +39,11 @@ func measure(env []string, argv ...string) (usage, error) {
 	var output strings.Builder
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), &output, &output
+	var deadline <-chan time.Time
+	if limit > 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		deadline = time.After(limit)
+	}
 	u, before, serverBefore := usage{began: time.Now()}, cpuOf(syscall.RUSAGE_CHILDREN), cpuOf(syscall.RUSAGE_SELF)
 	if err := cmd.Start(); err != nil {
 		return u, err
@@ -45,7 +55,11 @@ func measure(env []string, argv ...string) (usage, error) {
 		case <-tick:
 			total, largest := treeMemory(cmd.Process.Pid)
 			u.peak, u.peakSingle = max(u.peak, total), max(u.peakSingle, largest)
+		case <-deadline:
+			u.cutOff = true
+			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // it may just have ended
 		case err := <-ended:
+			u.output = output.String()
 			u.wall = time.Since(u.began).Seconds()
 			for reaped := error(nil); !errors.Is(reaped, syscall.ECHILD); {
 				_, reaped = syscall.Wait4(-1, nil, 0, nil)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -22,36 +23,58 @@ import (
 // pictures at a time.
 type web struct {
 	*standin.Web
+	dir      string
 	env      []string
 	pictures atomic.Pointer[[][]byte]
 	asked    atomic.Pointer[time.Time] // the first request since it was cleared
+	sent     sync.Map                  // the names of the pictures sent since the last restart, as keys
 }
 
 func startWeb(dir string) (*web, error) {
 	if interfaces, err := net.Interfaces(); err != nil || len(routable(interfaces)) > 0 {
 		return nil, errors.New("this needs a network namespace of its own; run it through scripts/bench")
 	}
-	w := &web{}
-	var err error
-	w.Web, err = standin.Start(standin.Options{DNSAddr: "127.0.0.1:53", Wildcard: true, RSA: true, Picture: func(name string) []byte {
-		if w.asked.Load() == nil {
-			w.asked.CompareAndSwap(nil, new(time.Now()))
-		}
-		row, _ := strconv.Atoi(name)
-		set := *w.pictures.Load()
-		return set[row%len(set)]
-	}})
-	if err != nil {
-		return nil, err
-	}
-	roots, resolvConf := filepath.Join(dir, "ca.pem"), filepath.Join(dir, "resolv.conf")
-	w.env = []string{"SSL_CERT_FILE=" + roots, "SSL_CERT_DIR=" + os.DevNull, "NO_PROXY=*", "no_proxy=*", "NO_ALBUMENTATIONS_UPDATE=1", "WANDB_MODE=disabled"}
+	w := &web{dir: dir}
+	w.env = []string{"SSL_CERT_FILE=" + w.roots(), "SSL_CERT_DIR=" + os.DevNull, "NO_PROXY=*", "no_proxy=*", "NO_ALBUMENTATIONS_UPDATE=1", "WANDB_MODE=disabled"}
+	resolvConf := filepath.Join(dir, "resolv.conf")
 	return w, errors.Join(
 		os.MkdirAll(dir, 0o777),
-		os.WriteFile(roots, w.CAPEM(), 0o666),
 		os.WriteFile(resolvConf, []byte("nameserver 127.0.0.1\n"), 0o666),
 		syscall.Mount(resolvConf, "/etc/resolv.conf", "", syscall.MS_BIND, ""),
+		w.restart(usualWeb),
 	)
+}
+
+// usualWeb is what each measurement finds, and must leave behind.
+var usualWeb = standin.Options{RSA: true}
+
+func (w *web) roots() string { return filepath.Join(w.dir, "ca.pem") }
+
+// restart replaces the web with one that remembers nothing, on other ports.
+func (w *web) restart(options standin.Options) error {
+	if w.Web != nil {
+		w.Close()
+	}
+	w.sent.Clear()
+	options.DNSAddr = "127.0.0.1:53"
+	options.Wildcard = true
+	options.Picture = w.picture
+	started, err := standin.Start(options)
+	if err != nil {
+		return err
+	}
+	w.Web = started
+	return os.WriteFile(w.roots(), w.CAPEM(), 0o666)
+}
+
+func (w *web) picture(name string) []byte {
+	if w.asked.Load() == nil {
+		w.asked.CompareAndSwap(nil, new(time.Now()))
+	}
+	w.sent.Store(name, nil)
+	row, _ := strconv.Atoi(name)
+	set := *w.pictures.Load()
+	return set[row%len(set)]
 }
 
 func routable(interfaces []net.Interface) (up []net.Interface) {
@@ -92,6 +115,7 @@ func (b *bench) serve(set string, n int) ([][]byte, error) {
 type list struct {
 	path       string
 	rows, live int
+	alive      []bool // by row
 }
 
 func (b *bench) writeList(name string, rows int, url func(row int) (url string, alive bool)) (list, error) {
@@ -103,6 +127,7 @@ func (b *bench) writeList(name string, rows int, url func(row int) (url string, 
 		u, alive := url(row)
 		fmt.Fprintf(&text, "%s,%s\n", u, caption(row))
 		urls = append(urls, u)
+		l.alive = append(l.alive, alive)
 		if alive {
 			l.live++
 		}
