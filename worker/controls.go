@@ -46,8 +46,8 @@ func (p *pipeline) saveControls(ctx context.Context, urls []string) bool {
 	return len(urls) > 0 && p.monitor.successes.Load() > 0 && p.job.OfferControls(ctx, p.monitor.id(), urls) == nil
 }
 
-// scout is the fetcher's Options.Scout. What cannot be read now is tried again.
-func (p *pipeline) scout(ctx context.Context) (worked, untried []string) {
+// explore is the fetcher's Options.Explore. What cannot be read now is tried again.
+func (p *pipeline) explore(ctx context.Context) (worked, untried []string) {
 	worked, _ = p.job.Controls(ctx)
 	return worked, p.source.sample(ctx)
 }

@@ -36,9 +36,6 @@ func (d *download) describe(o *row.Outcome) {
 	response := d.response
 	o.FinalURL, o.HTTPStatus, o.ContentType = response.FinalURL, response.Status, response.ContentType
 	o.Size = max(response.Length, 0)
-	if response.Unconfirmed && o.Status != row.Success {
-		o.Error = row.Unconfirmed(o.Error)
-	}
 }
 
 // fetch asks once for the URL of some rows, and then hands them to the picture threads.

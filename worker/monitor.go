@@ -102,12 +102,12 @@ func (m *monitor) openShards() []*shard {
 func (m *monitor) snapshot() (job.Beat, Progress) {
 	beat, fetched := m.identity, m.p.fetcher.Stats()
 	beat.Seconds, beat.Rows, beat.Successes, beat.Bytes = time.Since(m.start).Seconds(), m.rows.Load(), m.successes.Load(), fetched.Bytes+m.read.Load()
-	beat.WaitingFor = fetched.Bottleneck
+	beat.WaitingFor, beat.WaitingDetail = fetched.Bottleneck, fetched.Detail
 	switch {
 	case len(m.p.committing) == cap(m.p.committing):
-		beat.WaitingFor = "the disk"
+		beat.WaitingFor, beat.WaitingDetail = "the disk", ""
 	case len(m.p.fetched) > 2*m.p.limits.threads:
-		beat.WaitingFor = "CPU"
+		beat.WaitingFor, beat.WaitingDetail = "CPU", ""
 	}
 
 	m.mu.Lock()
@@ -123,7 +123,7 @@ func (m *monitor) snapshot() (job.Beat, Progress) {
 	}
 	progress.Total, progress.TotalExact = m.total, m.totalExact
 	progress.NewRows, progress.NewSuccesses, progress.Bytes = beat.Rows, beat.Successes, beat.Bytes
-	progress.Workers, progress.WaitingFor = 1, beat.WaitingFor
+	progress.Workers, progress.WaitingFor, progress.WaitingDetail = 1, beat.WaitingFor, beat.WaitingDetail
 	return beat, progress
 }
 
@@ -182,7 +182,7 @@ func (m *monitor) end(ctx context.Context, cause error, interrupted bool) Progre
 	if !m.supervised || m.p.job.Beat(ctx, beat) != nil {
 		_ = m.p.job.Bury(ctx, beat.ID) // failing that, the claims go stale
 	}
-	progress.Workers, progress.WaitingFor = 0, ""
+	progress.Workers, progress.WaitingFor, progress.WaitingDetail = 0, "", ""
 	if errors.Is(cause, row.ErrHung) {
 		// The run goes on at once, and will count the open shards when they are done.
 		progress.Rows, progress.Successes = m.done.Rows, m.done.Successes

@@ -37,8 +37,8 @@ func newTools(c prepare.Config, l limits, stages []stage.Maker, run fetch.Option
 		RespectRobotsTxt: c.RespectRobotsTxt, BlockHostsFile: c.BlockHosts, BlockURLsFile: c.BlockURLs,
 		AllowAddresses: c.AllowAddresses, AllowLocalFiles: c.AllowLocalFiles,
 		IgnoreCertificate: c.IgnoreSSLCertificate, Contact: c.Contact,
-		AssumeOnline: c.AssumeOnline, IgnoreWikimediaLimits: !c.WikimediaLimits,
-		Notify: run.Notify, Scout: run.Scout, Workers: run.Workers, Shared: run.Shared, Again: run.Again,
+		KeepPages: c.DisableAllReencoding, AssumeOnline: c.AssumeOnline, IgnoreWikimediaLimits: !c.WikimediaLimits,
+		Notify: run.Notify, Explore: run.Explore, Workers: run.Workers, Shared: run.Shared, TempDir: run.TempDir,
 	})
 	if err != nil {
 		_ = t.resolver.Close() // it has sent nothing

@@ -79,6 +79,8 @@ type Progress struct {
 	Workers int
 	// WaitingFor names what limits the speed, such as "CPU" or "DNS", if known.
 	WaitingFor string
+	// WaitingDetail then names the host, or the part of our side, and the reason, if there is one.
+	WaitingDetail string
 	// Speeds has a cluster job's speed at each number of workers that it kept for a while.
 	Speeds []Speed
 }

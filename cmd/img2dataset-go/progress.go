@@ -77,7 +77,9 @@ func (r reading) line(width int, counting string) string {
 	if r.Workers > 1 {
 		parts = append(parts, part{fmt.Sprintf("%d workers", r.Workers), 7})
 	}
-	if r.WaitingFor != "" {
+	if r.WaitingDetail != "" { // the rates say little then
+		parts = append(parts, part{"waiting: " + r.WaitingDetail, 1})
+	} else if r.WaitingFor != "" {
 		parts = append(parts, part{"waiting for " + r.WaitingFor, 5})
 	}
 	for rank := 7; ; rank-- {
@@ -98,7 +100,7 @@ func (r reading) line(width int, counting string) string {
 func (r reading) attributes() []any {
 	attributes := []any{
 		"rows", r.Rows, "total_rows", r.Total, "total_rows_exact", r.TotalExact, "successes", r.Successes,
-		"shards", r.Shards, "workers", r.Workers, "waiting_for", r.WaitingFor,
+		"shards", r.Shards, "workers", r.Workers, "waiting_for", r.WaitingFor, "waiting_detail", r.WaitingDetail,
 		"images_per_second", math.Round(r.imageRate), "bytes_per_second", math.Round(r.byteRate),
 	}
 	if seconds, known := r.secondsLeft(); known {

@@ -22,13 +22,14 @@ type Beat struct {
 	Interval time.Duration `json:"interval_ns"`
 	Seconds  float64       `json:"seconds"` // since it started
 
-	Rows       int64       `json:"rows"` // finished by this worker
-	Successes  int64       `json:"successes"`
-	Bytes      int64       `json:"bytes"`
-	Shards     int         `json:"shards"`
-	Open       []OpenShard `json:"open"`
-	WaitingFor string      `json:"waiting_for,omitempty"`
-	Notices    []string    `json:"notices,omitempty"` // all so far, oldest first
+	Rows          int64       `json:"rows"` // finished by this worker
+	Successes     int64       `json:"successes"`
+	Bytes         int64       `json:"bytes"`
+	Shards        int         `json:"shards"`
+	Open          []OpenShard `json:"open"`
+	WaitingFor    string      `json:"waiting_for,omitempty"`
+	WaitingDetail string      `json:"waiting_detail,omitempty"`
+	Notices       []string    `json:"notices,omitempty"` // all so far, oldest first
 
 	Ended       bool   `json:"ended,omitempty"`
 	Interrupted bool   `json:"interrupted,omitempty"`

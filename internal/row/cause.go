@@ -26,6 +26,8 @@ const (
 	CauseBadResponse  = "invalid HTTP response"
 	CauseBadEncoding  = "invalid content encoding"
 	CauseCut          = "body cut short"
+	CausePage         = "web page instead of an image"
+	CauseEmptyBody    = "empty response"
 	CauseTooLarge     = "download too large"
 	CauseRedirects    = "too many redirects"
 	CauseBadRedirect  = "invalid redirect"

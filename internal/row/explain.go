@@ -48,7 +48,7 @@ func Explain(cause string) Explanation {
 func explainOwn(cause string) (Explanation, bool) {
 	switch cause {
 	case CauseEmptyURL, CauseInvalidURL, CauseScheme, CauseNoHost, CauseHandshake, CauseBadResponse,
-		CauseBadEncoding, CauseRedirects, CauseBadRedirect, CauseNoFile:
+		CauseBadEncoding, CauseRedirects, CauseBadRedirect, CauseNoFile, CausePage, CauseEmptyBody:
 		return Explanation{Kind: Dead}, true
 	case CauseNoScheme:
 		return Explanation{Kind: Dead, Hint: "--allow_local_files"}, true

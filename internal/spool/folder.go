@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,14 @@ func NewFolder(ctx context.Context, j *job.State, dir, worker string) (Folder, e
 	}
 	f.node = filepath.Join(dir, fmt.Sprintf("img2dataset-go-%d-%s", os.Getuid(), id))
 	return f, nil
+}
+
+// TempDir returns the disk that the spools lie on, for a worker's nameless files.
+func TempDir(j *job.State, dir string) string {
+	if shared := j.Store().Location(job.Folder); dir == "" && storage.IsLocal(shared) {
+		return shared
+	}
+	return cmp.Or(dir, os.TempDir())
 }
 
 // Create makes the folder on the node's disk, if there is to be one.

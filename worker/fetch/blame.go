@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"syscall"
 
@@ -15,11 +16,12 @@ import (
 
 // blame turns a request's error into a kind and a cause.
 func blame(t *policy.Try, err error, stage wire.Stage, proxy *wire.Proxy) {
-	noRoom, cramped := errors.AsType[*noRoomError](err)
+	_, onDisk := errors.AsType[*fs.PathError](err)
 	switch {
-	case cramped:
-		t.Kind = policy.Deferred
-		replyOf(t).needs = noRoom.size
+	case onDisk:
+		t.Kind = policy.Ours
+		t.Shortage = true
+		t.Err = fmt.Errorf("a large download has no place to wait for memory (%w); free some room there, or give another --spool_dir", err)
 	case wire.IsShortage(err):
 		blameShortage(t, err)
 	case proxy != nil && (stage == wire.Connecting || errors.Is(err, wire.ErrProxyAuth)):

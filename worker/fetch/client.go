@@ -24,19 +24,19 @@ const closeWait = 900 * time.Millisecond
 // what that decides: a waiting row costs no goroutine, and each request has one.
 type Client struct {
 	*settings
-	dialer   *wire.Dialer
-	ask      func(*wire.Session, *policy.Try) // perform, but for a benchmark
-	memory   *memory
-	robots   *sideFiles[weburl.Origin, robotsFile]
-	issuers  *sideFiles[string, *Failure]
-	own      *group         // of our own requests; its context ends when the client stops
-	pending  sync.WaitGroup // rows whose done has yet to return
-	ticking  sync.Once
-	born     time.Time
-	requests atomic.Int64
-	reading  atomic.Int64 // requests that are in their bodies
-	scouting atomic.Bool
-	inbox    inbox
+	dialer    *wire.Dialer
+	ask       func(*wire.Session, *policy.Try) // perform, but for a benchmark
+	memory    *memory
+	robots    *sideFiles[weburl.Origin, robotsFile]
+	issuers   *sideFiles[string, *Failure]
+	own       *group         // of our own requests; its context ends when the client stops
+	pending   sync.WaitGroup // rows whose done has yet to return
+	ticking   sync.Once
+	born      time.Time
+	requests  atomic.Int64
+	reading   atomic.Int64 // requests that are in their bodies
+	exploring atomic.Bool
+	inbox     inbox
 
 	// mu guards the rest. It covers bookkeeping only: whatever may take time is
 	// put in after, which unlock runs.
@@ -45,8 +45,7 @@ type Client struct {
 	policy   *policy.Policy
 	err      error // why the client stopped
 	groups   map[<-chan struct{}]*group
-	cramped  map[*entry]struct{} // rows that wait for memory
-	room     chan struct{}       // closed when Submit may go on
+	room     chan struct{} // closed when Submit may go on
 	inFlight int
 	workers  []chan *policy.Try // those at rest
 	timer    *time.Timer
@@ -70,7 +69,6 @@ func New(opts Options) (*Client, error) {
 		born:     time.Now(),
 		policy:   policy.New(s.policySettings(), rand.Uint64()),
 		groups:   map[<-chan struct{}]*group{},
-		cramped:  map[*entry]struct{}{},
 	}
 	c.ask = c.perform
 	c.memory.freed = c.nudge
@@ -137,7 +135,7 @@ func (c *Client) admit(ctx context.Context, e *entry) error {
 }
 
 // Drain says that no more rows are coming for now, so that nothing is held back
-// for evidence or company from later ones. It does not wait, and Submit may be
+// for what later ones may show. It does not wait, and Submit may be
 // called again.
 func (c *Client) Drain() {
 	now := c.lock()
@@ -152,7 +150,7 @@ func (c *Client) Stats() Stats {
 	status := c.policy.Status(c.memory.nearlySpent())
 	return Stats{
 		Bytes: c.dialer.BodyBytes.Load(), Requests: c.requests.Load(),
-		InFlight: status.InFlight, Limit: status.Limit, Waiting: status.Waiting, Bottleneck: status.Bottleneck,
+		InFlight: status.InFlight, Limit: status.Limit, Waiting: status.Waiting, Bottleneck: status.Bottleneck, Detail: status.Detail,
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -32,7 +31,7 @@ func TestBodiesAndDetailsArrive(t *testing.T) {
 	r.opts.Timeout = never
 	c := r.client()
 	for _, scheme := range []string{"http", "https"} {
-		for _, name := range []string{"a-0", "a-1", "a-4096", "a-131072", "a-1500001"} {
+		for _, name := range []string{"a-1", "a-4096", "a-131072", "a-1500001"} {
 			for _, query := range []string{"", "?gzip=1"} {
 				final := r.URL(scheme, "a.test", "/pic/"+name+query)
 				got := fetchAll(t, c, r.URL("http", "b.test", redirect(final)))[0]
@@ -82,7 +81,8 @@ func TestEachFaultCostsOneRow(t *testing.T) {
 	}
 	for path, cause := range map[string]string{
 		"/pic/my café 100%":            success,
-		"/pic/a?fault=html":            success, // the decoder fails it
+		"/pic/a?fault=html":            row.CausePage,
+		"/pic/a-0":                     row.CauseEmptyBody,
 		"/pic/a?fail_first=1":          success,
 		"/pic/a?fault=endless":         row.CauseTooLarge,
 		"/pic/a?fault=bomb":            row.CauseTooLarge,
@@ -238,8 +238,8 @@ func TestUnreleasedBodiesHoldRequestsBackWithoutTimeouts(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, standin.Options{})
 	r.opts.Timeout, r.opts.Retries = 2*quick, 0
+	r.opts.MaxMemory = 4 << 20
 	c := r.client()
-	c.memory.budget = 1 << 20
 	const rows = 60
 	responses := make(chan *Response, rows)
 	for _, url := range each(rows, func(i int) string { return r.URL("http", fmt.Sprintf("a%d.test", i), "/pic/a-700000") }) {
@@ -285,24 +285,12 @@ func TestSubmitKeepsTheBacklogModest(t *testing.T) {
 func TestEndlessBodiesShareBoundedMemory(t *testing.T) {
 	r := newRig(t, standin.Options{})
 	r.opts.MaxBytes = 4 << 20
+	r.opts.MaxMemory = 8 << 20
 	c := r.client()
-	c.memory.budget = 2 << 20
-	var ended atomic.Bool
-	peak := make(chan int64)
-	go func() {
-		var most int64
-		for ; !ended.Load(); time.Sleep(time.Millisecond) {
-			c.memory.mu.Lock()
-			most = max(most, c.memory.large)
-			c.memory.mu.Unlock()
-		}
-		peak <- most
-	}()
 	results := fetchAll(t, c, slices.Concat(r.spread("a", 12, "?fault=endless"), r.spread("b", 12, "?fault=bomb"), r.spread("c", 12, "-3000000"))...)
-	ended.Store(true)
 	expect(t, results, tally{row.CauseTooLarge: 24, success: 12})
-	if most := <-peak; most > 3*c.memory.budget+c.MaxBytes {
-		t.Errorf("%d bytes were in large buffers at once", most)
+	if !c.memory.large.TryAcquire(budgets*c.memory.budget) || c.memory.onDisk.Load() != 0 {
+		t.Error("some room was never given back")
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 )
 
-// scoutRest is the least time between two calls of Options.Scout.
-const scoutRest = 2 * time.Second
+// exploreRest is the least time between two calls of Options.Explore.
+const exploreRest = 2 * time.Second
 
 // AddControl names a URL that gave a picture in another run. It becomes a control: it is
 // asked again only when rows fail and nothing else shows that the way to them works.
@@ -21,11 +21,6 @@ func (c *Client) AddControl(url string) {
 		c.policy.Remember(target)
 	}
 }
-
-// Vouch is an older name of AddControl.
-//
-// Deprecated: Use AddControl.
-func (c *Client) Vouch(url string) { c.AddControl(url) }
 
 // Controls returns a few URLs that gave a picture lately, for other runs' AddControl.
 func (c *Client) Controls() []string {
@@ -49,8 +44,8 @@ func (s *settings) askable(url string) *policy.Target {
 	return targetOf(u)
 }
 
-func (c *Client) scout() {
-	worked, untried := c.Scout(c.own.ctx)
+func (c *Client) explore() {
+	worked, untried := c.Explore(c.own.ctx)
 	for _, url := range worked {
 		c.AddControl(url)
 	}
@@ -65,5 +60,5 @@ func (c *Client) scout() {
 			c.policy.Suggest(target)
 		}
 	}
-	time.AfterFunc(scoutRest, func() { c.scouting.Store(false) })
+	time.AfterFunc(exploreRest, func() { c.exploring.Store(false) })
 }

@@ -32,9 +32,6 @@ func (c *Client) carryOut(d policy.Decisions, now policy.Time) {
 	for _, t := range d.Lookups {
 		c.later(func() { go c.lookUp(t) })
 	}
-	for _, t := range d.Dropped {
-		c.discard(t)
-	}
 	for _, verdict := range d.Verdicts {
 		c.deliver(verdict)
 	}
@@ -43,8 +40,8 @@ func (c *Client) carryOut(d policy.Decisions, now policy.Time) {
 			c.later(func() { c.Notify(notice) })
 		}
 	}
-	if d.Scout && c.Scout != nil && c.scouting.CompareAndSwap(false, true) {
-		go c.scout()
+	if d.Explore && c.Explore != nil && c.exploring.CompareAndSwap(false, true) {
+		go c.explore()
 	}
 	if d.Stop != nil {
 		c.stop(d.Stop, now)
@@ -103,9 +100,8 @@ func (c *Client) ended(t *policy.Try, now policy.Time) {
 	c.inFlight--
 	e, got := entryOf(t.Row), replyOf(t)
 	err := c.cancelled(e)
-	if err != nil && (t.Kind != policy.Picture || e.IsControl()) {
+	if err != nil && got.response == nil {
 		c.policy.Abandon(t, now)
-		c.discard(t)
 		c.finish(e, nil, err)
 		return
 	}
@@ -115,48 +111,26 @@ func (c *Client) ended(t *policy.Try, now policy.Time) {
 		c.later(func() { c.route(e) })
 	case got.missingIssuer != "":
 		c.later(func() { c.completeChain(e, got.missingIssuer, t.Kind == policy.Deferred) })
-	case t.Kind == policy.Deferred:
-		c.awaitMemory(e, got.needs)
-	}
-}
-
-// awaitMemory holds a row until there is room for its body. The room is kept for
-// it only a while, since its host may be paused by then.
-func (c *Client) awaitMemory(e *entry, size int64) {
-	c.cramped[e] = struct{}{}
-	claim := &claim{}
-	e.claim = claim
-	c.later(func() {
-		c.memory.reserveFor(claim, size, c.Timeout, func() {
-			c.post(func(now policy.Time) {
-				if _, waiting := c.cramped[e]; waiting {
-					delete(c.cramped, e)
-					c.policy.Continue(e.Row, now)
-				}
-			})
-		})
-	})
-}
-
-func (c *Client) discard(t *policy.Try) {
-	if response := replyOf(t).response; response != nil {
-		c.later(response.Release)
 	}
 }
 
 func (c *Client) deliver(v policy.Verdict) {
 	e := entryOf(v.Row)
+	wantsPage := v.Try.Kind == policy.Page && (e.isSideFile() || c.KeepPages && !v.Unconfirmed)
 	switch {
-	case v.Try == nil:
-		c.finish(e, nil, &Failure{Cause: row.CauseGuard})
 	case v.Unasked && v.Try.Answered && v.Try.Kind != policy.Passing && v.Try.Kind != policy.Silence:
 		c.finish(e, nil, &Failure{Cause: row.CauseHostRefuses})
 	case v.Unasked:
 		c.finish(e, nil, &Failure{Cause: row.CauseHostSilent})
 	case replyOf(v.Try).response != nil:
-		response := replyOf(v.Try).response
-		response.Unconfirmed = v.Unconfirmed
-		c.finish(e, response, nil)
+		c.finish(e, replyOf(v.Try).response, nil)
+	case wantsPage:
+		// A page's bytes are not held while it is judged.
+		e.keepsPage = true
+		e.Row = &policy.Row{Data: e, At: e.First()}
+		e.added = false
+		c.policy.Outside++
+		c.later(func() { c.route(e) })
 	default:
 		c.finish(e, nil, failureOf(v))
 	}
@@ -181,9 +155,7 @@ func (c *Client) keepTime() {
 		<-ticker.C
 		now := c.lock()
 		if c.err == nil {
-			c.policy.Tick(now, policy.Load{
-				Bytes: c.dialer.BodyBytes.Load(), Reading: int(c.reading.Load()), AverageBody: c.memory.average.Load(),
-			})
+			c.policy.Tick(now, int(c.reading.Load()))
 		}
 		c.unlock(now)
 	}

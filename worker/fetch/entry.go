@@ -22,8 +22,8 @@ type entry struct {
 	sideLimit int64  // for a side file, how much of it is read
 	screen    Screen
 	cookies   *cookiejar.Jar
-	claim     *claim // on memory for its body, if it had to wait for that
-	issuers   int    // how often it has waited for a certificate
+	keepsPage bool // it is known to be a web page, and is asked again for its bytes
+	issuers   int  // how often it has waited for a certificate
 }
 
 func newEntry(done func(*Response, error)) *entry {
@@ -93,5 +93,5 @@ func follow(at *policy.Target, to weburl.URL) *policy.Target {
 	if !leaves && to.User == "" {
 		to.User = from.User
 	}
-	return &policy.Target{URL: to, Local: at.Local && to.NamesLoopback(), Abroad: at.Abroad || leaves}
+	return &policy.Target{URL: to, Local: at.Local && to.NamesLoopback(), Anonymous: at.Anonymous || leaves}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"math"
 	"os"
 	"syscall"
 
@@ -16,15 +15,13 @@ import (
 // readFile makes the try for a row that is a path.
 func (c *Client) readFile(e *entry, t *policy.Try) {
 	response, err := c.loadFile(e)
-	_, cramped := errors.AsType[*noRoomError](err)
-	t.Kind = policy.Unwanted
+	t.Kind = policy.Done
 	switch {
 	case err == nil:
-		t.Kind = policy.Picture
 		replyOf(t).response = response
 		c.dialer.BodyBytes.Add(int64(len(response.Body)))
-	case cramped || wire.IsShortage(err):
-		blame(t, err, wire.Reading, nil)
+	case wire.IsShortage(err):
+		blameShortage(t, err)
 	case errors.Is(err, wire.ErrTooLarge):
 		t.Cause = row.CauseTooLarge
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG), errors.Is(err, syscall.EINVAL):
@@ -48,7 +45,7 @@ func (c *Client) loadFile(e *entry) (*Response, error) {
 	}
 	defer file.Close() //nolint:errcheck // only read
 	return c.memory.read(source{
-		body: file, length: info.Size(), limit: c.MaxBytes, claim: e.claim, screen: e.screen,
-		patience: math.MaxInt64, uncounted: func(wait func(context.Context)) { wait(e.group.ctx) },
+		body: file, length: info.Size(), limit: c.MaxBytes, screen: e.screen,
+		uncounted: func(wait func(context.Context)) { wait(e.group.ctx) },
 	})
 }

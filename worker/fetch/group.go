@@ -59,9 +59,6 @@ func (c *Client) finish(e *entry, response *Response, err error) {
 	}
 	c.later(func() {
 		defer c.pending.Done()
-		if e.claim != nil {
-			c.memory.free(e.claim)
-		}
 		e.done(response, err)
 	})
 }
@@ -88,11 +85,5 @@ func (c *Client) cancelled(e *entry) error {
 func (c *Client) sweep(now policy.Time) {
 	for _, r := range c.policy.Cancel(func(r *policy.Row) bool { return c.cancelled(entryOf(r)) != nil }, now) {
 		c.finish(entryOf(r), nil, c.cancelled(entryOf(r)))
-	}
-	for e := range c.cramped {
-		if err := c.cancelled(e); err != nil {
-			delete(c.cramped, e)
-			c.withdraw(e, err, now)
-		}
 	}
 }

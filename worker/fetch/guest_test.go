@@ -161,6 +161,8 @@ func TestRobotsTxt(t *testing.T) {
 				trespassed.Add(1)
 			case request.URL.Path == "/moved":
 				http.Redirect(w, request, "/private", http.StatusFound)
+			default:
+				fmt.Fprint(w, "picture")
 			}
 		})
 	}
@@ -172,12 +174,17 @@ func TestRobotsTxt(t *testing.T) {
 	moved := site(func(w http.ResponseWriter, request *http.Request) {
 		http.Redirect(w, request, strict+"/robots.txt", http.StatusMovedPermanently)
 	})
+	page := site(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		fmt.Fprint(w, "User-agent: *\nDisallow: /private\n")
+	})
 	broken := site(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
 
 	r := newRig(t, standin.Options{})
 	r.opts.RespectRobotsTxt = true
 	want := map[string]string{
 		strict + "/private/a": row.CauseRobots, strict + "/moved": row.CauseRobots,
+		page + "/a": success, page + "/private": row.CauseRobots,
 		moved + "/a": success, moved + "/private": row.CauseRobots,
 		site(http.NotFound) + "/a": success, broken + "/private": row.CauseRobotsDown,
 		r.URL("http", "dead.test", "/pic/a"): row.CauseNoHost,

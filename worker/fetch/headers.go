@@ -83,7 +83,7 @@ func (o Options) agent() string {
 // of returns the lines of a request, given the cookies that its redirects have set.
 func (h headers) of(target *policy.Target, cookies string) string {
 	lines, authorizes := h.public, false
-	if !target.Abroad {
+	if !target.Anonymous {
 		lines, authorizes = h.all, h.authorizes
 		cookies = strings.Trim(h.cookie+"; "+cookies, "; ")
 	}

@@ -52,7 +52,7 @@ func (c *Client) completeChain(e *entry, url string, waits bool) {
 	}
 	_, known := c.issuers.get(c, url, waiter, func() sideRequest[*Failure] {
 		u, _ := weburl.Parse(url) // it parsed before
-		target := &policy.Target{URL: u, Local: local && u.NamesLoopback(), Abroad: true}
+		target := &policy.Target{URL: u, Local: local && u.NamesLoopback(), Anonymous: true}
 		return sideRequest[*Failure]{target, maxIssuerBytes, e.group, func(body []byte, failure *Failure) (*Failure, bool) {
 			if failure == nil && c.trust.AddIssuer(url, body) != nil {
 				failure = &Failure{Cause: row.CauseBadResponse}

@@ -25,10 +25,11 @@ import (
 func peakOn(t *testing.T, opts Options, rows int) int {
 	t.Helper()
 	var open gauge
-	url := serve(t, func(http.ResponseWriter, *http.Request) {
+	url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		open.add(1)
 		defer open.add(-1)
 		time.Sleep(200 * time.Millisecond)
+		fmt.Fprint(w, "picture")
 	})
 	opts.AllowAddresses, opts.Cores = []string{"localhost"}, 2
 	c, err := newIn(nil, opts)

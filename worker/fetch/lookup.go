@@ -40,13 +40,23 @@ func (s *settings) resolve(ctx context.Context, t *policy.Try) policy.Outcome {
 	if s.Resolver == nil {
 		return unresolved(t, errors.New("no resolver was given"))
 	}
-	if t.Check {
+	outcome := s.find(ctx, t)
+	if t.Check && outcome.Kind != policy.Picture {
 		if err := s.Resolver.Check(ctx); err != nil {
 			return policy.Outcome{Kind: policy.Ours, Err: err}
 		}
 	}
+	return outcome
+}
+
+func (s *settings) find(ctx context.Context, t *policy.Try) policy.Outcome {
 	if t.Name == "" {
 		return unresolved(t, resolver.ErrNotFound)
+	}
+	if t.HeadWait > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, t.HeadWait)
+		defer cancel()
 	}
 	find := s.Resolver.LookupHost
 	if cached, ok := s.Resolver.(refresher); ok && t.Fresh {
@@ -68,8 +78,8 @@ func unresolved(t *policy.Try, err error) policy.Outcome {
 		return policy.Outcome{Kind: policy.Ours, Err: proxyTrouble(t.Name, err)}
 	case errors.Is(err, resolver.ErrNotFound):
 		return policy.Outcome{Kind: policy.Broken, Cause: row.CauseNoHost, Contact: true}
-	case errors.Is(err, resolver.ErrTimeout):
-		return policy.Outcome{Kind: policy.Silence, Cause: row.CauseDNSTimeout}
+	case errors.Is(err, resolver.ErrTimeout), errors.Is(err, context.DeadlineExceeded):
+		return policy.Outcome{Kind: policy.Silence, Cause: row.CauseDNSTimeout, TimedOut: true}
 	case errors.Is(err, resolver.ErrServerFailure):
 		return policy.Outcome{Kind: policy.Silence, Cause: row.CauseDNSFailure, Contact: true}
 	}

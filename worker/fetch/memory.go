@@ -2,11 +2,10 @@ package fetch
 
 import (
 	"math/bits"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
@@ -15,18 +14,20 @@ import (
 const (
 	// budgetPerCore is a few tenths of a second of work, which evens out arrivals.
 	budgetPerCore = 16 << 20
-	// budgets is how many budgets all bodies may take, with the large ones that are being read.
+	// budgets is how many budgets the large bodies may take, from their first byte until their release.
 	budgets = 3
-	// A buffer above smallBuffer waits for room before it is allocated. Smaller ones
+	// A buffer above smallBuffer needs room before it is allocated. Smaller ones
 	// are bounded by the number of requests.
 	smallBuffer = 256 << 10
 	leastBuffer = 4 << 10
 	// A buffer above hugeBuffer goes back to the system at once. Pooled or left to
 	// the collector, a few endless bodies would triple the process's memory.
 	hugeBuffer = 8 << 20
+	// mostOnDisk is the bytes of bodies in temporary files at which no new request starts.
+	mostOnDisk = 1 << 30
 )
 
-// Response is a downloaded picture, or whatever else the URL held.
+// Response is a downloaded picture, or whatever else the URL held that is no web page.
 type Response struct {
 	// Body is decompressed, and valid until Release.
 	Body []byte
@@ -38,12 +39,10 @@ type Response struct {
 	FinalURL    string
 	Status      int
 	ContentType string
-	// Unconfirmed marks a web page that came while nothing showed that the network
-	// works. It may be a login page, and the URL is worth asking again later.
-	Unconfirmed bool
 
 	memory *memory
 	buffer *[]byte
+	room   int64 // in memory.large
 }
 
 // Release gives the body's memory back for reuse. New requests wait while too many
@@ -57,9 +56,7 @@ func (r *Response) Release() {
 	m.responses.Add(-1)
 	m.held.Add(-int64(len(*buffer)))
 	m.recycle(buffer)
-	if m.waiting.Load() > 0 {
-		m.change(func() {})
-	}
+	m.large.Release(r.room)
 	if m.wanted.Load() && m.wanted.Swap(false) {
 		m.freed()
 	}
@@ -76,19 +73,8 @@ type memory struct {
 	wanted          atomic.Bool
 	pools           [2 * 64]sync.Pool // by sizeClass
 
-	waiting atomic.Int64 // the length of line
-	kept    atomic.Int64 // claims that were granted to rows which have yet to start
-	mu      sync.Mutex
-	large   int64    // the bytes of all claims
-	line    []*claim // those that wait, the oldest first
-}
-
-// A claim is room for one large body. A body claims all that it needs at once, if
-// it can know: many that each hold a part would all wait for the rest.
-type claim struct {
-	size, wants int64
-	granted     func()
-	kept        bool
+	large  *semaphore.Weighted // bytes
+	onDisk atomic.Int64
 }
 
 // newMemory takes at most the given bytes for bodies, unless that is 0.
@@ -97,6 +83,7 @@ func newMemory(cores int, most int64) *memory {
 	if most > 0 {
 		m.budget = min(m.budget, most/(budgets+1)) // one more for the small buffers
 	}
+	m.large = semaphore.NewWeighted(budgets * m.budget)
 	m.average.Store(policy.TypicalBody)
 	return m
 }
@@ -105,89 +92,21 @@ func newMemory(cores int, most int64) *memory {
 // most of them are still waiting and they end at different times. However large the
 // bodies, each core may have one.
 func (m *memory) requests() int {
+	if m.onDisk.Load() > mostOnDisk {
+		return 0
+	}
 	fitting := (m.budget-m.held.Load())*4/max(m.average.Load(), 1) + 1
-	return int(max(fitting, int64(m.cores)+1-m.responses.Load(), 0) + m.kept.Load())
+	return int(max(fitting, int64(m.cores)+1-m.responses.Load(), 0))
 }
 
 func (m *memory) nearlySpent() bool { return m.held.Load() > m.budget/2 }
 
-// change makes a change under the lock, and then grants the claims that fit.
-func (m *memory) change(do func()) {
-	var granted []func()
-	m.mu.Lock()
-	do()
-	m.waiting.Store(int64(len(m.line))) // before held is read, so that no Release goes unseen
-	m.line = slices.DeleteFunc(m.line, func(c *claim) bool {
-		others, held := m.large-c.size, m.held.Load()
-		alone := others == 0 && held < m.budget // so that a body of any size can be read
-		if !alone && others+c.wants+held > budgets*m.budget {
-			return false
-		}
-		m.large = others + c.wants
-		c.size = c.wants
-		granted = append(granted, c.granted)
-		return true
-	})
-	m.waiting.Store(int64(len(m.line)))
-	m.mu.Unlock()
-	for _, tell := range granted {
-		tell()
+// roomFor returns what a buffer takes of large. One of any size fits, alone.
+func (m *memory) roomFor(size int64) int64 {
+	if size <= smallBuffer {
+		return 0
 	}
-}
-
-// reserve grows a claim, and calls granted once it has: at once, or from another goroutine.
-func (m *memory) reserve(c *claim, size int64, granted func()) {
-	m.change(func() {
-		c.wants = size
-		c.granted = granted
-		m.line = append(m.line, c)
-	})
-}
-
-// reserveFor is reserve for a row that is yet to start. The claim lapses unless it is
-// taken up in time.
-func (m *memory) reserveFor(c *claim, size int64, life time.Duration, granted func()) {
-	m.reserve(c, size, func() {
-		m.change(func() {
-			c.kept = true
-			m.kept.Add(1)
-		})
-		time.AfterFunc(life, func() {
-			m.change(func() {
-				if c.kept {
-					m.drop(c)
-				}
-			})
-		})
-		granted()
-	})
-}
-
-// takeUp keeps a claim from lapsing, and returns its size.
-func (m *memory) takeUp(c *claim) int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.unkeep(c)
-	return c.size
-}
-
-func (m *memory) unkeep(c *claim) {
-	if c.kept {
-		c.kept = false
-		m.kept.Add(-1)
-	}
-}
-
-// free gives up a claim, granted or not. It may be used again.
-func (m *memory) free(c *claim) {
-	m.change(func() { m.drop(c) })
-}
-
-func (m *memory) drop(c *claim) {
-	m.unkeep(c)
-	m.large -= c.size
-	c.size = 0
-	m.line = slices.DeleteFunc(m.line, func(other *claim) bool { return other == c })
+	return min(size, budgets*m.budget)
 }
 
 // sizeClass rounds a size up to a power of two, or to one and a half times one.

@@ -1,62 +1,52 @@
 package fetch
 
 import (
-	"context"
-	"errors"
-	"io"
-	"sync"
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
 )
 
-// slowBody takes ten seconds, and breaks off if it is not read for a minute.
-type slowBody struct {
-	size, left int
-	lastRead   time.Time
-}
-
-func (b *slowBody) Read(into []byte) (int, error) {
-	if time.Since(b.lastRead) > time.Minute {
-		return 0, io.ErrUnexpectedEOF
+// Two of these bodies fit in memory at once.
+func TestLargeSlowBodiesAreAskedForOnce(t *testing.T) {
+	t.Parallel()
+	const rows, name = 12, "a-1500000"
+	for _, query := range []string{"?speed=1500000", "?speed=20000&gzip=1"} {
+		r := newRig(t, standin.Options{})
+		r.opts.Retries, r.opts.MaxMemory, r.opts.TempDir = 0, 4<<20, t.TempDir()
+		urls := each(rows, func(i int) string { return r.URL("http", strings.Repeat("a", i+1)+".test", "/pic/"+name+query) })
+		for _, got := range fetchAll(t, r.client(), urls...) {
+			if !bytes.Equal(got.Body, picture(name)) {
+				t.Fatalf("%s, %d bytes", got.verdict(), len(got.Body))
+			}
+		}
+		left, err := os.ReadDir(r.opts.TempDir)
+		if hits := r.Hits("/pic/" + name + query); hits != rows || len(left) > 0 || err != nil {
+			t.Errorf("%s: %d requests for %d rows; left %v, %v", query, hits, rows, left, err)
+		}
 	}
-	n := min(len(into), b.left, b.size/10)
-	time.Sleep(10 * time.Second * time.Duration(n) / time.Duration(b.size))
-	b.left -= n
-	b.lastRead = time.Now()
-	return n, nil
 }
 
-// This is 120 bodies of 10 MB for two cores, in virtual time and at a fifth of the size.
-func TestLargeSlowBodiesAreReadSideBySide(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const bodies, size, timeout = 120, 2_000_000, 10 * time.Second
-		m := newMemory(2, 0)
-		m.budget /= 5
-		start := time.Now()
-		var rows sync.WaitGroup
-		for range bodies {
-			rows.Go(func() {
-				var room *claim
-				for {
-					body := &slowBody{size, size, time.Now()}
-					response, err := m.read(source{body, size, size, room, timeout / 2, func(wait func(context.Context)) { wait(t.Context()) }, nil})
-					noRoom, again := errors.AsType[*noRoomError](err)
-					if !again {
-						check(t, err)
-						response.Release()
-						return
-					}
-					room = &claim{}
-					granted := make(chan struct{})
-					m.reserveFor(room, noRoom.size, timeout, func() { close(granted) })
-					<-granted
-				}
-			})
+func TestABodyWithNoPlaceToWaitFailsNoRow(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, standin.Options{})
+	r.opts.MaxMemory, r.opts.TempDir = 4<<20, filepath.Join(t.TempDir(), "missing")
+	expect(t, fetchAll(t, r.client(), r.spread("a", 6, "-1500000?speed=10000000")...), tally{success: 6})
+}
+
+func TestLocalFilesWaitForRoom(t *testing.T) {
+	t.Parallel()
+	c, err := newIn(nil, Options{AllowLocalFiles: true, MaxMemory: 4 << 20})
+	check(t, err)
+	defer c.Close()
+	want := picture("abc-2500000")
+	path := writeFile(t, "a.jpg", string(want))
+	for _, got := range fetchAll(t, c, each(20, func(int) string { return path })...) {
+		if !bytes.Equal(got.Body, want) {
+			t.Fatalf("%s, %d bytes", got.verdict(), len(got.Body))
 		}
-		rows.Wait()
-		if took, eightAtOnce := time.Since(start), bodies/8*10*time.Second; took > eightAtOnce {
-			t.Errorf("took %v, and eight at once take %v", took, eightAtOnce)
-		}
-	})
+	}
 }

@@ -75,16 +75,19 @@ type Options struct {
 	// Shared says that other clients ask the same hosts, or did, so that a 403 may be
 	// the answer to their load. More than one worker implies it, and so does AddControl.
 	Shared bool
-	// Again says that the rows have failed before. Refusals are then doubted for longer.
-	Again bool
+	// KeepPages delivers web pages and empty bodies, which otherwise fail their rows, once
+	// they are known to be no limit's or outage's. Each then costs a second request.
+	KeepPages bool
+	// TempDir takes large bodies while there is no memory for them; "" is the system's.
+	TempDir string
 	// IgnoreWikimediaLimits treats Wikimedia's hosts like any other.
 	IgnoreWikimediaLimits bool
 	// AssumeOnline lets rows fail although nothing has worked yet.
 	AssumeOnline bool
-	// Scout, if set, is called every few seconds while nothing works. It returns URLs
+	// Explore, if set, is called every few seconds while nothing works. It returns URLs
 	// that worked for other clients, and untried ones from elsewhere in the job. One
 	// that gives a picture shows that the rows so far are merely dead.
-	Scout func(ctx context.Context) (worked, untried []string)
+	Explore func(ctx context.Context) (worked, untried []string)
 	// Notify, if set, receives rare one-line notices, from any goroutine.
 	Notify func(message string)
 }
@@ -99,4 +102,6 @@ type Stats struct {
 	// Bottleneck is what limits the speed: "CPU", "bandwidth", "DNS",
 	// "a slow host", "the rate limit", "the network", or "" if nothing does.
 	Bottleneck string
+	// Detail names the host or the part of our side that is waited for, and the reason, if there is one.
+	Detail string
 }

@@ -124,14 +124,18 @@ func TestClosedNetwork(t *testing.T) {
 	}
 }
 
-// The network swallows a request, and is back before its control has failed.
+// The network swallows requests, and is back before its control has failed.
 func TestOutageShorterThanTheTimeout(t *testing.T) {
 	t.Parallel()
-	var asked atomic.Int64
-	url := serve(t, func(_ http.ResponseWriter, request *http.Request) {
+	var asked, back atomic.Int64
+	url := serve(t, func(w http.ResponseWriter, request *http.Request) {
 		if asked.Add(1) == 2 {
+			back.Store(time.Now().Add(quick * 3 / 2).UnixNano())
+		}
+		if time.Now().UnixNano() < back.Load() {
 			<-request.Context().Done()
 		}
+		fmt.Fprint(w, "picture")
 	})
 	r := strict(t)
 	r.opts.Timeout = 2 * quick

@@ -50,6 +50,8 @@ func TestProxyTroubleFailsNoRow(t *testing.T) {
 			w.WriteHeader(http.StatusProxyAuthRequired)
 		case request.Method == http.MethodConnect:
 			w.WriteHeader(http.StatusForbidden)
+		default:
+			_, _ = io.WriteString(w, "picture")
 		}
 	})
 	r := newRig(t, standin.Options{})

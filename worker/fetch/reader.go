@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
+	"os"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
@@ -17,19 +17,13 @@ const believedLength = 1 << 20
 // A source is a body to be read into memory.
 type source struct {
 	body          io.Reader
-	length, limit int64  // the length is -1 if unknown
-	claim         *claim // made for it ahead, or nil
-	// patience is how long it may wait for room. Servers drop a client that does not
-	// read, so after that we hang up, and ask again when there is room.
-	patience  time.Duration
-	uncounted func(wait func(context.Context)) // runs each such wait
+	length, limit int64 // the length is -1 if unknown
+	// tempDir takes a body for which there is no room. Servers drop a client that does not
+	// read, so it cannot wait. A local file can, and has none.
+	tempDir   string
+	uncounted func(wait func(context.Context)) // runs each wait for room
 	screen    Screen
 }
-
-// noRoomError says that a body must be asked for again, with a claim of this size.
-type noRoomError struct{ size int64 }
-
-func (*noRoomError) Error() string { return "no memory for the body" }
 
 // reader is one body on its way into memory.
 type reader struct {
@@ -38,8 +32,7 @@ type reader struct {
 	memory    *memory
 	buffer    *[]byte
 	filled    int64
-	claimed   int64
-	waited    time.Duration
+	room      int64 // in memory.large
 }
 
 // read returns a whole body, or the start of one that the screen refuses.
@@ -48,51 +41,42 @@ func (m *memory) read(s source) (*Response, error) {
 		return nil, wire.ErrTooLarge
 	}
 	r := reader{source: s, memory: m, screening: newScreening(s.screen, s.length)}
-	if r.claim != nil {
-		r.claimed = m.takeUp(r.claim)
-	}
-	defer func() {
-		if r.claim != nil {
-			m.free(r.claim)
-		}
-	}()
 	err := r.fill()
 	if err != nil {
-		if r.buffer != nil {
-			m.recycle(r.buffer)
-		}
-		return nil, r.explain(err)
+		r.free()
+		return nil, err
 	}
 	m.responses.Add(1)
 	m.held.Add(int64(len(*r.buffer)))
 	m.average.Add((r.filled - m.average.Load()) / 32)
-	response := &Response{Body: (*r.buffer)[:r.filled:r.filled], Refusal: r.screening.refusal, Length: r.filled, memory: m, buffer: r.buffer}
+	response := &Response{Body: (*r.buffer)[:r.filled:r.filled], Refusal: r.screening.refusal, Length: r.filled, memory: m, buffer: r.buffer, room: r.room}
 	if response.Refusal != nil {
 		response.Length = s.length
 	}
 	return response, nil
 }
 
-// explain lays a broken body on our own wait, if there was one to speak of.
-func (r *reader) explain(err error) error {
-	_, noRoom := errors.AsType[*noRoomError](err)
-	if noRoom || r.waited < r.patience/10 || errors.Is(err, wire.ErrTooLarge) || errors.Is(err, wire.ErrTooSlow) {
-		return err
+func (r *reader) free() {
+	if r.buffer != nil {
+		r.memory.recycle(r.buffer)
 	}
-	return &noRoomError{r.claimed}
+	r.memory.large.Release(r.room)
+	r.buffer, r.room = nil, 0
 }
 
 func (r *reader) fill() error {
 	first := r.length
 	if first < 0 {
 		first = min(policy.TypicalBody, r.limit)
-	} else if first > max(believedLength, r.claimed) {
+	} else if first > believedLength {
 		first = smallBuffer
 	}
 	err := r.grow(first)
 	for err == nil && r.filled != r.length {
 		err = r.step()
-		err = cmp.Or(r.screening.show((*r.buffer)[:r.filled], r.length), err)
+		if r.buffer != nil {
+			err = cmp.Or(r.screening.show((*r.buffer)[:r.filled], r.length), err)
+		}
 	}
 	if errors.Is(err, io.EOF) {
 		return nil
@@ -121,45 +105,73 @@ func (r *reader) step() error {
 
 func (r *reader) grow(size int64) error {
 	_, size = sizeClass(size)
-	if size > max(smallBuffer, r.claimed) {
-		if err := r.awaitRoom(size); err != nil {
-			return err
-		}
+	more := r.memory.roomFor(size) - r.room
+	switch {
+	case more == 0 || r.memory.large.TryAcquire(more):
+	case r.tempDir != "":
+		return r.readThroughDisk()
+	default:
+		return r.readOnceThereIsRoom(r.length, r.body)
 	}
+	r.room += more
+	r.moveTo(size)
+	return nil
+}
+
+func (r *reader) moveTo(size int64) {
 	buffer := r.memory.buffer(size)
 	if r.buffer != nil {
 		copy(*buffer, (*r.buffer)[:r.filled])
 		r.memory.recycle(r.buffer)
 	}
 	r.buffer = buffer
-	return nil
 }
 
-func (r *reader) awaitRoom(size int64) error {
-	if r.claim == nil {
-		r.claim = &claim{}
+// readOnceThereIsRoom reads up to a size, and returns io.EOF. The reader must hold no room,
+// or else several could each wait for what the others have.
+func (r *reader) readOnceThereIsRoom(size int64, rest io.Reader) (err error) {
+	_, rounded := sizeClass(size)
+	room := r.memory.roomFor(rounded)
+	r.uncounted(func(ctx context.Context) { err = r.memory.large.Acquire(ctx, room) })
+	if err != nil {
+		return err
 	}
-	patience, next := r.patience, size
-	if r.length < 0 {
-		next = max(min(4*size, r.limit), size) // it may well go on, and each new request starts over
+	r.room = room
+	r.moveTo(rounded)
+	n, err := io.ReadFull(rest, (*r.buffer)[r.filled:size])
+	r.filled += int64(n)
+	return cmp.Or(err, io.EOF)
+}
+
+// readThroughDisk takes the rest of the body as fast as it comes, so that it is asked for only once.
+func (r *reader) readThroughDisk() error {
+	file, err := os.CreateTemp(r.tempDir, ".body-")
+	if err != nil {
+		return err
 	}
-	if r.claimed > 0 {
-		patience /= 10 // others may be waiting for what it has
+	defer file.Close() //nolint:errcheck // all that is wanted of it has been read
+	if err := os.Remove(file.Name()); err != nil {
+		return err
 	}
-	granted := make(chan struct{})
-	r.memory.reserve(r.claim, size, func() { close(granted) })
-	var err error
-	began := time.Now()
-	r.uncounted(func(ctx context.Context) {
-		select {
-		case <-granted:
-			r.claimed = size
-		case <-ctx.Done():
-			err = ctx.Err()
-		case <-time.After(patience):
-			err = &noRoomError{next}
-		}
-	})
-	r.waited += time.Since(began)
-	return err
+	expected := max(r.length, r.filled)
+	r.memory.onDisk.Add(expected)
+	defer r.memory.onDisk.Add(-expected)
+	if r.buffer != nil {
+		_, err = file.Write((*r.buffer)[:r.filled])
+	}
+	start := r.filled
+	r.free()
+	r.filled = 0
+	if err != nil {
+		return err
+	}
+	// File.ReadFrom would report the body's errors as the file's.
+	rest, err := io.Copy(struct{ io.Writer }{file}, io.LimitReader(r.body, r.limit+1-start))
+	switch {
+	case err != nil:
+		return err
+	case start+rest > r.limit:
+		return wire.ErrTooLarge
+	}
+	return r.readOnceThereIsRoom(start+rest, io.NewSectionReader(file, 0, start+rest))
 }

@@ -21,6 +21,8 @@ func TestCookiesLastForOneRow(t *testing.T) {
 			http.Redirect(w, request, "/picture?row="+name, http.StatusFound)
 		case request.URL.Path != "/picture" || cookie != "pass="+name:
 			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			_, _ = w.Write(picture("a"))
 		}
 	})
 	r := newRig(t, standin.Options{})
@@ -96,6 +98,8 @@ func TestWikimediaIsAskedAsItsPolicySays(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, request *http.Request) {
 		if request.URL.Path == "/robots.txt" {
 			_, _ = w.Write([]byte("User-agent: *\nDisallow: /archive\n"))
+		} else {
+			_, _ = w.Write(picture("a"))
 		}
 	})
 	url = strings.Replace(url, "127.0.0.1", "upload.wikimedia.org", 1)
@@ -104,6 +108,19 @@ func TestWikimediaIsAskedAsItsPolicySays(t *testing.T) {
 	expectEach(t, r.client(), map[string]string{url + "/a": success, url + "/archive/a": row.CauseRobots})
 	r.opts.IgnoreWikimediaLimits = true
 	expectEach(t, r.client(), map[string]string{url + "/archive/a": success})
+}
+
+func TestPagesAreKeptOnlyIfAskedFor(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, standin.Options{})
+	urls := []string{r.URL("http", "a.test", "/pic/a"), r.URL("http", "b.test", "/pic/a?fault=html"), r.URL("http", "c.test", "/pic/a-0")}
+	expect(t, fetchAll(t, r.client(), urls...), tally{success: 1, row.CausePage: 1, row.CauseEmptyBody: 1})
+	r.opts.KeepPages = true
+	got := fetchAll(t, r.client(), urls...)
+	expect(t, got, tally{success: 3})
+	if !bytes.HasPrefix(got[1].Body, []byte("<!DOCTYPE")) {
+		t.Errorf("the page is %.40q", got[1].Body)
+	}
 }
 
 func TestLoginPagesInAnOutageAreNotDelivered(t *testing.T) {

@@ -26,7 +26,6 @@ type reply struct {
 	contentType string
 	response    *Response
 
-	needs         int64  // memory, if it was deferred for that
 	missingIssuer string // a certificate's URL, to be fetched
 	unconfirmed   bool   // the failure rests on another that may pass
 }
@@ -54,10 +53,9 @@ func (c *Client) perform(session *wire.Session, t *policy.Try) {
 	c.requests.Add(1)
 	head, err := session.Send(e.group.ctx, &request, idle)
 	trace := session.Trace
-	t.Addr, t.Connect, t.Wait = trace.Addr, trace.Connect, trace.Wait
+	t.Addr = trace.Addr
 	t.Spent = session.Spent()
-	t.Connected = trace.Stage > wire.Connecting
-	t.Contact = t.Connected
+	t.Contact = trace.Stage > wire.Connecting
 	if err == nil && c.takeHead(e, t, &head, request.Proxy) {
 		err = c.takeBody(session, e, t)
 	}
@@ -69,9 +67,6 @@ func (c *Client) perform(session *wire.Session, t *policy.Try) {
 	if conn := session.End(); conn != nil {
 		t.Conn = conn
 	}
-	if e.claim != nil {
-		c.memory.free(e.claim)
-	}
 }
 
 // takeHead reports whether the body is wanted.
@@ -80,14 +75,12 @@ func (c *Client) takeHead(e *entry, t *policy.Try, head *wire.Head, proxy *wire.
 	got.status = status
 	got.contentType = head.ContentType
 	t.Answered = true
-	t.HeadCame.Store(true)
 	if status/100 == 2 {
 		return e.isSideFile() || !c.optsOut(t, head)
 	}
 	t.Cause = row.HTTPCause(status)
 	t.RetryAfter = parseRetryAfter(head.RetryAfter, time.Now())
 	t.Kind = kindOf(status)
-	t.TooMany = status == http.StatusTooManyRequests
 	relayed := proxy.Relays(t.Target.URL.Origin)
 	switch {
 	case status/100 == 3 && head.Location != "":
@@ -177,7 +170,7 @@ func (c *Client) takeBody(session *wire.Session, e *entry, t *policy.Try) error 
 		body = io.LimitReader(body, limit)
 		length = min(length, limit)
 	}
-	from := source{body: body, length: length, limit: limit, claim: e.claim, patience: c.Timeout / 2, uncounted: session.Uncounted}
+	from := source{body: body, length: length, limit: limit, tempDir: c.TempDir, uncounted: session.Uncounted}
 	if !wire.IsDecoded(body) { // only its end shows whether a compressed body is sound, and of a fit size
 		from.screen = e.screen
 	}
@@ -189,15 +182,18 @@ func (c *Client) takeBody(session *wire.Session, e *entry, t *policy.Try) error 
 	response.FinalURL, response.Status, response.ContentType = t.Target.URL.String(), got.status, got.contentType
 	t.Bytes = len(response.Body)
 	switch {
+	case e.keepsPage:
+		t.Kind = policy.Done
 	case isPage(response):
-		t.Kind = policy.Page
-		t.Cause = "a web page in place of a picture"
+		t.Kind, t.Cause = policy.Page, row.CausePage
 	case e.isSideFile():
 		t.Kind = policy.Unwanted
+	case len(response.Body) == 0:
+		t.Kind, t.Cause = policy.Page, row.CauseEmptyBody
 	default:
 		t.Kind = policy.Picture
 	}
-	if e.IsControl() {
+	if e.IsControl() || t.Kind == policy.Page {
 		response.Release()
 	} else {
 		got.response = response
@@ -208,7 +204,9 @@ func (c *Client) takeBody(session *wire.Session, e *entry, t *policy.Try) error 
 // isPage goes by the bytes, since servers label pictures as HTML too.
 func isPage(response *Response) bool {
 	sniffed := http.DetectContentType(response.Body)
-	return isHTML(sniffed) || strings.HasPrefix(sniffed, "text/") && isHTML(response.ContentType)
+	labelled := isHTML(response.ContentType) || strings.HasPrefix(response.ContentType, "application/json")
+	isText := len(response.Body) > 0 && strings.HasPrefix(sniffed, "text/")
+	return isHTML(sniffed) || (isText && labelled)
 }
 
 func isHTML(contentType string) bool {

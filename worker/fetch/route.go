@@ -30,7 +30,7 @@ func (c *Client) routed(e *entry, cause string, now policy.Time) {
 		c.withdraw(e, err, now)
 	case cause == row.CauseGuard && !e.added:
 		c.policy.Outside--
-		c.policy.Forbid(e.Row, now)
+		c.policy.Forbid(e.Row, cause, now)
 	case cause != "":
 		c.withdraw(e, &Failure{Cause: cause}, now)
 	case e.added || e.IsControl():

@@ -72,7 +72,7 @@ func (noConn) Close() {}
 func answerWithoutSocket(_ *wire.Session, t *policy.Try) {
 	const wait = 20 * time.Millisecond
 	time.Sleep(wait)
-	t.Outcome = policy.Outcome{Kind: policy.Gone, Answered: true, Connected: true, Contact: true, Wait: wait, Spent: wait}
+	t.Outcome = policy.Outcome{Kind: policy.Gone, Answered: true, Contact: true, Spent: wait}
 	t.Conn = noConn{}
 	if t.Target.URL.Target != "/gone" {
 		t.Kind = policy.Picture

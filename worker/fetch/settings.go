@@ -37,6 +37,7 @@ func newSettings(opts Options) (*settings, error) {
 	opts.Timeout = min(cmp.Or(opts.Timeout, 10*time.Second), 30*24*time.Hour) // multiples must not overflow
 	opts.MaxBytes = cmp.Or(opts.MaxBytes, 64<<20)
 	opts.Cores = cmp.Or(opts.Cores, runtime.GOMAXPROCS(0))
+	opts.TempDir = cmp.Or(opts.TempDir, os.TempDir())
 	s := &settings{Options: opts}
 	var err error
 	s.guard, err = guard.New(opts.AllowAddresses)
@@ -104,16 +105,12 @@ func (s *settings) newDialer() *wire.Dialer {
 }
 
 func (s *settings) policySettings() policy.Settings {
-	settings := policy.Settings{
+	return policy.Settings{
+		Caps:    policy.Caps{RequestsPerSecond: s.RequestsPerSecond, HostRate: s.HostRate, Bandwidth: s.Bandwidth, Workers: s.Workers},
 		Timeout: s.Timeout, Retries: s.Retries, Cores: s.Cores,
 		MaxInFlight: s.MaxInFlight, MaxSockets: s.MaxSockets, HostConcurrency: s.HostConcurrency,
-		RequestsPerSecond: s.RequestsPerSecond, HostRate: s.HostRate, Bandwidth: s.Bandwidth,
-		Shared: s.Shared || s.Workers > 1, Again: s.Again, AssumeOnline: s.AssumeOnline, Proxy: s.wayTo,
+		Wikimedia: !s.IgnoreWikimediaLimits, Shared: s.Shared, AssumeOnline: s.AssumeOnline, Proxy: s.wayTo,
 	}
-	if !s.IgnoreWikimediaLimits {
-		settings.WikimediaShare = 1 / float64(max(s.Workers, 1))
-	}
-	return settings
 }
 
 func (s *settings) wayTo(u weburl.URL) (policy.Way, weburl.URL) {

@@ -19,7 +19,8 @@ func (c *Client) SetWorkers(workers int) {
 	}
 	now := c.lock()
 	defer c.unlock(now)
-	c.policy.SetCaps(caps)
+	c.policy.Caps = caps
+	c.policy.Shared = c.policy.Shared || workers > 1
 	if limiter := c.dialer.Bandwidth; limiter != nil {
 		limiter.SetLimit(rate.Limit(caps.Bandwidth))
 		limiter.SetBurst(max(limiter.Burst(), burstFor(caps.Bandwidth))) // a read under way relies on the old one

@@ -126,7 +126,7 @@ func (c *crew) addTo(p *worker.Progress) {
 		if reason := m.beat.WaitingFor; reason != "" {
 			votes[reason]++
 			if votes[reason] > votes[p.WaitingFor] {
-				p.WaitingFor = reason
+				p.WaitingFor, p.WaitingDetail = reason, m.beat.WaitingDetail
 			}
 		}
 	}

@@ -103,7 +103,7 @@ func (s *Supervisor) Run(ctx context.Context) (worker.Progress, error) {
 	err = cmp.Or(err, earlier.Wait())
 
 	progress := s.progress()
-	progress.Workers, progress.WaitingFor = 0, ""
+	progress.Workers, progress.WaitingFor, progress.WaitingDetail = 0, "", ""
 	if opened && ctx.Err() == nil && !s.todo.Empty() {
 		err = &UnfinishedError{Shards: s.todo.String(), Cause: err}
 	}

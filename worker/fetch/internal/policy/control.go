@@ -1,200 +1,125 @@
 package policy
 
-import (
-	"slices"
-	"time"
-)
+import "slices"
 
 const (
-	// A host keeps two controls, since one URL may die.
-	hostControls = 2
-	// A wider scope keeps those of several hosts, which are unlikely to die together.
-	sharedControls = 8
-	// earlierHosts is how many hosts' controls are kept when their rows are done: a few shards' worth.
+	// sideControls is how many controls our own side keeps, of hosts that are unlikely to die together.
+	sideControls = 8
+	// earlierHosts is how many hosts' controls are kept from other runs: a few shards' worth.
 	earlierHosts = 8192
-	// maxScouts bounds the suggestions that wait to be asked.
-	maxScouts = 256
+	// mostSuggestions bounds the suggestions that wait to be asked.
+	mostSuggestions = 256
 )
 
-// A control is a URL that gave a picture, or for DNS one whose host had an address.
-type control struct {
-	target  *Target
-	earlier bool // in another run
-}
-
-// controls are a scope's, with how asking them has gone.
+// A control is a URL that gave a picture, or for DNS a name that had an address. It is asked
+// again when no row shows that a scope works.
 type controls struct {
-	known   []control // the latest first
-	turn    int       // which to ask next
-	renewed Time      // by a success
-
-	asking int
-	asked  Time // the last one
-	failed int  // in a row
-	doubts int  // refusals since the last one was asked
-	passes int  // in a row; each doubles what it takes to ask again
-
-	retryAfter time.Duration // what the last one was told
+	known          []*Target // the latest last
+	turn           int       // which to ask next
+	asking, failed int
+	asked, passed  Time // when the latest began, and the latest that worked
 }
 
-func (c *controls) remember(latest control, ofHost bool) {
-	most := sharedControls
-	same := func(old control) bool { return old.target.URL.Host == latest.target.URL.Host }
-	if ofHost {
-		most = hostControls
-		same = func(old control) bool { return old.target.URL.Target == latest.target.URL.Target }
+func (s *scope) remember(control *Target) {
+	c := &s.controls
+	c.known = slices.DeleteFunc(c.known, func(old *Target) bool { return s.side == nil || old.URL.Host == control.URL.Host })
+	if len(c.known) == sideControls {
+		c.known = slices.Delete(c.known, 0, 1)
 	}
-	i := slices.IndexFunc(c.known, same)
-	if i < 0 {
-		if len(c.known) < most {
-			c.known = append(c.known, control{})
-		}
-		i = len(c.known) - 1
-	}
-	copy(c.known[1:], c.known[:i])
-	c.known[0] = latest
+	c.known = append(c.known, control)
 }
 
-// passed takes in a success of a request that started at the given time.
-func (c *controls) passed(started Time) {
-	if started >= c.asked {
-		c.failed = 0
+// keepControl prefers the URL as the list has it, which is fit to be saved: where it
+// redirects to may be signed, and expire.
+func (p *Policy) keepControl(s *scope, t *Try) {
+	if s == p.dns || s == &t.origin.scope || s == t.origin.way {
+		s.remember(t.Row.first)
+	} else {
+		s.remember(t.Target)
 	}
 }
 
-// hasFreshControls spares a busy scope the work of renewing them at every success.
-func (p *Policy) hasFreshControls(s *scope) bool {
-	return len(s.controls.known) == sharedControls && p.now-s.controls.renewed < TickInterval
-}
-
-// controlFrom makes a success a control. Our side keeps the URL as the list has
-// it, which is fit to be saved: where it redirects to may be signed, and expire.
-func (p *Policy) controlFrom(s *scope, t *Try) control {
-	if s.isSide() && s != p.dns && (t.Row.Redirects == 0 || p.wayTo(t.Row.first) == s) {
-		return control{target: t.Row.first}
-	}
-	return control{target: t.Target}
+func (h *host) recall(control *Target) {
+	h.earlier = true
+	h.remember(control)
 }
 
 // Remember takes in a URL that gave a picture in another run.
 func (p *Policy) Remember(target *Target) {
 	p.Shared = true
-	earlier := control{target: target, earlier: true}
-	way := p.wayTo(target)
-	if way.wantsControls() {
-		way.controls.remember(earlier, false)
+	way, _ := p.Proxy(target.URL)
+	scopes := []*scope{p.sides[way]}
+	if way == Direct && knownAddresses(target.URL) == nil {
+		scopes = append(scopes, p.dns)
 	}
-	if p.dns.wantsControls() && way == p.ways[Direct] && knownAddresses(target.URL) == nil {
-		p.dns.controls.remember(earlier, false)
+	for _, s := range scopes {
+		if s.pictures == 0 || len(s.controls.known) < sideControls {
+			s.remember(target)
+		}
 	}
 	h := p.hosts[target.URL.Origin]
 	if h == nil {
-		p.earlier.Put(target.URL.Origin, earlier)
+		p.earlier.Put(target.URL.Origin, target)
 	} else if h.pictures == 0 {
-		h.controls.remember(earlier, true)
+		h.recall(target)
 	}
-}
-
-func (s *scope) wantsControls() bool {
-	return s.pictures == 0 || len(s.controls.known) < sharedControls
 }
 
 // Suggest takes in a URL from elsewhere in the job, which may or may not work. It
 // is asked only while nothing else does.
 func (p *Policy) Suggest(target *Target) {
-	if len(p.scouts) < maxScouts {
-		p.scouts = append(p.scouts, target)
+	if len(p.suggestions) < mostSuggestions {
+		p.suggestions = append(p.suggestions, target)
 	}
 }
 
 // Controls returns the URLs that are worth keeping for other runs.
-func (p *Policy) Controls() []*Target {
-	var targets []*Target
-	for _, way := range p.ways {
-		for _, c := range way.controls.known {
-			if !c.target.Abroad {
-				targets = append(targets, c.target)
-			}
-		}
+func (p *Policy) Controls() (targets []*Target) {
+	for _, way := range p.sides[:wayCount] {
+		targets = append(targets, way.controls.known...)
 	}
-	return targets
+	return slices.DeleteFunc(targets, func(target *Target) bool { return target.Anonymous })
 }
 
 // usable reports whether a control can speak for a scope now. One on a host with
 // trouble of its own cannot, and asking it might prolong a ban.
-func (p *Policy) usable(s *scope, c control) bool {
-	h := p.hosts[c.target.URL.Origin]
-	if s.isHost() || s == p.dns || h == nil {
-		return true
+func (p *Policy) usable(s *scope, control *Target) bool {
+	h := p.hosts[control.URL.Origin]
+	isPaused := func(other *scope) bool {
+		return other != nil && other != s && (other.breaker.isOpen() || other.notBefore > p.now+p.beat())
 	}
-	paused := func(other *scope) bool {
-		return other != nil && other != s && (other.trouble != nil || max(other.notBefore, other.leftUntil) > p.now+p.moment())
-	}
-	return !paused(&h.scope) && !paused(h.address)
+	return h == nil || s == p.dns || !isPaused(&h.scope) && !isPaused(h.address)
 }
 
-// usableControls counts no further than it is asked to.
-func (p *Policy) usableControls(s *scope, most int) int {
-	n := 0
-	for _, c := range s.controls.known {
-		if n < most && p.usable(s, c) {
-			n++
-		}
-	}
-	return n
+func (p *Policy) usableControls(s *scope) []*Target {
+	return slices.DeleteFunc(slices.Clone(s.controls.known), func(control *Target) bool { return !p.usable(s, control) })
 }
 
-// askControl asks the next usable control, if there is one.
+// askControl asks the next usable control. Even with none, DNS can be asked whether it answers.
 func (p *Policy) askControl(s *scope) {
 	c := &s.controls
-	for range c.known {
-		next := c.known[c.turn%len(c.known)]
-		c.turn++
-		if p.usable(s, next) {
-			p.ask(s, next, true)
-			return
-		}
-	}
-}
-
-// ask starts a control, or a scout, which is not known to work.
-func (p *Policy) ask(s *scope, c control, known bool) {
-	s.controls.asking++
-	s.controls.asked = p.now
-	s.controls.doubts = 0
-	if s == p.dns {
-		p.checkDNS(c.target, known)
-		return
-	}
-	target := c.target
-	if h := p.hosts[target.URL.Origin]; c.earlier && (h == nil || !h.listed) {
-		// This run's credentials are for the hosts of this run's rows.
-		target = &Target{URL: target.URL, Local: target.Local, Abroad: true}
-	}
-	p.enqueue(&Row{At: target, first: c.target, checks: s, known: known}, front)
-}
-
-// controlEnded takes in a control's last try.
-func (p *Policy) controlEnded(t *Try) {
-	s := t.Row.checks
-	if s == nil { // a stand-in that was never asked
-		return
-	}
-	s.controls.asking--
-	p.touch(s)
-	p.drop(t)
+	c.asked = p.now
+	c.turn++
+	usable := p.usableControls(s)
 	switch {
-	case t.Kind <= Unwanted:
-		s.controls.passes++
-		if t.Row.Redirects > 0 && !slices.Contains(p.pathOf(t), s) {
-			p.prove(s, &Try{Outcome: Outcome{Kind: Unwanted}, started: t.started})
-		}
-	case t.started > s.proven:
-		s.controls.passes = 0
-		s.controls.failed++
-		s.controls.retryAfter = t.RetryAfter
-		if s.isSide() && t.Row.known {
-			s.evidence.noteControl(t.Row.first.URL.Host)
-		}
+	case c.asking >= sideControls:
+	case len(usable) > 0:
+		p.ask(s, usable[c.turn%len(usable)])
+	case s == p.dns:
+		p.ask(s, &Target{})
 	}
+}
+
+func (p *Policy) ask(s *scope, control *Target) {
+	s.controls.asking++
+	r := &Row{At: control, first: control, controlOf: s}
+	if s == p.dns {
+		p.lookUp(r)
+		return
+	}
+	if h := p.hosts[control.URL.Origin]; h == nil || !h.listed {
+		// This run's credentials are for the hosts of this run's rows.
+		r.At = &Target{URL: control.URL, Local: control.Local, Anonymous: true}
+	}
+	p.enqueue(r)
 }

@@ -1,13 +1,28 @@
 package policy
 
 import (
-	"container/list"
-	"math"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+)
+
+const (
+	// hostStart is what a browser opens to any host, and fits a listen backlog of 5.
+	hostStart = 4
+	// stalledMost is how far the window widens while a host answers nothing: it may be slow, or some URLs may hang.
+	stalledMost = 32
+	// hostSlack is for our own scheduling, which shows in the delay of a host that is very near.
+	hostSlack = 50 * time.Millisecond
+	// readsPerCore local files are open at once, as a network file system needs.
+	readsPerCore = 8
+	// A small server accepts a connection each acceptTime. Past that and its backlog, one each dialGap is safe.
+	acceptTime = 2 * time.Millisecond
+	dialGap    = 25 * time.Millisecond
+	// sweepAbove is the fewest hosts that are worth a sweep.
+	sweepAbove = 1024
+	// sweepTicks is about how long a table that has stopped growing waits for one.
+	sweepTicks = 200
 )
 
 // host is one scheme, name and port, with the rows that wait for it. Local files
@@ -15,33 +30,24 @@ import (
 type host struct {
 	scope
 	names
-	url        weburl.URL // with no target
-	dialled    weburl.URL // that, or its proxy
-	way        *scope
-	address    *scope // nil behind a proxy, and until it is looked up
-	addressKey netip.AddrPort
+	ticket
+	waitsIn *line[*host]
 
-	queue       rowQueue
-	controlRows []*Row // go before the queue
-	listed      bool   // a row of this run names it
-	refusesURLs bool   // its 429s and Retry-Afters have been seen to be about single URLs
-	askedAgain  []*Try // the open requests of rows that it refused before, the oldest first
-	requests    int
-	started     Time // its latest request
-	load        hostLoad
-	pace        pacer           // to the user's cap
-	idle        []*list.Element // of Policy.idle, the oldest first
+	url, dialled weburl.URL // with no target; that, or its proxy
+	way          *scope
+	address      *scope // nil behind a proxy, and until it is looked up
+	addressKey   netip.AddrPort
 
-	// Its latest refusals that counted against its address.
-	refusalsPassed int
-	refusalsSince  Time
+	queue      line[*Row] // by age
+	redirected int        // rows that it has sent to other hosts, and that have yet to end
+	dialling   int        // open requests on new connections
+	pace       pacer      // to the user's cap
+	idle       []*idleConn
 
-	counted int    // its part of Policy.runnable
-	index   int    // in a line, or -1
-	waitsIn *scope // whose line that is; nil for Policy.ready
-	crowded bool   // it is in Policy.crowded
-	changed bool   // it is in Policy.changedHosts
-	wakeAt  Time
+	runnable int  // its part of Policy.runnable
+	listed   bool // a row of this run names it
+	earlier  bool // it gave a picture in another run
+	changed  bool // it is in Policy.changed
 }
 
 func (h *host) isFiles() bool { return h.url.Host == "" }
@@ -51,217 +57,164 @@ func (p *Policy) hostOf(target *Target) *host {
 	if h := p.hosts[origin]; h != nil {
 		return h
 	}
-	h := &host{url: weburl.URL{Origin: origin, Addr: target.URL.Addr}, way: p.ways[Direct], index: -1}
+	h := &host{url: weburl.URL{Origin: origin, Addr: target.URL.Addr}}
 	h.scope = scope{name: origin.Host, host: h}
-	h.dialled = h.url
-	h.load = newHostLoad(&p.Settings)
-	p.hosts[origin] = h
-	if h.isFiles() {
-		h.load = fixedLoad(8 * p.Cores) // a network file system needs several reads at once
-		return h
+	h.window = window{size: hostStart, most: min(openPerCore*p.Cores, mostOpenToHost), slack: hostSlack}
+	way, dialled := p.Proxy(h.url)
+	h.way = p.sides[way]
+	h.dialled = dialled
+	switch {
+	case h.isFiles():
+		h.window = fixedWindow(readsPerCore * p.Cores)
+	case p.HostConcurrency > 0:
+		h.window = fixedWindow(p.HostConcurrency)
 	}
-	if p.Proxy != nil {
-		if way, proxy := p.Proxy(h.url); way != Direct {
-			h.way = p.ways[way]
-			h.dialled = proxy
-		}
-	}
-	if p.wikimedia != nil && IsWikimedia(origin.Host) {
+	if IsWikimedia(origin.Host) {
 		h.address = p.wikimedia
 	}
-	if earlier, ok := p.earlier.Get(origin); ok {
-		h.controls.remember(earlier, true)
+	if control, ok := p.earlier.Get(origin); ok {
+		h.recall(control)
 	}
+	p.hosts[origin] = h
 	return h
 }
 
-func (p *Policy) enqueue(r *Row, at end) {
-	h := p.hostOf(r.At)
-	if h.queue.len == 0 && h.active == 0 {
-		h.load.progress = p.now
-		h.load.heard = p.now
-	}
-	p.touchHost(h)
-	if r.IsControl() {
-		h.controlRows = append(h.controlRows, r)
+// enqueue puts probes first, then rows that are in their redirects, and then the rest by age.
+func (p *Policy) enqueue(r *Row) {
+	if r.lookupOf != nil {
+		p.enqueueLookup(r)
 		return
 	}
-	h.listed = h.listed || r.Redirects == 0
-	p.queued++
-	if at == front {
-		h.queue.pushFront(r)
-	} else {
-		p.sequence++
-		r.sequence = p.sequence
-		h.queue.pushBack(r)
+	h := p.hostOf(r.At)
+	if len(h.queue)+h.active == 0 {
+		h.window.heard = p.now
 	}
-	if h.trouble != nil {
-		p.touch(&h.scope)
+	switch {
+	case r.isProbe():
+		h.queue.add(r, 0)
+	case r.Redirects > 0:
+		h.queue.add(r, r.added-Epoch/2)
+	default:
+		h.listed = true
+		h.queue.add(r, r.added)
 	}
+	p.touch(h)
 }
 
-// touchHost has a host reviewed before the next decision.
-func (p *Policy) touchHost(h *host) {
+// touch has a host placed anew before the next start.
+func (p *Policy) touch(h *host) {
 	if !h.changed {
 		h.changed = true
-		p.changedHosts = append(p.changedHosts, h)
+		p.changed = append(p.changed, h)
 	}
 }
 
-// reviewHost brings all that depends on a host's state up to date.
-func (p *Policy) reviewHost(h *host) {
-	for _, s := range [...]*scope{&h.scope, h.address} {
-		if s != nil && p.now < s.leftUntil && h.queue.len > 0 {
-			p.leaveAlone(h, s.failure, func(*Row) bool { return true })
-		}
+func (h *host) leaveLine() {
+	if h.waitsIn != nil {
+		h.waitsIn.take(h.index)
+		h.waitsIn = nil
 	}
-	if h.queue.len+len(h.controlRows) > 0 {
+}
+
+func (h *host) join(l *line[*host], rank Time) {
+	if h.waitsIn != l || h.rank != rank {
+		h.leaveLine()
+		h.waitsIn = l
+		l.add(h, rank)
+	}
+}
+
+// place puts a host in the line for what it waits for, and counts its rows that can
+// start within a second. The others are no reason to stop taking rows for other hosts.
+func (p *Policy) place(h *host) {
+	at, soon := never, 0
+	if len(h.queue) > 0 {
 		p.reviewAddresses(h)
 	}
-	p.placeHost(h)
-
-	share := p.runnableOf(h)
-	p.runnable += share - h.counted
-	h.counted = share
-	if !h.crowded && h.queue.len > 0 && h.active > 0 {
-		h.crowded = true
-		p.crowded = append(p.crowded, h)
+	if len(h.queue) > 0 {
+		at, soon = p.nextStart(h)
+	}
+	p.runnable += soon - h.runnable
+	h.runnable = soon
+	switch {
+	case h.lookupDue:
+		p.gate(h, p.dns)
+	case at <= p.now:
+		h.join(&p.ready, h.queue.first())
+	case at < never:
+		h.join(&p.sleeping, at)
+	default:
+		h.leaveLine()
 	}
 }
 
-// placeHost puts a host among the ready ones, leaves it in a scope's line, or
-// takes it out of both.
-func (p *Policy) placeHost(h *host) {
-	if h.waitsIn != nil && h.queue.len > 0 && len(h.controlRows) == 0 && (h.waitsIn != p.dns || len(h.addrs) == 0) {
-		return
-	}
-	at := p.nextStart(h)
-	if at != p.now {
-		p.unplace(h)
-		if at > p.now {
-			p.alarmHost(h, at)
+// nextStart returns when the host itself allows a request, or else when to look again.
+func (p *Policy) nextStart(h *host) (at Time, soon int) {
+	w, next := &h.window, h.queue[0]
+	if !h.hasAddresses() {
+		slowAt := h.lookedUp + p.beat()/2
+		if p.now >= slowAt {
+			return never, 0
 		}
-		return
+		return slowAt, min(len(h.queue), hostStart)
 	}
-	var order uint64
-	if len(h.controlRows) == 0 {
-		order = (*h.queue.at(0)).sequence
+	at = max(p.opensAt(&h.scope, next), h.pace.next)
+	if at < p.now+time.Second && !p.inDoubt(h) {
+		soon = min(len(h.queue), w.perSecond(h.limiter.rate(p.now), p.HostRate))
 	}
-	if h.waitsIn != nil || h.index < 0 || p.ready[h.index].order != order {
-		p.unplace(h)
-		p.ready.push(h, order)
+	if h.isFull(next) {
+		w.widen(p.now, p.beat(), h.widest())
 	}
-}
-
-func (p *Policy) unplace(h *host) {
-	if h.index < 0 {
-		return
-	}
-	if h.waitsIn == nil {
-		p.ready.remove(h)
-		return
-	}
-	h.waitsIn.line.remove(h)
-	if h.waitsIn.trouble != nil {
-		p.touch(h.waitsIn) // its round may have waited for this host
-	}
-	h.waitsIn = nil
-}
-
-// nextStart returns when the host itself allows its next request, or 0 if that
-// waits for an event.
-func (p *Policy) nextStart(h *host) Time {
-	if len(h.addrs) == 0 && !h.isFiles() || h.fresh && h.looking {
-		return 0
-	}
-	if len(h.controlRows) > 0 {
-		return p.nextControlStart(h)
-	}
-	at := p.opensAt(&h.scope)
-	if at == 0 || h.queue.len == 0 || h.active >= h.load.limit() {
-		return 0
-	}
-	at = max(at, h.pace.next)
-	if len(h.idle) > 0 {
-		return at
-	}
-	if h.url.TLS && h.active > 0 && h.queue.len == 1 && !p.draining {
+	switch {
+	case h.isFull(next):
+		return max(w.stallsAt(p.beat()), p.now+p.beat()), soon
+	case len(h.idle) > 0 || h.active == 0 || w.fixed:
+	case h.url.TLS && len(h.queue) == 1 && !p.draining:
 		// Waiting costs a row nothing, and a second handshake costs both sides much.
-		at = max(at, h.started+min(2*time.Second, p.Timeout/5))
+		at = max(at, h.started+2*p.beat())
+	case h.dialling > hostStart+int(w.best/acceptTime):
+		at = max(at, h.started+dialGap)
 	}
-	return max(at, h.load.nextOpening(p.now))
+	return at, soon
 }
 
-// nextControlStart keeps a control to the user's caps and to the pace of its host
-// and address. It need not wait for requests that hang.
-func (p *Policy) nextControlStart(h *host) Time {
-	if h.load.given && h.active >= h.load.limit() {
-		return 0
+// isFull counts the rows that went on to other hosts, as a redirect may be a refusal.
+func (h *host) isFull(next *Row) bool {
+	if h.window.fixed || next.Redirects > 0 {
+		return h.active >= h.window.limit()
 	}
-	at := max(p.allowsAt(&h.scope), h.pace.next)
-	if h.address == nil {
-		return at
-	}
-	shared := p.allowsAt(h.address)
-	if shared == 0 {
-		shared = p.now + TickInterval
-	}
-	return max(at, shared)
+	return h.active+h.redirected >= h.window.limit() && !next.isProbe()
 }
 
-// runnableOf returns how many of a host's rows can start within about a second.
-// The others are no reason to stop taking rows for other hosts.
-func (p *Policy) runnableOf(h *host) int {
-	if h.queue.len == 0 || h.waitsIn != nil || h.awaited || p.now < h.notBefore || p.inDoubt(h) {
-		return 0
+// widest passes stalledMost if a picture came since the last widening: then some URLs hang, and the host does not.
+func (h *host) widest() int {
+	if h.pictures > 0 && h.proven >= h.window.widened {
+		return h.window.most
 	}
-	each := max(h.load.duration, time.Millisecond)
-	if h.active > 0 || len(h.addrs) == 0 {
-		each = max(each, p.now-h.load.progress)
-	}
-	soon := max(float64(h.load.limit())/each.Seconds(), float64(h.load.limit()-h.active))
-	for _, rate := range [...]float64{h.throttle.rate, p.HostRate} {
-		if rate > 0 {
-			soon = min(soon, rate)
-		}
-	}
-	return min(h.queue.len, int(math.Ceil(soon)))
+	return min(stalledMost, h.window.most)
 }
 
 // inDoubt reports whether the host's latest rows have all failed or hang. They are
 // neighbours in the list, and may have more in common than their host.
 func (p *Policy) inDoubt(h *host) bool {
-	return h.trouble != nil || h.run >= suspicion || h.active > 0 && p.now-h.load.heard > max(p.moment(), 2*h.load.duration)
-}
-
-// widenCrowded reviews the hosts whose rows wait for one another.
-func (p *Policy) widenCrowded() {
-	p.crowded = slices.DeleteFunc(p.crowded, func(h *host) bool {
-		h.crowded = h.queue.len > 0 && h.active > 0
-		if h.crowded && h.active >= h.load.limit() && h.way.trouble == nil {
-			h.load.widen(p.now, p.moment(), h.proven)
-		}
-		p.touchHost(h)
-		return !h.crowded
-	})
+	stalled := h.active > 0 && p.now >= h.window.stallsAt(p.beat())
+	return stalled || h.run >= shortRun || h.breaker.isOpen()
 }
 
 // forgetHosts drops hosts that have nothing to do and nothing worth remembering,
 // once their number has doubled.
 func (p *Policy) forgetHosts() {
-	if len(p.hosts) < 2*p.hostsKept+1024 {
+	p.hostsKept -= p.hostsKept / sweepTicks
+	if len(p.hosts) < 2*p.hostsKept+sweepAbove {
 		return
 	}
 	for origin, h := range p.hosts {
-		waiting := h.queue.len + len(h.controlRows) + len(h.held) + h.controls.asking
-		busy := waiting > 0 || h.active > 0 || h.looking || h.awaited || len(h.idle) > 0
-		known := h.trouble != nil || h.throttle.rate > 0 || h.run >= suspicion || h.load.answers > 4*hostStart
-		if busy || known && p.now-h.load.progress < 12*p.Timeout || p.now < max(h.pace.next, h.notBefore, h.leftUntil) {
+		busy := len(h.queue)+h.active+h.redirected+len(h.idle)+h.held() > 0 || h.lookup != nil
+		known := h.requests > lightLoad && p.now-h.started < hostPatience*p.Timeout
+		if busy || known || p.now < max(h.pace.next, h.notBefore, h.breaker.leftUntil) {
 			continue
 		}
-		if len(h.controls.known) > 0 {
-			p.earlier.Put(origin, h.controls.known[0])
-		}
+		h.breaker = breaker{}
 		p.leaveAddress(h)
 		delete(p.hosts, origin)
 	}

@@ -1,35 +1,48 @@
 package policy
 
 import (
+	"container/list"
 	"slices"
 	"time"
 )
 
-// idleLife is how long small servers keep a connection, and it may hold one of
-// their few threads.
+// idleLife is how long small servers keep a connection, and it may hold one of their few threads.
 const idleLife = 5 * time.Second
 
 type idleConn struct {
 	conn  any
 	host  *host
 	since Time
+	place *list.Element
 }
 
-func (p *Policy) keepIdle(h *host, conn any) {
-	if conn != nil {
-		h.idle = append(h.idle, p.idle.PushBack(&idleConn{conn, h, p.now}))
+// keepIdle keeps a request's connection, unless the host has moved on to another address.
+func (p *Policy) keepIdle(t *Try) {
+	switch {
+	case t.Conn == nil:
+	case t.address != nil && !t.host.prefers(t):
+		p.out.Closes = append(p.out.Closes, t.Conn)
+	default:
+		idle := &idleConn{conn: t.Conn, host: t.host, since: p.now}
+		idle.place = p.idle.PushBack(idle)
+		t.host.idle = append(t.host.idle, idle)
 	}
+	t.Conn = nil
 }
 
 // takeIdle returns the host's newest idle connection, or nil.
 func (p *Policy) takeIdle(h *host) any {
-	last := len(h.idle) - 1
-	if last < 0 {
+	if len(h.idle) == 0 {
 		return nil
 	}
-	newest := p.idle.Remove(h.idle[last]).(*idleConn)
-	h.idle = slices.Delete(h.idle, last, last+1)
-	return newest.conn
+	return p.removeIdle(h, len(h.idle)-1)
+}
+
+func (p *Policy) removeIdle(h *host, i int) any {
+	idle := h.idle[i]
+	h.idle = slices.Delete(h.idle, i, i+1)
+	p.idle.Remove(idle.place)
+	return idle.conn
 }
 
 // trimIdle closes the connections that have idled too long, or are too many.
@@ -39,18 +52,6 @@ func (p *Policy) trimIdle(keep int) {
 		if p.idle.Len() <= keep && p.now-oldest.since <= idleLife {
 			return
 		}
-		p.idle.Remove(p.idle.Front())
-		oldest.host.idle = slices.Delete(oldest.host.idle, 0, 1)
-		p.touchHost(oldest.host)
-		p.out.Closes = append(p.out.Closes, oldest.conn)
+		p.out.Closes = append(p.out.Closes, p.removeIdle(oldest.host, 0))
 	}
-}
-
-// Close gives up every idle connection, and returns what is left of the decisions.
-// It starts nothing, and only Cancel and Abandon may come between two calls.
-func (p *Policy) Close() Decisions {
-	p.trimIdle(0)
-	out := p.out
-	p.out = Decisions{}
-	return Decisions{Verdicts: out.Verdicts, Dropped: out.Dropped, Closes: out.Closes}
 }

@@ -1,62 +1,73 @@
 package policy
 
-// A line is a heap of hosts by the age of their first rows. So rows start in the
-// list's order as far as hosts allow.
-//
-// With many cores it holds thousands, and the one lock is held while it is sorted. So it
-// is shallow, and compares without reading the hosts, which lie all over the memory.
-type line []inLine
+import (
+	"container/heap"
+	"slices"
+)
 
-type inLine struct {
-	order uint64
-	host  *host
+// A ticket is the rank and the index of a row or a host in its line.
+type ticket struct {
+	rank  Time
+	index int
 }
 
-const lineChildren = 4
+func (t *ticket) own() *ticket { return t }
 
-func (l *line) push(h *host, order uint64) {
-	*l = append(*l, inLine{})
-	l.settle(len(*l)-1, inLine{order, h})
+// A line is a heap, the lowest rank first.
+type line[T interface{ own() *ticket }] []T
+
+func (l line[T]) Len() int           { return len(l) }
+func (l line[T]) Less(i, j int) bool { return l[i].own().rank < l[j].own().rank }
+func (l *line[T]) Push(item any)     { *l = append(*l, item.(T)) }
+
+func (l line[T]) Swap(i, j int) {
+	l[i], l[j] = l[j], l[i]
+	l[i].own().index = i
+	l[j].own().index = j
 }
 
-func (l *line) remove(h *host) {
-	end := len(*l) - 1
-	last := (*l)[end]
-	(*l)[end] = inLine{}
-	*l = (*l)[:end]
-	if h.index < end {
-		l.settle(h.index, last)
+func (l *line[T]) Pop() any {
+	last := (*l)[len(*l)-1]
+	*l = slices.Delete(*l, len(*l)-1, len(*l))
+	return last
+}
+
+func (l *line[T]) add(item T, rank Time) {
+	*item.own() = ticket{rank, len(*l)}
+	heap.Push(l, item)
+}
+
+func (l *line[T]) take(index int) T { return heap.Remove(l, index).(T) }
+
+// first returns the lowest rank.
+func (l line[T]) first() Time {
+	if len(l) == 0 {
+		return never
 	}
-	h.index = -1
+	return l[0].own().rank
 }
 
-// settle moves a gap up or down to where an entry belongs, and puts it there.
-func (l line) settle(gap int, entry inLine) {
-	for gap > 0 && entry.order < l[(gap-1)/lineChildren].order {
-		parent := (gap - 1) / lineChildren
-		l.put(gap, l[parent])
-		gap = parent
+func (l line[T]) due(now Time) bool { return l.first() <= now }
+
+func (l *line[T]) extract(which func(T) bool) []T {
+	taken := extract((*[]T)(l), which)
+	for i, item := range *l {
+		item.own().index = i
 	}
-	for child := l.firstChild(gap); child < len(l) && l[child].order < entry.order; child = l.firstChild(gap) {
-		l.put(gap, l[child])
-		gap = child
-	}
-	l.put(gap, entry)
+	heap.Init(l)
+	return taken
 }
 
-// firstChild returns the oldest of a place's children, or a place past the end.
-func (l line) firstChild(parent int) int {
-	start := parent*lineChildren + 1
-	first := start
-	for i := start + 1; i < min(start+lineChildren, len(l)); i++ {
-		if l[i].order < l[first].order {
-			first = i
+// extract takes some items out of a slice.
+func extract[T any](from *[]T, which func(T) bool) (taken []T) {
+	*from = slices.DeleteFunc(*from, func(item T) bool {
+		take := which(item)
+		if take {
+			taken = append(taken, item)
 		}
-	}
-	return first
+		return take
+	})
+	return taken
 }
 
-func (l line) put(index int, entry inLine) {
-	l[index] = entry
-	entry.host.index = index
-}
+func all[T any](T) bool { return true }

@@ -12,26 +12,19 @@ import (
 // resolver, which knows their true lifetime.
 const addressLife = 10 * time.Second
 
-// names is what DNS has said of a host, or of its proxy.
+// names is what DNS has said of a host, or of its proxy. A lookup is a row of our own, in DNS's scope.
 type names struct {
-	addrs     []netip.Addr
-	firstAddr int  // the one to try first
-	lookAt    Time // when to ask again
-	looking   bool // a lookup is under way
-	awaited   bool // a failed one waits for its verdict
-	fresh     bool // the next must pass the cache by
-	missing   *Try // the failure that stands until lookAt
-	stuck     Time // since when trouble on this machine has kept it from asking
+	addrs     []netip.Addr // sorted
+	firstAddr int          // the one to try first
+	addrWorks bool         // that one has given a picture
+	lookedUp  Time         // last
+	suspect   bool         // they may be from an outage, in which DNS led to a login page
+	lookup    *Row         // that has yet to end
+	lookupDue bool         // it waits for its turn
+	missing   *Verdict     // that stands for addressLife
 }
 
-// suspectAddresses has DNS asked again before the next request: in an outage it
-// may have led to a login page.
-func (h *host) suspectAddresses() {
-	if len(h.addrs) > 0 {
-		h.lookAt = 0
-		h.fresh = true
-	}
-}
+func (h *host) hasAddresses() bool { return h.isFiles() || len(h.addrs) > 0 && !h.suspect }
 
 // Loopback returns the addresses of localhost.
 func Loopback() []netip.Addr {
@@ -51,176 +44,96 @@ func knownAddresses(name weburl.URL) []netip.Addr {
 // reviewAddresses looks a host up while its rows wait their turn. Addresses that
 // are merely old stay in use meanwhile, and if DNS fails.
 func (p *Policy) reviewAddresses(h *host) {
-	if h.isFiles() || h.looking {
-		return
-	}
-	if addrs := knownAddresses(h.dialled); addrs != nil {
-		h.fresh = false
-		if h.addrs == nil {
-			p.setAddresses(h, addrs)
-		}
-		return
-	}
+	current := p.now < h.lookedUp+addressLife && !h.suspect
 	switch {
-	case len(h.controlRows) > 0 && len(h.addrs) == 0:
-		p.lookUp(h, true)
-	case h.awaited || h.waitsIn == p.dns:
-	case p.now < h.lookAt && h.missing != nil:
-		p.failQueue(h)
-	case p.now < h.lookAt && len(h.addrs) == 0:
-		p.alarmHost(h, h.lookAt)
-	case p.now < h.lookAt:
-	case p.dns.trouble != nil && len(h.addrs) == 0:
-		p.joinLine(p.dns, h)
+	case h.isFiles() || h.lookup != nil:
+	case current && h.missing != nil:
+		for _, r := range h.queue.extract(all) {
+			p.finish(Verdict{Row: r, Try: h.missing.Try, Unconfirmed: h.missing.Unconfirmed})
+		}
+	case current:
+	case knownAddresses(h.dialled) != nil:
+		h.lookedUp = p.now
+		p.setAddresses(h, knownAddresses(h.dialled))
 	default:
-		p.lookUp(h, h.fresh)
+		h.lookup = &Row{first: &Target{URL: h.dialled}, lookupOf: h}
+		p.enqueueLookup(h.lookup)
 	}
 }
 
-func (p *Policy) lookUp(h *host, fresh bool) {
-	h.looking = true
-	p.lookups++
-	p.out.Lookups = append(p.out.Lookups, &Try{
-		Name: h.dialled.Host, Fresh: fresh, ToProxy: h.way != p.ways[Direct],
-		host: h, started: p.now,
-	})
+func (p *Policy) enqueueLookup(r *Row) {
+	h := r.lookupOf
+	if r.isProbe() || len(h.addrs) > 0 {
+		p.lookUp(r)
+		return
+	}
+	h.lookupDue = true
+	p.touch(h)
 }
 
-// checkDNS is DNS's control. Without a target it only asks whether DNS answers.
-func (p *Policy) checkDNS(target *Target, known bool) {
-	t := &Try{Row: &Row{first: target, checks: p.dns, known: known}, Target: target, Fresh: true, Check: true, started: p.now}
-	if target != nil {
-		t.Name = target.URL.Host
+func (p *Policy) lookUp(r *Row) {
+	t := &Try{Row: r, Target: r.first, Name: r.first.URL.Host, Check: r.IsControl(), host: r.lookupOf, way: p.dns, started: p.now, dials: true}
+	t.Fresh = r.last != nil || t.Check || p.dns.breaker.isOpen()
+	if h := t.host; h != nil {
+		t.Fresh = t.Fresh || h.suspect
+		t.ToProxy = h.way != p.sides[Direct]
+		t.HeadWait = p.shortWait(r, h)
+		h.lookupDue = false
+		h.lookedUp = p.now
+		p.touch(h)
 	}
 	p.lookups++
+	p.enter(p.dns, t)
 	p.out.Lookups = append(p.out.Lookups, t)
 }
 
 // Resolved takes in a lookup that has ended.
 func (p *Policy) Resolved(t *Try, now Time) {
 	p.now = now
-	p.lastBusy = now
-	p.lookups--
 	t.ended = now
-	if t.Check {
-		p.checkEnded(t)
-		return
-	}
+	t.provenBy = now
+	p.lookups--
+	p.leaveScope(p.dns, t)
 	h := t.host
-	h.looking = false
-	p.touchHost(h)
-	if t.Kind != Ours {
-		h.stuck = 0
-	}
-	if t.Kind == Picture {
-		p.found(t)
-		return
-	}
-	p.failControls(h, t)
 	switch {
+	case t.Kind == Picture && t.ToProxy:
+		p.finish(Verdict{Row: t.Row, Try: t})
+	case t.Kind == Picture:
+		p.succeeded(t)
+	case t.Check:
+		p.failed(t)
 	case len(h.addrs) > 0:
-		h.lookAt = now + addressLife
-		h.fresh = false
-	case h.queue.len == 0 || h.awaited:
+		h.suspect = false
+		p.forget(t.Row)
 	case t.Kind == Ours && t.ToProxy:
-		h.lookAt = now + p.postpone(&h.stuck, t.Err, waitNetwork)
+		p.postpone(t, waitNetwork)
 	case t.Kind == Ours:
-		h.lookAt = now + p.postpone(&h.stuck, t.Err, waitDNS)
+		p.postpone(t, waitDNS)
 	default:
-		h.awaited = true
-		p.dns.evidence.note(t, now)
-		t.pathRoom[0] = p.dns
-		p.await(t, t.pathRoom[:1])
+		p.failed(t)
 	}
 }
 
-func (p *Policy) found(t *Try) {
-	h := t.host
-	h.lookAt = p.now + addressLife
-	h.fresh = false
+// setAddresses also joins a host to the scope of its address, for which the least stands.
+func (p *Policy) setAddresses(h *host, found []netip.Addr) {
+	addrs := slices.SortedFunc(slices.Values(found), netip.Addr.Compare)
+	h.suspect = false
 	h.missing = nil
-	p.setAddresses(h, t.Found)
-	if t.ToProxy {
+	if slices.Equal(addrs, h.addrs) {
 		return
 	}
-	// What a cache may have answered shows nothing about now, but makes a control.
-	if t.Fresh {
-		t.Target = &Target{URL: h.url}
-		p.prove(p.dns, t)
-	} else if p.dns.pictures < sharedControls || p.random.IntN(16) == 0 {
-		p.dns.pictures++
-		p.dns.controls.remember(control{target: &Target{URL: h.url}}, false)
-	}
-}
-
-func (p *Policy) checkEnded(t *Try) {
-	seen := p.dns.evidence
-	seen.down = t.Kind == Ours
-	seen.contact = seen.contact || !seen.down
-	if t.Kind == Picture {
-		p.prove(p.dns, t)
-	}
-	p.controlEnded(t)
-}
-
-// failControls ends the controls that waited for a lookup which failed.
-func (p *Policy) failControls(h *host, lookup *Try) {
-	if len(h.addrs) > 0 {
-		return
-	}
-	for _, r := range h.controlRows {
-		r.known = false // what failed is not the way
-		p.controlEnded(&Try{Row: r, Outcome: lookup.Outcome, host: h, started: lookup.started, ended: p.now})
-	}
-	h.controlRows = nil
-}
-
-func (p *Policy) lookAgain(h *host) {
-	h.awaited = false
-	h.fresh = true
-	h.lookAt = 0
-	p.touchHost(h)
-}
-
-// lookupFailed acts on a failure from a time when DNS worked. It must come twice,
-// the second time past the cache, which may hold what was said in an outage.
-func (p *Policy) lookupFailed(t *Try) {
-	h := t.host
-	if !t.Fresh || len(h.addrs) > 0 {
-		p.lookAgain(h)
-		return
-	}
-	h.awaited = false
-	h.fresh = false
-	h.missing = t
-	h.lookAt = p.now + addressLife
-	p.touchHost(h)
-}
-
-func (p *Policy) failQueue(h *host) {
-	for h.queue.len > 0 {
-		p.queued--
-		p.finish(Verdict{Row: h.queue.take(0), Try: h.missing, Unconfirmed: p.unconfirmed(h.missing)})
-	}
-}
-
-// setAddresses also joins a host to the scope of its address. Names that share a
-// set of addresses get them in any order, so the least stands for the set.
-func (p *Policy) setAddresses(h *host, addrs []netip.Addr) {
 	h.addrs = addrs
-	if h.way != p.ways[Direct] || h.address != nil && h.address == p.wikimedia {
-		return
-	}
-	key := netip.AddrPortFrom(slices.MinFunc(addrs, netip.Addr.Compare), h.url.Port)
-	if h.address != nil && key == h.addressKey {
+	h.firstAddr = slices.Index(addrs, found[0])
+	h.addrWorks = false
+	if h.way != p.sides[Direct] || h.address != nil && h.address == p.wikimedia {
 		return
 	}
 	p.leaveAddress(h)
-	if p.addresses[key] == nil {
-		p.addresses[key] = &scope{name: "the server of " + h.url.Host + " and other names"}
+	h.addressKey = netip.AddrPortFrom(addrs[0], h.url.Port)
+	if p.addresses[h.addressKey] == nil {
+		p.addresses[h.addressKey] = &scope{name: "the server of " + h.name, window: sharedWindow()}
 	}
-	h.address = p.addresses[key]
-	h.addressKey = key
+	h.address = p.addresses[h.addressKey]
 	h.address.names++
 }
 
@@ -232,5 +145,32 @@ func (p *Policy) leaveAddress(h *host) {
 	if h.address.names == 0 {
 		delete(p.addresses, h.addressKey)
 	}
-	h.address = nil
+}
+
+func (h *host) prefers(t *Try) bool { return t.Addrs[t.Addr] == h.addrs[h.firstAddr] }
+
+// chooseAddress keeps to an address that gives pictures, and else moves on after a failure,
+// since one of a name's addresses may be stale. A refusal is never taken elsewhere.
+func (p *Policy) chooseAddress(t *Try) {
+	h := t.host
+	if len(h.addrs) < 2 || !slices.Equal(t.Addrs, h.addrs) {
+		return
+	}
+	chosen := h.firstAddr
+	inDoubt := !h.addrWorks || h.breaker.isOpen()
+	mayBeStale := t.Kind >= Gone && t.Kind <= Silence && !t.Kind.isRefusal()
+	switch {
+	case t.Kind <= Unwanted && (inDoubt || t.Addr != t.FirstAddr):
+		chosen = t.Addr
+		h.addrWorks = true
+	case mayBeStale && inDoubt && t.FirstAddr == h.firstAddr:
+		chosen = (t.Addr + 1) % len(h.addrs)
+		h.addrWorks = false
+	case t.Answered && t.Addr != t.FirstAddr: // those before it could not be reached
+		chosen = t.Addr
+	}
+	for chosen != h.firstAddr && len(h.idle) > 0 {
+		p.out.Closes = append(p.out.Closes, p.takeIdle(h))
+	}
+	h.firstAddr = chosen
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"time"
 )
@@ -8,80 +9,54 @@ import (
 // Some trouble is plainly ours, and needs no control: no descriptors, no proxy, no
 // DNS server, or a guard that refuses every row.
 
+// shortageCut leaves this share of the requests that were open when the machine ran short.
+const shortageCut = 0.9
+
 // postponed is the latest such trouble.
 type postponed struct {
 	at, told Time
-	what     string // for Bottleneck
+	what     string // for Status
 }
 
-// postpone returns how long to wait before trying again. That never fails a row; if
-// it lasts, it stops the run.
-func (p *Policy) postpone(since *Time, trouble error, what string) time.Duration {
-	if *since == 0 {
-		*since = p.now
-	}
+// postpone has a row wait. That never fails it; if it lasts, it stops the run.
+func (p *Policy) postpone(t *Try, what string) {
+	r := t.Row
+	r.stuck = cmp.Or(r.stuck, p.now)
 	p.postponed.at = p.now
 	p.postponed.what = what
-	stuck := p.now - *since
+	stuck := p.now - r.stuck
 	switch {
 	case stuck > p.patience(p.anyWayWorked()):
-		p.stop(trouble)
+		p.out.Stop = cmp.Or(p.out.Stop, t.Err)
 	case stuck > 0 && p.now-p.postponed.told > time.Minute:
 		p.postponed.told = p.now
-		p.notify("waiting: " + trouble.Error())
+		p.notify("waiting: " + t.Err.Error())
 	}
-	return min(2*TickInterval+stuck, time.Second)
+	p.delayed.add(r, p.now+min(2*TickInterval+stuck, time.Second))
 }
 
-func (p *Policy) postponeRow(t *Try) {
+func (p *Policy) postponeRequest(t *Try) {
 	if t.Shortage {
-		p.tuner.ranShort = p.now
 		p.trimIdle(0)
 	}
-	p.tuner.cut(p.inFlight*9/10, 1)
+	t.way.window.cut(float64(p.inFlight) * shortageCut)
 	if p.inFlight == 0 { // even one at a time fails
 		p.pace.next = max(p.pace.next, p.now+2*TickInterval)
 	}
-	wait := p.postpone(&t.Row.history().stuck, t.Err, waitNetwork)
-	p.delay(t.Row, wait)
+	p.postpone(t, waitNetwork)
 }
 
 // guardWatch holds the rows that the guard refuses, for as long as it has refused
 // all: then the option is more likely wrong than the list.
 type guardWatch struct {
 	passed bool
-	held   []Verdict
-	since  Time
+	held   []*Try
 }
 
 // Forbid takes in a new row whose URL the guard refuses.
-func (p *Policy) Forbid(r *Row, now Time) {
-	p.now = now
+func (p *Policy) Forbid(r *Row, cause string, now Time) {
 	p.rows++
-	if !p.guard.holds(r, nil) {
-		p.finish(Verdict{Row: r})
-	}
-}
-
-func (g *guardWatch) holds(r *Row, t *Try) bool {
-	if g.passed || r.IsControl() {
-		return false
-	}
-	g.held = append(g.held, Verdict{Row: r, Try: t})
-	return true
-}
-
-func (p *Policy) guardPassed() {
-	p.guard.passed = true
-	p.finishForbidden()
-}
-
-func (p *Policy) finishForbidden() {
-	for _, verdict := range p.guard.held {
-		p.finish(verdict)
-	}
-	p.guard.held = nil
-	p.guard.since = 0
+	p.guard.held = append(p.guard.held, &Try{Outcome: Outcome{Kind: Forbidden, Cause: cause}, Row: r, ended: now})
 }
 
 func (p *Policy) reviewGuard() {
@@ -89,16 +64,15 @@ func (p *Policy) reviewGuard() {
 	if len(g.held) == 0 {
 		return
 	}
-	if g.since == 0 {
-		g.since = p.now
-	}
-	last := p.draining && p.rows == len(g.held)
+	isLast := p.draining && p.rows == len(g.held)
 	switch {
-	case !last && p.now-g.since < p.Timeout:
-	case len(g.held) >= p.finished && !p.AssumeOnline:
-		p.stop(errors.New("every row leads to an address that is not allowed, such as a private one; " +
-			"if these servers are yours, give --allow_addresses private, or their CIDR"))
+	case !g.passed && !isLast && p.now-g.held[0].ended < p.Timeout:
+	case !g.passed && len(g.held) >= p.finished && !p.AssumeOnline:
+		p.out.Stop = errors.New("every row leads to an address that is not allowed, such as a private one; " +
+			"if these servers are yours, give --allow_addresses private, or their CIDR")
 	default:
-		p.finishForbidden()
+		for _, t := range extract(&g.held, all) {
+			p.finish(Verdict{Row: t.Row, Try: t})
+		}
 	}
 }

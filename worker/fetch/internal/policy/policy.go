@@ -2,18 +2,17 @@
 // that failed. Events and the time go in, and decisions come out. It has no
 // goroutine, socket or clock, so one seed replays a whole run.
 //
-// One idea underlies the verdicts: a failure counts only once something shows
-// that the way to the row worked at the time. That way leads through scopes: the
-// host, its address, and our own side. Each scope holds the failure until a later
-// request through it brings a picture. If none comes it asks a control, a URL that
-// gave a picture before. If that fails too the scope is in trouble: it pauses, and
-// no failure from that time counts.
+// A failure is laid on one scope: its host, the address that names share, DNS or our
+// own link. Every scope has the same three parts. A second look at a sample of its
+// failures tells dead rows from a limit, a limiter finds the rate that it allows, and
+// a breaker pauses it when far more fails than usual.
 package policy
 
 import (
 	"container/list"
 	"math/rand/v2"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
@@ -24,23 +23,22 @@ import (
 // stand for never.
 type Time = time.Duration
 
-// Epoch is a fit first reading of such a clock.
-const Epoch Time = 10 * 365 * 24 * time.Hour
+const (
+	// Epoch is a fit first reading of such a clock.
+	Epoch Time = 10 * 365 * 24 * time.Hour
+	never Time = 20 * Epoch
+)
 
 // Decisions is what the caller must do next. Its slices are the caller's.
 type Decisions struct {
 	Starts   []*Try    // requests to make; each comes back through Ended
 	Lookups  []*Try    // names to resolve; each comes back through Resolved
 	Verdicts []Verdict // rows that are finished
-	Dropped  []*Try    // pages that no verdict will carry
 	Closes   []any     // idle connections to close, before the Starts
 	Notices  []string
-	// Scout asks for URLs from elsewhere in the job, to be given to Suggest.
-	Scout bool
-	// Stop says that trouble on our side has lasted, and the run must end.
-	Stop error
-	// Wake is when Decide has more to do even without an event, or 0.
-	Wake Time
+	Explore  bool  // URLs from elsewhere in the job are wanted, through Suggest
+	Stop     error // trouble on our side has lasted, and the run must end
+	Wake     Time  // when Decide has more to do even without an event, or 0
 }
 
 // Room is what the machine has to spare.
@@ -62,37 +60,32 @@ type Policy struct {
 	room   Room
 
 	rows, finished    int // not done, and done
-	queued, runnable  int // rows in hosts' queues, and those of them that can start soon
+	runnable          int // rows that can start soon
 	inFlight, lookups int
-	lastBusy          Time // when a request or a lookup last ended
-	quota             int  // the rows that may wait before the next tick
+	mayWait           int // the rows that may wait before the next tick
 	draining          bool
-	sequence          uint64
+	slowest           time.Duration // the longest recent wait for a picture's head
 
 	hosts     map[weburl.Origin]*host
 	hostsKept int                                 // by the last sweep
-	earlier   *recent.Map[weburl.Origin, control] // of hosts that are not in hosts
+	earlier   *recent.Map[weburl.Origin, *Target] // controls of hosts that are not in hosts
 	addresses map[netip.AddrPort]*scope
 	wikimedia *scope
-	ways      [wayCount]*scope
+	sides     [wayCount + 1]*scope // the ways, and DNS
 	dns       *scope
-	troubled  []*scope            // hosts and addresses
-	holding   map[*scope]struct{} // scopes that hold failures
+	watched   []*scope // those with an open breaker or held failures
+	gated     []*scope // those with a line
 
-	changedHosts  []*host
-	changedScopes []*scope
-	ready         line
-	reopened      []*scope // whose lines may move
-	crowded       []*host  // whose rows wait for one another
-	alarms        alarms
-	idle          list.List // of *idleConn, the oldest first
-	watched       list.List // of *Try: open requests that may get a stand-in, the oldest first
-	pace          pacer
-	tuner         tuner
+	ready, sleeping line[*host] // by their first rows, and by the time to wake
+	changed         []*host
+	delayed         line[*Row] // by the time that they are due
+	idle            list.List  // of *idleConn, the oldest first
+	pace            pacer      // to the user's cap
 
-	guard     guardWatch
-	postponed postponed
-	scouts    []*Target
+	guard       guardWatch
+	postponed   postponed
+	suggestions []*Target
+	toldReferer bool
 }
 
 // New returns a Policy whose choices follow from the seed.
@@ -101,15 +94,16 @@ func New(settings Settings, seed uint64) *Policy {
 		Settings:  settings,
 		random:    rand.New(rand.NewPCG(seed, 0)),
 		hosts:     map[weburl.Origin]*host{},
-		earlier:   recent.New[weburl.Origin, control](earlierHosts),
+		earlier:   recent.New[weburl.Origin, *Target](earlierHosts),
 		addresses: map[netip.AddrPort]*scope{},
-		holding:   map[*scope]struct{}{},
-		dns:       newSide("DNS"),
-		ways:      [wayCount]*scope{newSide("the network"), newSide("the proxy"), newSide("the proxy")},
+		wikimedia: newWikimedia(&settings),
+		mayWait:   settings.backlog(),
 	}
-	p.quota = p.backlog()
-	p.tuner = newTuner(&p.Settings)
-	p.wikimedia = newWikimedia(&p.Settings)
+	for i, name := range [...]string{"the network", "the proxy", "the proxy", "DNS"} {
+		p.sides[i] = &scope{name: name, side: &side{}, window: settings.linkWindow()}
+	}
+	p.dns = p.sides[wayCount]
+	p.dns.window = sharedWindow()
 	return p
 }
 
@@ -119,97 +113,113 @@ func (p *Policy) Add(r *Row, now Time) {
 	p.rows++
 	r.first = r.At
 	r.added = now
-	p.enqueue(r, back)
+	p.enqueue(r)
 }
 
 // Continue takes back a row that Ended left with the caller.
 func (p *Policy) Continue(r *Row, now Time) {
 	p.now = now
-	p.enqueue(r, front)
+	p.enqueue(r)
 }
 
 // Withdraw forgets a row that Ended left with the caller.
 func (p *Policy) Withdraw(r *Row, now Time) {
 	p.now = now
-	if r.IsControl() {
-		p.controlEnded(&Try{Row: r, Outcome: Outcome{Kind: Broken}, started: now, ended: now})
-		return
+	p.forget(r)
+}
+
+// Abandon takes in a request that the caller cut short, and forgets its row.
+func (p *Policy) Abandon(t *Try, now Time) {
+	p.release(t, now)
+	p.forget(t.Row)
+}
+
+// Cancel forgets the waiting rows that are no longer wanted, and returns them.
+// Rows with an open request are not among them: those end through Abandon.
+func (p *Policy) Cancel(unwanted func(*Row) bool, now Time) []*Row {
+	p.now = now
+	isUnwanted := func(r *Row) bool { return !r.isOurs() && unwanted(r) }
+	cancelled := p.delayed.extract(isUnwanted)
+	for _, h := range p.hosts {
+		cancelled = append(cancelled, h.queue.extract(isUnwanted)...)
+		p.touch(h)
 	}
-	p.rows--
+	holdsUnwanted := func(t *Try) bool { return isUnwanted(t.Row) }
+	tries := extract(&p.guard.held, holdsUnwanted)
+	for _, s := range slices.Concat(p.watched, p.sides[:]) {
+		tries = append(tries, s.takeHeld(holdsUnwanted)...)
+	}
+	for _, t := range tries {
+		cancelled = append(cancelled, t.Row)
+	}
+	for _, r := range cancelled {
+		p.forget(r)
+	}
+	return cancelled
 }
 
 // SetDraining says whether no more rows are coming for now, so that nothing is
-// held back for evidence or company from later ones.
+// held back for what later ones may show.
 func (p *Policy) SetDraining(draining bool) {
-	if p.draining == draining {
-		return
+	if draining && !p.draining {
+		for _, h := range p.sleeping {
+			p.touch(h)
+		}
 	}
 	p.draining = draining
-	for _, h := range p.crowded {
-		p.touchHost(h)
-	}
 }
 
 // Decide returns all that follows from the events so far.
 func (p *Policy) Decide(now Time, room Room) Decisions {
 	p.now = now
 	p.room = room
-	p.ringAlarms()
-	for more := true; more; more = len(p.changedScopes)+len(p.changedHosts) > 0 {
-		p.reviewChanges()
-		p.dispatch()
+	for p.delayed.due(now) {
+		p.enqueue(p.delayed.take(0))
 	}
+	for p.sleeping.due(now) {
+		p.touch(p.sleeping[0])
+		p.sleeping[0].leaveLine()
+	}
+	p.dispatch()
 	out := p.out
 	p.out = Decisions{}
 	out.Wake = p.nextWake()
 	return out
 }
 
-func (p *Policy) reviewChanges() {
-	for len(p.changedScopes)+len(p.changedHosts) > 0 {
-		for i := 0; i < len(p.changedScopes); i++ { // a review may add more
-			s := p.changedScopes[i]
-			s.changed = false
-			p.reviewScope(s)
-		}
-		p.changedScopes = p.changedScopes[:0]
-		for i := 0; i < len(p.changedHosts); i++ {
-			h := p.changedHosts[i]
-			h.changed = false
-			p.reviewHost(h)
-		}
-		p.changedHosts = p.changedHosts[:0]
-	}
-}
-
 // Tick does what depends on time passing rather than on an event. Call it every
-// TickInterval.
-func (p *Policy) Tick(now Time, load Load) {
+// TickInterval, with the number of requests that are in their bodies.
+func (p *Policy) Tick(now Time, reading int) {
 	p.now = now
-	p.quota = p.rows + p.Outside - p.inFlight + p.backlog()
-	p.widenCrowded()
+	p.mayWait = p.waiting() + p.backlog()
 	p.trimIdle(p.maxIdle())
 	p.forgetHosts()
-	p.tuner.tick(sample{Load: load, at: now, inFlight: p.inFlight})
 	p.reviewGuard()
-	p.overlapLastTries()
-	for _, s := range p.sides() {
-		if len(s.held) > 0 {
-			p.touch(s)
+	for _, s := range p.gated {
+		isOurLink := s.side != nil && reading > s.active/2
+		if s.active >= s.window.limit() && !isOurLink {
+			s.window.widen(now, p.beat(), s.window.most)
 		}
 	}
-}
-
-func (p *Policy) sides() [wayCount + 1]*scope {
-	return [...]*scope{p.ways[Direct], p.ways[Relay], p.ways[Tunnel], p.dns}
-}
-
-func (p *Policy) notify(message string) {
-	p.out.Notices = append(p.out.Notices, message)
-}
-
-func (p *Policy) stop(err error) {
-	if p.out.Stop == nil {
-		p.out.Stop = err
+	for i := 0; i < len(p.watched); i++ { // a review may add more
+		p.review(p.watched[i])
+	}
+	p.watched = slices.DeleteFunc(p.watched, func(s *scope) bool {
+		s.watched = s.breaker.isOpen() || s.held() > 0
+		return !s.watched
+	})
+	for _, s := range p.sides {
+		p.reviewSide(s)
 	}
 }
+
+// Close gives up every idle connection, and returns what is left of the decisions.
+// It starts nothing, and only Cancel and Abandon may come between two calls.
+func (p *Policy) Close() Decisions {
+	p.trimIdle(0)
+	out := p.out
+	p.out = Decisions{}
+	return Decisions{Verdicts: out.Verdicts, Closes: out.Closes}
+}
+
+func (p *Policy) notify(message string) { p.out.Notices = append(p.out.Notices, message) }

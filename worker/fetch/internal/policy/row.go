@@ -8,116 +8,71 @@ import (
 
 // A Target is a URL to ask. It never changes, so rows and controls share it.
 type Target struct {
-	URL    weburl.URL // with no host for a local file
-	Local  bool       // the row named loopback itself, and so did each redirect
-	Abroad bool       // a redirect left the row's host, so credentials stay behind
+	URL       weburl.URL // with no host for a local file
+	Local     bool       // the row named loopback itself, and so did each redirect
+	Anonymous bool       // it is not the row's own host, so credentials stay behind
 }
 
-// A Row is one row on its way, or one asking of a control. At any time it is in
-// one place: a host's queue, a try, a scope's held failures, an alarm, or with
-// the caller.
+// A Row is a row of the list on its way, or one of our own: a lookup or a control. At any
+// time it is in one place: a line, a try, a scope's held failures, or with the caller.
 type Row struct {
-	Data      any     // the caller's; nil in a control
+	Data      any     // the caller's; nil in our own
 	At        *Target // after the redirects so far
 	Redirects int
 
-	first    *Target
-	spent    time.Duration // on the redirects so far
-	added    Time
-	sequence uint64
-	past     *past // nil until it has failed
+	ticket
+	first  *Target
+	origin *host         // that redirected it to another, and keeps its place meanwhile
+	spent  time.Duration // on the redirects so far
+	added  Time
 
-	checks *scope // the scope that it is a control of
-	known  bool   // as a control, it has given a picture
-	beside *Try   // the request of another row, for whose last try it stands in
+	lookupOf  *host
+	controlOf *scope
+	lookOf    *sample // while it is asked for a second look
+
+	last            *Try          // its latest failure
+	failures, alike int           // in all, and the latest with one cause
+	retries         int           // of the user's
+	voids           int           // failures that did not count
+	waited          time.Duration // for Retry-After, in all
+	stuck           Time          // since when trouble on this machine has kept it from starting
 }
 
-// IsControl reports whether the policy made the row. Only the start of its body matters.
-func (r *Row) IsControl() bool { return r.checks != nil || r.beside != nil }
+// First returns the row's URL before any redirect.
+func (r *Row) First() *Target { return r.first }
 
-// past is what a row has been through. Each count has a bound, so every row ends.
-type past struct {
-	last *Try // its latest failure
+// IsControl reports whether the row only asks if a URL still works, so that the start of its body will do.
+func (r *Row) IsControl() bool { return r.controlOf != nil }
 
-	counted   int // failures that were shown to be its own
-	alike     int // the latest of them that were of one kind
-	kind      Kind
-	retries   int  // those of them that used one of the user's retries
-	ofOurLoad int  // those that our own load may have caused
-	outages   int  // spells of trouble that it met
-	lastSpell Time // the start of the latest
+func (r *Row) isOurs() bool { return r.IsControl() || r.lookupOf != nil }
 
-	waited time.Duration // for Retry-After, in all
-	stuck  Time          // since when trouble on this machine has kept it from starting
+// isProbe reports whether the row goes first, and past breakers and windows.
+func (r *Row) isProbe() bool { return r.IsControl() || r.lookOf != nil }
 
-	refusal         *Try // its latest
-	picturesAtFirst int  // what that host had served by its first refusal
-}
-
-func (r *Row) history() *past {
-	if r.past == nil {
-		r.past = &past{}
+// settle frees what a row holds until the last of its redirects has ended.
+func (p *Policy) settle(r *Row) {
+	if r.origin != nil {
+		r.origin.redirected--
+		p.touch(r.origin)
+		r.origin = nil
 	}
-	return r.past
-}
-
-// rowQueue is a ring of rows.
-type rowQueue struct {
-	ring       []*Row // its length is a power of two
-	start, len int
-}
-
-func (q *rowQueue) at(i int) **Row { return &q.ring[(q.start+i)&(len(q.ring)-1)] }
-
-func (q *rowQueue) makeRoom() {
-	if q.len < len(q.ring) {
-		return
+	if r.lookOf != nil {
+		r.lookOf.looking--
+		r.lookOf = nil
 	}
-	ring := make([]*Row, max(2*q.len, 2))
-	for i := range q.len {
-		ring[i] = *q.at(i)
-	}
-	q.ring = ring
-	q.start = 0
 }
 
-func (q *rowQueue) pushBack(r *Row) {
-	q.makeRoom()
-	*q.at(q.len) = r
-	q.len++
-}
-
-func (q *rowQueue) pushFront(r *Row) {
-	q.makeRoom()
-	q.start--
-	q.len++
-	*q.at(0) = r
-}
-
-// take removes a row. Unless it is the first, the last takes its place.
-func (q *rowQueue) take(i int) *Row {
-	r := *q.at(i)
-	q.len--
-	if i == 0 {
-		*q.at(0) = nil
-		q.start++
-	} else {
-		*q.at(i) = *q.at(q.len)
-		*q.at(q.len) = nil
+// forget is the last step of any row.
+func (p *Policy) forget(r *Row) {
+	p.settle(r)
+	switch {
+	case r.IsControl():
+		r.controlOf.controls.asking--
+	case r.lookupOf != nil:
+		r.lookupOf.lookup = nil
+		p.touch(r.lookupOf)
+	default:
+		p.rows--
+		p.finished++
 	}
-	if q.len == 0 && len(q.ring) > 64 {
-		q.ring = nil
-	}
-	return r
-}
-
-// removeIf keeps the order of the rest, and returns how many went.
-func (q *rowQueue) removeIf(remove func(*Row) bool) int {
-	before := q.len
-	for range before {
-		if r := q.take(0); !remove(r) {
-			q.pushBack(r)
-		}
-	}
-	return before - q.len
 }

@@ -12,32 +12,12 @@ func eachDistance(t *testing.T, scenario func(t *testing.T, w *web, latency time
 	t.Helper()
 	for _, latency := range []time.Duration{2 * time.Millisecond, 100 * time.Millisecond} {
 		t.Run(latency.String(), func(t *testing.T) { scenario(t, newWeb(1), latency) })
+		t.Run(latency.String()+" with a long tail", func(t *testing.T) {
+			w := newWeb(1)
+			w.longTails = true
+			scenario(t, w, latency)
+		})
 	}
-}
-
-// tally counts a job's rows.
-type tally struct{ live, fetched, retryable, unasked, refusals int }
-
-func (j *job) tally() tally {
-	var n tally
-	for row, r := range j.records {
-		if j.isLive(row) {
-			n.live++
-		}
-		if r.success {
-			n.fetched++
-		}
-		if r.retryable {
-			n.retryable++
-		}
-		if r.done && !r.asked {
-			n.unasked++
-		}
-	}
-	for _, s := range j.sites {
-		n.refusals += s.refusals
-	}
-	return n
 }
 
 // finish downloads, and wants the job to end with no fault.
@@ -50,7 +30,7 @@ func finish(t *testing.T, j *job) tally {
 		t.Fatal(err, j.faults)
 	}
 	n := j.tally()
-	t.Logf("%+v in %v, %d requests, %d controls", n, (j.now - Epoch).Round(time.Second), j.requests, j.controls)
+	t.Logf("%+v in %v, %d requests, %d controls", n, (j.now - Epoch).Round(time.Second/10), j.requests, j.controls)
 	return n
 }
 
@@ -90,7 +70,7 @@ func TestPathsThatAlwaysRefuseDoNotSlowTheirHost(t *testing.T) {
 			eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {
 				s := w.newSite(latency)
 				for range 5000 {
-					w.addLinks(s, 1, pick(w.random, picture, picture, picture, picture, bad))
+					w.addLinks(s, 1, oneOf(w.random, picture, picture, picture, picture, bad))
 				}
 				j := newJob(w)
 				n := fetchAll(t, j, time.Minute)
@@ -119,7 +99,7 @@ func TestRateLimits(t *testing.T) {
 		"403":              {rate: 30, burst: 30, reply: forbidden},
 		"429, no burst":    {rate: 30, burst: 1, reply: tooMany},
 		"503, Retry-After": {rate: 30, burst: 30, reply: unavailable, retryAfter: time.Second},
-		"a renewed ban":    {rate: 30, burst: 30, reply: tooMany, ban: 5 * time.Second},
+		"a renewed ban":    {rate: 30, burst: 30, reply: tooMany, ban: 5 * time.Second, renews: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {
@@ -158,7 +138,7 @@ func TestNamesThatShareAnAddressShareItsRate(t *testing.T) {
 				first, shared := w.newSite(latency), &limit{rate: 100, burst: 100, reply: tooMany}
 				for range 2000 {
 					s := w.newSite(latency)
-					s.addr, s.limit = first.addr, shared
+					s.addrs, s.limit = first.addrs, shared
 					if order == "in turn" {
 						w.addLinks(s, 1, picture)
 					} else {
@@ -182,7 +162,7 @@ func TestTheOnlyHostIsAwayFor45Seconds(t *testing.T) {
 		t.Run(from.String(), func(t *testing.T) {
 			eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {
 				s := w.newSite(latency)
-				s.away = spell{Epoch + from, Epoch + from + 45*time.Second, unavailable}
+				s.away = outage{Epoch + from, Epoch + from + 45*time.Second, unavailable}
 				w.addLinks(s, 70_000, picture) // more than may wait
 				fetchAll(t, newJob(w), 3*time.Minute)
 			})
@@ -203,7 +183,7 @@ func TestAShortOutageLosesNoRow(t *testing.T) {
 				w := newWeb(1)
 				w.addCrawl(6000, 100*time.Millisecond)
 				w.shuffle()
-				w.outages = []spell{{Epoch + from, Epoch + from + 5*time.Second, reply}}
+				w.outages = []outage{{Epoch + from, Epoch + from + 5*time.Second, reply}}
 				j := newJob(w)
 				j.settings.Retries = 0
 				fetchAll(t, j, time.Minute)
@@ -224,7 +204,7 @@ func TestANodeThatIsClosedStopsTheRun(t *testing.T) {
 			t.Run(name+", controls "+controls, func(t *testing.T) {
 				w := newWeb(1)
 				w.addCrawl(1000, 10*time.Millisecond)
-				w.outages = []spell{{Epoch, Epoch + 24*time.Hour, test.reply}}
+				w.outages = []outage{{Epoch, Epoch + 24*time.Hour, test.reply}}
 				j := newJob(w)
 				if controls == "saved" {
 					j.saved = []*Target{w.target(0), w.target(2), w.target(4)}
@@ -323,7 +303,7 @@ func TestWikimediaGetsWhatItsPolicyAllows(t *testing.T) {
 		j := newJob(w)
 		j.workers = test.workers
 		j.shardSize = 100
-		j.settings.WikimediaShare = 1 / float64(test.workers)
+		j.settings.Wikimedia = true
 		fetchAll(t, j, 4*test.atLeast)
 		if took := j.now - Epoch; took < test.atLeast {
 			t.Errorf("%+v: took only %v", test, took)

@@ -6,134 +6,117 @@ import (
 	"time"
 )
 
-// dispatch starts as many requests as the limits allow.
+// lastWaitShare is the least part of the timeout that a shortened try gets.
+const lastWaitShare = 10
+
+// dispatch starts as many lookups and requests as the limits allow.
 func (p *Policy) dispatch() {
-	p.moveDNSLine()
-	for len(p.ready)+len(p.reopened) > 0 {
-		// Pages that wait for a control may be what fills the memory.
-		controlFirst := len(p.ready) > 0 && len(p.ready[0].host.controlRows) > 0
-		obstacle := p.obstacle(controlFirst)
-		if obstacle != "" {
-			p.tuner.wanted = p.tuner.wanted || obstacle == waitNetwork && len(p.ready) > 0
-			return
+	p.placeChanged()
+	for i := 0; i < len(p.gated); i++ { // an offer may add more
+		s := p.gated[i]
+		for len(s.line) > 0 && p.opensAt(s, nil) <= p.now {
+			if s != p.dns && p.obstacle() != "" {
+				break
+			}
+			p.offer(s.line[pick(p, s.line, &s.breaker, false)])
 		}
-		if controlFirst || len(p.reopened) == 0 {
-			p.offer(p.ready[0].host, nil)
-		} else {
-			p.moveLine()
-		}
-		p.reviewChanges()
 	}
+	for len(p.ready) > 0 && p.obstacle() == "" {
+		p.offer(p.ready[0])
+	}
+	for len(p.dns.line) > 0 && p.opensAt(p.dns, nil) <= p.now {
+		p.offer(p.dns.line[0])
+	}
+	p.gated = slices.DeleteFunc(p.gated, func(s *scope) bool {
+		s.gated = len(s.line) > 0
+		return !s.gated
+	})
+}
+
+func (p *Policy) placeChanged() {
+	for i := 0; i < len(p.changed); i++ { // placing may add more
+		p.changed[i].changed = false
+		p.place(p.changed[i])
+	}
+	p.changed = p.changed[:0]
 }
 
 // obstacle returns what keeps any request from starting now, or "".
-func (p *Policy) obstacle(control bool) string {
+func (p *Policy) obstacle() string {
 	switch {
-	case p.inFlight >= p.room.Requests && !control:
+	case p.inFlight >= p.room.Requests:
 		return waitCPU
 	case p.now < p.pace.next:
 		return waitRate
 	case p.room.LinkBusy:
 		return waitBandwidth
-	case p.inFlight >= p.tuner.limit && !control, p.inFlight >= p.tuner.most:
+	case p.inFlight >= p.sides[Direct].window.most:
 		return waitNetwork
 	}
 	return ""
 }
 
-// moveLine lets one host out of the line of a scope that may have opened.
-func (p *Policy) moveLine() {
-	s := p.reopened[0]
-	at := p.opensAt(s)
-	if len(s.line) > 0 && at == p.now && s != p.dns {
-		p.offer(p.nextInLine(s), s)
-		return
+// opensAt returns when a scope lets a row through, which may be nil for any.
+func (p *Policy) opensAt(s *scope, r *Row) Time {
+	at := max(s.notBefore, s.limiter.next, s.quota.opensAt(s.active, p.Workers))
+	if r != nil && r.isProbe() {
+		return at
 	}
-	if len(s.line) > 0 && at > p.now {
-		p.alarmScope(s, at)
+	if s.host == nil && s.active >= s.window.limit() {
+		return never
 	}
-	s.reopened = false
-	p.reopened = slices.Delete(p.reopened, 0, 1)
+	return max(at, s.breaker.opensAt())
 }
 
-func (p *Policy) moveDNSLine() {
-	s := p.dns
-	for len(s.line) > 0 && p.opensAt(s) != 0 {
-		h := p.nextInLine(s)
-		p.unplace(h)
-		p.touchHost(h)
-		if s.trouble != nil {
-			s.trouble.permits--
-			p.lookUp(h, true)
-		}
-	}
-}
-
-// nextInLine picks the oldest host. As a probe it picks the newest, and then of
-// a few at random the one that has rested longest.
-func (p *Policy) nextInLine(s *scope) *host {
+// offer starts a host's next lookup or request, or puts the host in the line of a wider scope.
+func (p *Policy) offer(h *host) {
+	defer p.placeChanged()
+	next := h.queue[0]
 	switch {
-	case s.trouble == nil:
-		return s.line[0].host
-	case s.trouble.permits == probeRows:
-		return slices.MaxFunc(s.line, func(a, b inLine) int { return cmp.Compare(a.order, b.order) }).host
+	case h.lookupDue:
+		p.lookUp(h.lookup)
+	case h.address != nil && p.opensAt(h.address, next) > p.now:
+		p.gate(h, h.address)
+	case p.waitsForWay(h, next):
+		p.gate(h, h.way)
+	case next.isProbe() || next.Redirects > 0:
+		p.start(h, h.queue.take(0))
+	default:
+		p.start(h, h.queue.take(pick(p, h.queue, &h.breaker, p.inDoubt(h))))
 	}
-	var few [8]*host
-	for i := range few {
-		few[i] = s.line[p.random.IntN(len(s.line))].host
-	}
-	return slices.MinFunc(few[:], func(a, b *host) int { return cmp.Compare(a.started, b.started) })
 }
 
-// offer starts a request to a host, unless a wider scope is closed, or has a line
-// that the host is not coming from.
-func (p *Policy) offer(h *host, from *scope) {
-	p.unplace(h)
-	p.touchHost(h)
-	if p.nextStart(h) != p.now {
+// waitsForWay paces only new connections, which is what a NAT or a firewall counts.
+func (p *Policy) waitsForWay(h *host, next *Row) bool {
+	paced := len(h.idle) == 0 || h.way.breaker.isOpen() || h.way.active >= h.way.window.limit()
+	return paced && !h.isFiles() && p.opensAt(h.way, next) > p.now
+}
+
+// gate has a host wait for a wider scope. A probe asks again at each tick, as the line may stand still.
+func (p *Policy) gate(h *host, s *scope) {
+	p.runnable -= h.runnable
+	h.runnable = 0
+	if s != p.dns && s.breaker.isOpen() && h.queue[0].isProbe() {
+		h.join(&p.sleeping, p.now+TickInterval)
 		return
 	}
-	if len(h.controlRows) > 0 {
-		r := h.controlRows[0]
-		h.controlRows = slices.Delete(h.controlRows, 0, 1)
-		p.start(h, r)
-		return
+	h.join(&s.line, h.queue.first())
+	if !s.gated {
+		s.gated = true
+		p.gated = append(p.gated, s)
 	}
-	for _, s := range [...]*scope{h.address, h.way} {
-		if s != nil && !h.isFiles() && (p.opensAt(s) != p.now || from == nil && s.trouble != nil) {
-			p.joinLine(s, h)
-			return
-		}
-	}
-	p.queued--
-	p.start(h, h.queue.take(p.pickRow(h)))
 }
 
-func (p *Policy) joinLine(s *scope, h *host) {
-	p.unplace(h)
-	h.waitsIn = s
-	order := p.sequence
-	if h.queue.len > 0 {
-		order = (*h.queue.at(0)).sequence
-	}
-	s.line.push(h, order)
-	p.touch(s)
-}
-
-// pickRow keeps to the list's order while a host works. One that is in doubt is
-// judged on a spread of its rows: the newest, and others at random.
-func (p *Policy) pickRow(h *host) int {
-	spell := h.trouble
-	for _, s := range [...]*scope{h.address, h.way} {
-		if spell == nil && s != nil {
-			spell = s.trouble
-		}
-	}
+// pick keeps to the list's order while a scope works. One that is in doubt is judged
+// on a spread of what waits for it: the newest, and others at random.
+func pick[T interface{ own() *ticket }](p *Policy, from line[T], b *breaker, inDoubt bool) int {
 	switch {
-	case spell != nil && spell.permits == probeRows:
-		return h.queue.len - 1
-	case spell != nil || p.inDoubt(h):
-		return p.random.IntN(h.queue.len)
+	case b.permits > 0 && b.permits == b.roundRows: // the oldest has likely failed before
+		return 0
+	case b.permits == 1:
+		return slices.MaxFunc(from, func(a, b T) int { return cmp.Compare(a.own().rank, b.own().rank) }).own().index
+	case inDoubt || b.isOpen():
+		return p.random.IntN(len(from))
 	}
 	return 0
 }
@@ -142,82 +125,71 @@ func (p *Policy) start(h *host, r *Row) {
 	p.inFlight++
 	p.pace.take(p.RequestsPerSecond, p.now)
 	h.pace.take(p.HostRate, p.now)
-	h.started = p.now
-	h.requests++
-	for _, s := range [...]*scope{&h.scope, h.address, h.way} {
-		if s == nil {
-			continue
-		}
-		s.active++
-		s.throttle.take(s.throttle.rate, p.now)
-		if s.trouble != nil && !r.IsControl() {
-			s.trouble.permits = max(s.trouble.permits-1, 0)
-		}
-	}
-	if h.address != nil && h.address.quota != nil {
-		p.useQuota(h.address.quota)
-	}
 	t := &Try{
-		Row: r, Target: r.At, Addrs: h.addrs, FirstAddr: h.firstAddr, HeadWait: p.headWait(r), Before: r.spent,
-		host: h, address: h.address, started: p.now, company: h.active,
+		Row: r, Target: r.At, Addrs: h.addrs, FirstAddr: h.firstAddr, HeadWait: cmp.Or(p.shortWait(r, h), p.Timeout), Before: r.spent,
+		host: h, origin: cmp.Or(r.origin, h), address: h.address, way: h.way, started: p.now,
 	}
-	if r.past != nil && r.past.refusal != nil && r.past.refusal.host == h {
-		h.askedAgain = append(h.askedAgain, t)
+	if t.HeadWait < p.Timeout {
+		h.way.side.wanted = p.now
 	}
-	p.watchForHang(t)
 	t.Conn = p.takeIdle(h)
-	if t.Conn == nil {
-		t.slot = h.load.open(p.now)
+	t.dials = t.Conn == nil
+	if t.dials {
+		h.dialling++
 	}
-	p.trimIdle(min(p.maxIdle(), p.maxSockets()-p.inFlight))
+	for _, s := range t.path() {
+		p.enter(s, t)
+	}
+	p.trimIdle(min(p.maxIdle(), cmp.Or(p.MaxSockets, 2*mostOpen)-p.inFlight))
 	p.out.Starts = append(p.out.Starts, t)
+	p.touch(h)
 }
 
-// headWait shortens the last try of a row that timed out, when the whole run waits for it.
-func (p *Policy) headWait(r *Row) time.Duration {
-	last := r.past != nil && r.past.timedOut() && r.past.counted > 0 && r.past.retries >= p.Retries
-	if p.draining && last || r.beside != nil {
-		return p.lastWait()
+// shortWait returns 0, or less than the timeout for a try that the whole run waits for and
+// that will likely time out. If the failure has passed, the answer comes as soon as others do.
+func (p *Policy) shortWait(r *Row, h *host) time.Duration {
+	hung := func(t *Try) bool { return t != nil && t.TimedOut && !t.Answered }
+	isLast := hung(r.last) && r.failures >= p.Retries
+	neverAnswered := h.breaker.isOpen() && h.pictures == 0 && hung(h.failure)
+	if p.draining && (isLast || neverAnswered) {
+		return min(max(p.Timeout/lastWaitShare, p.slowest+p.slowest/4), p.Timeout)
 	}
-	return p.Timeout
+	return 0
 }
 
 // release frees what start took.
-func (p *Policy) release(t *Try) {
+func (p *Policy) release(t *Try, now Time) {
+	p.now = now
+	t.ended = now
+	t.provenBy = now
+	if t.HeadWait < p.Timeout {
+		t.provenBy = t.started
+	}
 	h := t.host
-	wanted := h.queue.len > 0 && h.active >= h.load.limit()
-	p.unwatch(t)
 	p.inFlight--
-	p.lastBusy = p.now
-	for _, s := range [...]*scope{&h.scope, t.address, h.way} {
-		if s == nil {
-			continue
+	if t.dials {
+		h.dialling--
+	}
+	for _, s := range t.path() {
+		p.leaveScope(s, t)
+	}
+	p.chooseAddress(t)
+	p.keepIdle(t)
+	p.touch(h)
+}
+
+func (p *Policy) nextWake() Time {
+	wake := min(p.delayed.first(), p.sleeping.first())
+	if p.now < p.pace.next && len(p.ready)+len(p.gated) > 0 {
+		wake = min(wake, p.pace.next)
+	}
+	for _, s := range p.gated {
+		if at := p.opensAt(s, nil); at > p.now {
+			wake = min(wake, at)
 		}
-		s.active--
-		if s.quota != nil {
-			s.quota.charge(t)
-		}
-		if s.trouble != nil || s.quota != nil || len(s.held) > 0 && !s.isSide() {
-			p.touch(s)
-		}
 	}
-	h.askedAgain = slices.DeleteFunc(h.askedAgain, func(open *Try) bool { return open == t })
-	h.load.progress = p.now
-	h.load.opened(t.slot)
-	if t.Answered && !t.Kind.isRefusal() || h.isFiles() {
-		h.load.answered(t, wanted, p.Timeout)
+	if wake == never {
+		return 0
 	}
-	if t.Kind.isRefusal() {
-		h.load.heard = p.now
-	}
-	h.firstAddr = t.Addr
-	if t.Kind == Silence {
-		h.firstAddr++
-	}
-	if t.Kind != Ours && t.Row.past != nil {
-		t.Row.past.stuck = 0
-	}
-	p.keepIdle(h, t.Conn)
-	t.Conn = nil
-	p.touchHost(h)
+	return wake
 }

@@ -5,217 +5,195 @@ import (
 	"time"
 )
 
+const (
+	// lightLoad is the most requests that no host is taken to limit. A wider scope is blamed for their failures.
+	lightLoad = 8
+	// shortRun is how many failures in a row are more than chance.
+	shortRun = 4
+)
+
 // A scope is something that many rows depend on, and that can fail for all of
 // them: a host, an address that names share, or a part of our own side.
 type scope struct {
-	name     string
-	host     *host     // set if it is one
-	evidence *evidence // set if it is on our side
-	quota    *quota    // set if its owner has published limits
+	name  string
+	host  *host  // set if it is one
+	side  *side  // set if it is on our side
+	quota *quota // set if its owner has published limits
+	names int    // of an address
 
-	held      []*Try // failures that wait for a later success
-	pictures  int
-	proven    Time // the latest start of a request that succeeded
-	gapEnded  Time // the last gap between successes that may hide an outage
-	recovered Time // the last trouble's end
+	requests, active, pictures int
+	started, proven            Time // the latest start of a row, and of one that brought a picture
+	run                        int  // new failures since the last picture
+	failure                    *Try // the latest
+	notBefore                  Time // as Retry-After asks
 
+	samples  []*sample
+	looks    float64 // that it has taken, less those that it has earned
+	limiter  limiter
+	window   window
+	breaker  breaker
 	controls controls
-	trouble  *trouble
-	pause    time.Duration // what it took to end the last trouble
 
-	// A run is failures with no answer between them.
-	run      int
-	runSince Time
-	failure  *Try // the latest
-
-	throttle  throttle
-	notBefore Time // as Retry-After asks
-	leftUntil Time // rows fail unasked until then, since Retry-After is too long to sit out
-
-	names    int  // hosts that are at this address
-	active   int  // requests open through it
-	line     line // hosts that wait for it
-	reopened bool // it is in Policy.reopened
-	changed  bool // it is in Policy.changedScopes
-	alarm    Time
+	line           line[*host] // those that wait for it
+	watched, gated bool        // it is in the Policy's list of that name
 }
 
-func (s *scope) isSide() bool { return s.evidence != nil }
-
-func (s *scope) isHost() bool { return s.host != nil }
-
-// touch has a scope reviewed before the next decision.
-func (p *Policy) touch(s *scope) {
-	if !s.changed {
-		s.changed = true
-		p.changedScopes = append(p.changedScopes, s)
-	}
-}
-
-func (p *Policy) reviewScope(s *scope) {
+// path returns the scopes that a try goes through, the narrowest first.
+func (t *Try) path() []*scope {
 	switch {
-	case s.isSide() && s.trouble != nil:
-		p.probeSide(s)
-	case s.isSide():
-		p.reviewSide(s)
-	case s.trouble != nil:
-		p.probeRemote(s)
-	default:
-		p.reviewRemote(s)
+	case t.Addrs == nil && t.Row.isOurs():
+		return []*scope{t.way}
+	case t.address == nil:
+		return []*scope{&t.host.scope, t.way}
 	}
-	if s.isHost() {
-		p.touchHost(s.host)
-	} else if len(s.line) > 0 && !s.reopened {
-		s.reopened = true
-		p.reopened = append(p.reopened, s)
+	return []*scope{&t.host.scope, t.address, t.way}
+}
+
+// paces reports whether a scope's limiter has a say in a try.
+func (s *scope) paces(t *Try) bool { return s.side == nil || t.dials }
+
+func (p *Policy) enter(s *scope, t *Try) {
+	if s.active == 0 && s.host == nil {
+		s.window.heard = p.now
+	}
+	s.active++
+	if t.Row.last == nil && t.Row.Redirects <= 1 && !t.Row.IsControl() {
+		s.requests++
+	}
+	if s.paces(t) {
+		s.limiter.take(s.limiter.rate(p.now), p.now)
+	}
+	if !t.Row.isProbe() {
+		s.started = p.now
+	}
+	if b := &s.breaker; b.permits > 0 && !t.Row.isProbe() {
+		b.permits--
+		b.rowsAt = p.now + p.beat()/time.Duration(2*b.roundRows)
+	}
+	if s.quota != nil {
+		p.useQuota(s)
 	}
 }
 
-// await takes a failure along its path, until a scope holds it or voids it. Past
-// the last scope it counts.
-func (p *Policy) await(t *Try, path []*scope) {
-	for i, s := range path {
-		if s.trouble != nil || t.started < s.recovered {
-			p.void(t, s)
-			return
-		}
-		if s.proven < t.ended && s.questions(t) {
-			t.path = path[i:]
-			if len(s.held) == 0 {
-				p.holding[s] = struct{}{}
-			}
-			s.held = append(s.held, t)
-			p.touch(s)
-			return
-		}
-		if s.isSide() && t.started < s.gapEnded {
-			t.doubted = true
-		}
+// leaveScope times a request's body for our link, as hosts differ in the rest.
+func (p *Policy) leaveScope(s *scope, t *Try) {
+	delay := t.ended - t.started
+	if s.side != nil {
+		delay -= t.Spent - t.Before
 	}
-	p.conclude(t)
-}
-
-// questions reports whether trouble of this scope could be behind a failure, and
-// be found out.
-func (s *scope) questions(t *Try) bool {
 	switch {
-	case s.isSide():
-		return true
-	case s.isHost():
-		return len(s.controls.known) > 0 || !t.Kind.isAnswer()
+	case t.TimedOut:
+		s.window.timedOut(p.now, t.Answered, p.Timeout)
+	case t.Answered || s.host == nil:
+		s.window.answered(p.now, delay, s.active, p.Timeout)
 	}
-	return len(s.controls.known) > 1 // those of different names
+	s.active--
+	s.quota.charge(t, p.Workers)
 }
 
-// prove takes in a success.
-func (p *Policy) prove(s *scope, t *Try) {
-	s.pictures++
-	s.run = 0
-	lacksControl := s.isSide() && len(s.controls.known) == 0 && t.Target != nil // any answer that is no page will do
-	if t.Kind == Picture && !p.hasFreshControls(s) || lacksControl {
-		s.controls.renewed = p.now
-		s.controls.remember(p.controlFrom(s, t), s.isHost())
+// blame returns the narrowest scope that is busy enough to have limited a failure, or nil.
+func (p *Policy) blame(t *Try) *scope {
+	h := t.host
+	if t.Kind == Page || t.Answered && h.pictures == 0 {
+		h = t.origin // where a redirect leads is a part of its answer
 	}
-	if t.started <= s.proven {
+	if t.way != p.dns {
+		// No answer may be the link's doing, until the host has had its chance.
+		isOwn := func(s *scope) bool {
+			return t.Kind != Silence || s.run >= lightLoad || s.pictures > 0 && !t.way.wasLimited()
+		}
+		if h.requests+len(h.queue) > lightLoad && isOwn(&h.scope) {
+			return &h.scope
+		}
+		if s := h.address; s != nil && s.names > 1 && s.requests+s.names > lightLoad && isOwn(s) {
+			return s
+		}
+	}
+	if t.way.requests > 2*lightLoad {
+		return t.way
+	}
+	return nil
+}
+
+// credit tells a scope of a success. A cache may have answered a control, or a lookup that was not Fresh.
+func (p *Policy) credit(s *scope, t *Try) {
+	if t.Row.controlOf == s {
+		s.controls.passed = t.started
+	}
+	if t.Row.IsControl() && s.side == nil {
 		return
 	}
-	if t.started-s.proven > p.moment() {
-		s.gapEnded = p.now
+	s.pictures++
+	s.run = 0
+	if t.Kind == Picture || len(s.controls.known) == 0 {
+		p.keepControl(s, t)
 	}
-	s.proven = t.started
-	s.controls.passed(t.started)
-	if s.isSide() {
-		*s.evidence = evidence{lastSuccess: p.now}
+	if s.paces(t) {
+		s.limiter.served(t.started, p.now)
+		p.observe(s, t, false)
 	}
-	if s.trouble != nil && t.started >= s.trouble.since {
-		p.recover(s)
+	if s == p.dns && !t.Fresh {
+		return
 	}
-	for _, failure := range p.takeHeld(s, func(failure *Try) bool { return failure.ended <= s.proven }) {
-		p.await(failure, failure.path)
+	if s.side != nil {
+		p.proveSide(s, t)
+	}
+	s.proven = max(s.proven, t.started)
+	if s.breaker.isOpen() && t.started >= s.breaker.opened {
+		p.closeBreaker(s)
 	}
 }
 
-// takeHeld takes some failures out of a scope, or all if which is nil.
-func (p *Policy) takeHeld(s *scope, which func(*Try) bool) []*Try {
-	if len(s.held) == 0 {
-		return nil
+func (p *Policy) watch(s *scope) {
+	if !s.watched {
+		s.watched = true
+		p.watched = append(p.watched, s)
 	}
-	var taken []*Try
-	s.held = slices.DeleteFunc(s.held, func(t *Try) bool {
-		take := which == nil || which(t)
-		if take {
-			taken = append(taken, t)
-		}
-		return take
-	})
-	if len(s.held) == 0 {
-		s.held = nil
-		delete(p.holding, s)
+}
+
+func (p *Policy) review(s *scope) {
+	if s.breaker.isOpen() {
+		p.probe(s)
+	} else {
+		p.reviewSamples(s)
+	}
+}
+
+// held counts the failures that a scope has yet to judge.
+func (s *scope) held() (n int) {
+	for _, sample := range s.samples {
+		n += len(sample.held) + sample.looking
+	}
+	return n
+}
+
+func (s *scope) takeHeld(which func(*Try) bool) (taken []*Try) {
+	for _, sample := range s.samples {
+		taken = append(taken, extract(&sample.held, which)...)
+	}
+	if s.side != nil {
+		taken = append(taken, extract(&s.side.held, which)...)
 	}
 	return taken
 }
 
-// pass sends held failures on without a success.
-func (p *Policy) pass(s *scope, which func(*Try) bool) {
-	for _, t := range p.takeHeld(s, which) {
-		p.await(t, t.path[1:])
+// waitingHosts returns the hosts whose rows wait for a scope.
+func (s *scope) waitingHosts() []*host {
+	if s.host != nil && len(s.host.queue) > 0 {
+		return []*host{s.host}
 	}
+	return slices.Clone(s.line)
 }
 
-// trouble is a spell in which a scope's controls fail too. Only probes pass, in rounds.
-type trouble struct {
-	since   Time
-	pause   time.Duration // before the next round
-	next    Time
-	permits int  // rows that may still start in this round
-	round   Time // when the one under way began, or 0
-	told    bool // the user
-	left    bool // alone, as patience has run out
-}
-
-func (p *Policy) enterTrouble(s *scope, pause time.Duration) {
-	s.trouble = &trouble{since: p.now, pause: pause, next: p.now + pause}
-	for _, t := range p.takeHeld(s, nil) {
-		p.void(t, s)
+// stake counts the rows that a stop of a scope has held up.
+func (s *scope) stake() int {
+	rows := s.run
+	for _, h := range s.waitingHosts() {
+		for _, r := range h.queue {
+			if r.last == nil {
+				rows++
+			}
+		}
 	}
-	p.touch(s)
-}
-
-func (p *Policy) recover(s *scope) {
-	spell := s.trouble
-	s.trouble = nil
-	s.recovered = p.now
-	s.controls.passed(p.now)
-	if spell.told {
-		p.notify(s.name + " is back after " + (p.now - spell.since).Round(time.Second).String() + "; going on")
-	}
-	if s.isSide() {
-		p.forgiveRemotes()
-	} else {
-		p.remoteRecovered(s, spell)
-	}
-	p.touch(s)
-}
-
-// opensAt returns when a row may next start through a scope, or 0 if that waits for an event.
-func (p *Policy) opensAt(s *scope) Time {
-	if s.trouble != nil && s.trouble.permits == 0 {
-		return 0
-	}
-	if s.trouble == nil && s.controls.asking > 0 && s.throttle.recent > 0.5 {
-		return 0 // most is refused, so hear the control first
-	}
-	return p.allowsAt(s)
-}
-
-// allowsAt is opensAt for a control, which trouble does not hold back.
-func (p *Policy) allowsAt(s *scope) Time {
-	at := max(p.now, s.notBefore, s.throttle.next)
-	if s.quota == nil {
-		return at
-	}
-	if s.active >= s.quota.requests() {
-		return 0
-	}
-	return max(at, s.quota.next)
+	return rows
 }

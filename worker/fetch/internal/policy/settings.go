@@ -7,8 +7,34 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 )
 
-// TickInterval is the time between calls of Tick.
-const TickInterval = 50 * time.Millisecond
+const (
+	// TickInterval is the time between calls of Tick.
+	TickInterval = 50 * time.Millisecond
+	// TypicalBody is the mean size of the web's pictures.
+	TypicalBody = 128 << 10
+
+	// A core takes some 400 pictures a second, and each is a third of a second away.
+	openPerCore = 128
+	// More at first could swamp a slow link before that shows.
+	mostOpenAtFirst = 512
+	mostOpenPerCore = 1024
+	mostOpen        = 16384
+	mostOpenToHost  = 1024
+	// mostIdle bounds idle connections; one with TLS holds about 60 KB.
+	mostIdle = 4096
+	// backlogPerCore is about half a second's work, in which DNS can answer.
+	backlogPerCore = 256
+	// Each waiting row costs its caller memory too.
+	mostWaiting        = 50_000
+	mostWaitingPerCore = 2000
+
+	beatsPerTimeout = 10
+	// longestWait, in timeouts, is the longest Retry-After that we sit out: a minute, as quotas ask.
+	longestWait = 6
+	// A router or a proxy restarts within sidePatience. While nothing has worked, a proxy is more likely missing.
+	sidePatience      = 3 * time.Minute
+	sideFirstPatience = 20 * time.Second
+)
 
 // A Way is how requests leave this machine. One may work while another does not.
 type Way uint8
@@ -21,78 +47,57 @@ const (
 	wayCount
 )
 
-// Settings change only through SetCaps. A limit of 0 is no limit.
-type Settings struct {
-	// Timeout is the wait for an answer. Every other wait follows from it.
-	Timeout time.Duration
-	Retries int
-	Cores   int // at least 1
-
-	MaxInFlight, MaxSockets     int
-	HostConcurrency             int
-	RequestsPerSecond, HostRate float64
-	Bandwidth                   int64
-
-	// WikimediaShare is this worker's part of what Wikimedia allows a robot; with
-	// 0 its hosts are like any other.
-	WikimediaShare float64
-	// Shared says that other processes of the job ask the same hosts, or did.
-	Shared bool
-	// Again says that the rows have failed before, in an earlier pass.
-	Again bool
-	// AssumeOnline lets failures count while nothing has worked yet.
-	AssumeOnline bool
-	// Proxy returns the way to a URL, and the proxy unless that is Direct. It may be nil.
-	Proxy func(weburl.URL) (Way, weburl.URL)
-
-	// Patience is how long an outage on our side may last: 3 minutes, as a router
-	// or a proxy restarts in less. FirstPatience holds while nothing has worked,
-	// which is more likely a missing proxy: 20 s. Tests shorten them.
-	Patience, FirstPatience time.Duration
-}
-
-// Caps are one worker's share of a job's limits.
+// Caps are one worker's share of a job's limits. 0 is no limit.
 type Caps struct {
 	RequestsPerSecond, HostRate float64
 	Bandwidth                   int64
-	Workers                     int // at least 1
+	Workers                     int // who share what Wikimedia allows
 }
 
-// SetCaps changes the share, for the requests that start from now on.
-func (p *Policy) SetCaps(caps Caps) {
-	p.RequestsPerSecond, p.HostRate, p.Bandwidth = caps.RequestsPerSecond, caps.HostRate, caps.Bandwidth
-	p.Shared = p.Shared || caps.Workers > 1
-	if p.wikimedia != nil {
-		p.WikimediaShare = 1 / float64(caps.Workers)
-		p.wikimedia.quota.share = p.WikimediaShare
-	}
+// Settings say how to fetch. Only the Caps may change. A limit of 0 is no limit.
+type Settings struct {
+	Caps
+	Timeout time.Duration // the wait for an answer, from which most other waits follow
+	Retries int
+	Cores   int // at least 1
+
+	MaxInFlight, MaxSockets, HostConcurrency int
+
+	Wikimedia    bool // its hosts are asked as its robot policy says
+	Shared       bool // other processes of the job ask the same hosts, or did
+	AssumeOnline bool // failures count although nothing has worked yet
+	// Proxy returns the way to a URL, and the proxy or else the URL itself.
+	Proxy func(weburl.URL) (Way, weburl.URL)
+
+	// Patience and FirstPatience replace sidePatience and sideFirstPatience in tests.
+	Patience, FirstPatience time.Duration
 }
 
-// moment is the longest gap between two successes in which we suspect no outage.
-// It is also the first pause of a scope in trouble.
-func (s *Settings) moment() time.Duration { return min(s.Timeout/10, time.Second) }
-
-// longestWait is the longest Retry-After that we sit out: a minute, as per-minute
-// quotas ask.
-func (s *Settings) longestWait() time.Duration { return 6 * s.Timeout }
+// beat is the unit of short waits: a second, unless the timeout is short.
+func (s *Settings) beat() time.Duration { return min(s.Timeout/beatsPerTimeout, time.Second) }
 
 func (s *Settings) patience(worked bool) time.Duration {
 	if worked {
-		return cmp.Or(s.Patience, 3*time.Minute)
+		return cmp.Or(s.Patience, sidePatience)
 	}
-	return cmp.Or(s.FirstPatience, 20*time.Second)
+	return cmp.Or(s.FirstPatience, sideFirstPatience)
 }
 
-// backlog is the most runnable rows: about half a second's work, in which DNS can answer.
-func (s *Settings) backlog() int { return 256 * max(s.Cores, 2) }
+func (s *Settings) shared() bool    { return s.Shared || s.Workers > 1 }
+func (s *Settings) backlog() int    { return backlogPerCore * max(s.Cores, 2) }
+func (s *Settings) maxWaiting() int { return mostWaiting + mostWaitingPerCore*s.Cores }
+func (s *Settings) maxIdle() int    { return min(openPerCore*max(s.Cores, 2), mostIdle) }
 
-// maxWaiting bounds all waiting rows, each of which costs its caller memory too.
-func (s *Settings) maxWaiting() int { return 50_000 + 2_000*s.Cores }
+func (s *Settings) linkWindow() window {
+	most := cmp.Or(s.MaxInFlight, min(mostOpenPerCore*s.Cores, mostOpen))
+	most = min(most, cmp.Or(s.MaxSockets, most))
+	first := min(openPerCore*s.Cores, mostOpenAtFirst, most)
+	if s.Bandwidth > 0 { // the kernel takes in what was asked for, whether we read it or not
+		first = min(first, int(s.Bandwidth/TypicalBody/2)+1)
+	}
+	return window{size: float64(first), most: most, slack: s.beat()}
+}
 
-// maxIdle bounds idle connections; one with TLS holds about 60 KB.
-func (s *Settings) maxIdle() int { return min(128*max(s.Cores, 2), 4096) }
-
-func (s *Settings) maxSockets() int { return cmp.Or(s.MaxSockets, 1<<30) }
-
-// hostMost is enough for one CDN, a quarter of a second away, to keep the cores busy.
-func (s *Settings) hostMost() int { return min(128*s.Cores, 1024) }
+func seconds(s float64) time.Duration {
+	return time.Duration(min(s, Epoch.Seconds()) * float64(time.Second))
+}

@@ -1,8 +1,8 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
-	"time"
 )
 
 // The values of Status.Bottleneck.
@@ -19,57 +19,91 @@ const (
 type Status struct {
 	InFlight, Limit, Waiting, Hosts int
 	Bottleneck                      string
+	Detail                          string // which host or part of our side, and why
 }
+
+func (p *Policy) waiting() int { return p.rows + p.Outside - p.inFlight }
 
 // Status describes the work as of the last decision. Memory that is nearly spent
 // means that pictures wait for the CPU.
 func (p *Policy) Status(memoryNearlySpent bool) Status {
-	return Status{
-		InFlight: p.inFlight, Limit: p.tuner.limit, Waiting: max(p.rows+p.Outside-p.inFlight, 0), Hosts: len(p.hosts),
-		Bottleneck: p.bottleneck(memoryNearlySpent),
-	}
-}
-
-func (p *Policy) bottleneck(memoryNearlySpent bool) string {
-	obstacle := p.obstacle(false)
+	status := Status{InFlight: p.inFlight, Limit: p.sides[Direct].window.limit(), Waiting: max(p.waiting(), 0), Hosts: len(p.hosts)}
+	obstacle := p.obstacle()
+	held := slices.IndexFunc(p.sides[:], func(s *scope) bool { return s.breaker.isOpen() || len(s.line) > 0 })
 	switch {
 	case p.rows == 0 && obstacle != waitCPU:
-		return ""
-	case p.dns.trouble != nil:
-		return waitDNS
-	case slices.ContainsFunc(p.ways[:], func(way *scope) bool { return way.trouble != nil }):
-		return waitNetwork
-	case p.now-p.postponed.at < 2*time.Second:
-		return p.postponed.what
+	case p.dns.breaker.isOpen() || len(p.dns.line) > 0:
+		status.Bottleneck, status.Detail = waitDNS, p.describe(p.dns)
+	case held >= 0:
+		status.Bottleneck, status.Detail = waitNetwork, p.describe(p.sides[held])
+	case p.now-p.postponed.at < 2*p.beat():
+		status.Bottleneck = p.postponed.what
 	case obstacle == waitCPU || memoryNearlySpent:
-		return waitCPU
-	case p.now-p.tuner.linkFull < linkPeriod:
-		return waitBandwidth
+		status.Bottleneck = waitCPU
+	case false:
+		status.Bottleneck = waitBandwidth
 	case len(p.ready) > 0:
-		return obstacle
-	case p.lookups+len(p.dns.held) > 0 && p.lookups+len(p.dns.held) >= max(len(p.crowded), p.inFlight/4):
-		return waitDNS
-	case p.queued > p.inFlight && p.HostRate > 0:
-		return waitRate
-	case !p.anyWayWorked() && !p.hasLocalFiles():
-		return waitNetwork // no host is known to be the slow one
-	case p.queued > p.inFlight || p.draining:
-		return waitHost
+		status.Bottleneck = obstacle
+	case p.lookups > p.inFlight:
+		status.Bottleneck = waitDNS
+	default:
+		status.Bottleneck, status.Detail = p.slowHost()
 	}
-	return ""
+	return status
 }
 
-func (p *Policy) hasLocalFiles() bool { return p.hosts[Target{}.URL.Origin] != nil }
+// slowHost names the host that the most rows wait for.
+func (p *Policy) slowHost() (bottleneck, detail string) {
+	var slowest *host
+	most := 0
+	for _, h := range p.hosts {
+		rows := len(h.queue) + h.active + h.held()
+		if rows > most && !h.isFiles() {
+			slowest, most = h, rows
+		}
+	}
+	switch {
+	case slowest == nil || len(slowest.queue) == 0 && !p.draining:
+		return "", ""
+	case p.now < slowest.pace.next && len(slowest.queue) > 0:
+		return waitRate, ""
+	case slowest.address != nil && slowest.waitsIn == &slowest.address.line:
+		return waitHost, p.describe(slowest.address)
+	}
+	return waitHost, p.describe(&slowest.scope)
+}
+
+func (p *Policy) describe(s *scope) string {
+	switch {
+	case s.breaker.isOpen():
+		return fmt.Sprintf("%s is paused (%s)", s.name, s.breaker.cause)
+	case p.now < s.notBefore:
+		return fmt.Sprintf("%s asks for %.0f s of rest", s.name, (s.notBefore - p.now).Seconds())
+	case s.quota != nil:
+		return s.name + " allows robots no more"
+	case s.wasLimited() && p.now < s.limiter.next+TickInterval:
+		return fmt.Sprintf("%s allows %.0f requests/s (%s)", s.name, s.limiter.rate(p.now), s.limiter.cause)
+	case s.active == 0 && s.failure != nil:
+		return fmt.Sprintf("%s gets a second look (%s)", s.name, s.failure.Cause)
+	case s.host == nil || p.now >= s.host.window.stallsAt(p.beat()):
+		return s.name + " does not answer"
+	}
+	return fmt.Sprintf("%s takes %.1f s a reply", s.name, s.host.window.delay.Seconds())
+}
 
 // HasRoom reports whether another row may be added. It also holds the waiting rows
-// to a quota that grows tick by tick. Without that a whole list would pour in while
+// to a number that grows tick by tick. Without that a whole list would pour in while
 // its one host still looks slow.
-func (p *Policy) HasRoom() bool { return p.hasRoomBelow(p.backlog()) }
+func (p *Policy) HasRoom() bool { return p.hasRoomFor(0) }
 
-// HasMuchRoom reports whether several rows may be added, which makes it worth
-// waking whoever adds them.
-func (p *Policy) HasMuchRoom() bool { return p.hasRoomBelow(p.backlog() - p.backlog()/8) }
+// HasMuchRoom reports whether several rows may be added, which makes it worth waking whoever adds them.
+func (p *Policy) HasMuchRoom() bool { return p.hasRoomFor(backlogPerCore / 4 * max(p.Cores/2, 1)) }
 
-func (p *Policy) hasRoomBelow(backlog int) bool {
-	return p.runnable < backlog && p.rows+p.Outside-p.inFlight < min(p.quota, p.maxWaiting())
+func (p *Policy) hasRoomFor(rows int) bool {
+	for _, s := range p.sides {
+		if !s.breaker.isOpen() && p.now >= s.limiter.next {
+			rows += len(s.line)
+		}
+	}
+	return p.runnable+rows < p.backlog() && p.waiting() < min(p.mayWait, p.maxWaiting())
 }

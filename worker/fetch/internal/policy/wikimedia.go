@@ -1,10 +1,8 @@
 package policy
 
 import (
-	"math"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Wikimedia's robot policy, https://wikitech.wikimedia.org/wiki/Robot_policy, has
@@ -14,6 +12,8 @@ const (
 	wikimediaBytes    = 25e6 / 8 // a second
 	// WikimediaRate is in requests a second: below 20.
 	WikimediaRate = 19
+	// wikimediaNotice is the request at which the user is told.
+	wikimediaNotice = 100
 )
 
 // IsWikimedia reports whether a host is one of the Wikimedia Foundation's.
@@ -27,37 +27,39 @@ func IsWikimedia(host string) bool {
 
 // newWikimedia returns the scope that stands in for the address of those hosts, or nil.
 func newWikimedia(s *Settings) *scope {
-	if s.WikimediaShare == 0 {
+	if !s.Wikimedia {
 		return nil
 	}
-	return &scope{name: "Wikimedia", quota: &quota{share: s.WikimediaShare}}
+	return &scope{name: "Wikimedia", quota: &quota{}, window: fixedWindow(wikimediaRequests)}
 }
 
 // quota keeps a worker to its share of those limits. With less than one request
-// to its share, it rests in proportion after each.
+// to its share, it rests in proportion after each. A nil quota allows all.
 type quota struct {
-	share float64
-	next  Time
-	paid  Time // when the bytes so far will have been earned
-	used  int
+	next Time
+	paid Time // when the bytes so far will have been earned
 }
 
-func (q *quota) requests() int { return max(int(math.Floor(wikimediaRequests*q.share)), 1) }
+func (q *quota) opensAt(open, workers int) Time {
+	switch {
+	case q == nil:
+		return 0
+	case open >= max(wikimediaRequests/max(workers, 1), 1):
+		return never
+	}
+	return q.next
+}
 
-func (p *Policy) useQuota(q *quota) {
-	q.next = max(q.next, p.now+seconds(1/(WikimediaRate*q.share)))
-	q.used++
-	if q.used == 100 {
+func (p *Policy) useQuota(s *scope) {
+	s.quota.next = max(s.quota.next, p.now+seconds(float64(max(p.Workers, 1))/WikimediaRate))
+	if s.requests == wikimediaNotice {
 		p.notify("Wikimedia's hosts are asked only as fast as its robot policy allows, and less is served without --contact; see --wikimedia_limits")
 	}
 }
 
-func (q *quota) charge(t *Try) {
-	q.paid = max(q.paid, t.started) + seconds(float64(t.Bytes)/(wikimediaBytes*q.share))
-	q.next = max(q.next, q.paid)
-	if open := wikimediaRequests * q.share; open < 1 {
-		q.next = max(q.next, t.started+seconds((t.ended-t.started).Seconds()/open))
+func (q *quota) charge(t *Try, workers int) {
+	if q != nil {
+		q.paid = max(q.paid, t.started) + seconds(float64(t.Bytes*max(workers, 1))/wikimediaBytes)
+		q.next = max(q.next, q.paid, t.started+(t.ended-t.started)*Time(workers)/wikimediaRequests)
 	}
 }
-
-func seconds(s float64) time.Duration { return time.Duration(min(s, 1e8) * float64(time.Second)) }

@@ -113,7 +113,7 @@ func (s *Session) connectAny(request *Request) (*net.TCPConn, error) {
 			deadline = start.Add(min(addressWait, deadline.Sub(start)/2))
 		}
 		socket, err := s.dialer.Connect(s.ctx, netip.AddrPortFrom(addr, port), deadline)
-		s.Trace.Addr, s.Trace.Connect = i, time.Since(start)
+		s.Trace.Addr = i
 		if err == nil {
 			return socket, nil
 		}

@@ -48,10 +48,8 @@ const (
 
 // Trace tells how a request went.
 type Trace struct {
-	Stage   Stage
-	Addr    int           // the index of the last address tried
-	Connect time.Duration // how long that address took to accept
-	Wait    time.Duration // from the request to the head
+	Stage Stage
+	Addr  int // the index of the last address tried
 }
 
 // Conn is a connection between requests.
@@ -140,12 +138,11 @@ func (s *Session) roundTrip(request *Request) error {
 		target, proxyAuth = u.String(), request.Proxy.header
 	}
 	s.Trace.Stage = Waiting
-	sent := time.Now()
 	if err := s.ask(request.Method, " ", target, " HTTP/1.1\r\nHost: ", u.Authority(), "\r\n", request.Header, proxyAuth); err != nil {
 		return err
 	}
 	now := time.Now()
-	s.Trace.Stage, s.Trace.Wait = Reading, now.Sub(sent)
+	s.Trace.Stage = Reading
 	s.clock.bodyStart, s.clock.last, s.clock.graced = now, now, false
 	s.body = newBody(s.reader, &s.head, request.Method, &s.dialer.BodyBytes)
 	return nil

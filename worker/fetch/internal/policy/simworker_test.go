@@ -1,0 +1,380 @@
+package policy
+
+import (
+	"container/heap"
+	"slices"
+	"time"
+)
+
+// This file is the simulated worker. It claims and commits shards, drives a Policy, holds
+// bodies until its cores have had them, and keeps controls in a shared file.
+
+const (
+	commitTime   = 100 * time.Millisecond
+	resolverWait = 8 * time.Second
+	leastSpeed   = 10_000 // bytes a second, of a body that takes longer than the timeout
+)
+
+type worker struct {
+	*job
+	number    int
+	policy    *Policy
+	next, end int         // the rows of its shard that are still to be added
+	lacking   map[int]int // rows, of each shard that is not committed
+	ended     bool
+	wake      Time
+	batchEnds Time
+	savedAt   Time
+	cache     map[string]cached
+
+	heldBytes, heldBodies, average int
+	coresFree                      Time
+	reading                        int
+
+	open     int
+	openTo   map[string]int
+	pace     bucket
+	hostPace map[string]*bucket
+}
+
+// cached is a resolver's memory, which keeps what an outage said as well.
+type cached struct {
+	reply reply
+	until Time
+}
+
+func (j *job) newWorker(number int, again bool) *worker {
+	settings := j.settings
+	settings.RequestsPerSecond /= float64(j.workers)
+	settings.HostRate /= float64(j.workers)
+	settings.Workers = j.workers
+	settings.Shared = again
+	w := &worker{
+		job: j, number: number, policy: New(settings, j.random.Uint64()), average: TypicalBody,
+		lacking: map[int]int{}, cache: map[string]cached{}, openTo: map[string]int{}, hostPace: map[string]*bucket{},
+	}
+	var tick func()
+	tick = func() {
+		j.flow()
+		w.policy.Tick(j.now, w.reading)
+		w.after(TickInterval, tick)
+	}
+	w.after(time.Duration(j.random.Int64N(int64(100*time.Millisecond))), func() {
+		for _, target := range j.saved {
+			w.policy.Remember(target)
+		}
+		tick()
+	})
+	return w
+}
+
+func (w *worker) after(wait time.Duration, do func()) {
+	w.events.added++
+	heap.Push(&w.events, event{w.now + wait, w.events.added, w, do})
+}
+
+// stepOrBatch follows each event. A busy worker leaves the step to the last event of a batch.
+func (w *worker) stepOrBatch() error {
+	if w.batching == 0 || w.now >= w.batchEnds && w.batchEnds != 0 {
+		w.batchEnds = 0
+		return w.step()
+	}
+	if w.batchEnds == 0 {
+		w.batchEnds = w.now + w.batching
+		w.after(w.batching, func() {})
+	}
+	return nil
+}
+
+// step adds rows and carries decisions out.
+func (w *worker) step() error {
+	for more := true; more; more = w.policy.HasRoom() && w.next < w.end {
+		w.feed()
+		fitting := max((w.memory-w.heldBytes)*4/w.average+1, w.settings.Cores+1-w.heldBodies)
+		d := w.policy.Decide(w.now, Room{Requests: fitting})
+		if d.Stop != nil {
+			return d.Stop
+		}
+		w.carryOut(d)
+	}
+	w.ended = len(w.lacking)+len(w.shards) == 0
+	if w.ended || w.now-w.savedAt > time.Second {
+		w.savedAt = w.now
+		if controls := w.policy.Controls(); len(controls) > 0 {
+			w.saved = controls
+		}
+	}
+	return nil
+}
+
+func (w *worker) feed() {
+	for added := 0; added < 64; {
+		if w.next == w.end {
+			w.claim()
+			return // another worker gets its turn
+		}
+		w.policy.SetDraining(false)
+		if !w.policy.HasRoom() {
+			return
+		}
+		row := w.next
+		w.next++
+		if w.wanted[row] {
+			w.lacking[row/w.shardSize]++
+			w.policy.Add(&Row{Data: row, At: w.target(row)}, w.now+Time(added))
+			added++
+		} else if w.records[row].success {
+			w.policy.Remember(w.target(row))
+		}
+		if w.next == w.end {
+			w.rowDone(row) // the feeder's own hold
+		}
+	}
+}
+
+// claim takes a moment, as it does on a real store.
+func (w *worker) claim() {
+	if len(w.shards) == 0 || len(w.lacking) == w.openShards {
+		w.policy.SetDraining(true)
+		return
+	}
+	if w.workers > 1 && w.random.IntN(2) == 0 {
+		return
+	}
+	w.next = w.shards[0]
+	w.end = min(w.next+w.shardSize, len(w.wanted))
+	w.shards = w.shards[1:]
+	w.lacking[w.next/w.shardSize] = 1
+}
+
+func (w *worker) rowDone(row int) {
+	shard := row / w.shardSize
+	w.lacking[shard]--
+	if w.lacking[shard] == 0 {
+		w.after(commitTime, func() {
+			delete(w.lacking, shard)
+			w.commits++
+		})
+	}
+}
+
+func (w *worker) carryOut(d Decisions) {
+	for _, t := range d.Lookups {
+		w.lookUp(t)
+	}
+	for _, t := range d.Starts {
+		w.start(t)
+	}
+	for _, v := range d.Verdicts {
+		w.process(v)
+	}
+	for _, notice := range d.Notices {
+		w.notices = append(w.notices, notice)
+		w.log("NOTICE %s", notice)
+	}
+	if d.Explore {
+		w.after(500*time.Millisecond, func() {
+			for _, target := range w.saved {
+				w.policy.Remember(target)
+			}
+			for range 16 {
+				w.policy.Suggest(w.target(w.random.IntN(len(w.links))))
+			}
+		})
+	}
+	if d.Wake != 0 && (w.wake <= w.now || d.Wake < w.wake) {
+		w.wake = d.Wake
+		w.after(d.Wake-w.now, func() {})
+	}
+}
+
+func (w *worker) log(format string, args ...any) {
+	if w.trace != nil {
+		w.trace("%.3f w%d "+format, append([]any{(w.now - Epoch).Seconds(), w.number}, args...)...)
+	}
+}
+
+func (w *worker) lookUp(t *Try) {
+	known, hit := w.cache[t.Name]
+	if !hit || t.Fresh || w.now >= known.until {
+		known = cached{w.resolve(t.Name, w.now), w.now + 5*time.Minute}
+	}
+	wait := time.Duration(w.random.Int64N(int64(40 * time.Millisecond)))
+	if known.reply == dnsSilent {
+		wait = resolverWait
+	}
+	if known.reply >= dnsFailure {
+		known.until = w.now + wait + 5*time.Second
+	}
+	t.Outcome = known.reply.outcome()
+	t.Found = w.addresses(t.Name)
+	switch {
+	case t.Check && (t.Name == "" || known.reply != picture) && w.resolve("", w.now) >= dnsFailure:
+		t.Outcome = Outcome{Kind: Ours}
+		wait += resolverWait / 2
+	case t.Name == "":
+		t.Outcome = noSuchName.outcome()
+	case t.HeadWait > 0 && wait > t.HeadWait:
+		wait = t.HeadWait
+	}
+	w.after(wait, func() {
+		if w.trace != nil {
+			w.log("DNS %s fresh=%v check=%v: %s", t.Name, t.Fresh, t.Check, t.Cause)
+		}
+		w.cache[t.Name] = known
+		w.policy.Resolved(t, w.now)
+	})
+}
+
+func (w *worker) start(t *Try) {
+	name := t.Target.URL.Host
+	s := w.sites[name]
+	w.checkCaps(name)
+	w.requests++
+	if t.Row.IsControl() {
+		w.controls++
+	}
+	half, back := w.delaysOf(s)
+	w.after(half, func() {
+		addr, reused := t.Conn.(int)
+		if !reused {
+			addr = t.FirstAddr
+		}
+		overflows := s.overflows
+		t.Outcome = w.request(t.Target, t.Addrs[addr], !reused, w.now)
+		admitted := 1 + overflows - s.overflows
+		s.open += admitted
+		rest := back + s.queue(w.now, half+back)
+		if t.TimedOut || t.Before+half+rest > t.HeadWait {
+			t.Outcome = hang.outcome()
+			rest = max(t.HeadWait-t.Before-half, 0)
+		}
+		t.Addr = t.FirstAddr
+		t.Spent = t.Before + half + rest
+		t.Conn = nil
+		if t.Answered {
+			t.Conn = addr
+		}
+		if w.trace != nil {
+			w.log("%s/%s probe=%v control=%v: %d %s", name, t.Target.URL.Target, t.Row.isProbe(), t.Row.IsControl(), t.Kind, t.Cause)
+		}
+		w.after(rest, func() {
+			s.open -= admitted
+			w.read(t)
+		})
+	})
+}
+
+// A body is on its way over a link that all share.
+type body struct {
+	worker  *worker
+	try     *Try
+	arrived float64
+	began   Time
+}
+
+func (w *worker) read(t *Try) {
+	if w.bandwidth == 0 || t.Bytes == 0 || t.Row.IsControl() {
+		w.requestEnded(t)
+		return
+	}
+	w.reading++
+	w.bodies = append(w.bodies, &body{worker: w, try: t, began: w.now})
+}
+
+// flow shares the link's time since the last call among the bodies.
+func (j *job) flow() {
+	spare := j.bandwidth * (j.now - j.flowed).Seconds()
+	left := len(j.bodies)
+	j.flowed = j.now
+	j.bodies = slices.DeleteFunc(j.bodies, func(b *body) bool {
+		t := b.try
+		got := min(spare/float64(left), float64(t.Bytes)-b.arrived)
+		b.arrived += got
+		spare -= got
+		left--
+		if j.now-b.began > max(j.settings.Timeout, seconds(b.arrived/leastSpeed)) {
+			t.Outcome = Outcome{Kind: Silence, Cause: "timed out", Answered: true, Contact: true, TimedOut: true, Hopeless: true, Spent: t.Spent, Addr: t.Addr}
+			t.Conn = nil
+		} else if b.arrived < float64(t.Bytes)-1 {
+			return false
+		}
+		b.worker.reading--
+		b.worker.after(0, func() { b.worker.requestEnded(t) })
+		return true
+	})
+}
+
+func (w *worker) requestEnded(t *Try) {
+	w.open--
+	w.openTo[t.Target.URL.Host]--
+	w.policy.Ended(t, w.now)
+	if t.Kind == Redirect {
+		w.redirects++
+		w.policy.Continue(t.Row, w.now)
+	}
+}
+
+// bucket allows a rate, and what a timer that is 10 ms late makes up for.
+type bucket struct{ empty Time }
+
+func (b *bucket) allows(rate float64, now Time) bool {
+	if rate == 0 {
+		return true
+	}
+	allowed := b.empty <= now+10*time.Millisecond
+	b.empty = max(b.empty, now) + seconds(1/rate)
+	return allowed
+}
+
+func (w *worker) checkCaps(name string) {
+	w.open++
+	w.openTo[name]++
+	caps := &w.policy.Settings
+	if w.hostPace[name] == nil && caps.HostRate > 0 {
+		w.hostPace[name] = &bucket{}
+	}
+	switch {
+	case caps.MaxInFlight > 0 && w.open > caps.MaxInFlight:
+		w.fault("%d requests are open", w.open)
+	case caps.HostConcurrency > 0 && w.openTo[name] > caps.HostConcurrency:
+		w.fault("%d requests are open to %s", w.openTo[name], name)
+	case !w.pace.allows(caps.RequestsPerSecond, w.now):
+		w.fault("requests come too fast")
+	case !w.hostPace[name].allows(caps.HostRate, w.now):
+		w.fault("requests to %s come too fast", name)
+	}
+}
+
+// process keeps a picture in memory until the cores have had it.
+func (w *worker) process(v Verdict) {
+	size := v.Try.Bytes
+	if size == 0 {
+		w.record(v)
+		return
+	}
+	w.heldBytes += size
+	w.heldBodies++
+	w.average += (size - w.average) / 32
+	w.coresFree = max(w.coresFree, w.now) + w.perPicture
+	w.after(w.coresFree-w.now, func() {
+		w.heldBytes -= size
+		w.heldBodies--
+		w.record(v)
+	})
+}
+
+func (w *worker) record(v Verdict) {
+	row := v.Row.Data.(int)
+	if !w.wanted[row] {
+		w.fault("row %d has two verdicts", row)
+	}
+	w.wanted[row] = false
+	w.rowDone(row)
+	r := record{done: true, success: v.Try.Kind == Picture && !v.Unasked, asked: !v.Unasked, cause: v.Try.Cause, worker: w.number}
+	r.retryable = !r.success && (v.Unasked || v.Unconfirmed || !v.Try.Kind.isFinal())
+	w.records[row] = r
+	if w.trace != nil && !r.success {
+		w.log("VERDICT %s/%d live=%v: %+v", w.links[row].site.name, row, w.isLive(row), r)
+	}
+}
