@@ -8,9 +8,9 @@ import (
 const (
 	// A failure is a surprise as far as it is more than a third of the way from the usual share to all.
 	surpriseShare = 2.0 / 3
-	// mostSurprise opens the breaker: 18 failures in a row where none are usual.
-	mostSurprise = 12
-	// usualMemory is how many results it takes to forget an unusual time.
+	// mostSurprise opens the breaker: 12 failures in a row where none are usual.
+	mostSurprise = 8
+	// float64(min(s.requests+2*lightLoad, usualMemory)) is how many results it takes to forget an unusual time.
 	usualMemory = 256
 	// A round of probes asks so many failed rows again, and then so many of those that wait.
 	roundLooks = 2
@@ -24,8 +24,8 @@ const (
 	gonePatience  = 3
 	busyPatience  = 6
 	firstPatience = 2
-	// hopelessRounds fail before a scope that never worked is left alone, unless its rows hang.
-	hopelessRounds = 3
+	// hopeless is how many rows fail before a scope that never worked is left alone, unless they hang.
+	hopeless = 100
 	// worthTelling is the fewest rows whose pause is worth a notice.
 	worthTelling = 32
 )
@@ -265,13 +265,11 @@ func (p *Policy) roundFailed(s *scope) {
 	b.next = p.now + b.pause
 	// Rows that cost a quick answer each are all asked, unless that answer is a refusal.
 	cheap := failure.Kind.isFinal() && failure.Kind != Denied
-	untried := s.pictures == 0 && controlWorks
+	untried := s.pictures == 0 && (controlWorks || s.run < hopeless && !failure.TimedOut)
 	switch {
 	case way.breaker.isOpen():
 	case failure.RetryAfter > longestWait*p.Timeout && s.pictures > 0 && !controlWorks && b.failed > 1:
 		p.leave(s, failure)
-	case s.pictures == 0 && spent && !cheap && !untried && !failure.TimedOut && b.failed < hopelessRounds:
-		b.next = p.now
 	case !spent:
 		if !b.told && s.stake() >= worthTelling && b.pause >= shortRun*p.beat() {
 			b.told = true
@@ -306,7 +304,8 @@ func (p *Policy) patienceWith(s *scope, controlWorks bool) time.Duration {
 	default:
 		timeouts = firstPatience
 	}
-	return min(timeouts*p.Timeout, time.Duration(s.stake())*p.beat())
+	before := s.breaker.out.until - s.breaker.out.from
+	return min(timeouts*p.Timeout, max(time.Duration(s.stake())*p.beat(), before))
 }
 
 // leave keeps away from a scope for as long as it asks, up to an hour.

@@ -130,11 +130,29 @@ func TestABanBehindACache(t *testing.T) {
 	})
 }
 
+func TestBansOfAllSorts(t *testing.T) {
+	for seed := range uint64(12) {
+		for _, l := range []limit{
+			{rate: 40, burst: 150, reply: forbidden, ban: 25 * time.Second},
+			{rate: 75, burst: 300, counted: true, reply: forbidden, ban: 11 * time.Second},
+			{rate: 17, burst: 51, counted: true, reply: emptyBody},
+		} {
+			w := newWeb(seed)
+			w.longTails = true
+			s := w.newSite(w.secondsBetween(0.01, 0.3))
+			s.limit = &l
+			s.cached = true
+			w.addMixed(s, int(l.rate*w.between(30, 60)), oneOf(w.random, 0, 0.05), forbidden)
+			fetchUnderLimit(t, newJob(w), 0.995)
+		}
+	}
+}
+
 func TestAStaleAddress(t *testing.T) {
 	for seed := range uint64(10) {
 		w := newWeb(seed)
 		s := w.newSite(20 * time.Millisecond)
-		s.addStale(notFound)
+		s.addStale(oneOf(w.random, notFound, forbidden, reset))
 		w.addLinks(s, 3000, picture)
 		fetchFrugally(t, newJob(w), 5*time.Second)
 	}

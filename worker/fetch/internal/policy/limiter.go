@@ -68,7 +68,7 @@ func (l *limiter) served(started, now Time) {
 
 // refusal takes in a failure that was not its row's own. Stopped says that nothing else came.
 // There is one fall for all that was asked before it, and none while nothing works.
-func (l *limiter) refusal(t *Try, stopped bool, now Time) {
+func (l *limiter) refusal(t *Try, stopped, banned bool, now Time) {
 	if t.started < l.fell || l.base > 0 && l.resumed == 0 {
 		return
 	}
@@ -83,6 +83,9 @@ func (l *limiter) refusal(t *Try, stopped bool, now Time) {
 		next.noise = l.noise
 	}
 	switch {
+	case rate == 0 && banned: // what was served may have been a burst, and each try costs a ban
+		next.base = max(l.peak/calmLags, leastGuess)
+		next.calm = headroom * guessCalm
 	case rate == 0: // a guess, which may be far too low
 		next.base = max(gentleFall*l.peak, leastGuess)
 		next.calm = max(guessCalm, (t.ended-t.started)/headroom)

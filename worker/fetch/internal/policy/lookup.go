@@ -150,15 +150,15 @@ func (p *Policy) leaveAddress(h *host) {
 func (h *host) prefers(t *Try) bool { return t.Addrs[t.Addr] == h.addrs[h.firstAddr] }
 
 // chooseAddress keeps to an address that gives pictures, and else moves on after a failure,
-// since one of a name's addresses may be stale. A refusal is never taken elsewhere.
+// since one of a name's addresses may be stale. The refusal of one that has served us is never taken elsewhere.
 func (p *Policy) chooseAddress(t *Try) {
 	h := t.host
 	if len(h.addrs) < 2 || !slices.Equal(t.Addrs, h.addrs) {
 		return
 	}
 	chosen := h.firstAddr
-	inDoubt := !h.addrWorks || h.breaker.isOpen()
-	mayBeStale := t.Kind >= Gone && t.Kind <= Silence && !t.Kind.isRefusal()
+	inDoubt := !h.addrWorks || !h.breaker.isNew() && !t.Kind.isRefusal()
+	mayBeStale := t.Kind >= Gone && t.Kind <= Silence && t.Kind != Busy
 	switch {
 	case t.Kind <= Unwanted && (inDoubt || t.Addr != t.FirstAddr):
 		chosen = t.Addr

@@ -97,7 +97,7 @@ func (p *Policy) refused(t *Try) {
 	if stopped {
 		s.breaker.usual = 0
 	}
-	s.limiter.refusal(t, stopped, p.now)
+	s.limiter.refusal(t, stopped, s.side == nil && t.Kind.isFinal() && s.breaker.out.explains(t), p.now)
 }
 
 func (s *scope) wasLimited() bool { return s.limiter.base > 0 }
@@ -149,7 +149,7 @@ func (p *Policy) look(m *sample, eligible func(*Try) bool) bool {
 
 // reviewSamples takes the looks that are due, and passes on the failures that have had theirs.
 func (p *Policy) reviewSamples(s *scope) {
-	idle := p.now-s.started >= p.beat()/2 && p.draining
+	idle := p.draining && (p.now-s.started >= p.beat()/2 || s.active == 0 && len(s.waitingHosts()) == 0)
 	settled := true
 	for _, m := range s.samples {
 		if m.passes() {
@@ -184,7 +184,7 @@ func (p *Policy) takeLook(m *sample, idle bool) bool {
 	switch {
 	case m.looking > 0:
 		return true
-	case !earned || m.last == lastLooks || !m.isWorthALook() || !slices.ContainsFunc(m.held, fresh):
+	case !earned || idle && m.missed >= savedLooks && m.passed == 0 && s.breaker.surprise < shortRun || m.last == lastLooks || !m.isWorthALook() || !slices.ContainsFunc(m.held, fresh):
 		return false
 	case p.now < m.looked+p.beat()/looksPerBeat:
 		return true

@@ -85,7 +85,7 @@ func (p *Policy) leaveScope(s *scope, t *Try) {
 	case t.TimedOut:
 		s.window.timedOut(p.now, t.Answered, p.Timeout)
 	case t.Answered || s.host == nil:
-		s.window.answered(p.now, delay, s.active, p.Timeout)
+		s.window.answered(p.now, delay, s.active-min(s.run, s.pictures), p.Timeout)
 	}
 	s.active--
 	s.quota.charge(t, p.Workers)

@@ -68,6 +68,7 @@ func (p *Policy) succeeded(t *Try) {
 		p.credit(s, t)
 	}
 	if last := t.Row.last; last != nil && last.sample != nil {
+		last.counted = last.counted || last.Addrs != nil && last.host == t.host && !t.host.prefers(last) // a stale address is no limit
 		p.recovered(last)
 	}
 	p.finish(Verdict{Row: t.Row, Try: t})
@@ -209,7 +210,7 @@ func (p *Policy) inDoubtAbout(t *Try) bool {
 		return true
 	case t.host.earlier && t.host.pictures == 0 && t.host.controls.passed < t.ended: // a ban may have outlasted that run
 		return true
-	case t.sample != nil && t.sample.stopped >= t.started && t.host.pictures > 0 && (t.Kind != Gone || p.shared()):
+	case t.surprise > mostSurprise/2 && t.host.pictures > 0 && (t.Kind != Gone || p.shared()):
 		return true
 	case t.Kind != Denied:
 		return false
