@@ -169,7 +169,7 @@ func TestStoppingEarlyChangesOnlyTheBytesRead(t *testing.T) {
 		if !strings.HasPrefix(got[2], test.small+"|") || !strings.Contains(got[2], size) || (p.Bytes < 3*padding) != test.early {
 			t.Errorf("%s: read %d bytes, and got %q", name, p.Bytes, got)
 		}
-		if test.early && (p.Successes != 1 || p.Causes[row.CauseDecode] != 2) {
+		if test.early && (p.Successes != 1 || p.Causes[row.CauseDecode] != 1 || p.Causes[row.CausePage] != 1) {
 			t.Errorf("%s: %+v", name, p)
 		}
 	}

@@ -57,7 +57,7 @@ func (c *Client) explore() {
 			target = robotsOf(target) // the one URL that is sure to be allowed
 		}
 		if target != nil {
-			c.policy.Suggest(target)
+			c.policy.Suggest(target, now)
 		}
 	}
 	time.AfterFunc(exploreRest, func() { c.exploring.Store(false) })

@@ -2,116 +2,99 @@ package policy
 
 import "slices"
 
-const (
-	// sideControls is how many controls our own side keeps, of hosts that are unlikely to die together.
-	sideControls = 8
-	// earlierHosts is how many hosts' controls are kept from other runs: a few shards' worth.
-	earlierHosts = 8192
-	// mostSuggestions bounds the suggestions that wait to be asked.
-	mostSuggestions = 256
-)
-
-// A control is a URL that gave a picture, or for DNS a name that had an address. It is asked
-// again when no row shows that a scope works.
-type controls struct {
-	known          []*Target // the latest last
-	turn           int       // which to ask next
-	asking, failed int
-	asked, passed  Time // when the latest began, and the latest that worked
-}
-
-func (s *scope) remember(control *Target) {
-	c := &s.controls
-	c.known = slices.DeleteFunc(c.known, func(old *Target) bool { return s.side == nil || old.URL.Host == control.URL.Host })
-	if len(c.known) == sideControls {
-		c.known = slices.Delete(c.known, 0, 1)
+func (s *side) remember(control *Target) {
+	s.controls = slices.DeleteFunc(s.controls, func(old *Target) bool { return old.URL.Host == control.URL.Host })
+	if len(s.controls) == keptControls {
+		s.controls = slices.Delete(s.controls, 0, 1)
 	}
-	c.known = append(c.known, control)
+	s.controls = append(s.controls, control)
 }
 
 // keepControl prefers the URL as the list has it, which is fit to be saved: where it
 // redirects to may be signed, and expire.
 func (p *Policy) keepControl(s *scope, t *Try) {
-	if s == p.dns || s == &t.origin.scope || s == t.origin.way {
-		s.remember(t.Row.first)
-	} else {
-		s.remember(t.Target)
+	switch {
+	case t.Kind != Picture && len(s.side.controls) > 0:
+	case s == p.dns || s == t.origin.way:
+		s.side.remember(t.Row.first)
+	default:
+		s.side.remember(t.Target)
 	}
-}
-
-func (h *host) recall(control *Target) {
-	h.earlier = true
-	h.remember(control)
 }
 
 // Remember takes in a URL that gave a picture in another run.
 func (p *Policy) Remember(target *Target) {
 	p.Shared = true
-	way, _ := p.Proxy(target.URL)
-	scopes := []*scope{p.sides[way]}
-	if way == Direct && knownAddresses(target.URL) == nil {
-		scopes = append(scopes, p.dns)
-	}
-	for _, s := range scopes {
-		if s.pictures == 0 || len(s.controls.known) < sideControls {
-			s.remember(target)
+	for _, s := range p.sidesOf(target) {
+		if s.pictures == 0 || len(s.side.controls) < keptControls {
+			s.side.remember(target)
 		}
 	}
-	h := p.hosts[target.URL.Origin]
-	if h == nil {
-		p.earlier.Put(target.URL.Origin, target)
-	} else if h.pictures == 0 {
-		h.recall(target)
+	p.earlier.Put(target.URL.Origin, true)
+	if h := p.hosts[target.URL.Origin]; h != nil {
+		h.earlier = true
 	}
 }
 
 // Suggest takes in a URL from elsewhere in the job, which may or may not work. It
-// is asked only while nothing else does.
-func (p *Policy) Suggest(target *Target) {
-	if len(p.suggestions) < mostSuggestions {
-		p.suggestions = append(p.suggestions, target)
+// is asked only if nothing else does.
+func (p *Policy) Suggest(target *Target, now Time) {
+	p.now = now
+	for _, s := range p.sidesOf(target) {
+		if s.breaker.isOpen() && p.isUsable(s, target) {
+			p.ask(s, target)
+		}
 	}
+}
+
+func (p *Policy) sidesOf(target *Target) []*scope {
+	way, _ := p.Proxy(target.URL)
+	if way == Direct && knownAddresses(target.URL) == nil {
+		return []*scope{p.sides[way], p.dns}
+	}
+	return []*scope{p.sides[way]}
 }
 
 // Controls returns the URLs that are worth keeping for other runs.
 func (p *Policy) Controls() (targets []*Target) {
 	for _, way := range p.sides[:wayCount] {
-		targets = append(targets, way.controls.known...)
+		targets = append(targets, way.side.controls...)
 	}
 	return slices.DeleteFunc(targets, func(target *Target) bool { return target.Anonymous })
 }
 
-// usable reports whether a control can speak for a scope now. One on a host with
+// isUsable reports whether a control can speak for our side now. One on a host with
 // trouble of its own cannot, and asking it might prolong a ban.
-func (p *Policy) usable(s *scope, control *Target) bool {
+func (p *Policy) isUsable(s *scope, control *Target) bool {
 	h := p.hosts[control.URL.Origin]
-	isPaused := func(other *scope) bool {
-		return other != nil && other != s && (other.breaker.isOpen() || other.notBefore > p.now+p.beat())
+	othersFailToo := s.breaker.isOpen() && len(s.side.controls) > 1
+	if h == nil || s == p.dns || othersFailToo {
+		return true
 	}
-	return h == nil || s == p.dns || !isPaused(&h.scope) && !isPaused(h.address)
+	return !slices.ContainsFunc([]*scope{&h.scope, h.address}, func(other *scope) bool {
+		return other != nil && (other.breaker.isOpen() || other.notBefore > p.now+p.beat())
+	})
 }
 
 func (p *Policy) usableControls(s *scope) []*Target {
-	return slices.DeleteFunc(slices.Clone(s.controls.known), func(control *Target) bool { return !p.usable(s, control) })
+	return slices.DeleteFunc(slices.Clone(s.side.controls), func(control *Target) bool { return !p.isUsable(s, control) })
 }
 
-// askControl asks the next usable control. Even with none, DNS can be asked whether it answers.
+// askControl asks the usable controls in turn. Even with none, DNS can be asked whether it answers.
 func (p *Policy) askControl(s *scope) {
-	c := &s.controls
-	c.asked = p.now
-	c.turn++
 	usable := p.usableControls(s)
+	s.side.asked = p.now
 	switch {
-	case c.asking >= sideControls:
+	case s.side.asking >= keptControls*triedControls:
 	case len(usable) > 0:
-		p.ask(s, usable[c.turn%len(usable)])
+		p.ask(s, usable[(s.side.failed+s.side.asking)%len(usable)])
 	case s == p.dns:
 		p.ask(s, &Target{})
 	}
 }
 
 func (p *Policy) ask(s *scope, control *Target) {
-	s.controls.asking++
+	s.side.asking++
 	r := &Row{At: control, first: control, controlOf: s}
 	if s == p.dns {
 		p.lookUp(r)

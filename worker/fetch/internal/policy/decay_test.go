@@ -110,7 +110,7 @@ func TestALimitIsFoundWhateverItAnswers(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {
 					s := w.newSite(latency)
-					s.limit = &limit{rate: 40, burst: 40, reply: reply}
+					s.limit = &rateLimit{rate: 40, burst: 40, reply: reply}
 					s.captcha = w.newSite(latency)
 					w.addMixed(s, 3000, dead, notFound)
 					fetchUnderLimit(t, newJob(w), 0.995)
@@ -123,7 +123,7 @@ func TestALimitIsFoundWhateverItAnswers(t *testing.T) {
 func TestABanBehindACache(t *testing.T) {
 	eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {
 		s := w.newSite(latency)
-		s.limit = &limit{rate: 40, burst: 200, reply: forbidden, ban: 25 * time.Second}
+		s.limit = &rateLimit{rate: 40, burst: 200, reply: forbidden, ban: 25 * time.Second}
 		s.cached = true
 		w.addLinks(s, 3000, picture)
 		fetchUnderLimit(t, newJob(w), 0.995)
@@ -132,7 +132,7 @@ func TestABanBehindACache(t *testing.T) {
 
 func TestBansOfAllSorts(t *testing.T) {
 	for seed := range uint64(12) {
-		for _, l := range []limit{
+		for _, l := range []rateLimit{
 			{rate: 40, burst: 150, reply: forbidden, ban: 25 * time.Second},
 			{rate: 75, burst: 300, counted: true, reply: forbidden, ban: 11 * time.Second},
 			{rate: 17, burst: 51, counted: true, reply: emptyBody},
@@ -161,14 +161,14 @@ func TestAStaleAddress(t *testing.T) {
 func TestLimitsOnOurOwnSide(t *testing.T) {
 	t.Run("DNS", func(t *testing.T) {
 		eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {
-			w.dns = &limit{rate: 250, burst: 25, reply: dnsFailure}
+			w.dns = &rateLimit{rate: 250, burst: 25, reply: dnsFailure}
 			w.addLiveLAION(20_000, latency)
 			fetchUnderLimit(t, newJob(w), 0.999)
 		})
 	})
 	t.Run("NAT", func(t *testing.T) {
 		eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {
-			w.nat = &limit{rate: 60, burst: 60, reply: reset}
+			w.nat = &rateLimit{rate: 60, burst: 60, reply: reset}
 			w.addLiveLAION(6000, latency)
 			fetchUnderLimit(t, newJob(w), 0.995)
 		})

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
 )
 
 const (
@@ -30,23 +32,21 @@ const (
 type host struct {
 	scope
 	names
-	ticket
-	waitsIn *line[*host]
+	line.Ticket
+	waitsIn *line.Line[*host]
 
 	url, dialled weburl.URL // with no target; that, or its proxy
 	way          *scope
 	address      *scope // nil behind a proxy, and until it is looked up
 	addressKey   netip.AddrPort
 
-	queue      line[*Row] // by age
-	redirected int        // rows that it has sent to other hosts, and that have yet to end
-	dialling   int        // open requests on new connections
-	pace       pacer      // to the user's cap
-	idle       []*idleConn
+	queue    line.Line[*Row] // by age
+	dialling int             // open requests on new connections
+	pace     limit.Pacer     // to the user's cap
+	idle     []*idleConn
 
 	runnable int  // its part of Policy.runnable
 	listed   bool // a row of this run names it
-	earlier  bool // it gave a picture in another run
 	changed  bool // it is in Policy.changed
 }
 
@@ -59,22 +59,20 @@ func (p *Policy) hostOf(target *Target) *host {
 	}
 	h := &host{url: weburl.URL{Origin: origin, Addr: target.URL.Addr}}
 	h.scope = scope{name: origin.Host, host: h}
-	h.window = window{size: hostStart, most: min(openPerCore*p.Cores, mostOpenToHost), slack: hostSlack}
+	h.window = limit.Window{Size: hostStart, Most: min(openPerCore*p.Cores, mostOpenToHost), Slack: hostSlack, Timeout: p.Timeout}
 	way, dialled := p.Proxy(h.url)
 	h.way = p.sides[way]
 	h.dialled = dialled
 	switch {
 	case h.isFiles():
-		h.window = fixedWindow(readsPerCore * p.Cores)
+		h.window = limit.FixedWindow(readsPerCore * p.Cores)
 	case p.HostConcurrency > 0:
-		h.window = fixedWindow(p.HostConcurrency)
+		h.window = limit.FixedWindow(p.HostConcurrency)
 	}
 	if IsWikimedia(origin.Host) {
 		h.address = p.wikimedia
 	}
-	if control, ok := p.earlier.Get(origin); ok {
-		h.recall(control)
-	}
+	h.earlier, _ = p.earlier.Get(origin)
 	p.hosts[origin] = h
 	return h
 }
@@ -86,17 +84,14 @@ func (p *Policy) enqueue(r *Row) {
 		return
 	}
 	h := p.hostOf(r.At)
-	if len(h.queue)+h.active == 0 {
-		h.window.heard = p.now
-	}
 	switch {
 	case r.isProbe():
-		h.queue.add(r, 0)
+		h.queue.Add(r, 0)
 	case r.Redirects > 0:
-		h.queue.add(r, r.added-Epoch/2)
+		h.queue.Add(r, r.added-Epoch/2)
 	default:
 		h.listed = true
-		h.queue.add(r, r.added)
+		h.queue.Add(r, r.added)
 	}
 	p.touch(h)
 }
@@ -111,16 +106,16 @@ func (p *Policy) touch(h *host) {
 
 func (h *host) leaveLine() {
 	if h.waitsIn != nil {
-		h.waitsIn.take(h.index)
+		h.waitsIn.Take(h.Index())
 		h.waitsIn = nil
 	}
 }
 
-func (h *host) join(l *line[*host], rank Time) {
-	if h.waitsIn != l || h.rank != rank {
+func (h *host) join(l *line.Line[*host], rank Time) {
+	if h.waitsIn != l || h.Rank() != rank {
 		h.leaveLine()
 		h.waitsIn = l
-		l.add(h, rank)
+		l.Add(h, rank)
 	}
 }
 
@@ -140,7 +135,7 @@ func (p *Policy) place(h *host) {
 	case h.lookupDue:
 		p.gate(h, p.dns)
 	case at <= p.now:
-		h.join(&p.ready, h.queue.first())
+		h.join(&p.ready, h.queue.First())
 	case at < never:
 		h.join(&p.sleeping, at)
 	default:
@@ -158,21 +153,21 @@ func (p *Policy) nextStart(h *host) (at Time, soon int) {
 		}
 		return slowAt, min(len(h.queue), hostStart)
 	}
-	at = max(p.opensAt(&h.scope, next), h.pace.next)
+	at = max(p.opensAt(&h.scope, next), h.pace.Next)
 	if at < p.now+time.Second && !p.inDoubt(h) {
-		soon = min(len(h.queue), w.perSecond(h.limiter.rate(p.now), p.HostRate))
+		soon = min(len(h.queue), w.PerSecond(h.limiter.At(p.now), p.HostRate))
 	}
 	if h.isFull(next) {
-		w.widen(p.now, p.beat(), h.widest())
+		w.Widen(p.now, p.beat(), h.widest())
 	}
 	switch {
 	case h.isFull(next):
-		return max(w.stallsAt(p.beat()), p.now+p.beat()), soon
-	case len(h.idle) > 0 || h.active == 0 || w.fixed:
+		return max(w.StallsAt(p.beat()), p.now+p.beat()), soon
+	case len(h.idle) > 0 || h.active == 0 || w.Fixed:
 	case h.url.TLS && len(h.queue) == 1 && !p.draining:
 		// Waiting costs a row nothing, and a second handshake costs both sides much.
 		at = max(at, h.started+2*p.beat())
-	case h.dialling > hostStart+int(w.best/acceptTime):
+	case h.dialling > hostStart+int(w.Best/acceptTime):
 		at = max(at, h.started+dialGap)
 	}
 	return at, soon
@@ -180,24 +175,24 @@ func (p *Policy) nextStart(h *host) (at Time, soon int) {
 
 // isFull counts the rows that went on to other hosts, as a redirect may be a refusal.
 func (h *host) isFull(next *Row) bool {
-	if h.window.fixed || next.Redirects > 0 {
-		return h.active >= h.window.limit()
+	if h.window.Fixed || next.Redirects > 0 {
+		return h.active >= h.window.Limit()
 	}
-	return h.active+h.redirected >= h.window.limit() && !next.isProbe()
+	return h.active+h.redirected >= h.window.Limit() && !next.isProbe()
 }
 
 // widest passes stalledMost if a picture came since the last widening: then some URLs hang, and the host does not.
 func (h *host) widest() int {
-	if h.pictures > 0 && h.proven >= h.window.widened {
-		return h.window.most
+	if h.pictures > 0 && h.proven >= h.window.Widened {
+		return h.window.Most
 	}
-	return min(stalledMost, h.window.most)
+	return min(stalledMost, h.window.Most)
 }
 
 // inDoubt reports whether the host's latest rows have all failed or hang. They are
 // neighbours in the list, and may have more in common than their host.
 func (p *Policy) inDoubt(h *host) bool {
-	stalled := h.active > 0 && p.now >= h.window.stallsAt(p.beat())
+	stalled := h.active > 0 && p.now >= h.window.StallsAt(p.beat())
 	return stalled || h.run >= shortRun || h.breaker.isOpen()
 }
 
@@ -211,7 +206,7 @@ func (p *Policy) forgetHosts() {
 	for origin, h := range p.hosts {
 		busy := len(h.queue)+h.active+h.redirected+len(h.idle)+h.held() > 0 || h.lookup != nil
 		known := h.requests > lightLoad && p.now-h.started < hostPatience*p.Timeout
-		if busy || known || p.now < max(h.pace.next, h.notBefore, h.breaker.leftUntil) {
+		if busy || known || p.now < max(h.pace.Next, h.notBefore, h.breaker.leftUntil) {
 			continue
 		}
 		h.breaker = breaker{}

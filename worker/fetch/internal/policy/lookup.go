@@ -48,7 +48,7 @@ func (p *Policy) reviewAddresses(h *host) {
 	switch {
 	case h.isFiles() || h.lookup != nil:
 	case current && h.missing != nil:
-		for _, r := range h.queue.extract(all) {
+		for _, r := range h.queue.Extract(all) {
 			p.finish(Verdict{Row: r, Try: h.missing.Try, Unconfirmed: h.missing.Unconfirmed})
 		}
 	case current:
@@ -72,7 +72,7 @@ func (p *Policy) enqueueLookup(r *Row) {
 }
 
 func (p *Policy) lookUp(r *Row) {
-	t := &Try{Row: r, Target: r.first, Name: r.first.URL.Host, Check: r.IsControl(), host: r.lookupOf, way: p.dns, started: p.now, dials: true}
+	t := &Try{Row: r, Target: r.first, Name: r.first.URL.Host, Check: r.IsControl(), host: r.lookupOf, origin: r.lookupOf, way: p.dns, started: p.now, dials: true}
 	t.Fresh = r.last != nil || t.Check || p.dns.breaker.isOpen()
 	if h := t.host; h != nil {
 		t.Fresh = t.Fresh || h.suspect
@@ -93,7 +93,7 @@ func (p *Policy) Resolved(t *Try, now Time) {
 	t.ended = now
 	t.provenBy = now
 	p.lookups--
-	p.leaveScope(p.dns, t)
+	p.exit(p.dns, t)
 	h := t.host
 	switch {
 	case t.Kind == Picture && t.ToProxy:
@@ -131,7 +131,7 @@ func (p *Policy) setAddresses(h *host, found []netip.Addr) {
 	p.leaveAddress(h)
 	h.addressKey = netip.AddrPortFrom(addrs[0], h.url.Port)
 	if p.addresses[h.addressKey] == nil {
-		p.addresses[h.addressKey] = &scope{name: "the server of " + h.name, window: sharedWindow()}
+		p.addresses[h.addressKey] = &scope{name: "the server of " + h.name, window: p.sharedWindow()}
 	}
 	h.address = p.addresses[h.addressKey]
 	h.address.names++
@@ -157,7 +157,7 @@ func (p *Policy) chooseAddress(t *Try) {
 		return
 	}
 	chosen := h.firstAddr
-	inDoubt := !h.addrWorks || !h.breaker.isNew() && !t.Kind.isRefusal()
+	inDoubt := !h.addrWorks || (h.breaker.failed > 0 && t.Kind != Denied)
 	mayBeStale := t.Kind >= Gone && t.Kind <= Silence && t.Kind != Busy
 	switch {
 	case t.Kind <= Unwanted && (inDoubt || t.Addr != t.FirstAddr):

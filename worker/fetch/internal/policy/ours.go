@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
 )
 
 // Some trouble is plainly ours, and needs no control: no descriptors, no proxy, no
@@ -32,16 +34,16 @@ func (p *Policy) postpone(t *Try, what string) {
 		p.postponed.told = p.now
 		p.notify("waiting: " + t.Err.Error())
 	}
-	p.delayed.add(r, p.now+min(2*TickInterval+stuck, time.Second))
+	p.delayed.Add(r, p.now+min(2*TickInterval+stuck, time.Second))
 }
 
 func (p *Policy) postponeRequest(t *Try) {
 	if t.Shortage {
 		p.trimIdle(0)
 	}
-	t.way.window.cut(float64(p.inFlight) * shortageCut)
+	t.way.window.Cut(float64(p.inFlight) * shortageCut)
 	if p.inFlight == 0 { // even one at a time fails
-		p.pace.next = max(p.pace.next, p.now+2*TickInterval)
+		p.pace.Next = max(p.pace.Next, p.now+2*TickInterval)
 	}
 	p.postpone(t, waitNetwork)
 }
@@ -59,6 +61,16 @@ func (p *Policy) Forbid(r *Row, cause string, now Time) {
 	p.guard.held = append(p.guard.held, &Try{Outcome: Outcome{Kind: Forbidden, Cause: cause}, Row: r, ended: now})
 }
 
+// forbidden takes in an address that the guard refuses. DNS that leads to a login page looks the same.
+func (p *Policy) forbidden(t *Try) {
+	if !p.guard.passed && !t.Row.IsControl() {
+		p.guard.held = append(p.guard.held, t)
+		return
+	}
+	t.Kind = Broken
+	p.failed(t)
+}
+
 func (p *Policy) reviewGuard() {
 	g := &p.guard
 	if len(g.held) == 0 {
@@ -71,7 +83,7 @@ func (p *Policy) reviewGuard() {
 		p.out.Stop = errors.New("every row leads to an address that is not allowed, such as a private one; " +
 			"if these servers are yours, give --allow_addresses private, or their CIDR")
 	default:
-		for _, t := range extract(&g.held, all) {
+		for _, t := range line.Extract(&g.held, all) {
 			p.finish(Verdict{Row: t.Row, Try: t})
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/recent"
 )
 
@@ -26,7 +28,7 @@ type Time = time.Duration
 const (
 	// Epoch is a fit first reading of such a clock.
 	Epoch Time = 10 * 365 * 24 * time.Hour
-	never Time = 20 * Epoch
+	never Time = line.Never
 )
 
 // Decisions is what the caller must do next. Its slices are the caller's.
@@ -67,8 +69,8 @@ type Policy struct {
 	slowest           time.Duration // the longest recent wait for a picture's head
 
 	hosts     map[weburl.Origin]*host
-	hostsKept int                                 // by the last sweep
-	earlier   *recent.Map[weburl.Origin, *Target] // controls of hosts that are not in hosts
+	hostsKept int                              // by the last sweep
+	earlier   *recent.Map[weburl.Origin, bool] // that gave a picture in other runs
 	addresses map[netip.AddrPort]*scope
 	wikimedia *scope
 	sides     [wayCount + 1]*scope // the ways, and DNS
@@ -76,15 +78,14 @@ type Policy struct {
 	watched   []*scope // those with an open breaker or held failures
 	gated     []*scope // those with a line
 
-	ready, sleeping line[*host] // by their first rows, and by the time to wake
+	ready, sleeping line.Line[*host] // by their first rows, and by the time to wake
 	changed         []*host
-	delayed         line[*Row] // by the time that they are due
-	idle            list.List  // of *idleConn, the oldest first
-	pace            pacer      // to the user's cap
+	delayed         line.Line[*Row] // by the time that they are due
+	idle            list.List       // of *idleConn, the oldest first
+	pace            limit.Pacer     // to the user's cap
 
 	guard       guardWatch
 	postponed   postponed
-	suggestions []*Target
 	toldReferer bool
 }
 
@@ -94,7 +95,7 @@ func New(settings Settings, seed uint64) *Policy {
 		Settings:  settings,
 		random:    rand.New(rand.NewPCG(seed, 0)),
 		hosts:     map[weburl.Origin]*host{},
-		earlier:   recent.New[weburl.Origin, *Target](earlierHosts),
+		earlier:   recent.New[weburl.Origin, bool](earlierHosts),
 		addresses: map[netip.AddrPort]*scope{},
 		wikimedia: newWikimedia(&settings),
 		mayWait:   settings.backlog(),
@@ -103,7 +104,7 @@ func New(settings Settings, seed uint64) *Policy {
 		p.sides[i] = &scope{name: name, side: &side{}, window: settings.linkWindow()}
 	}
 	p.dns = p.sides[wayCount]
-	p.dns.window = sharedWindow()
+	p.dns.window = p.sharedWindow()
 	return p
 }
 
@@ -139,14 +140,14 @@ func (p *Policy) Abandon(t *Try, now Time) {
 func (p *Policy) Cancel(unwanted func(*Row) bool, now Time) []*Row {
 	p.now = now
 	isUnwanted := func(r *Row) bool { return !r.isOurs() && unwanted(r) }
-	cancelled := p.delayed.extract(isUnwanted)
+	cancelled := p.delayed.Extract(isUnwanted)
 	for _, h := range p.hosts {
-		cancelled = append(cancelled, h.queue.extract(isUnwanted)...)
+		cancelled = append(cancelled, h.queue.Extract(isUnwanted)...)
 		p.touch(h)
 	}
 	holdsUnwanted := func(t *Try) bool { return isUnwanted(t.Row) }
-	tries := extract(&p.guard.held, holdsUnwanted)
-	for _, s := range slices.Concat(p.watched, p.sides[:]) {
+	tries := line.Extract(&p.guard.held, holdsUnwanted)
+	for _, s := range p.watched {
 		tries = append(tries, s.takeHeld(holdsUnwanted)...)
 	}
 	for _, t := range tries {
@@ -173,10 +174,10 @@ func (p *Policy) SetDraining(draining bool) {
 func (p *Policy) Decide(now Time, room Room) Decisions {
 	p.now = now
 	p.room = room
-	for p.delayed.due(now) {
-		p.enqueue(p.delayed.take(0))
+	for p.delayed.First() <= now {
+		p.enqueue(p.delayed.Take(0))
 	}
-	for p.sleeping.due(now) {
+	for p.sleeping.First() <= now {
 		p.touch(p.sleeping[0])
 		p.sleeping[0].leaveLine()
 	}
@@ -197,8 +198,8 @@ func (p *Policy) Tick(now Time, reading int) {
 	p.reviewGuard()
 	for _, s := range p.gated {
 		isOurLink := s.side != nil && reading > s.active/2
-		if s.active >= s.window.limit() && !isOurLink {
-			s.window.widen(now, p.beat(), s.window.most)
+		if s.active >= s.window.Limit() && !isOurLink {
+			s.window.Widen(now, p.beat(), s.window.Most)
 		}
 	}
 	for i := 0; i < len(p.watched); i++ { // a review may add more
@@ -221,5 +222,7 @@ func (p *Policy) Close() Decisions {
 	p.out = Decisions{}
 	return Decisions{Verdicts: out.Verdicts, Closes: out.Closes}
 }
+
+func all[T any](T) bool { return true }
 
 func (p *Policy) notify(message string) { p.out.Notices = append(p.out.Notices, message) }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
 )
 
 // A Target is a URL to ask. It never changes, so rows and controls share it.
@@ -20,7 +21,7 @@ type Row struct {
 	At        *Target // after the redirects so far
 	Redirects int
 
-	ticket
+	line.Ticket
 	first  *Target
 	origin *host         // that redirected it to another, and keeps its place meanwhile
 	spent  time.Duration // on the redirects so far
@@ -30,12 +31,12 @@ type Row struct {
 	controlOf *scope
 	lookOf    *sample // while it is asked for a second look
 
-	last            *Try          // its latest failure
-	failures, alike int           // in all, and the latest with one cause
-	retries         int           // of the user's
-	voids           int           // failures that did not count
-	waited          time.Duration // for Retry-After, in all
-	stuck           Time          // since when trouble on this machine has kept it from starting
+	last     *Try // its latest failure
+	failures int
+	retries  int           // of the user's
+	voids    int           // failures that did not count
+	waited   time.Duration // for Retry-After, in all
+	stuck    Time          // since when trouble on this machine has kept it from starting
 }
 
 // First returns the row's URL before any redirect.
@@ -67,7 +68,7 @@ func (p *Policy) forget(r *Row) {
 	p.settle(r)
 	switch {
 	case r.IsControl():
-		r.controlOf.controls.asking--
+		r.controlOf.side.asking--
 	case r.lookupOf != nil:
 		r.lookupOf.lookup = nil
 		p.touch(r.lookupOf)

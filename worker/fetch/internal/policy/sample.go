@@ -2,6 +2,9 @@ package policy
 
 import (
 	"slices"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
 )
 
 const (
@@ -13,76 +16,103 @@ const (
 	// holdBeats is how long a failure waits for looks while its scope is busy, and lastLooks how many an idle one takes.
 	holdBeats = 5
 	lastLooks = 3
-	// trustedMisses is how many rows must fail again before a cause that passed is taken for dead rows.
-	trustedMisses = 64
-	// trustedTimes is how often a row may fail with such a cause before it needs a sample of its own.
-	trustedTimes = 5
+	// After a row has passed, so many may fail again before the rest are taken for dead: that
+	// had failed once, and that had failed as often as it had.
+	firstCredit = 256
+	laterCredit = 8
+	// mostAlike is how often a row may be asked for a cause that passes.
+	mostAlike = 8
 )
 
-// A sample is a scope's failures that look alike: one cause, met as often. Some are asked
-// again. If one of those brings a picture, the failure passes, and all are asked again.
+// A sample is a scope's failures with one cause. Some are asked again for a second look.
+// If one of those brings a picture the cause passes, and all are asked again.
 type sample struct {
 	scope *scope
 	cause string
-	alike int
+	held  []*Try
 
-	held          []*Try // the oldest first
-	run, runAfter int    // failures in a row, after so many of its scope's pictures
-	stopped       Time   // when that was last a long run
-	looking       int
-	looked        Time // when the last look began
-	last          int  // looks since its scope fell idle
+	looking, idleLooks int
+	looked             Time // when the last look began
 
-	passed, missed int // of the rows that were asked again
-	credit         int // how many more may fail before the rest are taken for dead
+	rows           int
+	passed, missed int                // of the rows that were asked again
+	credit         [mostAlike]float64 // by how often a row has failed, less one
+
+	run, runAfter int  // failures in a row, after so many of the scope's pictures
+	stopped       Time // when that was last a long run
 }
 
-func (s *scope) find(cause string, alike int) *sample {
-	for _, sample := range s.samples {
-		if sample.alike == alike && sample.cause == cause {
-			return sample
+// find returns a scope's sample of a cause, or an empty one. The scope may be nil.
+func (s *scope) find(cause string) *sample {
+	if s != nil {
+		if i := slices.IndexFunc(s.samples, func(m *sample) bool { return m.cause == cause }); i >= 0 {
+			return s.samples[i]
 		}
 	}
-	return nil
+	return &sample{cause: cause}
 }
 
 func (s *scope) sampleOf(t *Try) *sample {
-	found := s.find(t.Cause, t.Row.alike)
-	if found == nil {
-		found = &sample{scope: s, cause: t.Cause, alike: t.Row.alike}
-		s.samples = append(s.samples, found)
+	m := s.find(t.Cause)
+	if m.scope == nil {
+		m.scope = s
+		s.samples = append(s.samples, m)
 	}
-	return found
+	return m
 }
 
-// passes reports whether such rows are asked again without a look. The sample may be nil.
-func (m *sample) passes() bool {
-	if m == nil || m.credit > 0 || m.alike == 1 {
-		return m != nil && m.credit > 0
-	}
-	// Those that fail more often are too few for a sample, so they are trusted in proportion.
-	first := m.scope.find(m.cause, 1)
-	return m.alike <= trustedTimes && first != nil && m.missed < first.passed>>(m.alike-2)
+// passes reports whether a failure is asked again without a look.
+func (m *sample) passes(t *Try) bool { return t.alike <= mostAlike && m.credit[t.alike-1] >= 1 }
+
+// mostlyPasses reports whether a failure is more likely a refusal than a dead row.
+func (t *Try) mostlyPasses() bool { return t.alike <= 2 && t.sample.passed > 2*t.sample.missed }
+
+// isDead reports whether enough such rows have failed again to say so of the rest.
+func (m *sample) isDead() bool { return m.missed >= lastLooks && m.credit[0] < 1 }
+
+// isUnexplained reports whether a long run of such failures has yet to be shown dead.
+func (m *sample) isUnexplained() bool {
+	return m.stopped != 0 && m.scope.pictures > 0 && m.scope.isBusy() && m.missed < savedLooks
 }
 
-// mostlyPasses reports whether it is a surprise if such a row fails again.
-func (m *sample) mostlyPasses() bool { return m != nil && m.passed > 2*m.missed }
-
-// failedAgain takes in that a row failed alike once more, which says nothing while all do.
-func (m *sample) failedAgain() {
-	if m != nil && m.scope.run < shortRun {
+// failedAgain takes in that a failure's row failed alike once more, which says nothing while all do.
+func (m *sample) failedAgain(t *Try) {
+	if m.scope.proven >= t.ended {
 		m.missed++
-		m.credit = max(m.credit-1, 0)
+	}
+	if m.scope.run < shortRun && t.alike <= mostAlike {
+		m.credit[t.alike-1] = max(m.credit[t.alike-1]-1, 0)
 	}
 }
 
-// recovered takes in that a row which failed has brought a picture.
+// count takes in a row's first failure with the cause.
+func (m *sample) count(now Time) {
+	if m.runAfter != m.scope.pictures {
+		m.run, m.runAfter = 0, m.scope.pictures
+	}
+	m.rows++
+	m.run++
+	if m.run >= lightLoad {
+		m.stopped = now
+	}
+}
+
+// recovered takes in that a failure's row has brought a picture. Rows that have failed more
+// often are too few for a sample, so they are trusted in proportion.
 func (p *Policy) recovered(t *Try) {
-	if t.TimedOut && t.way.breaker.out.explains(t) {
+	if t.TimedOut && !t.Answered && t.way.breaker.outage.explains(t) {
 		return // or else each row that hangs would be waited for again and again
 	}
-	t.sample.passed++
-	t.sample.credit = trustedMisses
+	m, share := t.sample, 2.0
+	m.passed++
+	m.credit[0] = firstCredit
+	for i := 1; i < mostAlike; i++ {
+		share /= 2
+		m.credit[i] = min(m.credit[i]+share, firstCredit)
+		if i == t.alike-1 {
+			m.credit[i] = max(m.credit[i], laterCredit)
+		}
+	}
 	p.refused(t)
 }
 
@@ -94,37 +124,12 @@ func (p *Policy) refused(t *Try) {
 	t.counted = true
 	s := t.sample.scope
 	stopped := t.sample.stopped >= t.started
+	banned := s.side == nil && t.Kind.isFinal() && s.breaker.outage.explains(t)
 	if stopped {
 		s.breaker.usual = 0
 	}
-	s.limiter.refusal(t, stopped, s.side == nil && t.Kind.isFinal() && s.breaker.out.explains(t), p.now)
-}
-
-func (s *scope) wasLimited() bool { return s.limiter.base > 0 }
-
-// limitsWith reports whether a failure looks like those that were seen to pass.
-func (s *scope) limitsWith(t *Try) bool {
-	if s == nil {
-		return false
-	}
-	m := s.find(t.Cause, 1)
-	passes := m != nil && m.passed > 0
-	if s.side != nil {
-		return passes && m.credit > 0
-	}
-	return passes || t.Kind == Page && s.wasLimited()
-}
-
-// isDead reports whether rows with a cause have only ever failed again.
-func (s *scope) isDead(cause string) bool {
-	m := s.find(cause, 1)
-	return m != nil && m.missed > 1 && m.credit == 0
-}
-
-// isWorthALook spares the failures that came again, if the first time never passes.
-func (m *sample) isWorthALook() bool {
-	before := m.scope.find(m.cause, m.alike-1)
-	return m.alike == 1 || before != nil && before.passed > 0
+	s.limitedBy = t.Cause
+	s.limiter.Refused(limit.Refusal{Started: t.started, Ended: t.ended, Stopped: stopped, Banned: banned}, p.now)
 }
 
 // look asks one of the held rows again: the one that failed among the most others, as those under a limit do.
@@ -132,7 +137,8 @@ func (p *Policy) look(m *sample, eligible func(*Try) bool) bool {
 	var chosen *Try
 	for _, t := range m.held {
 		rested := p.now >= t.ended+max(p.beat()/2, t.RetryAfter)
-		if rested && p.mayAsk(t) && eligible(t) && (chosen == nil || t.surprise > chosen.surprise) {
+		likelier := chosen == nil || t.surprise > chosen.surprise
+		if rested && likelier && p.mayAsk(t) && eligible(t) {
 			chosen = t
 		}
 	}
@@ -147,28 +153,22 @@ func (p *Policy) look(m *sample, eligible func(*Try) bool) bool {
 	return true
 }
 
-// reviewSamples takes the looks that are due, and passes on the failures that have had theirs.
-func (p *Policy) reviewSamples(s *scope) {
-	idle := p.draining && (p.now-s.started >= p.beat()/2 || s.active == 0 && len(s.waitingHosts()) == 0)
-	settled := true
-	for _, m := range s.samples {
-		if m.passes() {
-			for _, t := range extract(&m.held, p.mayAsk) {
-				p.again(t, max(t.ended+t.RetryAfter-p.now, 0))
-			}
-		}
-		settled = !p.takeLook(m, idle) && settled
+// reviewSample takes the look that is due, and ends the failures that have had theirs.
+func (p *Policy) reviewSample(m *sample) {
+	s := m.scope
+	for _, t := range line.Extract(&m.held, func(t *Try) bool { return m.passes(t) && p.mayAsk(t) }) {
+		p.again(t, max(t.ended+t.RetryAfter-p.now, 0))
 	}
-	for _, m := range s.samples {
-		isDue := func(t *Try) bool {
-			until := t.ended + holdBeats*p.beat()
-			waited := p.now >= until && (m.looking == 0 || m.looked >= until)
-			return waited || idle && settled
-		}
-		for _, t := range extract(&m.held, func(t *Try) bool { return isDue(t) && p.hasHeardControl(s, t) }) {
-			t.unproven = !s.vouchesFor(t)
-			t.way.side.held = append(t.way.side.held, t)
-		}
+	resting := p.now-s.started >= p.beat()/2 || s.active+len(s.waitingHosts()) == 0
+	idle := p.draining && resting
+	settled := !s.isBusy() || (!p.takeLook(m, idle) && idle)
+	isDue := func(t *Try) bool {
+		until := t.ended + holdBeats*p.beat()
+		waited := p.now >= until && (m.looking == 0 || m.looked >= until)
+		return (waited || settled) && t.way.hasJudged(t.provenBy)
+	}
+	for _, t := range line.Extract(&m.held, isDue) {
+		p.conclude(t)
 	}
 }
 
@@ -177,46 +177,23 @@ func (p *Policy) reviewSamples(s *scope) {
 func (p *Policy) takeLook(m *sample, idle bool) bool {
 	s := m.scope
 	if !idle {
-		m.last = 0
+		m.idleLooks = 0
 	}
-	earned := s.looks < 0 || m.looked == 0
-	fresh := func(t *Try) bool { return p.now-t.ended < holdBeats*p.beat() && p.mayAsk(t) }
+	earned := s.looksEarned > 0 || m.looked == 0 || (idle && m.idleLooks == 0) || (m.isUnexplained() && s.proven > m.stopped)
+	enough := idle && !m.isUnexplained() && (m.idleLooks >= lastLooks || m.isDead())
+	isWorthIt := func(t *Try) bool {
+		return (t.alike == 1 || m.passed > 0) && p.now-t.ended < holdBeats*p.beat() && p.mayAsk(t)
+	}
+	isReady := func(t *Try) bool {
+		return isWorthIt(t) && (idle || s.proven >= t.ended || p.now-t.ended > (holdBeats-1)*p.beat())
+	}
 	switch {
 	case m.looking > 0:
-		return true
-	case !earned || idle && m.missed >= savedLooks && m.passed == 0 && s.breaker.surprise < shortRun || m.last == lastLooks || !m.isWorthALook() || !slices.ContainsFunc(m.held, fresh):
+	case !earned || enough || !slices.ContainsFunc(m.held, isWorthIt):
 		return false
-	case p.now < m.looked+p.beat()/looksPerBeat:
-		return true
-	}
-	waited := func(t *Try) bool { return p.now-t.ended > (holdBeats-1)*p.beat() }
-	if p.look(m, func(t *Try) bool { return fresh(t) && (idle || s.proven >= t.ended || waited(t)) }) {
-		s.looks++
-		m.last++
+	case p.now >= m.looked+p.beat()/looksPerBeat && p.look(m, isReady):
+		s.looksEarned--
+		m.idleLooks++
 	}
 	return true
-}
-
-// hasHeardControl asks a host's or an address's control about a failure that no picture has followed.
-func (p *Policy) hasHeardControl(s *scope, t *Try) bool {
-	c := &s.controls
-	if s.side != nil || s.proven >= t.ended || !t.Kind.isFinal() || len(c.known) == 0 {
-		return true
-	}
-	if c.asking == 0 && c.asked < t.ended {
-		p.askControl(s)
-	}
-	return c.asking == 0
-}
-
-// vouchesFor reports whether a scope was shown to work after a failure. A cache may answer a
-// control during a ban, so that will do only for a few rows.
-func (s *scope) vouchesFor(t *Try) bool {
-	switch {
-	case s.side != nil || s.proven >= t.ended:
-		return true
-	case len(s.controls.known) == 0:
-		return t.Kind != Denied
-	}
-	return t.ended <= s.controls.passed && s.breaker.surprise < shortRun
 }

@@ -95,7 +95,7 @@ func TestSlowingDownThatDoesNotHelpIsUndone(t *testing.T) {
 }
 
 func TestRateLimits(t *testing.T) {
-	for name, l := range map[string]limit{
+	for name, l := range map[string]rateLimit{
 		"403":              {rate: 30, burst: 30, reply: forbidden},
 		"429, no burst":    {rate: 30, burst: 1, reply: tooMany},
 		"503, Retry-After": {rate: 30, burst: 30, reply: unavailable, retryAfter: time.Second},
@@ -118,7 +118,7 @@ func TestRateLimits(t *testing.T) {
 func TestAHostThatBansForGoodIsLeftAlone(t *testing.T) {
 	eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {
 		s := w.newSite(latency)
-		s.limit = &limit{quota: 1000, reply: forbidden}
+		s.limit = &rateLimit{quota: 1000, reply: forbidden}
 		w.addLinks(s, 10_000, picture)
 		j := newJob(w)
 		if n := finish(t, j); n.fetched != 1000 || n.retryable != 9000 || n.refusals > 600 {
@@ -135,7 +135,7 @@ func TestNamesThatShareAnAddressShareItsRate(t *testing.T) {
 	for _, order := range []string{"sorted", "shuffled", "in turn"} {
 		t.Run(order, func(t *testing.T) {
 			eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {
-				first, shared := w.newSite(latency), &limit{rate: 100, burst: 100, reply: tooMany}
+				first, shared := w.newSite(latency), &rateLimit{rate: 100, burst: 100, reply: tooMany}
 				for range 2000 {
 					s := w.newSite(latency)
 					s.addrs, s.limit = first.addrs, shared
@@ -270,7 +270,7 @@ func TestDeadHostsAreNoClosedNetwork(t *testing.T) {
 func TestEachRetryGetsFurther(t *testing.T) {
 	w := newWeb(1)
 	s := w.newSite(50 * time.Millisecond)
-	s.limit = &limit{reply: forbidden, quota: 1000}
+	s.limit = &rateLimit{reply: forbidden, quota: 1000}
 	w.addLinks(s, 3500, picture)
 	j := newJob(w)
 	finish(t, j)

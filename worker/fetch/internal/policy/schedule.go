@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
 )
 
 // lastWaitShare is the least part of the timeout that a shortened try gets.
@@ -46,11 +48,11 @@ func (p *Policy) obstacle() string {
 	switch {
 	case p.inFlight >= p.room.Requests:
 		return waitCPU
-	case p.now < p.pace.next:
+	case p.now < p.pace.Next:
 		return waitRate
 	case p.room.LinkBusy:
 		return waitBandwidth
-	case p.inFlight >= p.sides[Direct].window.most:
+	case p.inFlight >= p.sides[Direct].window.Most:
 		return waitNetwork
 	}
 	return ""
@@ -58,11 +60,11 @@ func (p *Policy) obstacle() string {
 
 // opensAt returns when a scope lets a row through, which may be nil for any.
 func (p *Policy) opensAt(s *scope, r *Row) Time {
-	at := max(s.notBefore, s.limiter.next, s.quota.opensAt(s.active, p.Workers))
-	if r != nil && r.isProbe() {
+	at := max(s.notBefore, s.limiter.Next, s.quota.opensAt(s.active, p.Workers))
+	if r != nil && s.isPassedBy(r) {
 		return at
 	}
-	if s.host == nil && s.active >= s.window.limit() {
+	if s.host == nil && s.active >= s.window.Limit() {
 		return never
 	}
 	return max(at, s.breaker.opensAt())
@@ -80,15 +82,15 @@ func (p *Policy) offer(h *host) {
 	case p.waitsForWay(h, next):
 		p.gate(h, h.way)
 	case next.isProbe() || next.Redirects > 0:
-		p.start(h, h.queue.take(0))
+		p.start(h, h.queue.Take(0))
 	default:
-		p.start(h, h.queue.take(pick(p, h.queue, &h.breaker, p.inDoubt(h))))
+		p.start(h, h.queue.Take(pick(p, h.queue, &h.breaker, p.inDoubt(h))))
 	}
 }
 
 // waitsForWay paces only new connections, which is what a NAT or a firewall counts.
 func (p *Policy) waitsForWay(h *host, next *Row) bool {
-	paced := len(h.idle) == 0 || h.way.breaker.isOpen() || h.way.active >= h.way.window.limit()
+	paced := len(h.idle) == 0 || h.way.breaker.isOpen() || h.way.active >= h.way.window.Limit()
 	return paced && !h.isFiles() && p.opensAt(h.way, next) > p.now
 }
 
@@ -96,11 +98,11 @@ func (p *Policy) waitsForWay(h *host, next *Row) bool {
 func (p *Policy) gate(h *host, s *scope) {
 	p.runnable -= h.runnable
 	h.runnable = 0
-	if s != p.dns && s.breaker.isOpen() && h.queue[0].isProbe() {
+	if s != p.dns && s.breaker.isOpen() && s.isPassedBy(h.queue[0]) {
 		h.join(&p.sleeping, p.now+TickInterval)
 		return
 	}
-	h.join(&s.line, h.queue.first())
+	h.join(&s.line, h.queue.First())
 	if !s.gated {
 		s.gated = true
 		p.gated = append(p.gated, s)
@@ -109,12 +111,12 @@ func (p *Policy) gate(h *host, s *scope) {
 
 // pick keeps to the list's order while a scope works. One that is in doubt is judged
 // on a spread of what waits for it: the newest, and others at random.
-func pick[T interface{ own() *ticket }](p *Policy, from line[T], b *breaker, inDoubt bool) int {
+func pick[T line.Item](p *Policy, from line.Line[T], b *breaker, inDoubt bool) int {
 	switch {
-	case b.permits > 0 && b.permits == b.roundRows: // the oldest has likely failed before
+	case b.permits > 0 && b.permits == b.rows: // the oldest has likely failed before
 		return 0
 	case b.permits == 1:
-		return slices.MaxFunc(from, func(a, b T) int { return cmp.Compare(a.own().rank, b.own().rank) }).own().index
+		return slices.MaxFunc(from, func(a, b T) int { return cmp.Compare(a.Rank(), b.Rank()) }).Index()
 	case inDoubt || b.isOpen():
 		return p.random.IntN(len(from))
 	}
@@ -123,8 +125,8 @@ func pick[T interface{ own() *ticket }](p *Policy, from line[T], b *breaker, inD
 
 func (p *Policy) start(h *host, r *Row) {
 	p.inFlight++
-	p.pace.take(p.RequestsPerSecond, p.now)
-	h.pace.take(p.HostRate, p.now)
+	p.pace.Take(p.RequestsPerSecond, p.now)
+	h.pace.Take(p.HostRate, p.now)
 	t := &Try{
 		Row: r, Target: r.At, Addrs: h.addrs, FirstAddr: h.firstAddr, HeadWait: cmp.Or(p.shortWait(r, h), p.Timeout), Before: r.spent,
 		host: h, origin: cmp.Or(r.origin, h), address: h.address, way: h.way, started: p.now,
@@ -171,7 +173,7 @@ func (p *Policy) release(t *Try, now Time) {
 		h.dialling--
 	}
 	for _, s := range t.path() {
-		p.leaveScope(s, t)
+		p.exit(s, t)
 	}
 	p.chooseAddress(t)
 	p.keepIdle(t)
@@ -179,9 +181,9 @@ func (p *Policy) release(t *Try, now Time) {
 }
 
 func (p *Policy) nextWake() Time {
-	wake := min(p.delayed.first(), p.sleeping.first())
-	if p.now < p.pace.next && len(p.ready)+len(p.gated) > 0 {
-		wake = min(wake, p.pace.next)
+	wake := min(p.delayed.First(), p.sleeping.First())
+	if p.now < p.pace.Next && len(p.ready)+len(p.gated) > 0 {
+		wake = min(wake, p.pace.Next)
 	}
 	for _, s := range p.gated {
 		if at := p.opensAt(s, nil); at > p.now {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
 )
 
 const (
@@ -88,16 +89,17 @@ func (s *Settings) backlog() int    { return backlogPerCore * max(s.Cores, 2) }
 func (s *Settings) maxWaiting() int { return mostWaiting + mostWaitingPerCore*s.Cores }
 func (s *Settings) maxIdle() int    { return min(openPerCore*max(s.Cores, 2), mostIdle) }
 
-func (s *Settings) linkWindow() window {
+func (s *Settings) linkWindow() limit.Window {
 	most := cmp.Or(s.MaxInFlight, min(mostOpenPerCore*s.Cores, mostOpen))
 	most = min(most, cmp.Or(s.MaxSockets, most))
 	first := min(openPerCore*s.Cores, mostOpenAtFirst, most)
 	if s.Bandwidth > 0 { // the kernel takes in what was asked for, whether we read it or not
 		first = min(first, int(s.Bandwidth/TypicalBody/2)+1)
 	}
-	return window{size: float64(first), most: most, slack: s.beat()}
+	return limit.Window{Size: float64(first), Most: most, Slack: s.beat(), Timeout: s.Timeout}
 }
 
-func seconds(s float64) time.Duration {
-	return time.Duration(min(s, Epoch.Seconds()) * float64(time.Second))
+// sharedWindow is for a scope that serves hosts of any delay.
+func (s *Settings) sharedWindow() limit.Window {
+	return limit.Window{Size: stalledMost, Most: mostOpen, Slack: Epoch, Timeout: s.Timeout}
 }

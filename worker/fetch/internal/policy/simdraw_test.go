@@ -30,8 +30,8 @@ func (w *web) drawBadURL() reply {
 }
 
 // drawLimit returns one that so many rows need some seconds for, or some minutes.
-func (w *web) drawLimit(rows int) *limit {
-	l := &limit{rate: max(float64(rows)/w.between(3, 100), 2), counted: w.sometimes(4)}
+func (w *web) drawLimit(rows int) *rateLimit {
+	l := &rateLimit{rate: max(float64(rows)/w.between(3, 100), 2), counted: w.sometimes(4)}
 	l.burst = math.Ceil(l.rate * w.between(0.05, 3))
 	l.reply = oneOf(w.random, forbidden, forbidden, tooMany, tooMany, unavailable, notFound, loginPage, emptyBody, captcha, serverError, reset, hang)
 	if (l.reply == tooMany || l.reply == unavailable) && w.sometimes(3) {
@@ -112,7 +112,7 @@ var features = []struct {
 	}},
 	{"ban for good", func(w *web, rows int) {
 		s := w.drawSite()
-		s.limit = &limit{quota: 1 + w.random.IntN(rows), reply: oneOf(w.random, forbidden, tooMany, hang)}
+		s.limit = &rateLimit{quota: 1 + w.random.IntN(rows), reply: oneOf(w.random, forbidden, tooMany, hang)}
 		w.addLinks(s, rows, picture)
 	}},
 	{"shared address", func(w *web, rows int) {

@@ -66,7 +66,7 @@ func (j *job) ideal() time.Duration {
 		}
 		d.add(capKey{"rate", worker, nil}, tries, s.RequestsPerSecond/workers)
 		d.add(capKey{"rate", worker, site}, tries, s.HostRate/workers)
-		d.add(capKey{"open", worker, nil}, open, float64(min(s.linkWindow().most, 4*j.memory/site.size)))
+		d.add(capKey{"open", worker, nil}, open, float64(min(s.linkWindow().Most, 4*j.memory/site.size)))
 		d.add(capKey{"open", worker, site}, open, float64(cmp.Or(s.HostConcurrency, openPerCore*s.Cores)))
 		d.add(site.limit, tries, site.limit.perSecond())
 		d.add(site, tries*site.latency.Seconds(), float64(len(site.servers)))
@@ -93,7 +93,7 @@ func (j *job) ideal() time.Duration {
 	return ideal + away
 }
 
-func (l *limit) perSecond() float64 {
+func (l *rateLimit) perSecond() float64 {
 	if l == nil {
 		return 0
 	}

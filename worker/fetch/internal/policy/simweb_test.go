@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
 )
 
 // This file is the simulated web. It knows nothing of the policy's workings.
@@ -66,8 +67,8 @@ type outage struct {
 
 func (o outage) covers(now Time) bool { return o.from <= now && now < o.until }
 
-// A limit refuses what is above its rate. Several sites may share one, and DNS and the NAT may have one.
-type limit struct {
+// A rateLimit refuses what is above its rate. Several sites may share one, and DNS and the NAT may have one.
+type rateLimit struct {
 	rate, burst float64
 	counted     bool // the burst is given anew at fixed times, in place of a steady refill
 	reply       reply
@@ -83,7 +84,7 @@ type limit struct {
 }
 
 // allows is true of a nil limit.
-func (l *limit) allows(now Time) bool {
+func (l *rateLimit) allows(now Time) bool {
 	if l == nil {
 		return true
 	}
@@ -95,7 +96,7 @@ func (l *limit) allows(now Time) bool {
 	return allowed
 }
 
-func (l *limit) takeToken(now Time) bool {
+func (l *rateLimit) takeToken(now Time) bool {
 	if l.counted {
 		now -= now % seconds(l.burst/l.rate)
 	}
@@ -120,7 +121,7 @@ type site struct {
 	dead     reply // what every request or lookup gets, unless picture
 	stale    reply // what its first address gives, unless picture
 	away     outage
-	limit    *limit
+	limit    *rateLimit
 	flaky    float64 // the share of requests that get a 503, whatever the rate
 	redirect *site
 	captcha  *site  // where its captcha is, if not on itself
@@ -144,10 +145,10 @@ type web struct {
 	random    *rand.Rand
 	sites     map[string]*site
 	links     []link
-	outages   []outage // on our side
-	dns, nat  *limit   // of queries, and of new connections
-	bandwidth float64  // of our link, in bytes a second
-	longTails bool     // of the delays of all but slow sites
+	outages   []outage   // on our side
+	dns, nat  *rateLimit // of queries, and of new connections
+	bandwidth float64    // of our link, in bytes a second
+	longTails bool       // of the delays of all but slow sites
 	// relayDenies makes a proxy answer 403 to all plain HTTP. Odd rows are then HTTPS.
 	relayDenies bool
 }
@@ -190,6 +191,8 @@ func (w *web) addMixed(s *site, n int, share float64, bad ...reply) {
 		w.addLinks(s, 1, reply)
 	}
 }
+
+var seconds = limit.Seconds
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
@@ -335,14 +338,14 @@ func (w *web) isLive(row int) bool {
 }
 
 // limits returns each of the web's limits once.
-func (w *web) limits() []*limit {
-	all := []*limit{w.dns, w.nat}
+func (w *web) limits() []*rateLimit {
+	all := []*rateLimit{w.dns, w.nat}
 	for _, l := range w.links {
 		if l.site.limit != nil && !slices.Contains(all, l.site.limit) {
 			all = append(all, l.site.limit)
 		}
 	}
-	return slices.DeleteFunc(all, func(l *limit) bool { return l == nil })
+	return slices.DeleteFunc(all, func(l *rateLimit) bool { return l == nil })
 }
 
 func (w *web) refusals() (n int) {

@@ -178,7 +178,7 @@ func (w *worker) carryOut(d Decisions) {
 				w.policy.Remember(target)
 			}
 			for range 16 {
-				w.policy.Suggest(w.target(w.random.IntN(len(w.links))))
+				w.policy.Suggest(w.target(w.random.IntN(len(w.links))), w.now)
 			}
 		})
 	}

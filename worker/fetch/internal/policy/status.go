@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // The values of Status.Bottleneck.
@@ -27,45 +28,49 @@ func (p *Policy) waiting() int { return p.rows + p.Outside - p.inFlight }
 // Status describes the work as of the last decision. Memory that is nearly spent
 // means that pictures wait for the CPU.
 func (p *Policy) Status(memoryNearlySpent bool) Status {
-	status := Status{InFlight: p.inFlight, Limit: p.sides[Direct].window.limit(), Waiting: max(p.waiting(), 0), Hosts: len(p.hosts)}
-	obstacle := p.obstacle()
-	held := slices.IndexFunc(p.sides[:], func(s *scope) bool { return s.breaker.isOpen() || len(s.line) > 0 })
-	switch {
-	case p.rows == 0 && obstacle != waitCPU:
-	case p.dns.breaker.isOpen() || len(p.dns.line) > 0:
-		status.Bottleneck, status.Detail = waitDNS, p.describe(p.dns)
-	case held >= 0:
-		status.Bottleneck, status.Detail = waitNetwork, p.describe(p.sides[held])
-	case p.now-p.postponed.at < 2*p.beat():
-		status.Bottleneck = p.postponed.what
-	case obstacle == waitCPU || memoryNearlySpent:
-		status.Bottleneck = waitCPU
-	case false:
-		status.Bottleneck = waitBandwidth
-	case len(p.ready) > 0:
-		status.Bottleneck = obstacle
-	case p.lookups > p.inFlight:
-		status.Bottleneck = waitDNS
-	default:
-		status.Bottleneck, status.Detail = p.slowHost()
-	}
+	status := Status{InFlight: p.inFlight, Limit: p.sides[Direct].window.Limit(), Waiting: max(p.waiting(), 0), Hosts: len(p.hosts)}
+	status.Bottleneck, status.Detail = p.bottleneck(memoryNearlySpent)
 	return status
 }
 
+func (p *Policy) bottleneck(memoryNearlySpent bool) (what, detail string) {
+	obstacle := p.obstacle()
+	way := slices.IndexFunc(p.sides[:wayCount], func(s *scope) bool { return s.breaker.isOpen() || len(s.line) > 0 })
+	switch {
+	case p.rows == 0 && obstacle != waitCPU:
+		return "", ""
+	case p.dns.breaker.isOpen():
+		return waitDNS, p.describe(p.dns)
+	case p.now-p.postponed.at < 2*p.beat():
+		return p.postponed.what, ""
+	case obstacle == waitCPU || memoryNearlySpent:
+		return waitCPU, ""
+	case len(p.ready) > 0:
+		return obstacle, ""
+	case way >= 0 && p.sides[way].window.Delay > p.beat():
+		return waitBandwidth, ""
+	case way >= 0:
+		return waitNetwork, p.describe(p.sides[way])
+	case len(p.dns.line) > 0 || p.lookups > p.inFlight:
+		return waitDNS, p.describe(p.dns)
+	}
+	return p.slowHost()
+}
+
 // slowHost names the host that the most rows wait for.
-func (p *Policy) slowHost() (bottleneck, detail string) {
+func (p *Policy) slowHost() (what, detail string) {
 	var slowest *host
 	most := 0
 	for _, h := range p.hosts {
 		rows := len(h.queue) + h.active + h.held()
-		if rows > most && !h.isFiles() {
+		if rows > most && len(h.addrs) > 0 {
 			slowest, most = h, rows
 		}
 	}
 	switch {
-	case slowest == nil || len(slowest.queue) == 0 && !p.draining:
+	case slowest == nil || (len(slowest.queue) == 0 && !p.draining):
 		return "", ""
-	case p.now < slowest.pace.next && len(slowest.queue) > 0:
+	case p.now < slowest.pace.Next && len(slowest.queue) > 0:
 		return waitRate, ""
 	case slowest.address != nil && slowest.waitsIn == &slowest.address.line:
 		return waitHost, p.describe(slowest.address)
@@ -81,14 +86,16 @@ func (p *Policy) describe(s *scope) string {
 		return fmt.Sprintf("%s asks for %.0f s of rest", s.name, (s.notBefore - p.now).Seconds())
 	case s.quota != nil:
 		return s.name + " allows robots no more"
-	case s.wasLimited() && p.now < s.limiter.next+TickInterval:
-		return fmt.Sprintf("%s allows %.0f requests/s (%s)", s.name, s.limiter.rate(p.now), s.limiter.cause)
+	case s.limiter.HasFallen() && p.now < s.limiter.Next+TickInterval:
+		return fmt.Sprintf("%s allows %.0f requests/s (%s)", s.name, s.limiter.At(p.now), s.limitedBy)
+	case s.host == nil:
+		return ""
 	case s.active == 0 && s.failure != nil:
 		return fmt.Sprintf("%s gets a second look (%s)", s.name, s.failure.Cause)
-	case s.host == nil || p.now >= s.host.window.stallsAt(p.beat()):
+	case p.now >= s.window.StallsAt(p.beat()):
 		return s.name + " does not answer"
 	}
-	return fmt.Sprintf("%s takes %.1f s a reply", s.name, s.host.window.delay.Seconds())
+	return fmt.Sprintf("%s takes %v a reply", s.name, s.window.Delay.Round(time.Millisecond))
 }
 
 // HasRoom reports whether another row may be added. It also holds the waiting rows
@@ -101,7 +108,7 @@ func (p *Policy) HasMuchRoom() bool { return p.hasRoomFor(backlogPerCore / 4 * m
 
 func (p *Policy) hasRoomFor(rows int) bool {
 	for _, s := range p.sides {
-		if !s.breaker.isOpen() && p.now >= s.limiter.next {
+		if !s.breaker.isOpen() && p.now >= s.limiter.Next {
 			rows += len(s.line)
 		}
 	}

@@ -28,8 +28,6 @@ const (
 	Ours      // this machine or its proxy failed, with Outcome.Err
 )
 
-func (k Kind) isRefusal() bool { return k == Denied || k == Busy }
-
 // isFinal reports whether a plain retry skips a row that ends so.
 func (k Kind) isFinal() bool { return Gone <= k && k <= Denied }
 
@@ -84,7 +82,8 @@ type Try struct {
 	sample   *sample // that it is part of, as a failure
 	surprise float64 // of that sample's scope
 	counted  bool    // by its limiter
-	unproven bool    // nothing showed that the way worked
+	alike    int     // how many of its row's failures in a row, up to it, had its cause
+	void     bool    // it does not count
 }
 
 // A Verdict ends a row.

@@ -43,12 +43,7 @@ func (p *Policy) Ended(t *Try, now Time) {
 		p.slowest = max(t.Spent, p.slowest-p.slowest/slowestMemory)
 		p.succeeded(t)
 	case Forbidden:
-		if !p.guard.passed && !r.IsControl() {
-			p.guard.held = append(p.guard.held, t)
-			return
-		}
-		t.Kind = Broken // DNS that leads to a login page looks the same
-		p.failed(t)
+		p.forbidden(t)
 	default:
 		p.failed(t)
 	}
@@ -57,84 +52,68 @@ func (p *Policy) Ended(t *Try, now Time) {
 func (p *Policy) succeeded(t *Try) {
 	path := t.path()
 	if h := t.Row.origin; h != nil {
-		h.window.answered(p.now, t.Spent, h.active+h.redirected, p.Timeout)
+		h.window.Answered(p.now, t.Spent, h.active+h.redirected)
 		for _, s := range [...]*scope{&h.scope, h.address, h.way} {
 			if s != nil && !slices.Contains(path, s) {
-				p.credit(s, t)
+				path = append(path, s)
 			}
 		}
 	}
 	for _, s := range path {
 		p.credit(s, t)
 	}
-	if last := t.Row.last; last != nil && last.sample != nil {
-		last.counted = last.counted || last.Addrs != nil && last.host == t.host && !t.host.prefers(last) // a stale address is no limit
+	if last := t.Row.last; last != nil {
+		wasStale := last.Addrs != nil && last.host == t.host && !t.host.prefers(last)
+		last.counted = last.counted || wasStale
 		p.recovered(last)
 	}
 	p.finish(Verdict{Row: t.Row, Try: t})
 }
 
 func (p *Policy) failed(t *Try) {
-	r := t.Row
+	r, last := t.Row, t.Row.last
 	t.way.side.note(t)
 	if r.IsControl() {
 		p.finish(Verdict{Row: r, Try: t})
 		return
 	}
 	p.settle(r)
-	last := r.last
 	r.last = t
 	r.failures++
 	r.waited += t.RetryAfter
-	if last == nil || last.Cause != t.Cause {
-		r.alike = 0
+	t.alike = 1
+	if last != nil && last.Cause == t.Cause && !last.void {
+		t.alike += last.alike
+		last.sample.failedAgain(last)
 	}
-	r.alike++
 	// A row that fails once more is news only if rows like it mostly work then.
-	isNews := last == nil || last.sample.mostlyPasses()
-	if r.alike > 1 {
-		last.sample.failedAgain()
-	}
-	if len(t.host.queue) == 0 {
-		t.way.side.wanted = max(t.way.side.wanted, t.provenBy)
-	}
-	s := p.blame(t)
-	for _, through := range t.path() {
-		if isNews && through != s && through.side == nil {
-			through.run++
-		}
-	}
-	if s != nil {
-		t.sample = s.sampleOf(t)
-		p.charge(s, t, isNews)
-	}
+	p.charge(t, last == nil || last.mostlyPasses())
 	p.heedRetryAfter(t)
 	p.judge(t)
 }
 
-// judge sends a failure round again, or has it held.
+// judge sends a failure round again, or has its sample hold it.
 func (p *Policy) judge(t *Try) {
-	r := t.Row
+	r, m := t.Row, t.sample
 	switch {
-	case t.way.breaker.voids(t), t.sample != nil && t.sample.scope.breaker.voids(t):
+	case t.way.breaker.outage.voids(t), m.scope.breaker.outage.voids(t):
 		p.void(t)
-	case p.mayAsk(t) && t.sample.passes():
+	case p.mayAsk(t) && m.passes(t):
 		p.again(t, p.backoff(t))
 	case p.mayAsk(t) && !t.Kind.isFinal() && !t.Hopeless && r.retries < p.Retries:
 		r.retries++
 		p.again(t, p.backoff(t))
-	case t.sample != nil:
-		t.sample.held = append(t.sample.held, t)
-		p.watch(t.sample.scope)
 	default:
-		t.way.side.held = append(t.way.side.held, t)
+		m.held = append(m.held, t)
+		t.way.side.wanted = max(t.way.side.wanted, t.provenBy)
+		p.watch(m.scope)
 	}
 }
 
 // mayAsk reports whether a row may be asked once more.
 func (p *Policy) mayAsk(t *Try) bool {
 	patient := t.RetryAfter <= longestWait*p.Timeout && t.Row.waited <= 2*longestWait*p.Timeout
-	return patient && t.Row.failures < mostFailures+p.Retries
+	return patient && t.Row.failures < mostFailures+p.Retries && t.Row.voids <= mostVoids
 }
 
 // backoff doubles from half a beat, with jitter. A row that timed out has waited enough.
@@ -142,7 +121,7 @@ func (p *Policy) backoff(t *Try) time.Duration {
 	if t.TimedOut {
 		return 0
 	}
-	wait := p.beat() / 2 << min(t.Row.alike-1, mostDoublings)
+	wait := p.beat() / 2 << min(t.alike-1, mostDoublings)
 	return max(wait/2+time.Duration(p.random.Int64N(int64(wait)+1)), t.RetryAfter)
 }
 
@@ -152,97 +131,95 @@ func (p *Policy) again(t *Try, wait time.Duration) {
 	r.At = r.first
 	r.Redirects = 0
 	r.spent = 0
-	p.delayed.add(r, p.now+wait)
+	p.delayed.Add(r, p.now+wait)
 }
 
 // void takes back a failure from a time when nothing worked.
 func (p *Policy) void(t *Try) {
 	t.Row.voids++
-	if !p.mayAsk(t) || t.Row.voids > mostVoids {
+	if p.mayAsk(t) {
+		p.startOver(t)
+	} else {
 		p.finish(Verdict{Row: t.Row, Try: t, Unconfirmed: t.Kind.isFinal()})
-		return
 	}
-	p.retract(t)
 }
 
-// retract has a row start over. If our own side was out, DNS may have led it to a login page.
-func (p *Policy) retract(t *Try) {
-	t.Row.alike = 0
+// startOver gives a row all its tries back. If our own side was out, DNS may have led it to a login page.
+func (p *Policy) startOver(t *Try) {
+	t.void = true
 	t.Row.retries = 0
-	wasOut := t.way.breaker.isOpen() || t.way.breaker.out.explains(t)
-	t.host.suspect = t.host.suspect || wasOut && t.Kind != Silence
+	wasOut := t.way.breaker.isOpen() || t.way.breaker.outage.explains(t)
+	if wasOut && t.Kind != Silence {
+		t.host.suspect = true
+	}
 	p.again(t, 0)
 }
 
 // heedRetryAfter pauses a host that asks for it, unless its rows have shown that it speaks of single URLs.
 func (p *Policy) heedRetryAfter(t *Try) {
-	switch wait := t.RetryAfter; {
+	wait, published := t.RetryAfter, t.address != nil && t.address.quota != nil
+	switch tooLong := wait > longestWait*p.Timeout; {
 	case wait == 0:
-	case t.address != nil && t.address.quota != nil && wait > longestWait*p.Timeout:
+	case published && tooLong:
 		p.leave(t.address, t)
-	case t.address != nil && t.address.quota != nil:
+	case published:
 		t.address.notBefore = max(t.address.notBefore, p.now+wait)
-	case wait <= longestWait*p.Timeout && !t.host.isDead(t.Cause):
+	case !tooLong && !t.host.find(t.Cause).isDead():
 		t.host.notBefore = max(t.host.notBefore, p.now+wait)
 	}
 }
 
-// conclude acts on a failure that its scope and our own side have passed.
+// conclude ends a failure that its sample has let go.
 func (p *Policy) conclude(t *Try) {
 	s := p.blame(t)
-	hasGrownBusy := s != nil && (t.sample == nil || t.sample.scope.side != nil && s.side == nil)
+	hasGrownBusy := s.side == nil && t.sample.scope.side != nil
 	if hasGrownBusy {
 		t.sample = s.sampleOf(t)
 	}
-	if hasGrownBusy || t.way.breaker.voids(t) {
+	if hasGrownBusy || t.way.breaker.outage.voids(t) {
 		p.judge(t)
 		return
 	}
-	p.adviseReferer(t)
-	p.finish(Verdict{Row: t.Row, Try: t, Unconfirmed: t.Kind.isFinal() && p.inDoubtAbout(t)})
+	p.finish(Verdict{Row: t.Row, Try: t, Unconfirmed: t.Kind.isFinal() && p.mayNotBeOwn(t)})
 }
 
-// inDoubtAbout reports whether a failure may not be the row's own. A 403 is how many hosts answer
-// to load, which may be that of other workers.
-func (p *Policy) inDoubtAbout(t *Try) bool {
+// mayNotBeOwn reports whether a failure that looks final is in doubt all the same.
+// A 403 is how many hosts answer to load, which may be that of other workers.
+func (p *Policy) mayNotBeOwn(t *Try) bool {
+	h, m, s := t.origin, t.sample, t.sample.scope
+	denied := t.Kind == Denied
+	wayUnproven := t.way.proven < t.provenBy && p.hasMuchAtStake(t.way)
+	limits := h.limitsWith(t) || h.address.limitsWith(t) || s.limitsWith(t)
+	isLast := s.side == nil && s.pictures > 0 && s.proven < t.ended // it may be the start of a ban
+	isUnlooked := m.missed == 0 && (denied || m.rows >= shortRun)
 	switch {
-	case t.unproven, t.host.limitsWith(t), t.address.limitsWith(t), t.sample != nil && t.sample.scope.limitsWith(t):
+	case wayUnproven, limits, m.isUnexplained(), h.earlier && h.pictures == 0:
 		return true
-	case t.host.earlier && t.host.pictures == 0 && t.host.controls.passed < t.ended: // a ban may have outlasted that run
+	case isLast && (!s.breaker.isCalm() || isUnlooked):
 		return true
-	case t.surprise > mostSurprise/2 && t.host.pictures > 0 && (t.Kind != Gone || p.shared()):
-		return true
-	case t.Kind != Denied:
-		return false
 	}
-	sampled := t.sample != nil && t.sample.scope.host != nil
-	return t.RetryAfter > 0 || p.shared() && !sampled || t.host.pictures == 0 && t.host.run >= shortRun
-}
-
-func (p *Policy) adviseReferer(t *Try) {
-	h := t.host
-	if t.Kind == Denied && h.pictures == 0 && h.run > lightLoad && !p.toldReferer {
-		p.toldReferer = true
-		p.notify(h.name + " answers every row with 403; if the site allows you, it may want to know the page that shows the picture: " +
-			"give --header 'Referer: https://" + h.name + "/'")
+	neverWorked := h.pictures == 0 && h.run >= shortRun
+	if t.Kind == Page {
+		return neverWorked && p.shared()
 	}
+	return denied && (t.RetryAfter > 0 || neverWorked || (p.shared() && s.host == nil))
 }
 
 func (p *Policy) finish(v Verdict) {
-	r := v.Row
+	r, h := v.Row, v.Row.lookupOf
 	p.forget(r)
 	switch {
 	case r.IsControl():
 		if v.Try.Kind > Unwanted {
-			r.controlOf.controls.failed++
+			r.controlOf.side.failed++
 		}
-	case r.lookupOf == nil:
+	case h == nil:
 		p.out.Verdicts = append(p.out.Verdicts, v)
 	case v.Try.Kind == Picture:
-		p.setAddresses(r.lookupOf, v.Try.Found)
+		p.setAddresses(h, v.Try.Found)
 	default:
-		r.lookupOf.missing = new(v)
-		r.lookupOf.lookedUp = p.now
-		r.lookupOf.suspect = false
+		h.missing = new(v)
+		h.lookedUp = p.now
+		h.suspect = false
 	}
 }

@@ -3,6 +3,8 @@ package policy
 import (
 	"slices"
 	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
 )
 
 // Wikimedia's robot policy, https://wikitech.wikimedia.org/wiki/Robot_policy, has
@@ -30,7 +32,7 @@ func newWikimedia(s *Settings) *scope {
 	if !s.Wikimedia {
 		return nil
 	}
-	return &scope{name: "Wikimedia", quota: &quota{}, window: fixedWindow(wikimediaRequests)}
+	return &scope{name: "Wikimedia", quota: &quota{}, window: limit.FixedWindow(wikimediaRequests)}
 }
 
 // quota keeps a worker to its share of those limits. With less than one request
@@ -51,7 +53,7 @@ func (q *quota) opensAt(open, workers int) Time {
 }
 
 func (p *Policy) useQuota(s *scope) {
-	s.quota.next = max(s.quota.next, p.now+seconds(float64(max(p.Workers, 1))/WikimediaRate))
+	s.quota.next = max(s.quota.next, p.now+limit.Seconds(float64(max(p.Workers, 1))/WikimediaRate))
 	if s.requests == wikimediaNotice {
 		p.notify("Wikimedia's hosts are asked only as fast as its robot policy allows, and less is served without --contact; see --wikimedia_limits")
 	}
@@ -59,7 +61,7 @@ func (p *Policy) useQuota(s *scope) {
 
 func (q *quota) charge(t *Try, workers int) {
 	if q != nil {
-		q.paid = max(q.paid, t.started) + seconds(float64(t.Bytes*max(workers, 1))/wikimediaBytes)
+		q.paid = max(q.paid, t.started) + limit.Seconds(float64(t.Bytes*max(workers, 1))/wikimediaBytes)
 		q.next = max(q.next, q.paid, t.started+(t.ended-t.started)*Time(workers)/wikimediaRequests)
 	}
 }

@@ -1,0 +1,33 @@
+package line
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestItemsLeaveInOrderWhateverWasTakenOut(t *testing.T) {
+	type item struct{ Ticket }
+	random := rand.New(rand.NewPCG(1, 2))
+	var l Line[*item]
+	var want []time.Duration
+	for _, rank := range random.Perm(1000) {
+		it := &item{}
+		l.Add(it, time.Duration(rank))
+		if rank%3 == 0 {
+			l.Take(it.Index())
+		} else if rank%5 != 0 {
+			want = append(want, it.Rank())
+		}
+	}
+	l.Extract(func(it *item) bool { return it.Rank()%5 == 0 })
+	var got []time.Duration
+	for l.First() != Never {
+		got = append(got, l.Take(0).Rank())
+	}
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
