@@ -65,7 +65,7 @@ func newPipeline(s *setting, opts Options, stages []stage.Maker) (*pipeline, err
 	var err error
 	p.tools, err = newTools(c, l, stages, fetch.Options{
 		Notify: p.monitor.notify, Explore: p.explore, Workers: max(opts.Workers, opts.WorldSize),
-		Shared: opts.Retry || opts.Range != "", TempDir: spool.TempDir(s.job, c.SpoolDir),
+		Shared: opts.Retry || opts.Range != "", Again: opts.Retry, TempDir: spool.TempDir(s.job, c.SpoolDir),
 	})
 	if err != nil {
 		return nil, err

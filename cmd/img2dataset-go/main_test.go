@@ -182,6 +182,10 @@ func TestProgressLine(t *testing.T) {
 			t.Errorf("width %d:\n got %s\nwant %s", width, got, want)
 		}
 	}
+	r.WaitingFor, r.WaitingDetail = "a slow host", "cdn.test is paused (HTTP Error 403: Forbidden)"
+	if got, want := r.line(79, ""), "0%  900 img/s  waiting: cdn.test is paused (HTTP Error 403: Forbidden)"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
 }
 
 func TestOptionsPageIsCurrent(t *testing.T) {

@@ -3,11 +3,13 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
@@ -91,12 +93,15 @@ func (r remedies) fill(causes []explained) {
 // would help others. The causes come most frequent first.
 func (r remedies) text(causes []explained) string {
 	const mostCauses = 4 // img2dataset has one for each host
-	var retryable int64
+	var retryable, forbidden int64
 	var hints []string
 	named, rows := map[string][]string{}, map[string]int64{}
 	for _, c := range causes {
 		if c.Retryable {
 			retryable += c.Rows
+		}
+		if c.Cause == row.Unconfirmed(row.HTTPCause(http.StatusForbidden)) {
+			forbidden = c.Rows
 		}
 		if c.Hint == "" || len(named[c.Hint]) == mostCauses {
 			continue
@@ -110,6 +115,9 @@ func (r remedies) text(causes []explained) string {
 	var text strings.Builder
 	if retryable > 0 && r.possible() {
 		fmt.Fprintf(&text, "%s may work later%s: %s\n", counted(retryable, "row"), r.note, datasetOf(r.config).Command("retry", r.carried("")...))
+	}
+	if forbidden > 0 && r.possible() {
+		fmt.Fprintln(&text, "A host that says 403 to every row may want to know the page that shows its pictures; add --header 'Referer: URL' to that.")
 	}
 	for _, flagHint := range hints {
 		if command := r.command(flagHint, named[flagHint]...); command != "" {

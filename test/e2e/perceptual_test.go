@@ -86,12 +86,12 @@ func TestBlockHashesTakesPDQLists(t *testing.T) {
 	w, list, files := lookalikes(t, nil)
 	w.Run(w.Job("download", list, "hashed", 10, "--perceptual_hash", "pdq")...)
 	pdq := firstShard(w, "hashed")[0].Columns["pdq"]
-	const blocked, broken = "blocked by hash", "Image decoding error"
+	const blocked, broken, page = "blocked by hash", "Image decoding error", "web page instead of an image"
 	for i, c := range []struct {
 		list, flag string
 		want       map[string]int
 	}{
-		{fmt.Sprintf("%s,100,a.jpg\n%x\n", pdq, sha256.Sum256(files[3])), "--image_size=32", map[string]int{blocked: 4, broken: 1}},
+		{fmt.Sprintf("%s,100,a.jpg\n%x\n", pdq, sha256.Sum256(files[3])), "--image_size=32", map[string]int{blocked: 4, page: 1}},
 		{fmt.Sprint("pdq ", pdq), "--disable_all_reencoding", map[string]int{blocked: 3, "success": 1, broken: 1}},
 		{fmt.Sprintf("%x", sha256.Sum256(files[0])), "--disable_all_reencoding", map[string]int{blocked: 1, "success": 4}},
 	} {

@@ -13,7 +13,7 @@ const exploreRest = 2 * time.Second
 // AddControl names a URL that gave a picture in another run. It becomes a control: it is
 // asked again only when rows fail and nothing else shows that the way to them works.
 // That matters to a run that is left with nothing but dead links, as a retry may be.
-// A few URLs of different hosts serve for the network, and one of its own for a host.
+// A few URLs of different hosts are enough.
 func (c *Client) AddControl(url string) {
 	if target := c.askable(url); target != nil {
 		c.mu.Lock()

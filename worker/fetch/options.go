@@ -75,6 +75,8 @@ type Options struct {
 	// Shared says that other clients ask the same hosts, or did, so that a 403 may be
 	// the answer to their load. More than one worker implies it, and so does AddControl.
 	Shared bool
+	// Again says that the rows have failed before, perhaps in a ban that still lasts.
+	Again bool
 	// KeepPages delivers web pages and empty bodies, which otherwise fail their rows, once
 	// they are known to be no limit's or outage's. Each then costs a second request.
 	KeepPages bool

@@ -109,7 +109,7 @@ func (s *settings) policySettings() policy.Settings {
 		Caps:    policy.Caps{RequestsPerSecond: s.RequestsPerSecond, HostRate: s.HostRate, Bandwidth: s.Bandwidth, Workers: s.Workers},
 		Timeout: s.Timeout, Retries: s.Retries, Cores: s.Cores,
 		MaxInFlight: s.MaxInFlight, MaxSockets: s.MaxSockets, HostConcurrency: s.HostConcurrency,
-		Wikimedia: !s.IgnoreWikimediaLimits, Shared: s.Shared, AssumeOnline: s.AssumeOnline, Proxy: s.wayTo,
+		Wikimedia: !s.IgnoreWikimediaLimits, Shared: s.Shared, Again: s.Again, AssumeOnline: s.AssumeOnline, Proxy: s.wayTo,
 	}
 }
 

@@ -2,6 +2,7 @@ package limit
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 )
@@ -31,11 +32,11 @@ func TestAWindowFitsItsServer(t *testing.T) {
 	}
 }
 
-// drive asks for two minutes, at up to 1,000 a second, and counts the last one's replies.
+// drive asks for five minutes, at up to 1,000 a second, and counts the last one's replies.
 func drive(allows func(now time.Duration) bool) (served, refused int) {
 	var r Rate
-	for now := start; now < start+2*time.Minute; now = max(r.Next, now+time.Millisecond) {
-		if now < start+time.Minute {
+	for now := start; now < start+5*time.Minute; now = max(r.Next, now+time.Millisecond) {
+		if now < start+4*time.Minute {
 			served, refused = 0, 0
 		}
 		r.Take(r.At(now), now)
@@ -70,7 +71,7 @@ func TestARateFindsALimit(t *testing.T) {
 
 func TestRefusalsAtAnyRateAreToleratedInTheEnd(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, share := range []float64{0.02, 0.1, 0.3} {
+	for _, share := range slices.Repeat([]float64{0.02, 0.04, 0.06, 0.08, 0.1, 0.2, 0.3, 0.4}, 5) {
 		served, refused := drive(func(time.Duration) bool { return random.Float64() > share })
 		if served+refused < 30_000 {
 			t.Errorf("with %v refused: only %d requests in a minute", share, served+refused)

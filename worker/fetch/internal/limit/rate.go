@@ -28,8 +28,13 @@ const (
 	burstShare = 1.0 / 8
 	// headroom is how many times what was served a rate may be, as one that was never reached is not known to be safe.
 	headroom = 4
-	// noiseStep more refusals are tolerated when they turn out not to be about the rate.
-	noiseStep = 0.2
+	// noise is how many more refusals for each picture are tolerated once they turn out not to be about the rate.
+	noise = 1.2
+	// Below crawlRate there are too few results to show that, so it is tried after crawlFalls.
+	crawlRate  = 20
+	crawlFalls = 16
+	// mostSurplus is how far pictures may lead refusals, or these pictures.
+	mostSurplus = 12
 	// lateTimer is what a Pacer makes up for.
 	lateTimer = 10 * time.Millisecond
 )
@@ -44,9 +49,10 @@ type Rate struct {
 
 	lately, peak float64 // pictures of about the last second, and the most since the fall
 	lastPicture  time.Duration
-	pictures     int     // since the fall
+	surplus      int     // pictures less refusals, lately
 	refused      float64 // lately, for each picture
 	noise        float64 // refusals that falling did not end
+	mildFalls    int     // in a row
 	top          float64 // the most that was served with only some refusals
 }
 
@@ -73,7 +79,7 @@ func (r *Rate) HasFallen() bool { return r.base > 0 }
 func (r *Rate) Served(started, now time.Duration) {
 	r.lately = r.lately*math.Exp(-(now-r.lastPicture).Seconds()) + 1
 	r.lastPicture = now
-	r.pictures++
+	r.surplus = min(r.surplus+1, mostSurplus)
 	r.peak = max(r.peak, r.lately)
 	r.refused -= r.refused * r.weight()
 	if r.isWaiting() && started >= r.fell {
@@ -92,16 +98,15 @@ func (r *Rate) Refused(refusal Refusal, now time.Duration) {
 		return
 	}
 	r.refused += r.weight()
+	r.surplus = max(r.surplus-1, -mostSurplus)
 	if r.refused <= tolerated+r.noise && !refusal.Stopped {
 		return
 	}
 	rate, took := r.At(refusal.Started), refusal.Ended-refusal.Started
-	mostlyServed := !refusal.Stopped && r.lately > sharpFall*rate
-	mild := mostlyServed || (!refusal.Stopped && r.pictures > refusalMemory/2)
-	next := Rate{Pacer: r.Pacer, lately: r.lately, lastPicture: r.lastPicture, fell: now, calm: guessCalm}
-	if mostlyServed {
-		next.noise = r.noise
-	}
+	mild := r.surplus > 0 && !refusal.Stopped
+	fellFar := rate < sharpFall*r.top
+	crawls := r.mildFalls >= crawlFalls && rate < crawlRate
+	next := Rate{Pacer: r.Pacer, lately: r.lately, lastPicture: r.lastPicture, surplus: r.surplus, fell: now, calm: guessCalm}
 	switch {
 	case rate == 0 && refusal.Banned:
 		next.base = max(burstShare*r.peak, leastGuess)
@@ -109,13 +114,14 @@ func (r *Rate) Refused(refusal Refusal, now time.Duration) {
 	case rate == 0:
 		next.base = max(gentleFall*r.peak, leastGuess)
 		next.calm = max(guessCalm, took/headroom)
-	case mild && rate < sharpFall*r.top: // as many are refused at any rate, so the falls are undone
-		next.base = r.top
-		next.noise = 2*r.noise + noiseStep
+	case mild && (fellFar || crawls): // as many are refused at any rate, so the falls are undone
+		next.base = max(r.top, leastGuess)
+		next.noise = noise
 	default:
 		next.base = max(min(deadAllowance*r.lately, gentleFall*rate), sharpFall*rate, leastRate)
 		next.calm = calmCosts * (took + time.Second)
 		if mild {
+			next.mildFalls = r.mildFalls + 1
 			next.top = max(r.top, min(rate, r.lately))
 		}
 	}
@@ -127,7 +133,7 @@ func (r *Rate) Paused(from, until time.Duration) {
 	if r.fell > from && r.calm > banGuessCalm {
 		r.base *= gentleFall
 		r.calm = max(r.calm, calmCosts*(until-from))
-		r.top = 0
+		r.top, r.mildFalls = 0, 0
 	}
 }
 

@@ -12,17 +12,20 @@ const (
 	// queueing is how many times its best a delay must be to show a queue.
 	queueing = 3
 	// harmless is the share of the timeout below which a queue may still grow, slowly.
-	harmless = 10
+	harmless      = 10
+	cautiousAbove = 16
+	cautiousStep  = 0.5
 )
 
 // A Window is how many requests may be open. It doubles each round trip while it is full and
 // answers stay as quick as they were, and stays as it is once they queue. Only timeouts shrink it.
 type Window struct {
-	Size    float64
-	Most    int
-	Fixed   bool          // it stays at Most
-	Slack   time.Duration // a delay that shows no queue
-	Timeout time.Duration
+	Size     float64
+	Most     int
+	Fixed    bool          // it stays at Most
+	Cautious bool          // it grows by half each round trip once it is wide, as all that is open is refused if it meets a rate limit
+	Slack    time.Duration // a delay that shows no queue
+	Timeout  time.Duration
 
 	Delay, Best    time.Duration // averages
 	Heard, Widened time.Duration // when an answer last came or was first awaited, and the last Widen
@@ -43,11 +46,14 @@ func (w *Window) Answered(now, delay time.Duration, open int) {
 	if w.answers <= firstAnswers || w.Delay < w.Best {
 		w.Best = w.Delay
 	}
+	isQuick := w.Delay < w.Timeout/harmless
 	switch {
 	case open < w.Limit():
+	case !w.queues() && w.Cautious && isQuick && w.Size >= cautiousAbove:
+		w.Size += cautiousStep
 	case !w.queues():
 		w.Size++
-	case w.Delay < w.Timeout/harmless:
+	case isQuick:
 		w.Size += 1 / w.Size
 	}
 	w.Size = min(w.Size, float64(w.Most))

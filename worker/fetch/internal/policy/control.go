@@ -30,10 +30,6 @@ func (p *Policy) Remember(target *Target) {
 			s.side.remember(target)
 		}
 	}
-	p.earlier.Put(target.URL.Origin, true)
-	if h := p.hosts[target.URL.Origin]; h != nil {
-		h.earlier = true
-	}
 }
 
 // Suggest takes in a URL from elsewhere in the job, which may or may not work. It

@@ -59,7 +59,7 @@ func (p *Policy) hostOf(target *Target) *host {
 	}
 	h := &host{url: weburl.URL{Origin: origin, Addr: target.URL.Addr}}
 	h.scope = scope{name: origin.Host, host: h}
-	h.window = limit.Window{Size: hostStart, Most: min(openPerCore*p.Cores, mostOpenToHost), Slack: hostSlack, Timeout: p.Timeout}
+	h.window = limit.Window{Size: hostStart, Most: min(openPerCore*p.Cores, mostOpenToHost), Cautious: true, Slack: hostSlack, Timeout: p.Timeout}
 	way, dialled := p.Proxy(h.url)
 	h.way = p.sides[way]
 	h.dialled = dialled
@@ -72,7 +72,6 @@ func (p *Policy) hostOf(target *Target) *host {
 	if IsWikimedia(origin.Host) {
 		h.address = p.wikimedia
 	}
-	h.earlier, _ = p.earlier.Get(origin)
 	p.hosts[origin] = h
 	return h
 }

@@ -144,6 +144,7 @@ func (p *Policy) leaveAddress(h *host) {
 	h.address.names--
 	if h.address.names == 0 {
 		delete(p.addresses, h.addressKey)
+		h.address.breaker = breaker{}
 	}
 }
 

@@ -18,7 +18,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/recent"
 )
 
 // Time is the reading of a steady clock that started long ago, so that 0 can
@@ -69,8 +68,7 @@ type Policy struct {
 	slowest           time.Duration // the longest recent wait for a picture's head
 
 	hosts     map[weburl.Origin]*host
-	hostsKept int                              // by the last sweep
-	earlier   *recent.Map[weburl.Origin, bool] // that gave a picture in other runs
+	hostsKept int // by the last sweep
 	addresses map[netip.AddrPort]*scope
 	wikimedia *scope
 	sides     [wayCount + 1]*scope // the ways, and DNS
@@ -95,7 +93,6 @@ func New(settings Settings, seed uint64) *Policy {
 		Settings:  settings,
 		random:    rand.New(rand.NewPCG(seed, 0)),
 		hosts:     map[weburl.Origin]*host{},
-		earlier:   recent.New[weburl.Origin, bool](earlierHosts),
 		addresses: map[netip.AddrPort]*scope{},
 		wikimedia: newWikimedia(&settings),
 		mayWait:   settings.backlog(),

@@ -95,7 +95,7 @@ func (p *Policy) roundFailed(s *scope) {
 	b.next = p.now + b.wait
 	// Rows that cost a quick answer each are all asked, unless that answer is a refusal.
 	cheap := failure.Kind.isFinal() && failure.Kind != Denied
-	untried := s.pictures == 0 && s.run < hopeless && (!failure.TimedOut || s.earlier)
+	untried := s.pictures == 0 && s.run < hopeless && (!failure.TimedOut || p.Again)
 	switch {
 	case failure.RetryAfter > longestWait*p.Timeout && s.pictures > 0 && b.failed > roundRows:
 		p.leave(s, failure)
@@ -104,7 +104,7 @@ func (p *Policy) roundFailed(s *scope) {
 		p.notify(fmt.Sprintf("%s fails for every row (%s); pausing it for up to %v", s.name, failure.Cause, patience))
 	case patient:
 	case cheap || untried:
-		s.earlier = s.earlier || s.pictures > 0
+		s.outlasted = s.outlasted || s.pictures > 0
 		s.pictures = 0
 		p.goOn(s)
 	default:

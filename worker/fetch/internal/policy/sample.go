@@ -34,7 +34,6 @@ type sample struct {
 	looking, idleLooks int
 	looked             Time // when the last look began
 
-	rows           int
 	passed, missed int                // of the rows that were asked again
 	credit         [mostAlike]float64 // by how often a row has failed, less one
 
@@ -72,7 +71,7 @@ func (m *sample) isDead() bool { return m.missed >= lastLooks && m.credit[0] < 1
 
 // isUnexplained reports whether a long run of such failures has yet to be shown dead.
 func (m *sample) isUnexplained() bool {
-	return m.stopped != 0 && m.scope.pictures > 0 && m.scope.isBusy() && m.missed < savedLooks
+	return m.stopped != 0 && m.scope.pictures > 0 && m.scope.breaker.closed != 0 && m.missed < savedLooks
 }
 
 // failedAgain takes in that a failure's row failed alike once more, which says nothing while all do.
@@ -90,7 +89,6 @@ func (m *sample) count(now Time) {
 	if m.runAfter != m.scope.pictures {
 		m.run, m.runAfter = 0, m.scope.pictures
 	}
-	m.rows++
 	m.run++
 	if m.run >= lightLoad {
 		m.stopped = now

@@ -12,6 +12,8 @@ const (
 	lightLoad = 8
 	// shortRun is how many failures in a row are more than chance.
 	shortRun = 4
+	// rarePass is how many rows must fail again for each that passes, for that to be chance.
+	rarePass = 64
 )
 
 // A scope is something that many rows depend on, and that can fail for all of
@@ -26,7 +28,7 @@ type scope struct {
 	requests, pictures int
 	active, redirected int  // open requests, and rows that it has sent to other hosts and that have yet to end
 	started, proven    Time // the latest start of a row, and of one that brought a picture
-	earlier            bool // it gave a picture in another run
+	outlasted          bool // it worked, and then failed for longer than our patience
 	run                int  // new failures since the last picture
 	failure            *Try // the latest
 	notBefore          Time // as Retry-After asks
@@ -127,8 +129,9 @@ func (p *Policy) blame(t *Try) *scope {
 			continue
 		}
 		// No answer may be the link's doing, until the host has had its chance.
-		linkIsFine := s.pictures > 0 && !t.way.limiter.HasFallen()
-		if t.Kind != Silence || linkIsFine || s.run >= lightLoad {
+		linkIsLimited := t.way.limiter.HasFallen() && len(t.way.line) > 0
+		hadItsChance := s.run >= lightLoad || (s.pictures > 0 && !linkIsLimited)
+		if t.Kind != Silence || hadItsChance {
 			return s
 		}
 	}
@@ -146,7 +149,7 @@ func (p *Policy) charge(t *Try, isNews bool) {
 		if isNews && through != s && through.side == nil {
 			through.run++
 		}
-		if through.limiter.HasFallen() && through.paces(t) && t.Cause != through.limitedBy && !t.TimedOut {
+		if through.limiter.HasFallen() && through.paces(t) && t.Cause != through.limitedBy {
 			through.limiter.Served(t.started, p.now) // a dead row got past the limit
 		}
 	}
@@ -199,13 +202,14 @@ func (p *Policy) credit(s *scope, t *Try) {
 // limitsWith reports whether a failure looks like those that were seen to pass. The scope may be nil.
 func (s *scope) limitsWith(t *Try) bool {
 	m := s.find(t.Cause)
+	passes := m.passed*rarePass > m.missed
 	switch {
 	case s == nil:
 		return false
 	case s.side != nil:
-		return m.credit[0] >= 1
+		return passes && m.credit[0] >= 1
 	}
-	return m.passed > 0 || (t.Kind == Page && s.limiter.HasFallen())
+	return passes || (t.Kind == Page && s.limiter.HasFallen())
 }
 
 // watch has a scope reviewed at each tick, for as long as it is paused or holds failures.

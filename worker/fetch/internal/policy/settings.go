@@ -66,6 +66,7 @@ type Settings struct {
 
 	Wikimedia    bool // its hosts are asked as its robot policy says
 	Shared       bool // other processes of the job ask the same hosts, or did
+	Again        bool // the rows have failed in an earlier pass
 	AssumeOnline bool // failures count although nothing has worked yet
 	// Proxy returns the way to a URL, and the proxy or else the URL itself.
 	Proxy func(weburl.URL) (Way, weburl.URL)

@@ -21,8 +21,6 @@ const (
 	gapControls = 4
 	// rowsPerControl keeps controls from using up the user's cap on requests.
 	rowsPerControl = 4
-	// earlierHosts is how many hosts are known to have worked in other runs: a few shards' worth.
-	earlierHosts = 8192
 	// fewRows is the most failures that stand as they are when nothing has ever
 	// worked. Someone who tries a short list wants its causes now.
 	fewRows = 19

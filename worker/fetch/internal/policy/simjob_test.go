@@ -34,12 +34,13 @@ type job struct {
 	batching   time.Duration   // how long events may wait for their decision
 	kills      []time.Duration // after the start of a run; each is used once
 
-	now     Time
-	events  events
-	records []record
-	saved   []*Target // the controls
-	wanted  []bool    // the rows that this pass has yet to finish
-	shards  []int     // the first rows of those not claimed
+	retrying bool
+	now      Time
+	events   events
+	records  []record
+	saved    []*Target // the controls
+	wanted   []bool    // the rows that this pass has yet to finish
+	shards   []int     // the first rows of those not claimed
 
 	bodies []*body // that share the link
 	flowed Time
@@ -99,6 +100,7 @@ func (j *job) download() error {
 }
 
 func (j *job) retry() error {
+	j.retrying = true
 	return j.pass(func(r record) bool { return r.retryable }, true)
 }
 

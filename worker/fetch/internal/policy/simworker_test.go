@@ -49,6 +49,7 @@ func (j *job) newWorker(number int, again bool) *worker {
 	settings.HostRate /= float64(j.workers)
 	settings.Workers = j.workers
 	settings.Shared = again
+	settings.Again = j.retrying
 	w := &worker{
 		job: j, number: number, policy: New(settings, j.random.Uint64()), average: TypicalBody,
 		lacking: map[int]int{}, cache: map[string]cached{}, openTo: map[string]int{}, hostPace: map[string]*bucket{},

@@ -95,12 +95,12 @@ func (p *Policy) failed(t *Try) {
 // judge sends a failure round again, or has its sample hold it.
 func (p *Policy) judge(t *Try) {
 	r, m := t.Row, t.sample
+	hasRetry := p.mayAsk(t) && !t.Kind.isFinal() && !t.Hopeless && r.retries < p.Retries
+	ours := t.way.breaker.outage
 	switch {
-	case t.way.breaker.outage.voids(t), m.scope.breaker.outage.voids(t):
+	case ours.voids(t) && (ours.sure || !hasRetry), m.scope != t.way && m.scope.breaker.outage.voids(t):
 		p.void(t)
-	case p.mayAsk(t) && m.passes(t):
-		p.again(t, p.backoff(t))
-	case p.mayAsk(t) && !t.Kind.isFinal() && !t.Hopeless && r.retries < p.Retries:
+	case hasRetry, p.mayAsk(t) && m.passes(t):
 		r.retries++
 		p.again(t, p.backoff(t))
 	default:
@@ -184,25 +184,26 @@ func (p *Policy) conclude(t *Try) {
 }
 
 // mayNotBeOwn reports whether a failure that looks final is in doubt all the same.
-// A 403 is how many hosts answer to load, which may be that of other workers.
 func (p *Policy) mayNotBeOwn(t *Try) bool {
 	h, m, s := t.origin, t.sample, t.sample.scope
-	denied := t.Kind == Denied
 	wayUnproven := t.way.proven < t.provenBy && p.hasMuchAtStake(t.way)
 	limits := h.limitsWith(t) || h.address.limitsWith(t) || s.limitsWith(t)
-	isLast := s.side == nil && s.pictures > 0 && s.proven < t.ended // it may be the start of a ban
-	isUnlooked := m.missed == 0 && (denied || m.rows >= shortRun)
-	switch {
-	case wayUnproven, limits, m.isUnexplained(), h.earlier && h.pictures == 0:
-		return true
-	case isLast && (!s.breaker.isCalm() || isUnlooked):
-		return true
-	}
+	isLast := s.side == nil && s.proven < t.ended // no picture followed, so it may be a ban's
 	neverWorked := h.pictures == 0 && h.run >= shortRun
-	if t.Kind == Page {
-		return neverWorked && p.shared()
+	switch {
+	case wayUnproven, limits, isLast && s.outlasted:
+		return true
+	case t.Kind == Gone: // few ban with it, so it takes more
+		return h.pictures == 0 && ((p.Again && h.run > lightLoad) || (p.shared() && h.run > hopeless))
+	case m.isUnexplained(), isLast && s.pictures > 0 && !s.breaker.isCalm():
+		return true
+	case t.Kind == Page:
+		return (p.Again && h.pictures == 0) || (neverWorked && p.shared())
+	case t.Kind == Denied: // how many hosts answer to load, which may be that of other workers
+		byOthers := p.shared() && (s.host == nil || h.pictures == 0)
+		return byOthers || neverWorked || t.RetryAfter > 0 || (isLast && m.missed == 0)
 	}
-	return denied && (t.RetryAfter > 0 || neverWorked || (p.shared() && s.host == nil))
+	return false
 }
 
 func (p *Policy) finish(v Verdict) {
