@@ -31,7 +31,7 @@ const (
 	// noise is how many more refusals for each picture are tolerated once they turn out not to be about the rate.
 	noise = 1.2
 	// Below crawlRate there are too few results to show that, so it is tried after crawlFalls.
-	crawlRate  = 20
+	crawlRate  = 2.5
 	crawlFalls = 16
 	// mostSurplus is how far pictures may lead refusals, or these pictures.
 	mostSurplus = 12

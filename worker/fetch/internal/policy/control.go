@@ -13,8 +13,9 @@ func (s *side) remember(control *Target) {
 // keepControl prefers the URL as the list has it, which is fit to be saved: where it
 // redirects to may be signed, and expire.
 func (p *Policy) keepControl(s *scope, t *Try) {
+	isStraggler := p.draining && t.Spent > p.slowest/2
 	switch {
-	case t.Kind != Picture && len(s.side.controls) > 0:
+	case len(s.side.controls) > 0 && (t.Kind != Picture || isStraggler):
 	case s == p.dns || s == t.origin.way:
 		s.side.remember(t.Row.first)
 	default:

@@ -178,7 +178,8 @@ func (p *Policy) takeLook(m *sample, idle bool) bool {
 		m.idleLooks = 0
 	}
 	earned := s.looksEarned > 0 || m.looked == 0 || (idle && m.idleLooks == 0) || (m.isUnexplained() && s.proven > m.stopped)
-	enough := idle && !m.isUnexplained() && (m.idleLooks >= lastLooks || m.isDead())
+	hadARound := s.pictures == 0 && s.breaker.closed != 0
+	enough := idle && !m.isUnexplained() && (m.idleLooks >= lastLooks || m.isDead() || hadARound)
 	isWorthIt := func(t *Try) bool {
 		return (t.alike == 1 || m.passed > 0) && p.now-t.ended < holdBeats*p.beat() && p.mayAsk(t)
 	}

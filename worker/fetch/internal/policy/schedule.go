@@ -150,9 +150,9 @@ func (p *Policy) start(h *host, r *Row) {
 // shortWait returns 0, or less than the timeout for a try that the whole run waits for and
 // that will likely time out. If the failure has passed, the answer comes as soon as others do.
 func (p *Policy) shortWait(r *Row, h *host) time.Duration {
-	hung := func(t *Try) bool { return t != nil && t.TimedOut && !t.Answered }
-	isLast := hung(r.last) && r.failures >= p.Retries
-	neverAnswered := h.breaker.isOpen() && h.pictures == 0 && hung(h.failure)
+	hung := r.last != nil && r.last.TimedOut && !r.last.Answered
+	isLast := hung && r.failures >= p.Retries
+	neverAnswered := h.window.Delay == 0 && h.run >= shortRun && r.lookupOf == nil
 	if p.draining && (isLast || neverAnswered) {
 		return min(max(p.Timeout/lastWaitShare, p.slowest+p.slowest/4), p.Timeout)
 	}

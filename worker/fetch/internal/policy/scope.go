@@ -149,7 +149,7 @@ func (p *Policy) charge(t *Try, isNews bool) {
 		if isNews && through != s && through.side == nil {
 			through.run++
 		}
-		if through.limiter.HasFallen() && through.paces(t) && t.Cause != through.limitedBy {
+		if through.limitedBy != "" && through.limitedBy != t.Cause && through.paces(t) {
 			through.limiter.Served(t.started, p.now) // a dead row got past the limit
 		}
 	}

@@ -107,14 +107,15 @@ func (r *report) judgeRows(aim string) {
 }
 
 func (r *report) judgeCost() {
+	n := r.tally
 	rows, took, allowed := len(r.links), r.now-Epoch, r.timeAllowed()
 	for aim, most := range map[string]time.Duration{aimTime: allowed, aimLearning: allowed + r.timeToLearn()} {
 		if took > most {
 			r.misses[aim] = fmt.Sprintf("took %v of %v", took, most)
 		}
 	}
-	if r.tally.refusals > rows/5+r.workers*firstRefusals {
-		r.misses[aimRefusals] = fmt.Sprintf("%d refusals for %d rows", r.tally.refusals, rows)
+	if n.refusals > rows/5+r.workers*firstRefusals {
+		r.misses[aimRefusals] = fmt.Sprintf("%d refusals for %d rows", n.refusals, rows)
 	}
 	hasLimit := slices.ContainsFunc(r.features, func(name string) bool {
 		return !slices.Contains([]string{"crawl", "live", "dead rows", "slow", "dead hosts", "bad neighbours"}, name)
