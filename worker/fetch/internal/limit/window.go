@@ -12,7 +12,10 @@ const (
 	// queueing is how many times its best a delay must be to show a queue.
 	queueing = 3
 	// harmless is the share of the timeout below which a queue may still grow, slowly.
-	harmless      = 10
+	harmless = 10
+	// nearlyFull counts as full, since several answers may be taken in before the next start.
+	nearlyFull = 0.75
+	// A Cautious window grows by cautiousStep for each answer above this size.
 	cautiousAbove = 16
 	cautiousStep  = 0.5
 )
@@ -48,7 +51,7 @@ func (w *Window) Answered(now, delay time.Duration, open int) {
 	}
 	isQuick := w.Delay < w.Timeout/harmless
 	switch {
-	case open < w.Limit():
+	case float64(open) < nearlyFull*float64(w.Limit()):
 	case !w.queues() && w.Cautious && isQuick && w.Size >= cautiousAbove:
 		w.Size += cautiousStep
 	case !w.queues():

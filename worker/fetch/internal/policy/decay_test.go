@@ -42,6 +42,18 @@ func TestADecayedWebTakesLittleMoreThanItsHangs(t *testing.T) {
 	})
 }
 
+// Each host's second row is dead, and comes on the connection of its first.
+func TestDeadRowsOnOldConnectionsPauseNothing(t *testing.T) {
+	w := newWeb(1)
+	for range 3000 {
+		w.addLinks(w.newSite(20*time.Millisecond), 1, picture)
+	}
+	for _, l := range slices.Clone(w.links) {
+		w.addMixed(l.site, 1, 0.2, notFound)
+	}
+	fetchFrugally(t, newJob(w), 2*time.Second)
+}
+
 func TestDeadRowsCostTheirHostNoSpeed(t *testing.T) {
 	for name, test := range map[string]struct {
 		dead   float64
@@ -142,7 +154,7 @@ func TestBansOfAllSorts(t *testing.T) {
 			s := w.newSite(w.secondsBetween(0.01, 0.3))
 			s.limit = &l
 			s.cached = true
-			w.addMixed(s, int(l.rate*w.between(30, 60)), oneOf(w.random, 0, 0.05), forbidden)
+			w.addMixed(s, int(l.rate*w.between(45, 90)), oneOf(w.random, 0, 0.05), forbidden)
 			fetchUnderLimit(t, newJob(w), 0.995)
 		}
 	}

@@ -182,6 +182,8 @@ func (p *Policy) credit(s *scope, t *Try) {
 	s.run = 0
 	if s.paces(t) {
 		s.limiter.Served(t.started, p.now)
+	}
+	if s.paces(t) || !t.host.isBusy() { // its failure would have been laid here
 		p.observe(s, t, 0)
 	}
 	if s.side != nil {

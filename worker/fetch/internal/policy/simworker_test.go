@@ -245,6 +245,9 @@ func (w *worker) start(t *Try) {
 		t.Outcome = w.request(t.Target, t.Addrs[addr], !reused, w.now)
 		admitted := 1 + overflows - s.overflows
 		s.open += admitted
+		if w.longTails && t.Kind != Picture {
+			back /= 8 // an error has no body, and often needs no handshake
+		}
 		rest := back + s.queue(w.now, half+back)
 		if t.TimedOut || t.Before+half+rest > t.HeadWait {
 			t.Outcome = hang.outcome()
