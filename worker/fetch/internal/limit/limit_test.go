@@ -24,7 +24,9 @@ func TestAWindowFitsItsServer(t *testing.T) {
 	} {
 		w := Window{Size: 4, Most: 256, Timeout: timeout}
 		for range 1000 {
-			w.Answered(start, test.delay(time.Duration(w.Limit())), w.Limit())
+			w.Timed(time.Millisecond, false) // a quick error is no measure
+			w.Timed(test.delay(time.Duration(w.Limit())), true)
+			w.Answered(start, w.Limit())
 		}
 		if w.Limit() < test.least || w.Limit() > test.most {
 			t.Errorf("%s: the limit is %d, want %d to %d", test.name, w.Limit(), test.least, test.most)

@@ -32,7 +32,7 @@ type Window struct {
 
 	Delay, Best    time.Duration // averages
 	Heard, Widened time.Duration // when an answer last came or was first awaited, and the last Widen
-	answers        int
+	pictures       int
 }
 
 // FixedWindow returns one that never changes.
@@ -41,14 +41,22 @@ func FixedWindow(size int) Window { return Window{Size: float64(size), Most: siz
 // Limit returns how many may be open now.
 func (w *Window) Limit() int { return int(w.Size) }
 
-// Answered takes in an answer that came while so many were open.
-func (w *Window) Answered(now, delay time.Duration, open int) {
-	w.answers++
-	w.Heard = now
-	w.Delay += (delay - w.Delay) / time.Duration(min(w.answers, delayMemory))
-	if w.answers <= firstAnswers || w.Delay < w.Best {
+// Timed takes in how long a picture took. Errors are quicker, so they count only until there is one.
+func (w *Window) Timed(delay time.Duration, isPicture bool) {
+	if isPicture {
+		w.pictures++
+	} else if w.pictures > 0 {
+		return
+	}
+	w.Delay += (delay - w.Delay) / time.Duration(min(max(w.pictures, 1), delayMemory))
+	if w.pictures <= firstAnswers || w.Delay < w.Best {
 		w.Best = w.Delay
 	}
+}
+
+// Answered takes in an answer that came while so many were open.
+func (w *Window) Answered(now time.Duration, open int) {
+	w.Heard = now
 	isQuick := w.Delay < w.Timeout/harmless
 	switch {
 	case float64(open) < nearlyFull*float64(w.Limit()):
@@ -96,7 +104,7 @@ func (w *Window) Cut(size float64) {
 // PerSecond returns about how many requests start in a second, under some rates of which 0 is any.
 func (w *Window) PerSecond(rates ...float64) int {
 	most := w.Size
-	if w.answers > 0 {
+	if w.Delay > 0 {
 		most /= max(w.Delay, time.Millisecond).Seconds()
 	}
 	for _, rate := range rates {

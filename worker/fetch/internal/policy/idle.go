@@ -38,6 +38,12 @@ func (p *Policy) takeIdle(h *host) any {
 	return p.removeIdle(h, len(h.idle)-1)
 }
 
+func (p *Policy) closeIdle(h *host) {
+	for len(h.idle) > 0 {
+		p.out.Closes = append(p.out.Closes, p.takeIdle(h))
+	}
+}
+
 func (p *Policy) removeIdle(h *host, i int) any {
 	idle := h.idle[i]
 	h.idle = slices.Delete(h.idle, i, i+1)

@@ -24,7 +24,7 @@ type names struct {
 	missing   *Verdict     // that stands for addressLife
 }
 
-func (h *host) hasAddresses() bool { return h.isFiles() || len(h.addrs) > 0 && !h.suspect }
+func (h *host) hasAddresses() bool { return h.isFiles() || (len(h.addrs) > 0 && !h.suspect) }
 
 // Loopback returns the addresses of localhost.
 func Loopback() []netip.Addr {
@@ -123,9 +123,10 @@ func (p *Policy) setAddresses(h *host, found []netip.Addr) {
 		return
 	}
 	h.addrs = addrs
+	p.closeIdle(h)
 	h.firstAddr = slices.Index(addrs, found[0])
 	h.addrWorks = false
-	if h.way != p.sides[Direct] || h.address != nil && h.address == p.wikimedia {
+	if h.way != p.sides[Direct] || (h.address != nil && h.address == p.wikimedia) {
 		return
 	}
 	p.leaveAddress(h)
@@ -170,8 +171,8 @@ func (p *Policy) chooseAddress(t *Try) {
 	case t.Answered && t.Addr != t.FirstAddr: // those before it could not be reached
 		chosen = t.Addr
 	}
-	for chosen != h.firstAddr && len(h.idle) > 0 {
-		p.out.Closes = append(p.out.Closes, p.takeIdle(h))
+	if chosen != h.firstAddr {
+		p.closeIdle(h)
 	}
 	h.firstAddr = chosen
 }

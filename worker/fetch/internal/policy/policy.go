@@ -207,7 +207,7 @@ func (p *Policy) Tick(now Time, reading int) {
 		return !s.watched
 	})
 	for _, s := range p.sides {
-		p.reviewSide(s)
+		p.reviewSide(s, reading)
 	}
 }
 

@@ -8,8 +8,11 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
 )
 
-// lastWaitShare is the least part of the timeout that a shortened try gets.
-const lastWaitShare = 10
+// A shortened try gets at least this part of the timeout, and so many times what lookups take, which may queue.
+const (
+	lastWaitShare = 10
+	lookupWaits   = 8
+)
 
 // dispatch starts as many lookups and requests as the limits allow.
 func (p *Policy) dispatch() {
@@ -25,9 +28,6 @@ func (p *Policy) dispatch() {
 	}
 	for len(p.ready) > 0 && p.obstacle() == "" {
 		p.offer(p.ready[0])
-	}
-	for len(p.dns.line) > 0 && p.opensAt(p.dns, nil) <= p.now {
-		p.offer(p.dns.line[0])
 	}
 	p.gated = slices.DeleteFunc(p.gated, func(s *scope) bool {
 		s.gated = len(s.line) > 0
@@ -73,10 +73,12 @@ func (p *Policy) opensAt(s *scope, r *Row) Time {
 // offer starts a host's next lookup or request, or puts the host in the line of a wider scope.
 func (p *Policy) offer(h *host) {
 	defer p.placeChanged()
+	if h.lookupDue {
+		p.lookUp(h.lookup)
+		return
+	}
 	next := h.queue[0]
 	switch {
-	case h.lookupDue:
-		p.lookUp(h.lookup)
 	case h.address != nil && p.opensAt(h.address, next) > p.now:
 		p.gate(h, h.address)
 	case p.waitsForWay(h, next):
@@ -152,9 +154,9 @@ func (p *Policy) start(h *host, r *Row) {
 func (p *Policy) shortWait(r *Row, h *host) time.Duration {
 	hung := r.last != nil && r.last.TimedOut && !r.last.Answered
 	isLast := hung && r.failures >= p.Retries
-	neverAnswered := h.window.Delay == 0 && h.run >= shortRun && r.lookupOf == nil
+	neverAnswered := h.window.Delay == 0 && h.run >= shortRun && h.failure.TimedOut && r.lookupOf == nil
 	if p.draining && (isLast || neverAnswered) {
-		return min(max(p.Timeout/lastWaitShare, p.slowest+p.slowest/4), p.Timeout)
+		return min(max(p.Timeout/lastWaitShare, p.slowest+p.slowest/4, lookupWaits*p.dns.window.Delay), p.Timeout)
 	}
 	return 0
 }

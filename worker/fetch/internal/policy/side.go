@@ -78,10 +78,11 @@ func (p *Policy) proveSide(s *scope, t *Try) {
 }
 
 // reviewSide asks controls while a picture is wanted, and acts when they have failed.
-func (p *Policy) reviewSide(s *scope) {
+func (p *Policy) reviewSide(s *scope, reading int) {
 	side, gap := s.side, p.controlGap(s)
 	wanted := !s.hasJudged(side.wanted)
-	silent := s.active > side.asking && p.now-max(side.heard, s.window.Heard) >= (gapControls-1)*gap
+	awaited := s.active > side.asking && (reading == 0 || s == p.dns)
+	silent := awaited && p.now-max(side.heard, s.window.Heard) >= (gapControls-1)*gap
 	if s.breaker.isOpen() || (!wanted && !silent) {
 		return
 	}

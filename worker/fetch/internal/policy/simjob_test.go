@@ -46,8 +46,9 @@ type job struct {
 	flowed Time
 
 	requests, controls int
-	redirects, commits int
+	redirects          int
 	notices            []string
+	eachTick           func(*Policy)
 	faults             []string
 	trace              func(format string, args ...any)
 }

@@ -58,6 +58,9 @@ func (j *job) newWorker(number int, again bool) *worker {
 	tick = func() {
 		j.flow()
 		w.policy.Tick(j.now, w.reading)
+		if j.eachTick != nil {
+			j.eachTick(w.policy)
+		}
 		w.after(TickInterval, tick)
 	}
 	w.after(time.Duration(j.random.Int64N(int64(100*time.Millisecond))), func() {
@@ -154,7 +157,6 @@ func (w *worker) rowDone(row int) {
 	if w.lacking[shard] == 0 {
 		w.after(commitTime, func() {
 			delete(w.lacking, shard)
-			w.commits++
 		})
 	}
 }

@@ -52,7 +52,8 @@ func (p *Policy) Ended(t *Try, now Time) {
 func (p *Policy) succeeded(t *Try) {
 	path := t.path()
 	if h := t.Row.origin; h != nil {
-		h.window.Answered(p.now, t.Spent, h.active+h.redirected)
+		h.window.Timed(t.Spent, true)
+		h.window.Answered(p.now, h.active+h.redirected)
 		for _, s := range [...]*scope{&h.scope, h.address, h.way} {
 			if s != nil && !slices.Contains(path, s) {
 				path = append(path, s)
