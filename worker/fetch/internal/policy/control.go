@@ -68,6 +68,9 @@ func (p *Policy) isUsable(s *scope, control *Target) bool {
 	if h == nil || s == p.dns || othersFailToo {
 		return true
 	}
+	if h.window.Fixed && h.active >= h.window.Limit() { // it would wait its turn
+		return false
+	}
 	return !slices.ContainsFunc([]*scope{&h.scope, h.address}, func(other *scope) bool {
 		return other != nil && (other.breaker.isOpen() || other.notBefore > p.now+p.beat())
 	})

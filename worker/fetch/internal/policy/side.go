@@ -67,7 +67,7 @@ func (p *Policy) anyWayWorked() bool {
 func (p *Policy) proveSide(s *scope, t *Try) {
 	side := s.side
 	if t.started-side.heard > gapControls*p.controlGap(s) {
-		s.breaker.outage = span{s.proven, t.started, side.failed+side.asking > 1}
+		s.breaker.outage = span{s.proven, t.started, side.failed > 0 || side.asking >= triedControls}
 	}
 	side.heard = p.now
 	side.stake = 0

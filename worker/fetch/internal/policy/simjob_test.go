@@ -11,7 +11,7 @@ import (
 // This file is the simulated job: passes over the list by workers that may be killed.
 
 // longestRun is far more virtual time than any simulated run needs.
-const longestRun = 2 * time.Hour
+const longestRun = 6 * time.Hour
 
 // A record is what a dataset holds of a row.
 type record struct {
