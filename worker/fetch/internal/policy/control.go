@@ -38,8 +38,8 @@ func (p *Policy) Remember(target *Target) {
 func (p *Policy) Suggest(target *Target, now Time) {
 	p.now = now
 	for _, s := range p.sidesOf(target) {
-		if s.breaker.isOpen() && p.isUsable(s, target) {
-			p.ask(s, target)
+		if s.breaker.isOpen() && s.side.asking < keptControls && p.isUsable(s, target) {
+			p.ask(s, target, true)
 		}
 	}
 }
@@ -84,18 +84,19 @@ func (p *Policy) usableControls(s *scope) []*Target {
 func (p *Policy) askControl(s *scope) {
 	usable := p.usableControls(s)
 	s.side.asked = p.now
+	s.side.turn++
 	switch {
 	case s.side.asking >= keptControls*triedControls:
 	case len(usable) > 0:
-		p.ask(s, usable[(s.side.failed+s.side.asking)%len(usable)])
+		p.ask(s, usable[s.side.turn%len(usable)], false)
 	case s == p.dns:
-		p.ask(s, &Target{})
+		p.ask(s, &Target{}, false)
 	}
 }
 
-func (p *Policy) ask(s *scope, control *Target) {
+func (p *Policy) ask(s *scope, control *Target, suggested bool) {
 	s.side.asking++
-	r := &Row{At: control, first: control, controlOf: s}
+	r := &Row{At: control, first: control, controlOf: s, suggested: suggested}
 	if s == p.dns {
 		p.lookUp(r)
 		return

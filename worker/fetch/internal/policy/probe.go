@@ -64,6 +64,10 @@ func (p *Policy) startRound(s *scope) {
 	for _, holder := range holders {
 		for _, t := range holder.takeHeld(isOfStop) {
 			t.Row.failures--
+			if t.Row.voidedBy != b.opened {
+				t.Row.voidedBy = b.opened
+				t.Row.voids++
+			}
 			p.startOver(t)
 		}
 	}

@@ -29,12 +29,14 @@ type Row struct {
 
 	lookupOf  *host
 	controlOf *scope
+	suggested bool    // as a control, it is not known to work, so its failure says nothing
 	lookOf    *sample // while it is asked for a second look
 
 	last     *Try // its latest failure
 	failures int
 	retries  int           // of the user's
 	voids    int           // failures that did not count
+	voidedBy Time          // the opening of the breaker that last did so
 	waited   time.Duration // for Retry-After, in all
 	stuck    Time          // since when trouble on this machine has kept it from starting
 }

@@ -30,6 +30,7 @@ type side struct {
 	evidence
 	controls       []*Target // the latest last
 	asking, failed int       // of the controls, since the last picture
+	turn           int       // which to ask next
 	asked          Time      // the latest of them
 	heard          Time      // the end of the latest picture
 	wanted         Time      // a picture that starts after this is waited for
@@ -145,7 +146,7 @@ func (p *Policy) sideFailed(s *scope) {
 		b.told = true
 		p.notify(fmt.Sprintf("nothing works through %s (%s); pausing for up to %v, and failing no row for it", s.name, side.cause, patience))
 	}
-	p.out.Explore = p.out.Explore || s.pictures == 0 || len(side.worked) < triedControls
+	p.out.Explore = true
 }
 
 func (p *Policy) controlGap(s *scope) time.Duration {

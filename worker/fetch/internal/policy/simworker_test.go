@@ -180,7 +180,8 @@ func (w *worker) carryOut(d Decisions) {
 			for _, target := range w.saved {
 				w.policy.Remember(target)
 			}
-			for range 16 {
+			w.policy.Suggest(w.target(len(w.links)-1), w.now) // as a plan's sample begins
+			for range 15 {
 				w.policy.Suggest(w.target(w.random.IntN(len(w.links))), w.now)
 			}
 		})

@@ -73,7 +73,9 @@ func (p *Policy) succeeded(t *Try) {
 
 func (p *Policy) failed(t *Try) {
 	r, last := t.Row, t.Row.last
-	t.way.side.note(t)
+	if !r.suggested {
+		t.way.side.note(t)
+	}
 	if r.IsControl() {
 		p.finish(Verdict{Row: r, Try: t})
 		return
@@ -212,7 +214,7 @@ func (p *Policy) finish(v Verdict) {
 	p.forget(r)
 	switch {
 	case r.IsControl():
-		if v.Try.Kind > Unwanted {
+		if v.Try.Kind > Unwanted && !r.suggested {
 			r.controlOf.side.failed++
 		}
 	case h == nil:
