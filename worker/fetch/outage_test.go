@@ -204,6 +204,7 @@ func TestControlThatDiesIsNoOutage(t *testing.T) {
 	died.Store(true)
 	wait := begin(t.Context(), t, c, r.on("a.test", 3, "")...)
 	until(t, "a pause", func() bool { return r.noticed("pausing") })
-	expect(t, fetchAll(t, c, r.on("b.test", 3, "")...), tally{success: 3})
+	// The only other host is slow, and must serve as a control all the same.
+	expect(t, fetchAll(t, c, r.on("b.test", 3, "?delay=200ms")...), tally{success: 3})
 	expect(t, wait(), tally{row.CauseRefused: 3})
 }

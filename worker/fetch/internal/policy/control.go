@@ -2,8 +2,10 @@ package policy
 
 import "slices"
 
+func (t *Target) sharesHost(other *Target) bool { return t.URL.Host == other.URL.Host }
+
 func (s *side) remember(control *Target) {
-	s.controls = slices.DeleteFunc(s.controls, func(old *Target) bool { return old.URL.Host == control.URL.Host })
+	s.controls = slices.DeleteFunc(s.controls, control.sharesHost)
 	if len(s.controls) == keptControls {
 		s.controls = slices.Delete(s.controls, 0, 1)
 	}
@@ -11,15 +13,18 @@ func (s *side) remember(control *Target) {
 }
 
 // keepControl prefers the URL as the list has it, which is fit to be saved: where it
-// redirects to may be signed, and expire.
+// redirects to may be signed, and expire. A poor control is kept only for want of
+// hosts, since the one other may die, and that would look like an outage.
 func (p *Policy) keepControl(s *scope, t *Try) {
+	control := t.Target
+	if s == p.dns || s == t.origin.way {
+		control = t.Row.first
+	}
 	isStraggler := p.draining && t.Spent > p.slowest/2
-	switch {
-	case len(s.side.controls) > 0 && (t.Kind != Picture || isStraggler):
-	case s == p.dns || s == t.origin.way:
-		s.side.remember(t.Row.first)
-	default:
-		s.side.remember(t.Target)
+	isGood := t.Kind == Picture && !isStraggler
+	isWanted := len(s.side.controls) < triedControls && !slices.ContainsFunc(s.side.controls, control.sharesHost)
+	if isGood || isWanted {
+		s.side.remember(control)
 	}
 }
 
