@@ -19,9 +19,13 @@ import (
 // that prove them ours go first. Each name is followed by the shard's imageRows.
 const clearingFile = commitsFolder + "/clearing"
 
-// Clear deletes every shard, done or not, and the _job folder. No worker may be
-// running. A Clear that is cut short leaves no stats file without its data, and
-// the next one finishes it.
+// outlastClear are the record of the overwrite that clears, and the heartbeats of
+// the commands that run.
+var outlastClear = []string{jobFolder + "/overwrite.json", jobFolder + "/runs"}
+
+// Clear deletes every shard, done or not, and the _job folder but for its
+// overwrite.json and runs. No worker may be running. A Clear that is cut short
+// leaves no stats file without its data, and the next one finishes it.
 //
 // A name alone does not make a file the dataset's. Its shard must be proven to be
 // a dataset's, and the file must look the part; all else stays.
@@ -54,7 +58,29 @@ func (d *Dataset) Clear(ctx context.Context) error {
 	if err := d.clearFeathers(ctx); err != nil {
 		return err
 	}
-	return d.store.Remove(ctx, jobFolder)
+	return d.clearJob(ctx)
+}
+
+// clearJob removes the list of shards last, as it marks a Clear that is unfinished.
+func (d *Dataset) clearJob(ctx context.Context) error {
+	var names []string
+	for _, folder := range []string{jobFolder, commitsFolder} {
+		for entry, err := range d.store.List(ctx, folder) {
+			if err != nil {
+				return err
+			}
+			name := folder + "/" + entry.Name
+			if name != commitsFolder && name != clearingFile && !slices.Contains(outlastClear, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	for _, name := range append(names, commitsFolder) {
+		if err := d.store.Remove(ctx, name); err != nil {
+			return err
+		}
+	}
+	return d.removeIfEmpty(ctx, jobFolder)
 }
 
 func (d *Dataset) clearFeathers(ctx context.Context) error {

@@ -84,3 +84,18 @@ func TestClearCutShortAtEachStep(t *testing.T) {
 		}
 	}
 }
+
+func TestClearKeepsTheRecordsOfRunningCommands(t *testing.T) {
+	eachStore(t, func(t *testing.T, fresh func() *Dataset) {
+		d := fresh()
+		commit(t, d, testShard(webdatasetFormat, 5, "a"))
+		want := map[string]string{"_job/overwrite.json": "{}", "_job/runs/a": "beat"}
+		for name, data := range want {
+			putFile(t, d, name, data)
+		}
+		putFile(t, d, "_job/config.json", "{}")
+		putFile(t, d, "_job/plan/config.json", "{}")
+		check(t, d.Clear(t.Context()))
+		wantSame(t, snapshot(t, d, ""), want)
+	})
+}
