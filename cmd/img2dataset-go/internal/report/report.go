@@ -11,6 +11,7 @@ import (
 	"io"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/webpage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -49,7 +50,7 @@ func Write(ctx context.Context, d *writer.Dataset, w io.Writer, opts Options) er
 	if err := rows.run(ctx, all.sample(maxSurveyRows)); err != nil {
 		return err
 	}
-	page, err := template.New("page").Funcs(template.FuncMap{"count": count, "percent": percent}).Parse(pageTemplate)
+	page, err := webpage.New().Funcs(template.FuncMap{"percent": percent}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}

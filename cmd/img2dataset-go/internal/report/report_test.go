@@ -18,6 +18,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
+	"github.com/img2dataset-go/img2dataset-go/internal/webpage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 	"golang.org/x/net/html"
 )
@@ -225,12 +226,12 @@ func TestTotalsStayBounded(t *testing.T) {
 
 func TestWhatIsNoPictureGetsNoPreview(t *testing.T) {
 	whole := testpic.JPEG(1, 300, 1)
-	if thumbnail(whole) == "" {
+	if webpage.Thumbnail(whole) == "" {
 		t.Error("a thin picture has no preview")
 	}
 	hugeGIF := []byte("GIF89a\xff\xff\xff\xff\x00\x00\x00")
 	for _, data := range [][]byte{nil, []byte("<svg/>"), whole[:len(whole)/2], hugeGIF} {
-		if got := thumbnail(data); got != "" {
+		if got := webpage.Thumbnail(data); got != "" {
 			t.Errorf("%.20q has the preview %.40s", data, got)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/img2dataset-go/img2dataset-go/internal/webpage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -208,7 +209,7 @@ func (s *survey) addToSheet(stored *writer.Stored, tiles []*tile, n int) error {
 		if err != nil {
 			return err
 		}
-		t.Picture = thumbnail(outcome.Image)
+		t.Picture = webpage.Thumbnail(outcome.Image)
 		s.sheet = append(s.sheet, t)
 	}
 	return nil
@@ -227,7 +228,7 @@ func (s *survey) findRepeats(ctx context.Context) {
 				return nil
 			}
 			outcome, err := stored.OutcomeWithImage(seen.row)
-			t.Picture, t.Size = thumbnail(outcome.Image), sizeOf(outcome)
+			t.Picture, t.Size = webpage.Thumbnail(outcome.Image), webpage.Size(outcome)
 			return err
 		})
 	}

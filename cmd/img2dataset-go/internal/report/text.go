@@ -3,9 +3,10 @@ package report
 import (
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // maxText is the most characters shown of a caption, a URL or a message.
@@ -21,14 +22,6 @@ func shorten(text string, limit int) string {
 		}
 	}
 	return strings.Clone(strings.ToValidUTF8(text, "\uFFFD"))
-}
-
-func count(n int) string {
-	text := strconv.Itoa(n)
-	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
 }
 
 func ratio(part, whole float64) float64 {
@@ -54,7 +47,7 @@ func perSecond(rate float64) string {
 	if rate < 100 {
 		return fmt.Sprintf("%.1f", rate)
 	}
-	return count(int(math.Round(rate)))
+	return humanize.Comma(int64(math.Round(rate)))
 }
 
 func byteSize(bytes int64) string {
