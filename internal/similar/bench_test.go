@@ -30,7 +30,7 @@ func BenchmarkTenMillion(b *testing.B) {
 			add(b, f, sample{hash, r.Int64N(1 << 20), id})
 		}
 		dropped := 0
-		err := f.Finish(func(uint64) error {
+		err := f.Finish(firstStays{}, func(_, _ uint64) error {
 			dropped++
 			return nil
 		})
@@ -55,10 +55,10 @@ func BenchmarkFullIndex(b *testing.B) {
 	}
 	var x index
 	x.reset(pictures)
-	for _, p := range pictures {
-		x.add(p.hash)
+	for rank, p := range pictures {
+		x.add(p.hash, rank)
 	}
 	for b.Loop() {
-		x.hasNear(look(r.Uint64()))
+		x.nearest(look(r.Uint64()))
 	}
 }

@@ -15,12 +15,13 @@ const (
 )
 
 // An index holds each hash once for every part, in a bucket with those that share
-// the part. It holds only kept hashes, which are far apart, so a crowd of copies
+// the part. It holds only the leaders' hashes, which are far apart, so a crowd
 // does not make a bucket long.
 type index struct {
 	width   int // the bits of a part that choose its bucket; fewer for few hashes
 	buckets []bucket
 	hashes  []look
+	ranks   []int32 // of the first part's hashes
 }
 
 type bucket struct{ start, end uint32 } // in hashes
@@ -45,9 +46,11 @@ func (x *index) reset(pictures []picture) {
 		start += counted.end
 	}
 	x.hashes = slices.Grow(x.hashes[:0], int(start)+1)[:start+1] // every bucket has a first place
+	x.ranks = slices.Grow(x.ranks[:0], len(pictures))[:len(pictures)]
 }
 
-func (x *index) add(hash look) {
+func (x *index) add(hash look, rank int) {
+	x.ranks[x.buckets[x.bucketOf(hash, 0)].end] = int32(rank)
 	for part := range parts {
 		b := &x.buckets[x.bucketOf(hash, part)]
 		x.hashes[b.end] = hash
@@ -55,8 +58,12 @@ func (x *index) add(hash look) {
 	}
 }
 
-// hasNear may be called by many goroutines, while none calls add.
-func (x *index) hasNear(hash look) bool {
+// nobody is the rank of no leader.
+const nobody = -1
+
+// nearest returns the rank of the nearest leader, or of the first of several. It may be
+// called by many goroutines, while none calls add.
+func (x *index) nearest(hash look) int {
 	var room [maxProbes]bucket
 	probes := append(room[:0], x.buckets[x.bucketOf(hash, parts-1)])
 	for part := range parts - 1 {
@@ -71,10 +78,22 @@ func (x *index) hasNear(hash look) bool {
 		ahead += x.hashes[b.start]
 	}
 	runtime.KeepAlive(ahead)
+	leader, least := nobody, maxDistance+1
 	for _, b := range probes {
-		if hash.nearAny(x.hashes[b.start:b.end]) {
-			return true
+		for _, other := range x.hashes[b.start:b.end] {
+			distance, near := hash.distance(other)
+			if !near || distance > least {
+				continue
+			}
+			if rank := x.rankOf(other); distance < least || rank < leader {
+				leader, least = rank, distance
+			}
 		}
 	}
-	return false
+	return leader
+}
+
+func (x *index) rankOf(leader look) int {
+	b := x.buckets[x.bucketOf(leader, 0)]
+	return int(x.ranks[b.start:][slices.Index(x.hashes[b.start:b.end], leader)])
 }

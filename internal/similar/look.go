@@ -53,12 +53,16 @@ func intricacy(hash uint64) int {
 	return least
 }
 
-func (l look) nearAny(others []look) bool {
-	for _, other := range others {
-		distance := bits.OnesCount64(uint64((l ^ other) &^ simple))
-		if distance <= maxDistance && (distance <= simpleDistance || (l|other)&simple == 0) {
-			return true
-		}
+// distance returns the bits in which two hashes differ, and whether that is near.
+func (l look) distance(other look) (distance int, near bool) {
+	distance = bits.OnesCount64(uint64((l ^ other) &^ simple))
+	if distance > maxDistance {
+		return distance, false
 	}
-	return false
+	return distance, distance <= simpleDistance || (l|other)&simple == 0
+}
+
+func (l look) isNear(other look) bool {
+	_, near := l.distance(other)
+	return near
 }

@@ -1,8 +1,10 @@
-// Package similar chooses, among pictures that look alike, the one to keep.
+// Package similar finds the pictures whose hashes are near, and has a Judge say which
+// of them are copies.
 //
-// Pictures are taken from the best to the worst, and each is kept unless its phash
-// is near that of one kept before. Memory is bounded: a pass settles the best few
-// million that are left, and strikes their copies from the rest, which wait on disk.
+// Pictures are taken from the largest to the smallest, and each becomes a leader unless
+// its phash is near that of an earlier one. The others join their nearest leader's group.
+// Memory is bounded: a pass finds the leaders among the first few million that are left,
+// and strikes their groups from the rest, which wait on disk.
 package similar
 
 import (
@@ -51,10 +53,21 @@ type Finder struct {
 	waiting *sorter.Sorter
 	count   int64
 
-	kept     index
-	pictures []picture
-	copies   []bool
+	// The rest belongs to one pass, in which a picture's rank is its place in line.
+	head    []picture // those that may lead
+	roles   []role    // of the head
+	leaders index
+	members *sorter.Sorter // of the groups: the leader's rank, their own, and their id
+	found   []int
 }
+
+type role byte
+
+const (
+	follower role = iota
+	loneLeader
+	groupLeader
+)
 
 type picture struct {
 	id   uint64
@@ -87,76 +100,104 @@ func (f *Finder) Add(hash string, area int64, id uint64) error {
 	return f.waiting.Add(sorter.Key{uint64(math.MaxInt64 - max(area, 0)), id, uint64(l)}, nil)
 }
 
-// Finish calls drop, from this goroutine and in no useful order, for each picture
-// that is similar to one that is kept. The larger area is kept, then the lower id.
-func (f *Finder) Finish(drop func(id uint64) error) error {
-	f.pictures = make([]picture, 0, min(f.count, int64(f.passSize)))
+// Finish calls drop, from this goroutine and in no useful order, for each picture that
+// the judge takes for a copy, with the one that stays in its place. Only pictures whose
+// hash is near another's come before the judge.
+func (f *Finder) Finish(judge Judge, drop func(id, kept uint64) error) error {
+	f.head = make([]picture, 0, min(f.count, int64(f.passSize)))
 	for f.count > 0 {
-		if err := f.pass(drop); err != nil {
+		if err := f.pass(); err != nil {
+			return err
+		}
+		if err := settle(f.ctx, f.members, judge, drop); err != nil {
 			return err
 		}
 	}
-	f.kept, f.pictures = index{}, nil
+	f.head, f.leaders = nil, index{}
 	return nil
 }
 
-func (f *Finder) pass(drop func(id uint64) error) error {
+// pass fills members, and leaves waiting the pictures that are near no leader.
+func (f *Finder) pass() error {
 	waiting := f.waiting
 	defer waiting.Close() //nolint:errcheck // scratch files, read to their end
 	f.waiting, f.count = f.space.New(f.ctx), 0
 	records := waiting.Sorted()
 
-	best := f.read(records, f.passSize)
-	f.kept.reset(best)
-	for batch := range slices.Chunk(best, growingBatch) {
-		if err := f.settle(batch, drop); err != nil {
+	f.head = read(records, f.head)
+	f.leaders.reset(f.head)
+	f.members = f.space.New(f.ctx)
+	f.roles = make([]role, len(f.head))
+	for start := 0; start < len(f.head); start += growingBatch {
+		f.elect(start)
+		if err := f.ctx.Err(); err != nil {
 			return err
 		}
 	}
-	for {
-		batch := f.read(records, min(settledBatch, f.passSize))
+	if err := f.gatherHead(); err != nil {
+		return err
+	}
+	batch := make([]picture, 0, min(settledBatch, f.passSize))
+	for rank := len(f.head); ; rank += len(batch) {
+		batch = read(records, batch)
 		if len(batch) == 0 {
 			return records.Err()
 		}
-		if err := f.strike(batch, drop); err != nil {
+		if err := f.gather(batch, func(i int) int { return rank + i }); err != nil {
 			return err
 		}
 	}
 }
 
-// read returns up to so many pictures, which are valid until the next call.
-func (f *Finder) read(records *sorter.Reader, most int) []picture {
-	pictures := f.pictures[:0]
-	for len(pictures) < most && records.Next() {
+// read fills the room anew.
+func read(records *sorter.Reader, room []picture) []picture {
+	pictures := room[:0]
+	for len(pictures) < cap(room) && records.Next() {
 		pictures = append(pictures, picture{records.Key[1], look(records.Key[2])})
 	}
 	return pictures
 }
 
-// settle keeps or drops each picture of a batch.
-func (f *Finder) settle(batch []picture, drop func(id uint64) error) error {
-	kept := make([]look, 0, growingBatch)
-	for i, isCopy := range f.lookUp(batch) {
-		if !isCopy && !batch[i].hash.nearAny(kept) {
-			kept = append(kept, batch[i].hash)
-		} else if err := drop(batch[i].id); err != nil {
+// elect finds the leaders in one batch of the head.
+func (f *Finder) elect(start int) {
+	batch := f.head[start:min(start+growingBatch, len(f.head))]
+	elected := make([]look, 0, growingBatch)
+	for i, leader := range f.lookUp(batch) {
+		hash := batch[i].hash
+		if leader == nobody && !slices.ContainsFunc(elected, hash.isNear) {
+			elected = append(elected, hash)
+			f.leaders.add(hash, start+i)
+			f.roles[start+i] = loneLeader
+		}
+	}
+}
+
+// gatherHead comes when all leaders are known, so that equal hashes get the same one.
+func (f *Finder) gatherHead() error {
+	var batch []picture
+	var ranks []int
+	for start := 0; start < len(f.head); start += settledBatch {
+		batch, ranks = batch[:0], ranks[:0]
+		for rank := start; rank < min(start+settledBatch, len(f.head)); rank++ {
+			if f.roles[rank] == follower {
+				batch, ranks = append(batch, f.head[rank]), append(ranks, rank)
+			}
+		}
+		if err := f.gather(batch, func(i int) int { return ranks[i] }); err != nil {
 			return err
 		}
 	}
-	for _, hash := range kept {
-		f.kept.add(hash)
-	}
-	return f.ctx.Err()
+	return nil
 }
 
-// strike drops the copies in a batch, and leaves the rest, in order, to the next pass.
-func (f *Finder) strike(batch []picture, drop func(id uint64) error) (err error) {
-	for i, isCopy := range f.lookUp(batch) {
-		if isCopy {
-			err = drop(batch[i].id)
-		} else {
+// gather puts each picture in its group, or else leaves it, in order, to the next pass.
+func (f *Finder) gather(batch []picture, rankOf func(i int) int) (err error) {
+	for i, leader := range f.lookUp(batch) {
+		if leader == nobody {
 			f.count++
 			err = f.waiting.Add(sorter.Key{uint64(f.count), batch[i].id, uint64(batch[i].hash)}, nil)
+		} else {
+			err = f.join(leader, rankOf(i), batch[i].id)
 		}
 		if err != nil {
 			return err
@@ -165,19 +206,30 @@ func (f *Finder) strike(batch []picture, drop func(id uint64) error) (err error)
 	return nil
 }
 
-// lookUp says of each picture whether it is near one in the index.
-func (f *Finder) lookUp(batch []picture) []bool {
+// join adds a picture to a group, and the leader too if it was alone.
+func (f *Finder) join(leader, rank int, id uint64) error {
+	if f.roles[leader] == loneLeader {
+		f.roles[leader] = groupLeader
+		if err := f.join(leader, leader, f.head[leader].id); err != nil {
+			return err
+		}
+	}
+	return f.members.Add(sorter.Key{uint64(leader), uint64(rank), id}, nil)
+}
+
+// lookUp gives each picture's nearest leader, until the next call.
+func (f *Finder) lookUp(batch []picture) []int {
 	const leastShare = 128 // is worth a goroutine
-	f.copies = slices.Grow(f.copies[:0], len(batch))[:len(batch)]
+	f.found = slices.Grow(f.found[:0], len(batch))[:len(batch)]
 	share := max(len(batch)/runtime.GOMAXPROCS(0)+1, leastShare)
 	var threads sync.WaitGroup
 	for start := 0; start < len(batch); start += share {
 		threads.Go(func() {
 			for i := start; i < min(start+share, len(batch)); i++ {
-				f.copies[i] = f.kept.hasNear(batch[i].hash)
+				f.found[i] = f.leaders.nearest(batch[i].hash)
 			}
 		})
 	}
 	threads.Wait()
-	return f.copies
+	return f.found
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -49,22 +50,30 @@ func add(t testing.TB, f *Finder, s sample) {
 	}
 }
 
-func dropped(t *testing.T, samples []sample, passSize int) (ids []uint64) {
+// firstStays takes all of a group for copies.
+type firstStays struct{}
+
+func (firstStays) Keepers(_ context.Context, group []uint64) ([]uint64, error) {
+	return slices.Repeat(group[:1], len(group)), nil
+}
+
+// dropped returns, for each picture that goes, the one that stays.
+func dropped(t *testing.T, samples []sample, passSize int) map[uint64]uint64 {
 	t.Helper()
 	f := newFinder(t.Context(), t, 8<<10)
 	f.passSize = passSize
 	for _, s := range samples {
 		add(t, f, s)
 	}
-	err := f.Finish(func(id uint64) error {
-		ids = append(ids, id)
+	keepers := map[uint64]uint64{}
+	err := f.Finish(firstStays{}, func(id, kept uint64) error {
+		keepers[id] = kept
 		return nil
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	slices.Sort(ids)
-	return ids
+	return keepers
 }
 
 func alike(a, b uint64) bool {
@@ -73,17 +82,38 @@ func alike(a, b uint64) bool {
 }
 
 // byDefinition compares every pair.
-func byDefinition(samples []sample) (kept []sample, ids []uint64) {
+func byDefinition(samples []sample, passSize int) map[uint64]uint64 {
 	better := func(a, b sample) int { return cmp.Or(cmp.Compare(b.area, a.area), cmp.Compare(a.id, b.id)) }
-	for _, s := range slices.SortedFunc(slices.Values(samples), better) {
-		if slices.ContainsFunc(kept, func(k sample) bool { return alike(k.hash, s.hash) }) {
-			ids = append(ids, s.id)
-		} else {
-			kept = append(kept, s)
+	keepers := map[uint64]uint64{}
+	for waiting := slices.SortedFunc(slices.Values(samples), better); len(waiting) > 0; {
+		var leaders, rest []sample
+		near := func(s sample) []sample {
+			return slices.DeleteFunc(slices.Clone(leaders), func(l sample) bool { return !alike(l.hash, s.hash) })
 		}
+		for _, s := range waiting[:min(passSize, len(waiting))] {
+			if len(near(s)) == 0 {
+				leaders = append(leaders, s)
+			}
+		}
+		firsts := map[sample]uint64{}
+		for _, s := range waiting {
+			candidates := near(s)
+			if len(candidates) == 0 {
+				rest = append(rest, s)
+				continue
+			}
+			leader := slices.MinFunc(candidates, func(a, b sample) int {
+				return cmp.Compare(bits.OnesCount64(a.hash^s.hash), bits.OnesCount64(b.hash^s.hash))
+			})
+			if first, known := firsts[leader]; known {
+				keepers[s.id] = first
+			} else {
+				firsts[leader] = s.id
+			}
+		}
+		waiting = rest
 	}
-	slices.Sort(ids)
-	return kept, ids
+	return keepers
 }
 
 func TestAgainstTheDefinition(t *testing.T) {
@@ -97,13 +127,21 @@ func TestAgainstTheDefinition(t *testing.T) {
 			}
 		}
 		r.Shuffle(len(samples), func(i, j int) { samples[i], samples[j] = samples[j], samples[i] })
-		kept, want := byDefinition(samples)
-		if got := dropped(t, samples, passSize); !slices.Equal(got, want) || len(want) < 500 {
+		want := byDefinition(samples, passSize)
+		if got := dropped(t, samples, passSize); !maps.Equal(got, want) || len(want) < 500 {
 			t.Errorf("passes of %d dropped %d pictures; want %d", passSize, len(got), len(want))
 		}
-		if again := dropped(t, kept, passSize); len(again) > 0 {
-			t.Errorf("a second run dropped %d more", len(again))
-		}
+	}
+}
+
+func TestAHugeGroupIsJudgedInParts(t *testing.T) {
+	var samples []sample
+	for id := range uint64(maxGroup + 2) {
+		samples = append(samples, sample{0xd1c48f3a65b2790e, 1, id})
+	}
+	got := dropped(t, samples, passSize)
+	if len(got) != maxGroup || got[maxGroup-1] != 0 || got[maxGroup+1] != maxGroup {
+		t.Errorf("dropped %d, the last for %d", len(got), got[maxGroup+1])
 	}
 }
 
@@ -111,15 +149,15 @@ func TestAnIndexOfFullWidthMissesNothing(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 5))
 	const hash = 0xd1c4_8f3a_65b2_790e
 	own, _ := lookOf(hash)
-	x := index{width: partBits, buckets: make([]bucket, parts<<partBits), hashes: make([]look, parts)}
+	x := index{width: partBits, buckets: make([]bucket, parts<<partBits), hashes: make([]look, parts), ranks: make([]int32, 1)}
 	for part := range parts {
 		x.buckets[x.bucketOf(own, part)] = bucket{uint32(part), uint32(part)}
 	}
-	x.add(own)
+	x.add(own, 7)
 	for range 5000 {
 		other := flip(r, hash, 4+r.IntN(2))
 		l, _ := lookOf(other)
-		if x.hasNear(l) != alike(hash, other) || own&simple != 0 {
+		if (x.nearest(l) == 7) != alike(hash, other) || own&simple != 0 {
 			t.Fatalf("wrong for %016x", other)
 		}
 	}
@@ -149,7 +187,7 @@ func TestErrors(t *testing.T) {
 	}
 	add(t, f, sample{0xd1c48f3a65b2790e, 1, 1})
 	stop()
-	if err := f.Finish(nil); !errors.Is(err, context.Canceled) {
+	if err := f.Finish(nil, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("after the end of the context: %v", err)
 	}
 
@@ -159,7 +197,7 @@ func TestErrors(t *testing.T) {
 		f.passSize = passSize
 		add(t, f, sample{0xd1c48f3a65b2790e, 1, 1})
 		add(t, f, sample{0xd1c48f3a65b2790e, 1, 2})
-		if err := f.Finish(func(uint64) error { return full }); !errors.Is(err, full) {
+		if err := f.Finish(firstStays{}, func(_, _ uint64) error { return full }); !errors.Is(err, full) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -96,7 +96,7 @@ func (c *copies) finish() error {
 	if err := c.settle(&g); err != nil || c.finder == nil {
 		return err
 	}
-	return c.finder.Finish(func(id uint64) error { return c.drop(place(id), row.CauseRemovedDuplicate) })
+	return c.finder.Finish(byHash{}, func(id, _ uint64) error { return c.drop(place(id), row.CauseRemovedDuplicate) })
 }
 
 // A group is the pictures with one hash. They come earliest first, and being equal

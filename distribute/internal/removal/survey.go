@@ -10,13 +10,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/img2dataset-go/img2dataset-go/distribute/internal/rehash"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/similar"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/worker/likeness"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -40,7 +40,7 @@ type survey struct {
 	Dataset
 	lists  *Lists
 	record *removed.Record
-	hasher *rehash.Hasher // nil unless similar pictures are wanted
+	hasher *likeness.Hasher // nil unless similar pictures are wanted
 
 	mu      sync.Mutex
 	found   *Findings
@@ -103,7 +103,7 @@ func newSurvey(ctx context.Context, d Dataset, lists *Lists, space *sorter.Space
 		if err := d.checkSize(ctx); err != nil {
 			return nil, err
 		}
-		s.hasher, err = rehash.New(d.Config)
+		s.hasher, err = likeness.New(d.Config)
 		if err != nil {
 			return nil, err
 		}

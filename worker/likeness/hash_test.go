@@ -1,4 +1,4 @@
-package rehash
+package likeness
 
 import (
 	"bytes"

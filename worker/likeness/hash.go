@@ -1,6 +1,4 @@
-// Package rehash computes the phash of stored pictures, for a dataset that was made
-// without that column.
-package rehash
+package likeness
 
 import (
 	"context"
