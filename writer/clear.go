@@ -2,9 +2,7 @@ package writer
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strconv"
@@ -28,12 +26,22 @@ var outlastClear = []string{jobFolder + "/overwrite.json", jobFolder + "/runs"}
 // leaves no stats file without its data, and the next one finishes it.
 //
 // A name alone does not make a file the dataset's. Its shard must be proven to be
-// a dataset's, and the file must look the part; all else stays.
+// a dataset's, and the file must look the part; all else stays. A symbolic link is
+// deleted in place of what it leads to.
 func (d *Dataset) Clear(ctx context.Context) error {
+	// Another dataset's journals must not be taken for ours.
+	if err := d.unlink(jobFolder, commitsFolder); err != nil {
+		return err
+	}
 	if err := d.finishImageCommits(ctx); err != nil {
 		return err
 	}
 	shards, err := d.survey(ctx)
+	if err != nil {
+		return err
+	}
+	shards = slices.DeleteFunc(shards, func(s *doomed) bool { return !s.proven })
+	links, err := d.sharedLinks(ctx)
 	if err != nil {
 		return err
 	}
@@ -47,6 +55,10 @@ func (d *Dataset) Clear(ctx context.Context) error {
 		}
 	}
 	if err := forEachShard(ctx, shards, (*doomed).removeStats); err != nil {
+		return err
+	}
+	going, _ := linksThatGo(links, shards)
+	if err := d.unlink(going...); err != nil {
 		return err
 	}
 	if err := d.removeImages(ctx, shards); err != nil {
@@ -106,9 +118,13 @@ type doomed struct {
 	*Dataset
 	name     ShardName
 	suffixes []string
-	commits  []commitEntry
-	// proven says that the shard is a dataset's.
-	proven, statsOurs bool
+	// misfits are folders that are named like its files, and files named like its folder.
+	misfits []string
+	commits []commitEntry
+	// proven says that the shard is a dataset's, and underWay that a writer has noted it.
+	proven, underWay, statsOurs bool
+	// written is what its stats file says of its other files.
+	written map[string]Digest
 	// imageRows is the --number_sample_per_shard of an imagefolder shard, and otherwise 0.
 	imageRows int
 }
@@ -122,8 +138,38 @@ func forEachShard(ctx context.Context, shards []*doomed, step func(*doomed, cont
 	return group.Wait()
 }
 
-// survey returns the shards that are proven to be a dataset's.
+// survey returns whatever is named like a shard, and finds out which are a dataset's.
 func (d *Dataset) survey(ctx context.Context) ([]*doomed, error) {
+	shards, err := d.listShards(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list, err := d.readFile(ctx, clearingFile, maxJSONBytes)
+	if ignoreMissing(err) != nil {
+		return nil, err
+	}
+	byName := map[ShardName]*doomed{}
+	for _, shard := range shards {
+		byName[shard.name] = shard
+	}
+	for line := range strings.Lines(string(list)) {
+		name, rows, ok := cutShardName(line)
+		if !ok {
+			continue
+		}
+		shard := byName[name]
+		if shard == nil {
+			shard = &doomed{Dataset: d, name: name}
+			shards = append(shards, shard)
+		}
+		shard.proven = true
+		shard.imageRows, _ = strconv.Atoi(strings.TrimSpace(rows)) // an earlier build wrote none
+	}
+	return shards, forEachShard(ctx, shards, (*doomed).findProof)
+}
+
+// listShards opens no file.
+func (d *Dataset) listShards(ctx context.Context) ([]*doomed, error) {
 	byName := map[ShardName]*doomed{}
 	shard := func(name ShardName) *doomed {
 		if byName[name] == nil {
@@ -135,8 +181,15 @@ func (d *Dataset) survey(ctx context.Context) ([]*doomed, error) {
 		if err != nil {
 			return nil, err
 		}
-		if name, suffix, ok := cutShardName(entry.Name); ok && (entry.IsDir && suffix == "" || !entry.IsDir && slices.Contains(fileSuffixes, suffix)) {
-			shard(name).suffixes = append(shard(name).suffixes, suffix)
+		name, suffix, ok := cutShardName(entry.Name)
+		if !ok || suffix != "" && !slices.Contains(fileSuffixes, suffix) {
+			continue
+		}
+		s := shard(name)
+		if entry.IsDir == (suffix == "") {
+			s.suffixes = append(s.suffixes, suffix)
+		} else {
+			s.misfits = append(s.misfits, entry.Name)
 		}
 	}
 	commits, err := d.commits(ctx)
@@ -146,24 +199,11 @@ func (d *Dataset) survey(ctx context.Context) ([]*doomed, error) {
 	for _, entries := range commits {
 		for _, entry := range entries {
 			s := shard(entry.shard)
-			s.commits, s.proven = append(s.commits, entry), true
+			s.commits = append(s.commits, entry)
+			s.proven, s.underWay = true, true
 		}
 	}
-	list, err := d.readFile(ctx, clearingFile, maxJSONBytes)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for line := range strings.Lines(string(list)) {
-		if name, rows, ok := cutShardName(line); ok {
-			shard(name).proven = true
-			shard(name).imageRows, _ = strconv.Atoi(strings.TrimSpace(rows)) // an earlier build wrote none
-		}
-	}
-	shards := slices.Collect(maps.Values(byName))
-	if err := forEachShard(ctx, shards, (*doomed).findProof); err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(shards, func(s *doomed) bool { return !s.proven }), nil
+	return slices.Collect(maps.Values(byName)), nil
 }
 
 func (s *doomed) has(suffix string) bool { return slices.Contains(s.suffixes, suffix) }
@@ -183,57 +223,27 @@ func (s *doomed) removeStats(ctx context.Context) error {
 
 // removeData removes the metadata last, since its keys identify the samples.
 func (s *doomed) removeData(ctx context.Context) error {
-	// The keys are read only where they were given, to keep a large dataset quick.
-	given := false
-	keysIn := map[string][]string{}
-	for _, suffix := range s.suffixes {
-		keys, err := s.firstKeys(ctx, suffix)
-		if err != nil {
-			return err
-		}
-		keysIn[suffix] = keys
-		given = given || slices.ContainsFunc(keys, func(key string) bool { return !s.isComputed(key) })
-	}
-	contents, err := s.inspectMetadata(ctx, given)
+	files, err := s.sortFiles(ctx)
 	if err != nil {
 		return err
 	}
-	ours := func(key string) bool { return contents.keys[key] || s.isComputed(key) }
-	for suffix, keys := range keysIn {
-		if suffix == "" {
-			err = s.removeMembers(ctx, ours)
-		} else if len(keys) > 0 && (keys[0] == "" || ours(keys[0])) {
-			err = s.store.Remove(ctx, fileName(s.name, suffix))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if contents.ours {
-		if err := s.store.Remove(ctx, fileName(s.name, metadataSuffix)); err != nil {
-			return err
-		}
-	}
-	return s.abortUploads(ctx, s.name, 0)
-}
-
-func (s *doomed) removeMembers(ctx context.Context, ours func(key string) bool) error {
-	var members []string
-	err := s.eachMember(ctx, func(name, key string) {
-		if ours(key) {
-			members = append(members, name)
-		}
-	})
-	if err != nil {
-		return err
-	}
+	metadata := fileName(s.name, metadataSuffix)
 	var removers errgroup.Group
 	removers.SetLimit(parallelMembers)
-	for _, name := range members {
-		removers.Go(func() error { return s.store.Remove(ctx, name) })
+	for _, name := range files.ours {
+		if name != metadata {
+			removers.Go(func() error { return s.store.Remove(ctx, name) })
+		}
 	}
-	if err := removers.Wait(); err != nil {
+	err = removers.Wait()
+	if err == nil && s.has("") {
+		err = s.removeIfEmpty(ctx, s.name.String())
+	}
+	if err == nil && slices.Contains(files.ours, metadata) {
+		err = s.store.Remove(ctx, metadata)
+	}
+	if err != nil {
 		return err
 	}
-	return s.removeIfEmpty(ctx, s.name.String())
+	return s.abortUploads(ctx, s.name, 0)
 }

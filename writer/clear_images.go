@@ -39,14 +39,16 @@ func (d *Dataset) finishImageCommits(ctx context.Context) error {
 	return nil
 }
 
-// findImages learns whether the shard has the imagefolder format, from the text
-// of its stats file or else from its metadata and first picture.
-func (s *doomed) findImages(ctx context.Context, statsFile []byte) error {
-	var stats Stats
-	if json.Unmarshal(statsFile, &stats) == nil && stats.StatusDict != nil {
+// findImages learns whether the shard has the imagefolder format, from its stats
+// file or else from its metadata and first picture.
+func (s *doomed) findImages(ctx context.Context, stats Stats) error {
+	if stats.StatusDict != nil {
 		if stats.Layout.Format == imageFolderFormat {
 			s.imageRows = stats.Layout.RowsPerShard
 		}
+		return nil
+	}
+	if !s.has(metadataSuffix) {
 		return nil
 	}
 	index, err := s.openImageIndex(ctx, s.name)
@@ -75,8 +77,21 @@ func (s *doomed) findImages(ctx context.Context, statsFile []byte) error {
 	return nil
 }
 
-// imageOwners has the --number_sample_per_shard of imagefolder shards, by their names.
-type imageOwners map[string]int
+// imageOwners gives the --number_sample_per_shard of some imagefolder shards, by
+// their names, and 0 for all others.
+type imageOwners func(shard string) int
+
+func imageOwnersAmong(shards []*doomed) imageOwners {
+	rows := map[string]int{}
+	for _, shard := range shards {
+		if shard.proven {
+			rows[shard.name.String()] = shard.imageRows
+		}
+	}
+	return func(shard string) int { return rows[shard] }
+}
+
+func (s *doomed) hasImages() bool { return s.proven && s.imageRows > 0 }
 
 // own reports whether a file in a class folder is named as a picture of one of the shards.
 func (o imageOwners) own(file string) bool {
@@ -86,14 +101,14 @@ func (o imageOwners) own(file string) bool {
 	}
 	if len(pieces) == 3 {
 		shard, index, _ := strings.Cut(pieces[1], "-")
-		return o[shard] > 0 && isNumber(index)
+		return o(shard) > 0 && isNumber(index)
 	}
 	key := pieces[0]
 	if len(pieces) != 2 || !isNumber(key) {
 		return false
 	}
 	for cut := len(key); cut > 0; cut-- {
-		rows := o[key[:cut]]
+		rows := o(key[:cut])
 		if rows == 1 && cut == len(key) || rows > 1 && len(key)-cut == len(strconv.Itoa(rows-1)) {
 			return true
 		}
@@ -103,30 +118,32 @@ func (o imageOwners) own(file string) bool {
 
 // removeImages goes by names and not by the metadata, which may be lost.
 func (d *Dataset) removeImages(ctx context.Context, shards []*doomed) error {
-	owners := imageOwners{}
-	for _, shard := range shards {
-		if shard.imageRows > 0 {
-			owners[shard.name.String()] = shard.imageRows
-		}
-	}
-	if len(owners) == 0 {
+	if !slices.ContainsFunc(shards, (*doomed).hasImages) {
 		return nil
 	}
-	var classes []string
-	for entry, err := range d.store.List(ctx, imagesFolder) {
-		if err != nil {
-			return err
-		}
-		if entry.IsDir {
-			classes = append(classes, imagesFolder+"/"+entry.Name)
-		}
+	classes, err := d.classFolders(ctx)
+	if err != nil {
+		return err
 	}
+	owners := imageOwnersAmong(shards)
 	for _, class := range classes {
 		if err := d.emptyClass(ctx, class, owners); err != nil {
 			return err
 		}
 	}
 	return d.removeIfEmpty(ctx, imagesFolder)
+}
+
+func (d *Dataset) classFolders(ctx context.Context) (classes []string, err error) {
+	for entry, err := range d.store.List(ctx, imagesFolder) {
+		if err != nil {
+			return nil, err
+		}
+		if entry.IsDir {
+			classes = append(classes, imagesFolder+"/"+entry.Name)
+		}
+	}
+	return classes, nil
 }
 
 // emptyClass lists until nothing is found, since a listing of a folder that

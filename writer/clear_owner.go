@@ -2,15 +2,20 @@ package writer
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 )
+
+// statsField tells a stats file by either of two names, as one may be damaged.
+var statsField = regexp.MustCompile(`"failed_to_download"|"failed_to_resize"`)
 
 // findProof looks for a stats file, img2dataset's note of an unfinished shard,
 // or metadata and samples that belong together.
@@ -23,14 +28,17 @@ func (s *doomed) findProof(ctx context.Context) error {
 			return err
 		}
 		// The stats of a killed img2dataset may be empty.
-		s.statsOurs = err == nil && len(data) == 0 || strings.Contains(string(data), `"failed_to_download"`)
+		s.statsOurs = err == nil && len(data) == 0 || statsField.Match(data)
 		s.proven = s.proven || s.statsOurs && len(data) > 0
 	}
-	if err := s.findImages(ctx, data); err != nil || s.proven {
+	var stats Stats
+	_ = json.Unmarshal(data, &stats) // a damaged file tells nothing
+	s.written = stats.Files
+	if err := s.findImages(ctx, stats); err != nil || s.proven {
 		return err
 	}
 	_, err := s.store.Stat(ctx, featherName(s.name.ID))
-	s.proven = err == nil
+	s.proven, s.underWay = err == nil, err == nil
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -49,15 +57,77 @@ func (s *doomed) findProof(ctx context.Context) error {
 	return nil
 }
 
+// shardFiles are those under a shard's name, less its stats file.
+type shardFiles struct {
+	// ours look the part, and others do not.
+	ours, others []string
+	cutOff       bool // the metadata is
+}
+
+func (f *shardFiles) add(name string, ours bool) {
+	if ours {
+		f.ours = append(f.ours, name)
+	} else {
+		f.others = append(f.others, name)
+	}
+}
+
+func (s *doomed) sortFiles(ctx context.Context) (files shardFiles, err error) {
+	// The keys are read only where they were given, to keep a large dataset quick.
+	given := false
+	keysIn := map[string][]string{}
+	for _, suffix := range s.suffixes {
+		keysIn[suffix], err = s.firstKeys(ctx, suffix)
+		if err != nil {
+			return files, err
+		}
+		given = given || slices.ContainsFunc(keysIn[suffix], func(key string) bool { return !s.isComputed(key) })
+	}
+	contents, err := s.inspectMetadata(ctx, given)
+	if err != nil {
+		return files, err
+	}
+	files.cutOff = contents.cutOff
+	ours := func(key string) bool { return contents.keys[key] || s.isComputed(key) }
+	for suffix, keys := range keysIn {
+		name := fileName(s.name, suffix)
+		switch suffix {
+		case statsSuffix:
+		case "":
+			if s.isLink(name) {
+				files.add(name, s.proven)
+			} else {
+				err = s.eachMember(ctx, func(name, key string) { files.add(name, ours(key)) })
+			}
+		case metadataSuffix:
+			files.add(name, contents.ours || s.hasWrittenSize(ctx, name))
+		default:
+			startsRight := len(keys) > 0 && (keys[0] == "" || ours(keys[0]))
+			files.add(name, startsRight || s.hasWrittenSize(ctx, name))
+		}
+	}
+	return files, err
+}
+
+// hasWrittenSize knows a file of ours that damage has made unlike itself.
+func (s *doomed) hasWrittenSize(ctx context.Context, name string) bool {
+	digest, written := s.written[name]
+	if !written {
+		return false
+	}
+	info, err := s.store.Stat(ctx, name)
+	return err == nil && info.Size == digest.Size
+}
+
 // isComputed reports whether a key is one that a row of the shard has by its place.
 func (s *doomed) isComputed(key string) bool {
 	return isNumber(key) && strings.HasPrefix(key, s.name.String())
 }
 
 type metadataContents struct {
-	// ours is also true of a file that a killed img2dataset left without a footer.
-	ours, hasPictures bool
-	keys              map[string]bool
+	// ours is also true of a file that is cutOff, as a killed img2dataset leaves it.
+	ours, cutOff, hasPictures bool
+	keys                      map[string]bool
 }
 
 func (s *doomed) inspectMetadata(ctx context.Context, withKeys bool) (c metadataContents, err error) {
@@ -67,6 +137,7 @@ func (s *doomed) inspectMetadata(ctx context.Context, withKeys bool) (c metadata
 	file, err := s.openParquet(ctx, fileName(s.name, metadataSuffix))
 	if errors.Is(err, ErrDamaged) {
 		c.ours, err = s.beginsLike(ctx, fileName(s.name, metadataSuffix), "PAR1")
+		c.cutOff = c.ours
 		return c, err
 	}
 	if err != nil {

@@ -58,6 +58,9 @@ type imageFolderWriter struct {
 }
 
 func createImageFolder(ctx context.Context, a *attempt, _ string) (sampleWriter, error) {
+	if err := a.CheckLinks(ctx); err != nil {
+		return nil, err
+	}
 	// A row's label may have been blanked since, so only the old metadata knows its folder.
 	earlier, err := a.earlierStems(ctx, a.shard.name())
 	if err != nil {

@@ -42,11 +42,28 @@ type StoredRows struct {
 // A ReadStored opens a done shard of the dataset, without its pictures.
 type ReadStored func(context.Context, shardfile.Name) (StoredRows, error)
 
-// Join makes sure that a plan's shards belong in the dataset, and records the
-// plan if it is the first to come.
-func Join[R PlannedRows](ctx context.Context, s *State, plan Plan[R], dataset Ledger, read ReadStored) error {
+// A Dataset is the part of a *writer.Dataset that Join needs.
+type Dataset interface {
+	Ledger
+	CheckStrangers(ctx context.Context, job manifest.Manifest, begun bool) error
+}
+
+// Join makes sure that a plan's shards belong in the dataset and would replace
+// nobody's files, and records the plan if it is the first to come.
+func Join[R PlannedRows](ctx context.Context, s *State, plan Plan[R], dataset Dataset, read ReadStored) error {
 	m := plan.Manifest()
-	if recorded, err := s.Check(ctx, m); recorded || err != nil {
+	recorded, err := s.Check(ctx, m)
+	if err != nil {
+		return err
+	}
+	err = dataset.CheckStrangers(ctx, m, recorded)
+	if err != nil && !recorded {
+		// The files may be those of another worker, which has begun the job meanwhile.
+		if recorded, _ := s.Check(ctx, m); recorded {
+			return Join(ctx, s, plan, dataset, read)
+		}
+	}
+	if err != nil || recorded {
 		return err
 	}
 	done, digits, err := DoneShards(ctx, dataset)

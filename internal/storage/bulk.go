@@ -10,8 +10,9 @@ type Bulk interface {
 	StageFolder(ctx context.Context, scratch string) (StagedFolder, error)
 	// PublishFolder durably moves the files of a sealed folder into the folder
 	// name, each at once, and deletes the files there that drop names. Other
-	// files stay. It may be repeated and run by several processes together. Once
-	// the scratch folder is gone it changes nothing, and gives fs.ErrNotExist.
+	// files stay. A symbolic link at name is replaced, and never followed. It may be
+	// repeated and run by several processes together. Once the scratch folder is
+	// gone it changes nothing, and gives fs.ErrNotExist.
 	PublishFolder(ctx context.Context, name, token string, drop []string) error
 	// PublishTree is PublishFolder for files that lie in subfolders, which others
 	// may publish into at the same time. A folder that drop empties goes too.

@@ -53,6 +53,15 @@ func (d *disk) PublishFolder(ctx context.Context, name, token string, drop []str
 		source := d.Location(token)
 		refreshFolder(filepath.Dir(source))
 		refreshFolder(target)
+		// What a link leads to may be another dataset's, so the link itself is replaced.
+		if IsLink(target) {
+			if err := lookUp(source); err != nil {
+				return err
+			}
+			if err := Unlink(target); err != nil {
+				return err
+			}
+		}
 		for _, member := range drop {
 			if err := checkName(member); err != nil {
 				return err
