@@ -38,12 +38,16 @@ func (s *side) newCellReader() *cellReader {
 // read visits what one row of a file makes: itself, or a row for each URL in its list.
 func (r *cellReader) read(batch table.Batch, row int, form column.Form, visit func([]column.Cell) error) error {
 	r.rows++
-	for i, values := range batch.Columns {
+	for i, values := range batch.Columns[:len(r.paths)] {
 		cell := column.Cell{Values: values, Row: row, Form: form}
 		if len(r.paths[i]) > 0 && !r.perItem[i] {
 			cell = cell.At(r.paths[i])
 		}
 		r.cells[firstReadCell+i] = cell
+	}
+	if r.skipsRemoved && wasRemoved(batch.Columns[len(r.paths):], row, form) {
+		r.cells[firstReadCell] = column.Cell{}
+		r.removed.Add(1)
 	}
 	if r.template.names != nil {
 		r.make(templateCell, r.template.fill(r.made[templateCell][:0], r.cells))

@@ -77,6 +77,7 @@ func (p *Plan) resume(ctx context.Context, m Manifest, list *List) error {
 	if saved.FirstShard != m.FirstShard {
 		return p.mismatch(fmt.Sprintf("its first shard was %d and is now %d", saved.FirstShard, m.FirstShard))
 	}
+	list.skipsRemoved, m.SkipsRemoved = saved.SkipsRemoved, saved.SkipsRemoved
 	book, err := openLedger(ctx, p.store, list)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ const (
 	// sourcePrefix names the columns that say where a sample came from. It also moves
 	// aside a source's column whose name is taken, such as these in an earlier export.
 	sourcePrefix        = "source_"
-	sourceKeyColumn     = sourcePrefix + row.KeyColumn
+	sourceKeyColumn     = export.SourceKeyColumn
 	sourceDatasetColumn = sourcePrefix + "dataset"
 	// originFlag stands for a flag in the columns that none asked for.
 	originFlag = "export"

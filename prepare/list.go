@@ -57,7 +57,7 @@ func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, 
 	}
 	l := &List{config: config, datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
 	l.storage.Hub = storage.NewHub(opts.Commits, opts.Notify)
-	l.side = side{listDepth: noList, reading: table.Options{
+	l.side = side{listDepth: noList, skipsRemoved: opts.Datasets == nil, reading: table.Options{
 		Format: config.InputFormat, Encoding: config.InputEncoding, Delimiter: config.Delimiter, Quoting: config.Quoting,
 		Decimal: config.Decimal, ColumnNames: config.ColumnNames, NoURLs: config.URLTemplate != "",
 	}}
@@ -172,6 +172,7 @@ func (l *List) warn(format string, args ...any) {
 // Create may accept a list that this differs in, if it was mended after an error.
 func (l *List) Manifest() Manifest {
 	m := Manifest{FormatVersion: manifest.FormatVersion, Options: l.config, Input: l.input, Commits: l.storage.Hub.Commits()}
+	m.SkipsRemoved = l.skipsRemoved
 	if l.datasets != nil {
 		m.FormatVersion = manifest.ExportVersion
 		m.Export = &l.datasets.Export

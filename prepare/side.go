@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -36,6 +37,10 @@ type side struct {
 	// listDepth is how many names of the URL's path lead to that list.
 	listDepth int
 	template  template
+
+	// skipsRemoved is Manifest.SkipsRemoved, and removed counts those rows.
+	skipsRemoved bool
+	removed      atomic.Int64
 }
 
 func (s *side) first() []*source { return s.sources[:min(len(s.sources), firstFiles)] }
@@ -91,6 +96,10 @@ func describeFile(ctx context.Context, file *source, reading table.Options) (*ta
 		return nil, file.blame(err)
 	}
 	t, err := table.Describe(ctx, file, reading)
+	if err != nil {
+		return nil, file.blame(err)
+	}
+	t, err = withOutcomes(ctx, file, t, reading)
 	return t, file.blame(err)
 }
 

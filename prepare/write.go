@@ -78,6 +78,8 @@ func (p *Plan) write(ctx context.Context, list *List, hooks Hooks, scratch strin
 	for _, warning := range list.warnings {
 		hooks.Warn(warning)
 	}
+	list.removed.Store(0)
+	defer list.tellOfRemoved(hooks.Warn)
 	book, err := openLedger(ctx, p.store, list)
 	if err != nil {
 		return err

@@ -29,6 +29,9 @@ const (
 // DatasetColumn is the place of a row's dataset among the sources, from 0.
 const DatasetColumn = Prefix + "dataset"
 
+// SourceKeyColumn has the key that a sample had in its source.
+const SourceKeyColumn = "source_key"
+
 // IndexFolder is where the new dataset notes the places of the sources' pictures,
 // until the export is finished.
 const IndexFolder = job.Folder + "/sources"

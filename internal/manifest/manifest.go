@@ -52,6 +52,9 @@ type Manifest struct {
 	// each step left out. Both are set once rows have been chosen from the whole list.
 	ListRows int64     `json:"list_rows,omitempty"`
 	Dropped  []Dropped `json:"dropped,omitempty"`
+	// SkipsRemoved says that rows which the list shows as removed lose their URLs.
+	// A plan of an earlier release has them as they are.
+	SkipsRemoved bool `json:"skips_removed,omitempty"`
 	// Export is set if the rows and pictures come from datasets, which Options.URLList names.
 	Export *Export `json:"export,omitempty"`
 }
@@ -156,6 +159,21 @@ func (m Manifest) Differences(saved Manifest) []string {
 		return append(differences, "the list's rows have changed")
 	}
 	return differences
+}
+
+// PicksSameRows reports whether m is saved's list again, and differs at most in its
+// order, in where it stops and in what is kept of each row.
+func PicksSameRows(m, saved Manifest) bool {
+	now, was := &m.Options, saved.Options
+	now.CaptionCol = was.CaptionCol
+	now.SaveAdditionalColumns = was.SaveAdditionalColumns
+	now.KeyCol = was.KeyCol
+	now.BBoxCol = was.BBoxCol
+	now.MaxRows = was.MaxRows
+	now.Shuffle = was.Shuffle
+	now.Unique = was.Unique
+	m.Complete = false // so the numbers of rows may differ
+	return len(m.Differences(saved)) == 0
 }
 
 // State identifies the list and how it is read, by what is known from the start.

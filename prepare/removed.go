@@ -1,0 +1,41 @@
+package prepare
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
+)
+
+// A dataset's metadata may serve as a list. A row that was removed from that dataset
+// keeps its place, so that no key shifts, but loses its URL, so that nothing fetches it.
+
+// withOutcomes has a file's status and cause read after the other columns, if it has both.
+func withOutcomes(ctx context.Context, file *source, t *table.Table, reading table.Options) (*table.Table, error) {
+	if !slices.Contains(t.Names, row.StatusColumn) || !slices.Contains(t.Names, row.ErrorColumn) {
+		return t, nil
+	}
+	reading.Columns = slices.Concat(reading.Columns, []table.Column{{Name: row.StatusColumn}, {Name: row.ErrorColumn}})
+	return table.Describe(ctx, file, reading)
+}
+
+// wasRemoved takes the columns that withOutcomes has added, if any.
+func wasRemoved(outcome []arrow.Array, index int, form column.Form) bool {
+	if len(outcome) == 0 {
+		return false
+	}
+	status, _ := column.Cell{Values: outcome[0], Row: index, Form: form}.Text()
+	cause, _ := column.Cell{Values: outcome[1], Row: index, Form: form}.Text()
+	return row.ParseStatus(string(status)) == row.FailedToDownload && row.IsRemoved(string(cause))
+}
+
+func (s *side) tellOfRemoved(warn func(string)) {
+	if rows := s.removed.Load(); rows > 0 {
+		warn(fmt.Sprintf("the list's status and error_message show %d of its rows as removed; they are not downloaded, and fail with no URL", rows))
+	}
+}
