@@ -41,6 +41,10 @@ func (t target) fill(ctx context.Context, list *prepare.List, config prepare.Con
 	}
 	m := list.Manifest()
 	m.FirstShard, err = t.place(ctx, list, config.IncrementalMode, opts)
+	if errors.Is(err, errNothingNew) {
+		opts.notify("%v", err)
+		return worker.Progress{}, nil
+	}
 	if err != nil {
 		return worker.Progress{}, err
 	}

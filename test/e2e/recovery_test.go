@@ -246,7 +246,7 @@ func TestAnInterruptedExtendAddsItsRowsOnce(t *testing.T) {
 	w.Start(extend...).Expect(0, "This run: 30 rows")
 	w.Start(extend...).Expect(0, "nothing is added twice")
 	w.Start(w.Job("download", list, "out", 10, "--incremental_mode", "extend")...).Expect(1, "--number_sample_per_shard was 20")
-	w.Start(w.Job("prepare", list, "plan", 20, "--incremental_mode", "extend", "--output_folder", "out")...).Expect(0, "(5-6)")
+	w.Start(w.Job("prepare", w.List("third.csv", 30, "third=1"), "plan", 20, "--incremental_mode", "extend", "--output_folder", "out")...).Expect(0, "(5-6)")
 	w.Run("launch")
 	if s := statusOf(w, "out"); s.Done != "0-6" || s.Rows != 110 || s.TotalRows != 110 || !s.Complete {
 		t.Errorf("status is %+v", s)
