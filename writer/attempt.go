@@ -1,10 +1,11 @@
 package writer
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
+	"math/big"
 	"path"
 	"time"
 
@@ -23,11 +24,13 @@ type attempt struct {
 	scratch string
 	// undo drops what has been staged.
 	undo []func()
+	// removed has, by cause, a bit for each removed row.
+	removed map[string]*big.Int
 }
 
 func (d *Dataset) newAttempt(shard *Shard) *attempt {
 	scratch := commitEntry{shard: shard.name(), pass: shard.Pass, tag: rand.Text()[:16]}
-	return &attempt{Dataset: d, shard: shard, scratch: scratch.path()}
+	return &attempt{Dataset: d, shard: shard, scratch: scratch.path(), removed: map[string]*big.Int{}}
 }
 
 // prepare stages the whole shard and returns the journal that would publish it.
@@ -146,6 +149,10 @@ func (a *attempt) fetchOutcome(ctx context.Context, index int, o *Outcome) (err 
 		return fmt.Errorf("row %d of shard %s has no status", index, a.shard.name())
 	}
 	o.Error = validText(o.Error)
+	if o.Status != Success && row.IsRemoved(o.Error) {
+		rows := cmp.Or(a.removed[o.Error], new(big.Int))
+		a.removed[o.Error] = rows.SetBit(rows, index, 1)
+	}
 	return nil
 }
 
@@ -162,7 +169,7 @@ func sameTypes(a, b *arrow.Schema) bool {
 }
 
 func (a *attempt) stageStats(ctx context.Context, stats Stats) (part, error) {
-	data, err := json.MarshalIndent(stats, "", "    ")
+	data, err := encodeStats(stats, a.removed)
 	if err != nil {
 		return part{}, err
 	}

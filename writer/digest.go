@@ -17,6 +17,10 @@ type Digest = shardfile.Digest
 // The table takes a quarter of a millisecond to make, so not at start-up.
 var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 
+func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli()) }
+
+func hexSum(data []byte) string { return fmt.Sprintf("%08x", checksum(data)) }
+
 // A digester is a Digest in the making.
 type digester struct {
 	size int64
@@ -32,7 +36,7 @@ func (g *digester) Write(p []byte) (int, error) {
 // addMember counts a file of a folder. The order does not matter.
 func (g *digester) addMember(name string, data []byte) {
 	g.size += int64(len(data))
-	g.crc += crc32.Update(crc32.Checksum([]byte(name), castagnoli()), castagnoli(), data)
+	g.crc += crc32.Update(checksum([]byte(name)), castagnoli(), data)
 }
 
 func (g *digester) digest() Digest { return Digest{Size: g.size, CRC32C: fmt.Sprintf("%08x", g.crc)} }

@@ -41,7 +41,7 @@ var formats = map[string]format{
 	filesFormat:       {suffix: "", create: createFolder, open: openFolder},
 	tfrecordFormat:    {suffix: tfrecordSuffix, create: createTFRecord, open: openTFRecord},
 	imageFolderFormat: {shared: imagesFolder, create: createImageFolder, open: openImageFolder},
-	parquetFormat:     {},
+	parquetFormat:     {suffix: metadataSuffix},
 	dummyFormat:       {},
 }
 

@@ -12,14 +12,9 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 )
 
-// layoutKey names the copy of the Layout in an imagefolder shard's Parquet footer.
-// By it the pictures are found when the stats file is gone or damaged.
-const layoutKey = "img2dataset-go.layout"
-
 // imageLayout reports false for any file but the metadata of an imagefolder shard.
 func (p *parquetFile) imageLayout() (l Layout, ok bool) {
-	text := p.reader.ParquetReader().MetaData().KeyValueMetadata().FindValue(layoutKey)
-	if text == nil || json.Unmarshal([]byte(*text), &l) != nil {
+	if json.Unmarshal([]byte(p.footerValue(layoutKey)), &l) != nil {
 		return l, false
 	}
 	return l, l.Format == imageFolderFormat && slices.Contains(encodeFormats, l.EncodeFormat)

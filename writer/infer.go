@@ -16,7 +16,11 @@ import (
 // infer works out the layout and the row order of a shard whose stats file does
 // not tell: img2dataset's, or a damaged one.
 func (s *Stored) infer() error {
-	if layout, ok := s.file.imageLayout(); ok {
+	layout, ok := s.file.imageLayout()
+	if sealed := s.file.footer.layout; sealed.Format != "" {
+		layout, ok = sealed, true
+	}
+	if ok {
 		s.Layout = layout
 		if err := s.mapColumns(); err != nil {
 			return err

@@ -2,6 +2,8 @@ package writer
 
 import (
 	"context"
+	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -27,6 +29,12 @@ type parquetWriter struct {
 	writer *pqarrow.FileWriter
 	group  *array.RecordBuilder
 	rows   int
+
+	layout Layout
+	// sums has the pictures' checksums in hex. Those of samples that stay as they
+	// are come from kept.
+	sums []byte
+	kept *footer
 }
 
 func createParquet(ctx context.Context, a *attempt, name string, t *table) (sampleWriter, error) {
@@ -43,7 +51,14 @@ func createParquet(ctx context.Context, a *attempt, name string, t *table) (samp
 	if t.hasPicture {
 		options = append(options, parquet.WithCompressionFor(a.shard.Layout.EncodeFormat, compress.Codecs.Uncompressed))
 	}
-	w := &parquetWriter{file: file, group: array.NewRecordBuilder(memory.DefaultAllocator, t.schema)}
+	w := &parquetWriter{file: file, group: array.NewRecordBuilder(memory.DefaultAllocator, t.schema), layout: a.shard.Layout}
+	if a.shard.Unchanged != nil {
+		earlier, err := a.readFooter(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		w.kept = &earlier
+	}
 	w.writer, err = pqarrow.NewFileWriter(t.schema, unfailing{file}, parquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps())
 	return w, w.explain(err)
 }
@@ -84,11 +99,23 @@ func (w *parquetWriter) write(s *sample) error {
 			pictures.AppendNull()
 		}
 	}
+	w.addSum(&s.outcome)
 	w.rows++
 	if w.rows < groupRows && recordBytes(w.group) < groupBytes {
 		return nil
 	}
 	return w.flush()
+}
+
+func (w *parquetWriter) addSum(o *Outcome) {
+	var sum [4]byte
+	switch {
+	case w.kept != nil:
+		binary.BigEndian.PutUint32(sum[:], w.kept.pictureSum(len(w.sums)/sumDigits))
+	case o.Status == Success:
+		binary.BigEndian.PutUint32(sum[:], checksum(o.Image))
+	}
+	w.sums = hex.AppendEncode(w.sums, sum[:])
 }
 
 func (w *parquetWriter) flush() error {
@@ -101,6 +128,10 @@ func (w *parquetWriter) seal() (part, error) {
 		if err := w.flush(); err != nil {
 			return part{}, err
 		}
+	}
+	f := footer{layout: w.layout, pictures: string(w.sums), start: w.file.sum.digest()}
+	if err := w.explain(f.write(w.writer.AppendKeyValueMetadata)); err != nil {
+		return part{}, err
 	}
 	if err := w.explain(w.writer.Close()); err != nil {
 		return part{}, err

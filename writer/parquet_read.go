@@ -20,6 +20,7 @@ type parquetFile struct {
 	*watchedFile
 	reader *pqarrow.FileReader
 	schema *arrow.Schema
+	footer footer
 	// ends has, for each row group, the number of rows up to its end.
 	ends []int
 }
@@ -57,6 +58,7 @@ func (p *parquetFile) readFooter() (err error) {
 	if err != nil {
 		return err
 	}
+	p.footer = p.sealedFooter()
 	footer := p.reader.ParquetReader().MetaData()
 	for _, group := range footer.RowGroups {
 		if group.NumRows < 0 || group.NumRows > footer.NumRows-int64(p.rows()) {

@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -62,11 +61,7 @@ func newTable(input *arrow.Schema, l Layout) (*table, error) {
 	if t.hasPicture {
 		fields = append(fields, nullable(l.EncodeFormat, arrow.BinaryTypes.Binary))
 	}
-	footer, err := footerOf(l)
-	if err != nil {
-		return nil, err
-	}
-	t.schema = arrow.NewSchema(fields, footer)
+	t.schema = arrow.NewSchema(fields, nil)
 	if l.Format == imageFolderFormat && t.label < 0 {
 		return nil, fmt.Errorf("the rows have no column %q to name the folders of --output_format imagefolder; check --label_col", l.LabelColumn)
 	}
@@ -76,16 +71,6 @@ func newTable(input *arrow.Schema, l Layout) (*table, error) {
 		}
 	}
 	return t, nil
-}
-
-// footerOf returns what a shard's Parquet file holds besides its columns, or nil.
-func footerOf(l Layout) (*arrow.Metadata, error) {
-	if l.Format != imageFolderFormat {
-		return nil, nil
-	}
-	layout, err := json.Marshal(l)
-	footer := arrow.NewMetadata([]string{layoutKey}, []string{string(layout)})
-	return &footer, err
 }
 
 // metadataColumns counts the columns other than the picture.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/big"
 	"sync"
 	"time"
 
@@ -46,27 +47,77 @@ func setTimes(s *Stats, start, end time.Time) {
 // Stats reads a shard's stats file. The error matches fs.ErrNotExist if the
 // shard is not done.
 func (d *Dataset) Stats(ctx context.Context, id, shardDigits int) (Stats, error) {
-	name := fileName(ShardName{ID: id, Digits: shardDigits}, statsSuffix)
-	data, err := d.readFile(ctx, name, maxJSONBytes)
+	file, err := d.readStats(ctx, ShardName{ID: id, Digits: shardDigits})
 	if err != nil {
 		return Stats{}, err
 	}
-	stats := Stats{Count: -1}
-	err = json.Unmarshal(data, &stats)
-	if stats.FormatVersion > formatVersion {
-		return Stats{}, tooNew(d.store.Location(name), stats.FormatVersion)
+	return file.Stats, nil
+}
+
+// A statsFile is Stats with the keys that only a check or a repair needs.
+type statsFile struct {
+	Stats
+	// Removed has, for each cause of a removal, a number in hex with a bit for each
+	// row. It keeps those rows out when the Parquet file is lost.
+	Removed  map[string]string `json:"removed_rows,omitempty"`
+	Checksum string            `json:"crc32c,omitempty"`
+}
+
+// statsSum is taken over all other keys in a canonical form, so that a file may be reformatted.
+func statsSum(data []byte) (string, error) {
+	var keys map[string]any
+	if err := json.Unmarshal(data, &keys); err != nil {
+		return "", err
 	}
-	if err == nil && stats.FormatVersion > 0 {
-		err = checkLayout(stats.Layout)
+	delete(keys, "crc32c")
+	canonical, err := json.Marshal(keys)
+	return hexSum(canonical), err
+}
+
+func encodeStats(stats Stats, removed map[string]*big.Int) ([]byte, error) {
+	file := statsFile{Stats: stats, Removed: map[string]string{}}
+	for cause, rows := range removed {
+		file.Removed[cause] = rows.Text(16)
 	}
-	if err == nil && (stats.Count < 0 || stats.StatusDict == nil) {
+	data, err := json.Marshal(file)
+	if err != nil {
+		return nil, err
+	}
+	file.Checksum, err = statsSum(data)
+	if err != nil {
+		return nil, err
+	}
+	return json.MarshalIndent(file, "", "    ")
+}
+
+// readStats returns, with ErrDamaged, as much as it could parse.
+func (d *Dataset) readStats(ctx context.Context, shard ShardName) (statsFile, error) {
+	name := fileName(shard, statsSuffix)
+	data, err := d.readFile(ctx, name, maxJSONBytes)
+	if err != nil {
+		return statsFile{}, err
+	}
+	file := statsFile{Stats: Stats{Count: -1}}
+	err = json.Unmarshal(data, &file)
+	if file.Checksum != "" {
+		if sum, _ := statsSum(data); sum != file.Checksum {
+			return file, d.damaged(name, fmt.Errorf("its checksum is %s, and it says %s", sum, file.Checksum))
+		}
+	}
+	if file.FormatVersion > formatVersion {
+		return statsFile{}, tooNew(d.store.Location(name), file.FormatVersion)
+	}
+	if err == nil && file.FormatVersion > 0 {
+		err = checkLayout(file.Layout)
+	}
+	if err == nil && (file.Count < 0 || file.StatusDict == nil) {
 		err = errors.New("it has no count or no status_dict")
 	}
 	if err != nil {
-		return Stats{}, d.damaged(name, err)
+		return file, d.damaged(name, err)
 	}
-	stats.Pass = max(stats.Pass, 1)
-	return stats, nil
+	file.Pass = max(file.Pass, 1)
+	return file, nil
 }
 
 func tooNew(location string, version int) error {

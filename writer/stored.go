@@ -105,20 +105,27 @@ func (d *Dataset) openStored(ctx context.Context, name ShardName, stats Stats) (
 	if err != nil {
 		return nil, d.missing(fileName(name, metadataSuffix), err)
 	}
+	s, err := d.newStored(ctx, name, stats, file)
+	if err == nil && stats.Pass == 0 {
+		err = file.checkStart()
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// newStored returns what it has found out even with an error.
+func (d *Dataset) newStored(ctx context.Context, name ShardName, stats Stats, file *parquetFile) (*Stored, error) {
 	s := &Stored{
 		Stats: stats, Layout: stats.Layout, Rows: file.rows(),
 		ctx: ctx, dataset: d, name: name, file: file, cache: groupCache{file: file},
 	}
 	s.Records = s.records
 	if stats.FormatVersion > 0 {
-		err = s.mapColumns()
-	} else {
-		err = s.infer()
+		return s, s.mapColumns()
 	}
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	return s, nil
+	return s, s.infer()
 }
 
 // missing turns the lack of a done shard's file into ErrDataMissing.
@@ -229,27 +236,32 @@ func (s *Stored) outcome(row int, withImage bool) (Outcome, error) {
 	return o, nil
 }
 
+// setField gives an outcome the value of one of its columns.
+func setField(column row.Column, o *Outcome, v value) {
+	if column.Field == nil {
+		setStageValue(column, o, v)
+		return
+	}
+	number, _ := v.signed()
+	switch field := column.Field(o).(type) {
+	case *Status:
+		*field = row.ParseStatus(v.text())
+	case *string:
+		*field = strings.Clone(v.text())
+	case *int:
+		*field = int(number)
+	case *int64:
+		*field = number
+	}
+}
+
 func (s *Stored) metadata(index int) (o Outcome, key string, err error) {
 	for place, column := range s.outcomes {
 		v, err := s.value(index, place)
 		if err != nil {
 			return Outcome{}, "", err
 		}
-		if column.Field == nil {
-			setStageValue(column, &o, v)
-			continue
-		}
-		number, _ := v.signed()
-		switch field := column.Field(&o).(type) {
-		case *Status:
-			*field = row.ParseStatus(v.text())
-		case *string:
-			*field = strings.Clone(v.text())
-		case *int:
-			*field = int(number)
-		case *int64:
-			*field = number
-		}
+		setField(column, &o, v)
 	}
 	if !row.Valid(o.Status) {
 		return Outcome{}, "", s.file.explain(fmt.Errorf("row %d has no known status", index))

@@ -181,6 +181,15 @@ func (s *Stored) checkSamples() error {
 	return s.eachSample(func(int, *storedSample) error { return nil })
 }
 
+// checkPicture turns to the footer's checksums where the stats file gives none.
+func (s *Stored) checkPicture(row int, key string, picture []byte) error {
+	want := s.file.footer.pictureSum(row)
+	if len(s.Stats.Files) > 0 || want == 0 || want == checksum(picture) {
+		return nil
+	}
+	return s.dataset.damaged(s.samplesName(), fmt.Errorf("the picture of %q has the wrong checksum", key))
+}
+
 // eachSample is checkSamples with a look at each sample on the way.
 func (s *Stored) eachSample(visit func(row int, sample *storedSample) error) error {
 	if err := s.openSamples(); err != nil {
@@ -197,6 +206,9 @@ func (s *Stored) eachSample(visit func(row int, sample *storedSample) error) err
 		}
 		sample, err := s.sample(row, key)
 		if err != nil {
+			return err
+		}
+		if err := s.checkPicture(row, key, sample.picture); err != nil {
 			return err
 		}
 		if err := visit(row, sample); err != nil {

@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"syscall"
@@ -19,6 +20,25 @@ func cutHalf(data string) string { return data[:len(data)/2] }
 
 func replace(old, with string) func(string) string {
 	return func(data string) string { return strings.Replace(data, old, with, 1) }
+}
+
+// unsealed is replace in a stats file without a checksum, as earlier releases wrote it.
+func unsealed(old, with string) func(string) string {
+	return func(data string) string { return replace(old, with)(withoutKeys(data, "crc32c")) }
+}
+
+// reformat sorts the keys of a stats file, and drops the spaces.
+func reformat(data string) string { return withoutKeys(data) }
+
+func withoutKeys(data string, dropped ...string) string {
+	var keys map[string]any
+	if err := json.Unmarshal([]byte(data), &keys); err != nil {
+		panic(err)
+	}
+	for _, key := range dropped {
+		delete(keys, key)
+	}
+	return string(must(json.Marshal(keys)))
 }
 
 // A harm is one thing done to one file, and what Verify should make of it.
@@ -53,8 +73,11 @@ func TestVerifyFindsHarm(t *testing.T) {
 		{webdatasetFormat, "00002.parquet", flipMiddle, "00002.parquet is damaged", false, false},
 		{webdatasetFormat, "00002.parquet", nil, "00002.parquet is missing", false, false},
 		{webdatasetFormat, "00002_stats.json", cutHalf, "00002_stats.json is damaged", false, true},
-		{webdatasetFormat, "00002_stats.json", replace(`"successes": 6`, `"successes": 7`), "the metadata has 10 rows with 6", false, true},
-		{webdatasetFormat, "00002_stats.json", replace("404", "403"), "status_dict differs", false, true},
+		{webdatasetFormat, "00002_stats.json", unsealed(`"successes":6`, `"successes":7`), "the metadata has 10 rows with 6", false, true},
+		{webdatasetFormat, "00002_stats.json", unsealed("404:", "403:"), "status_dict differs", false, true},
+		{webdatasetFormat, "00002_stats.json", replace(`"pass": 1`, `"pass": 3`), "00002_stats.json is damaged: its checksum", false, true},
+		{webdatasetFormat, "00002_stats.json", replace(`"format_version": 1`, `"format_version": 3`), "its checksum", false, true},
+		{webdatasetFormat, "00002_stats.json", reformat, "", false, true},
 		{tfrecordFormat, "00002.tfrecord", flipMiddle, "checksum is wrong", false, true},
 		{tfrecordFormat, "00002.tfrecord", cutHalf, "00002.tfrecord is damaged", false, true},
 		{parquetFormat, "00002.parquet", flipMiddle, "its checksum", false, false},

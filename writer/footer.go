@@ -1,0 +1,90 @@
+package writer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+)
+
+// The keys of what a shard's Parquet footer holds besides its columns. They tell
+// which picture is damaged, and stand in for a stats file that is.
+const (
+	layoutKey = "img2dataset-go.layout"
+	// picturesKey has eight hex digits for each row: its picture's checksum, or zeros.
+	picturesKey = "img2dataset-go.pictures"
+	// startKey has the Digest of as much of the file as was written before the
+	// footer was made, which is all but the last column of the last row group.
+	startKey = "img2dataset-go.start"
+	// sealKey has the checksum of the other three values.
+	sealKey = "img2dataset-go.crc32c"
+
+	sumDigits = 8
+)
+
+// A footer is those values. It is zero where they are absent or damaged.
+type footer struct {
+	layout   Layout
+	pictures string
+	start    Digest
+}
+
+// pictureSum returns the checksum of a row's picture, or 0 if none is recorded.
+func (f footer) pictureSum(row int) uint32 {
+	if len(f.pictures) < (row+1)*sumDigits {
+		return 0
+	}
+	sum, _ := strconv.ParseUint(f.pictures[row*sumDigits:][:sumDigits], 16, 32) // it is sealed
+	return uint32(sum)
+}
+
+func (f footer) write(add func(key, value string) error) error {
+	layout, layoutErr := json.Marshal(f.layout)
+	start, startErr := json.Marshal(f.start)
+	seal := hexSum([]byte(string(layout) + f.pictures + string(start)))
+	return errors.Join(layoutErr, startErr,
+		add(layoutKey, string(layout)), add(picturesKey, f.pictures), add(startKey, string(start)), add(sealKey, seal))
+}
+
+func (p *parquetFile) footerValue(key string) string {
+	if text := p.reader.ParquetReader().MetaData().KeyValueMetadata().FindValue(key); text != nil {
+		return *text
+	}
+	return ""
+}
+
+func (p *parquetFile) sealedFooter() footer {
+	f := footer{pictures: p.footerValue(picturesKey)}
+	layout := []byte(p.footerValue(layoutKey))
+	start := []byte(p.footerValue(startKey))
+	if p.footerValue(sealKey) != hexSum([]byte(string(layout)+f.pictures+string(start))) {
+		return footer{}
+	}
+	if errors.Join(json.Unmarshal(layout, &f.layout), json.Unmarshal(start, &f.start)) != nil {
+		return footer{}
+	}
+	return f
+}
+
+// checkStart holds the file against its own footer, for want of a stats file.
+func (p *parquetFile) checkStart() error {
+	if p.footer.start == (Digest{}) {
+		return nil
+	}
+	var sum digester
+	_, err := io.CopyBuffer(&sum, io.NewSectionReader(p, 0, p.footer.start.Size), make([]byte, readBuffer))
+	if err == nil && sum.digest() != p.footer.start {
+		err = fmt.Errorf("its checksum is %s, and its footer says %s", sum.digest().CRC32C, p.footer.start.CRC32C)
+	}
+	return p.explain(err)
+}
+
+func (d *Dataset) readFooter(ctx context.Context, name string) (footer, error) {
+	file, err := d.openParquet(ctx, name)
+	if err != nil {
+		return footer{}, d.missing(name, err)
+	}
+	return file.footer, file.Close()
+}
