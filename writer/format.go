@@ -20,7 +20,7 @@ const (
 )
 
 // A format says where an output format keeps its samples. Those that keep none
-// beside the Parquet file have the zero format.
+// beside the Parquet file have neither create nor open.
 type format struct {
 	// suffix follows the shard's name to give the file or folder of samples.
 	suffix string
@@ -29,6 +29,8 @@ type format struct {
 	create func(ctx context.Context, a *attempt, name string) (sampleWriter, error)
 	// open fails with fs.ErrNotExist if the file or folder is not there.
 	open func(s *Stored, name string) (sampleReader, error)
+	// search finds what is left of the samples, with the same failure.
+	search func(s *salvage, name string) error
 }
 
 // samplesName is the file or folder that holds a shard's samples.
@@ -37,11 +39,11 @@ func (f format) samplesName(shard ShardName) string {
 }
 
 var formats = map[string]format{
-	webdatasetFormat:  {suffix: tarSuffix, create: createTar, open: openTar},
-	filesFormat:       {suffix: "", create: createFolder, open: openFolder},
-	tfrecordFormat:    {suffix: tfrecordSuffix, create: createTFRecord, open: openTFRecord},
-	imageFolderFormat: {shared: imagesFolder, create: createImageFolder, open: openImageFolder},
-	parquetFormat:     {suffix: metadataSuffix},
+	webdatasetFormat:  {suffix: tarSuffix, create: createTar, open: openTar, search: searchTar},
+	filesFormat:       {suffix: "", create: createFolder, open: openFolder, search: searchFolder},
+	tfrecordFormat:    {suffix: tfrecordSuffix, create: createTFRecord, open: openTFRecord, search: searchTFRecord},
+	imageFolderFormat: {shared: imagesFolder, create: createImageFolder, open: openImageFolder, search: searchImageFolder},
+	parquetFormat:     {suffix: metadataSuffix, search: searchColumn},
 	dummyFormat:       {},
 }
 

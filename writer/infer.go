@@ -100,9 +100,8 @@ func (s *Stored) inferOrder() error {
 		keys = append(keys, strings.Clone(v.text()))
 	}
 	s.Layout.RowsPerShard = max(s.Rows, 1)
-	if s.Rows > 0 && isNumber(keys[0]) {
-		const maxRowDigits = 9
-		s.Layout.RowsPerShard = max(s.Layout.RowsPerShard, int(math.Pow10(min(len(keys[0])-s.name.Digits, maxRowDigits))))
+	if s.Rows > 0 {
+		s.Layout.RowsPerShard = max(s.Rows, rowsPerShardOf(keys[0], s.name))
 	}
 	if s.file.writtenByGo() {
 		return nil
@@ -115,6 +114,15 @@ func (s *Stored) inferOrder() error {
 	// Enough for the rows that img2dataset's threads have in flight, pictures included.
 	s.cache.budget = 64 << 20
 	return nil
+}
+
+// rowsPerShardOf returns as many rows as a computed key has digits for, or else 1.
+func rowsPerShardOf(key string, shard ShardName) int {
+	const maxRowDigits = 9
+	if !isNumber(key) {
+		return 1
+	}
+	return max(1, int(math.Pow10(min(len(key)-shard.Digits, maxRowDigits))))
 }
 
 // inferEncodeFormat looks at the first picture, if one can be had.

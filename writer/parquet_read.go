@@ -81,6 +81,8 @@ func (p *parquetFile) start(group int) int {
 	return p.ends[group-1]
 }
 
+func (p *parquetFile) groupOf(position int) int { return sort.SearchInts(p.ends, position+1) }
+
 // column returns the place of a column, or -1.
 func (p *parquetFile) column(name string) int {
 	if places := p.schema.FieldIndices(name); len(places) > 0 {
@@ -136,7 +138,7 @@ type cachedGroup struct {
 
 // value returns a cell by its place in the file.
 func (c *groupCache) value(position, column int) (value, error) {
-	index := sort.SearchInts(c.file.ends, position+1)
+	index := c.file.groupOf(position)
 	group := c.touch(index)
 	if group.columns[column] == nil {
 		values, err := c.file.readColumn(index, column)

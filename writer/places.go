@@ -95,10 +95,7 @@ func (c *pictureChunk) find(s *Stored, row int, picture []byte) (Place, error) {
 }
 
 func (c *pictureChunk) load(s *Stored, row int) error {
-	group := 0
-	for s.file.ends[group] <= row {
-		group++
-	}
+	group := s.file.groupOf(row)
 	c.endRow = s.file.ends[group]
 	c.rest = nil
 	leaf := s.file.reader.Manifest.Fields[s.file.column(s.Layout.EncodeFormat)].ColIndex

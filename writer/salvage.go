@@ -3,9 +3,14 @@ package writer
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"io/fs"
 	"iter"
 
 	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 )
 
 // A Condition is how far a row's stored state can be trusted.
@@ -52,40 +57,213 @@ type Salvaged struct {
 	// Notes tell the user, a line each, what was mended, lost or could not be checked.
 	Notes []string
 
-	stored *Stored
-	opts   SalvageOptions
+	rows  []salvagedRow
+	files []io.Closer
 }
 
-// Salvage reads what is left of a done shard, and writes nothing. The caller closes it.
+// A salvagedRow is all that is kept of a row until it is asked for.
+type salvagedRow struct {
+	key string
+	// outcome has no Status while nothing is known.
+	outcome   Outcome
+	condition Condition
+	picture   *piece
+	noURL     bool
+}
+
+// A salvage is a Salvaged in the making. It reads the stats, the metadata and the
+// samples, each as far as it can, and then judges row by row.
+type salvage struct {
+	*Salvaged
+	ctx     context.Context
+	dataset *Dataset
+	name    ShardName
+	opts    SalvageOptions
+
+	// stats are zero if they are damaged. digests are kept even then, as a match still proves a file.
+	stats   statsFile
+	digests map[string]Digest
+
+	// stored is nil if not even the Parquet file's columns are known.
+	stored *Stored
+	sums   footer
+	// metadata says how far stored is right. It is rebuilt unless usable.
+	metadata   proof
+	usable     bool
+	unreadable map[[2]int]bool // by row group and column
+	listed     arrow.Record    // or nil
+	rowOf      map[string]int
+
+	found findings
+}
+
+// Salvage reads what is left of a done shard, and writes nothing. It holds the
+// metadata in memory, but not the pictures. The caller closes it.
+//
+// The error matches ErrDamaged if a commit of the rest would destroy something
+// that is still there, and ErrDataMissing if nothing tells of the shard's rows.
 func (d *Dataset) Salvage(ctx context.Context, name ShardName, opts SalvageOptions) (*Salvaged, error) {
-	stored, err := d.Read(ctx, name, true)
-	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrDataMissing) {
-		stored, err = d.Read(ctx, name, false)
+	s := &salvage{Salvaged: &Salvaged{}, ctx: ctx, dataset: d, name: name, opts: opts, unreadable: map[[2]int]bool{}}
+	for _, step := range []func() error{s.readStats, s.readMetadata, s.gather, s.judgeRows} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return &Salvaged{
-		Layout: stored.Layout, Rows: stored.Rows, Schema: stored.Schema, Records: stored.Records,
-		Pass: stored.Stats.Pass, stored: stored, opts: opts,
-	}, nil
+	return s.Salvaged, nil
 }
 
 // Outcome returns what is left of a row. Its Image is valid until the next call.
+// It is quickest in row order.
 func (s *Salvaged) Outcome(row int) (Outcome, Condition, error) {
-	o, err := s.stored.Outcome(row)
-	if err != nil || o.Status != Success || s.stored.withImages {
-		return o, Sound, err
+	if row < 0 || row >= s.Rows {
+		return Outcome{}, Lost, fmt.Errorf("the shard has %d rows, and no row %d", s.Rows, row)
 	}
-	whole, err := s.stored.OutcomeWithImage(row)
-	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrDataMissing) {
-		return o, Lost, nil
+	r := s.rows[row]
+	if r.picture == nil {
+		return r.outcome, r.condition, nil
 	}
-	if err == nil && s.opts.Decodes != nil && !s.opts.Decodes(whole.Image) {
-		return o, Lost, nil
+	picture, err := r.picture.read()
+	if err == nil && checksum(picture) != r.picture.sum {
+		err = fmt.Errorf("the picture of %q changed while its shard was repaired; run the same command again", r.key)
 	}
-	return whole, Unchecked, err
+	r.outcome.Image, r.outcome.Extension = picture, r.picture.extension
+	return r.outcome, r.condition, err
 }
 
 // Close releases the shard's files.
-func (s *Salvaged) Close() error { return s.stored.Close() }
+func (s *Salvaged) Close() (err error) {
+	for _, file := range s.files {
+		err = errors.Join(err, file.Close())
+	}
+	s.files = nil
+	return err
+}
+
+func (s *salvage) note(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
+
+// refuse names what a repair would destroy.
+func (s *salvage) refuse(file, what string) error {
+	return s.dataset.damaged(file, fmt.Errorf("%s; restore it from a copy, or move it away to give that up", what))
+}
+
+// storeError passes on any error but damage and the lack of a file.
+func storeError(err error) error {
+	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrDataMissing) || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func (s *salvage) open(name string) (*watchedFile, error) {
+	file, err := s.dataset.openWatched(s.ctx, name)
+	if err == nil {
+		s.files = append(s.files, file)
+	}
+	return file, err
+}
+
+func (s *salvage) readStats() error {
+	if _, err := s.dataset.settledStats(s.ctx, s.name); storeError(err) != nil {
+		return err
+	}
+	stats, err := s.dataset.readStats(s.ctx, s.name)
+	s.digests = stats.Files
+	switch {
+	case err == nil:
+		s.stats, s.Pass = stats, stats.Pass
+	case errors.Is(err, ErrDamaged):
+		s.Pass = 1
+		s.dropStats()
+	}
+	return storeError(err)
+}
+
+func (s *salvage) dropStats() {
+	s.stats = statsFile{}
+	s.note("%s is rebuilt from the rows", fileName(s.name, statsSuffix))
+}
+
+// gather finds the rows and the samples. Metadata that nothing proves is given up
+// if there are samples that it does not know.
+func (s *salvage) gather() error {
+	if err := s.findRows(); err != nil {
+		return err
+	}
+	if err := s.search(); err != nil {
+		return err
+	}
+	if !s.usable {
+		return s.rebuild()
+	}
+	if len(s.orphans()) == 0 {
+		return nil
+	}
+	if s.metadata == proven {
+		return s.refuseOrphans()
+	}
+	s.usable = false
+	return s.gather()
+}
+
+func (s *salvage) judgeRows() error {
+	var counts [Lost + 1]int
+	takenBack := 0
+	for index := range s.rows {
+		r := &s.rows[index]
+		failed := row.Valid(r.outcome.Status) && r.outcome.Status != Success
+		if err := s.judgeRow(index, failed); err != nil {
+			return err
+		}
+		counts[r.condition]++
+		if r.picture == nil {
+			continue
+		}
+		if failed {
+			takenBack++
+		}
+		// An inferred layout does not know of this option.
+		s.Layout.KeepExtension = s.Layout.KeepExtension || r.picture.extension != s.Layout.EncodeFormat
+	}
+	s.noteCount(counts[Lost], "pictures that are damaged or gone, or may be")
+	s.noteCount(counts[Unchecked], "pictures that could not be checked, for lack of a checksum")
+	s.noteCount(takenBack, "pictures of failed rows that were found and taken back")
+	return nil
+}
+
+func (s *salvage) noteCount(count int, what string) {
+	if count > 0 {
+		s.note("%s: %d", what, count)
+	}
+}
+
+// causeForgotten is that of a row whose own cause was only in the Parquet file.
+const causeForgotten = "outcome lost with the shard's metadata"
+
+func (s *salvage) judgeRow(index int, failed bool) (err error) {
+	r := &s.rows[index]
+	if row.IsRemoved(r.outcome.Error) {
+		return nil
+	}
+	r.picture, r.condition, err = s.bestPiece(index, failed)
+	if err != nil {
+		return err
+	}
+	if r.picture != nil {
+		rewritten := s.sums.pictureSum(index) != 0 && s.sums.pictureSum(index) != r.picture.sum
+		if r.outcome.Status != Success || rewritten {
+			r.outcome, err = s.describe(r.key, r.outcome)
+		}
+		return err
+	}
+	// Samples that are whole tell that a row had none. A row without a URL cannot be fetched.
+	hadNone := !s.usable && s.found.proof == proven
+	if failed || hadNone || r.noURL {
+		r.condition = Sound
+	}
+	if !failed && (r.condition == Sound || r.outcome.Status != Success) {
+		r.outcome = Outcome{Status: FailedToDownload, Error: causeForgotten, Hash: r.outcome.Hash}
+	}
+	return nil
+}

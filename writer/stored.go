@@ -177,10 +177,15 @@ func (s *Stored) value(row, column int) (value, error) {
 	if row < 0 || row >= s.Rows {
 		return value{}, fmt.Errorf("shard %s has %d rows, and no row %d", s.name, s.Rows, row)
 	}
+	return s.cache.value(s.position(row), column)
+}
+
+// position returns a row's place in the file.
+func (s *Stored) position(row int) int {
 	if s.order != nil {
-		row = int(s.order[row])
+		return int(s.order[row])
 	}
-	return s.cache.value(row, column)
+	return row
 }
 
 func (s *Stored) records(yield func(arrow.Record, error) bool) {

@@ -17,6 +17,8 @@ type watchedFile struct {
 	dataset *Dataset
 	name    string
 	failure atomic.Pointer[error]
+	// flip is undone in what ReadAt returns.
+	flip flip
 }
 
 func (d *Dataset) openWatched(ctx context.Context, name string) (*watchedFile, error) {
@@ -35,7 +37,11 @@ func (f *watchedFile) ReadAt(p []byte, offset int64) (int, error) {
 	if offset < 0 { // a damaged footer asks for this
 		return 0, io.EOF
 	}
-	return f.watch(func() (int, error) { return f.File.ReadAt(p, offset) })
+	n, err := f.watch(func() (int, error) { return f.File.ReadAt(p, offset) })
+	if at := f.flip.offset - offset; at >= 0 && at < int64(n) {
+		p[at] ^= f.flip.mask
+	}
+	return n, err
 }
 
 func (f *watchedFile) watch(read func() (int, error)) (n int, err error) {

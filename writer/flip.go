@@ -1,0 +1,92 @@
+package writer
+
+import (
+	"math/bits"
+	"strconv"
+)
+
+// A flip is a bit of a file that may have turned. The zero flip changes nothing.
+type flip struct {
+	offset int64
+	mask   byte
+}
+
+// flipsBetween returns each single bit that would turn one digest into the other.
+// A CRC is linear, so the difference of the two is the CRC of the damage alone, and
+// that is run backwards until a lone bit is left. Other damage points at some bit
+// by chance, about once for each 512 MiB of the file.
+func flipsBetween(found, want Digest) (flips []flip) {
+	a, _ := strconv.ParseUint(found.CRC32C, 16, 32) // ours
+	b, err := strconv.ParseUint(want.CRC32C, 16, 32)
+	if err != nil || found.Size != want.Size {
+		return nil
+	}
+	var back [256]uint32
+	for low, entry := range castagnoli() {
+		back[entry>>24] = entry<<8 | uint32(low)
+	}
+	state := uint32(a ^ b)
+	for offset := found.Size - 1; offset >= 0; offset-- {
+		state = state<<8 ^ back[state>>24]
+		if state < 256 && bits.OnesCount32(state) == 1 {
+			flips = append(flips, flip{offset, byte(state)})
+		}
+	}
+	return flips
+}
+
+// A proof says how far a file is what was written.
+type proof int
+
+const (
+	unproven  proof = iota // there is no digest
+	disproven              // the digest differs
+	likely                 // it matches after a flip that nothing else bears out
+	proven
+)
+
+// maxBlindFlip is the largest file in which a flip is believed on the digest's word
+// alone. Damage of another kind then passes for one in 3% of cases, if it is not seen.
+const maxBlindFlip = 16 << 20
+
+// mend holds a file against its digest, and has it read with a flipped bit undone if
+// that explains the difference. intact reads the file as it then is. guarded says
+// that a wrong flip would spoil no picture unseen.
+func (s *salvage) mend(file *watchedFile, intact func() (bool, error), guarded func() bool) (proof, error) {
+	want, recorded := s.digests[file.name]
+	if !recorded {
+		return unproven, nil
+	}
+	found, err := s.dataset.measure(s.ctx, file.name)
+	if err != nil || found == want {
+		return proven, err
+	}
+	var fitting []flip
+	for _, candidate := range flipsBetween(found, want) {
+		file.flip = candidate
+		fits, err := intact()
+		if err != nil {
+			return disproven, err
+		}
+		if fits {
+			fitting = append(fitting, candidate)
+		}
+	}
+	file.flip = flip{}
+	if len(fitting) != 1 {
+		return disproven, nil
+	}
+	result := likely
+	if !guarded() {
+		unseen, err := intact()
+		if err != nil || unseen && file.Size() > maxBlindFlip {
+			return disproven, err
+		}
+		if !unseen {
+			result = proven
+		}
+	}
+	file.flip = fitting[0]
+	s.note("a flipped bit at byte %d of %s is mended", file.flip.offset, file.name)
+	return result, nil
+}

@@ -1,0 +1,239 @@
+package writer
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
+)
+
+// rebuild makes the rows from the list, the samples and what can be read of the Parquet file.
+func (s *salvage) rebuild() error {
+	if s.Schema == nil {
+		if err := s.guessColumns(); err != nil {
+			return err
+		}
+	}
+	if err := s.placeOrphans(); err != nil {
+		return err
+	}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, s.Schema)
+	for index := range s.rows {
+		if err := s.rebuildRow(builder, index); err != nil {
+			return err
+		}
+	}
+	record := builder.NewRecord()
+	s.Records = func(yield func(arrow.Record, error) bool) { yield(record, nil) }
+	s.keepRemovedOut()
+	source := "the list and what is left of the shard"
+	if s.listed == nil {
+		source = "what is left of the shard, without the list"
+	}
+	s.note("%s is rebuilt from %s; values that only it had could not be checked", fileName(s.name, metadataSuffix), source)
+	s.noteCount(record.Column(s.Schema.FieldIndices(row.URLColumn)[0]).NullN(), "rows without a URL")
+	return nil
+}
+
+func (s *salvage) rebuildRow(builder *array.RecordBuilder, index int) (err error) {
+	r := &s.rows[index]
+	_, described := parseFields(s.found.described[r.key])
+	last := s.Schema.NumFields() - 1
+	for i, field := range s.Schema.Fields()[:last] {
+		v, err := s.bestValue(index, field, described[field.Name])
+		if err != nil {
+			return err
+		}
+		v.copyTo(builder.Field(i))
+		r.noURL = r.noURL || field.Name == row.URLColumn && v.text() == ""
+	}
+	put(builder.Field(last), r.key)
+	if r.outcome.Status == Success {
+		r.outcome, err = s.describe(r.key, r.outcome)
+	}
+	return err
+}
+
+// bestValue prefers a sample to the damaged file, but only for the types that it holds exactly.
+func (s *salvage) bestValue(index int, field arrow.Field, described json.RawMessage) (value, error) {
+	if s.listed != nil {
+		return s.listedCell(index, field.Name), nil
+	}
+	stored, err := s.cell(index, field.Name)
+	if isExact := field.Type.ID() == arrow.STRING || arrow.IsInteger(field.Type.ID()); isExact && described != nil {
+		return parseValue(described, field.Type), err
+	}
+	return cmp.Or(stored, parseValue(described, field.Type)), err
+}
+
+// describe returns the outcome of a row that has a picture, by its sample's own account if there is one.
+func (s *salvage) describe(key string, known Outcome) (Outcome, error) {
+	_, described := parseFields(s.found.described[key])
+	o, err := s.readOutcome(func(column row.Column) (value, error) {
+		return parseValue(described[column.Name], arrowTypes[column.Type]), nil
+	})
+	if o.Status != Success {
+		o = known
+	}
+	o.Status, o.Error = Success, ""
+	return o, err
+}
+
+// parseFields returns the members of a sample's JSON and their order, or none if it is damaged.
+func parseFields(data []byte) (names []string, fields map[string]json.RawMessage) {
+	if json.Unmarshal(data, &fields) != nil {
+		return nil, nil
+	}
+	place := func(name string) int { return bytes.Index(data, append(appendQuoted(nil, name), ':')) }
+	return slices.SortedFunc(maps.Keys(fields), func(a, b string) int { return place(a) - place(b) }), fields
+}
+
+// parseValue is null for what does not fit the type. A tfrecord does not tell a list of one from its item.
+func parseValue(text json.RawMessage, kind arrow.DataType) value {
+	for _, form := range []string{"[%s]", "[[%s]]"} {
+		values, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader(fmt.Sprintf(form, text)), array.WithUseNumber())
+		if err == nil && len(text) > 0 && values.Len() == 1 {
+			return valueAt(values, 0)
+		}
+	}
+	return value{}
+}
+
+// guessColumns takes them from a sample, when nothing else is left.
+func (s *salvage) guessColumns() error {
+	for _, p := range s.found.pieces {
+		names, described := parseFields(s.found.described[p.key])
+		if described[row.KeyColumn] == nil || described[row.URLColumn] == nil {
+			continue
+		}
+		var fields []arrow.Field
+		for _, name := range names {
+			fields = append(fields, nullable(name, s.guessType(name)))
+		}
+		guess := &Stored{name: s.name, Layout: s.Layout, file: &parquetFile{schema: arrow.NewSchema(fields, nil)}}
+		guess.file.watchedFile = &watchedFile{dataset: s.dataset, name: fileName(s.name, metadataSuffix)}
+		if s.stats.FormatVersion == 0 {
+			guess.inferColumns()
+			guess.Layout.Format = s.Layout.Format
+			guess.Layout.RowsPerShard = max(rowsPerShardOf(p.key, s.name), s.Rows, len(s.found.pieces))
+			if slices.Contains(encodeFormats, p.extension) {
+				guess.Layout.EncodeFormat = p.extension
+			}
+		}
+		if guess.mapColumns() == nil {
+			s.Layout, s.Schema = guess.Layout, guess.Schema
+			return s.nameRows()
+		}
+	}
+	if len(s.found.pieces) > 0 {
+		return s.refuseOrphans()
+	}
+	return fmt.Errorf("neither the list nor a file tells the rows of shard %s of %s: %w", s.name, s.dataset.Location(), ErrDataMissing)
+}
+
+// guessType returns the first type that holds a column's value in every sample.
+func (s *salvage) guessType(name string) arrow.DataType {
+	kinds := []arrow.DataType{arrow.BinaryTypes.String, arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Float64, arrow.FixedWidthTypes.Boolean}
+	for _, data := range s.found.described {
+		var described map[string]any
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.UseNumber()
+		_ = decoder.Decode(&described) // a damaged one says nothing
+		switch v := described[name].(type) {
+		case json.Number:
+			if _, err := v.Int64(); err != nil {
+				return kinds[2]
+			}
+			kinds[0] = kinds[1]
+		case bool:
+			return kinds[3]
+		}
+	}
+	return kinds[0]
+}
+
+// placeOrphans finds rows for the samples whose keys were only in the Parquet file.
+func (s *salvage) placeOrphans() error {
+	if s.listed == nil && s.stats.Pass == 0 && s.stored == nil {
+		s.Rows = len(s.found.described)
+		for _, p := range s.orphans() {
+			number, err := strconv.Atoi(strings.TrimPrefix(p.key, s.name.String()))
+			if err == nil && number < s.Layout.RowsPerShard {
+				s.Rows = max(s.Rows, number+1)
+			}
+		}
+		s.Layout.RowsPerShard = max(s.Layout.RowsPerShard, s.Rows)
+		if err := s.nameRows(); err != nil {
+			return err
+		}
+	}
+	index := 0
+	for _, p := range s.orphans() {
+		for index < s.Rows && !s.isVacant(index) {
+			index++
+		}
+		if index == s.Rows || s.listed != nil {
+			return s.refuseOrphans()
+		}
+		s.rows[index].key, s.rowOf[p.key] = p.key, index
+	}
+	return nil
+}
+
+// isVacant reports whether a row lacks a sample that it may have had.
+func (s *salvage) isVacant(index int) bool {
+	r := s.rows[index]
+	return len(s.found.byKey[r.key]) == 0 && r.outcome.Error == "" && s.removedCause(index) == ""
+}
+
+func (s *salvage) removedCause(index int) string {
+	for cause, text := range s.stats.Removed {
+		// Only the digit that has the row's bit is read.
+		if at := len(text) - 1 - index/4; at >= 0 {
+			if digit, _ := strconv.ParseUint(text[at:at+1], 16, 8); digit>>(index%4)&1 == 1 {
+				return cause
+			}
+		}
+	}
+	return ""
+}
+
+// keepRemovedOut marks the removed rows. An earlier release's stats file only counts
+// them, so every row that could be one of them is then taken for one.
+func (s *salvage) keepRemovedOut() {
+	missing := maps.Clone(s.stats.StatusDict)
+	for index := range s.rows {
+		r := &s.rows[index]
+		if cause := s.removedCause(index); cause != "" {
+			r.outcome = row.Removed(r.outcome, cause)
+		}
+		if missing[r.outcome.Error] > 0 {
+			missing[r.outcome.Error]--
+		}
+	}
+	doubt := ""
+	for _, cause := range slices.Sorted(maps.Keys(missing)) {
+		if row.IsRemoved(cause) && missing[cause] > 0 && !row.IsScrubbed(doubt) {
+			doubt = cause
+		}
+	}
+	if doubt == "" {
+		return
+	}
+	s.note("it is not known which rows were removed, so all without a picture and a known cause count as %q", doubt)
+	for index := range s.rows {
+		if r := &s.rows[index]; s.isVacant(index) && r.outcome.Status != Success {
+			r.outcome = row.Removed(r.outcome, doubt)
+		}
+	}
+}
