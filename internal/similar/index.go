@@ -78,14 +78,14 @@ func (x *index) nearest(hash look) int {
 		ahead += x.hashes[b.start]
 	}
 	runtime.KeepAlive(ahead)
-	leader, least := nobody, maxDistance+1
+	leader, least := nobody, maxDistance
 	for _, b := range probes {
 		for _, other := range x.hashes[b.start:b.end] {
-			distance, near := hash.distance(other)
-			if !near || distance > least {
+			distance := hash.distance(other)
+			if distance > least {
 				continue
 			}
-			if rank := x.rankOf(other); distance < least || rank < leader {
+			if rank := x.rankOf(other); leader == nobody || distance < least || rank < leader {
 				leader, least = rank, distance
 			}
 		}

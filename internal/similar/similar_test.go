@@ -25,7 +25,7 @@ type sample struct {
 func stranger(r *rand.Rand) uint64 {
 	for {
 		hash := r.Uint64() | 1<<63
-		if bits.OnesCount64(hash) == 32 && intricacy(hash) >= 14 {
+		if bits.OnesCount64(hash) == 32 {
 			return hash
 		}
 	}
@@ -76,10 +76,7 @@ func dropped(t *testing.T, samples []sample, passSize int) map[uint64]uint64 {
 	return keepers
 }
 
-func alike(a, b uint64) bool {
-	distance := bits.OnesCount64(a ^ b)
-	return distance <= 2 || distance <= 4 && min(intricacy(a), intricacy(b)) >= 16
-}
+func alike(a, b uint64) bool { return bits.OnesCount64(a^b) <= 4 }
 
 // byDefinition compares every pair.
 func byDefinition(samples []sample, passSize int) map[uint64]uint64 {
@@ -157,7 +154,7 @@ func TestAnIndexOfFullWidthMissesNothing(t *testing.T) {
 	for range 5000 {
 		other := flip(r, hash, 4+r.IntN(2))
 		l, _ := lookOf(other)
-		if (x.nearest(l) == 7) != alike(hash, other) || own&simple != 0 {
+		if (x.nearest(l) == 7) != alike(hash, other) {
 			t.Fatalf("wrong for %016x", other)
 		}
 	}
@@ -165,8 +162,8 @@ func TestAnIndexOfFullWidthMissesNothing(t *testing.T) {
 
 func TestFeaturelessPicturesAreAllKept(t *testing.T) {
 	var samples []sample
-	// Black, any other colour, a gradient, and any short word in the middle of a page.
-	for i, hash := range slices.Repeat([]uint64{0, 1 << 63, 0xaa << 56, 0xb38ccc3333cccc33}, 2) {
+	// Black, any other colour, and a gradient.
+	for i, hash := range slices.Repeat([]uint64{0, 1 << 63, 0xaa << 56}, 2) {
 		samples = append(samples, sample{hash, 1, uint64(i)})
 	}
 	if ids := dropped(t, samples, passSize); len(ids) > 0 {

@@ -56,24 +56,30 @@ func (h *Hasher) Of(ctx context.Context, o row.Outcome) (hash string, err error)
 // withoutBorder cuts a square down to the original's shape, if what goes is plain.
 // The options cannot say so: img2dataset saves none, and an export has its own.
 func withoutBorder(view imaging.View, originalWidth, originalHeight int) imaging.View {
-	size := view.Size()
-	side := size.X
-	if size.Y != side || min(originalWidth, originalHeight) < 1 {
+	content, before, after := borders(view.Size(), image.Pt(originalWidth, originalHeight))
+	if !plain(view, before, after) {
 		return view
 	}
-	scale := float64(side) / float64(max(originalWidth, originalHeight))
-	length := max(1, int(math.RoundToEven(float64(min(originalWidth, originalHeight))*scale)))
+	return view.Crop(content)
+}
+
+// borders returns where an original would lie in a stored square, and the bands on either
+// side of it. Any other shape has no bands.
+func borders(stored, original image.Point) (content, before, after image.Rectangle) {
+	side := stored.X
+	if stored.Y != side || min(original.X, original.Y) < 1 {
+		return image.Rectangle{Max: stored}, before, after
+	}
+	scale := float64(side) / float64(max(original.X, original.Y))
+	length := max(1, int(math.RoundToEven(float64(min(original.X, original.Y))*scale)))
 	start := (side - length) / 2
 	band := func(from, to int) image.Rectangle {
-		if originalWidth < originalHeight {
+		if original.X < original.Y {
 			return image.Rect(from, 0, to, side)
 		}
 		return image.Rect(0, from, side, to)
 	}
-	if !plain(view, band(0, start), band(start+length, side)) {
-		return view
-	}
-	return view.Crop(band(start, start+length))
+	return band(start, start+length), band(0, start), band(start+length, side)
 }
 
 // plain reports whether some bands all have about one level.

@@ -2,6 +2,7 @@ package likeness
 
 import (
 	"bytes"
+	"cmp"
 	"image"
 	"image/color"
 	"image/png"
@@ -42,9 +43,9 @@ func hashOf(t *testing.T, o row.Outcome) string {
 	return hash
 }
 
-func stored(t *testing.T, src []byte, o imaging.Options) row.Outcome {
+func stored(t testing.TB, src []byte, o imaging.Options) row.Outcome {
 	t.Helper()
-	o.Upscale, o.Downscale, o.Format, o.Quality = "lanczos", "area", "jpg", 75
+	o.Upscale, o.Downscale, o.Format, o.Quality = "lanczos", "area", cmp.Or(o.Format, "jpg"), cmp.Or(o.Quality, 75)
 	p, err := imaging.New(o)
 	if err != nil {
 		t.Fatal(err)

@@ -3,40 +3,65 @@
 package likeness
 
 import (
-	"bytes"
 	"context"
-	"slices"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
+
+// maxSide is the size to which larger pictures are reduced before they are compared.
+const maxSide = 1024
 
 // A Judge compares stored pictures. It is safe for concurrent use.
 type Judge struct {
-	read func(id uint64) (row.Outcome, error)
+	read  func(id uint64) (row.Outcome, error)
+	toPNG *imaging.Processor
+	// slots bounds the pictures in work, over all groups.
+	slots chan struct{}
 }
 
 // NewJudge returns a Judge for the pictures of a dataset with these options. It calls
 // read from many goroutines. An outcome with no Image neither goes nor displaces another.
-func NewJudge(_ config.Config, read func(id uint64) (row.Outcome, error)) (*Judge, error) {
-	return &Judge{read}, nil
+func NewJudge(c config.Config, read func(id uint64) (row.Outcome, error)) (*Judge, error) {
+	threads := runtime.GOMAXPROCS(0)
+	toPNG, err := imaging.New(imaging.Options{
+		Mode: "keep_ratio_largest", Size: maxSide, OnlyIfBigger: true, Upscale: "area", Downscale: "area", Format: "png",
+		Orient: c.EXIFOrientation, MaxPixels: c.MaxPixels, Threads: threads,
+	})
+	return &Judge{read, toPNG, make(chan struct{}, max(threads, 4))}, err
 }
 
-// Keepers returns, for each picture of a group, the one that stays in its place.
-func (j *Judge) Keepers(_ context.Context, group []uint64) ([]uint64, error) {
-	keepers := slices.Clone(group)
-	first, err := j.read(group[0])
-	if err != nil || len(first.Image) == 0 {
-		return keepers, err
+// Keepers returns, for each picture of a group, the one that stays in its place: itself,
+// or one that it was compared with. Of copies the sharpest stays, and then the first.
+func (j *Judge) Keepers(ctx context.Context, ids []uint64) ([]uint64, error) {
+	g, err := j.newGroup(ctx, ids)
+	if err != nil {
+		return nil, err
 	}
-	for i, id := range group {
-		other, err := j.read(id)
-		if err != nil {
+	for len(g.open) > 0 {
+		if err := g.settleFirst(ctx); err != nil {
 			return nil, err
 		}
-		if bytes.Equal(first.Image, other.Image) {
-			keepers[i] = group[0]
-		}
 	}
-	return keepers, nil
+	return g.keepers, nil
+}
+
+// each does a task for 0 to count-1, on all cores.
+func (j *Judge) each(ctx context.Context, count int, task func(i int) error) error {
+	tasks, running := errgroup.WithContext(ctx)
+	for i := 0; i < count && running.Err() == nil; i++ {
+		j.slots <- struct{}{}
+		tasks.Go(func() error {
+			defer func() { <-j.slots }()
+			return task(i)
+		})
+	}
+	if err := tasks.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
 }

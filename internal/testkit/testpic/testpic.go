@@ -11,16 +11,22 @@ import (
 )
 
 // JPEG returns Image as a baseline JPEG file.
-func JPEG(seed uint64, w, h int) []byte {
+func JPEG(seed uint64, w, h int) []byte { return AsJPEG(Image(seed, w, h), 90) }
+
+// PNG returns Image as an opaque PNG file.
+func PNG(seed uint64, w, h int) []byte { return AsPNG(Image(seed, w, h)) }
+
+// AsJPEG returns any picture as a baseline JPEG file.
+func AsJPEG(m image.Image, quality int) []byte {
 	var b bytes.Buffer
-	must(jpeg.Encode(&b, Image(seed, w, h), &jpeg.Options{Quality: 90}))
+	must(jpeg.Encode(&b, m, &jpeg.Options{Quality: quality}))
 	return b.Bytes()
 }
 
-// PNG returns Image as an opaque PNG file.
-func PNG(seed uint64, w, h int) []byte {
+// AsPNG returns any picture as a PNG file.
+func AsPNG(m image.Image) []byte {
 	var b bytes.Buffer
-	must((&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&b, Image(seed, w, h)))
+	must((&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&b, m))
 	return b.Bytes()
 }
 

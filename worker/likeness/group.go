@@ -1,0 +1,163 @@
+package likeness
+
+import (
+	"cmp"
+	"context"
+	"image"
+	"slices"
+)
+
+// These bound the work on a crowd of different pictures. What they leave uncompared stays.
+const (
+	// In a group of up to smallGroup, all are compared, and are decoded once.
+	smallGroup = 6
+	// In a larger one, a picture is compared with the firstWave whose sketches are nearest
+	// among the next window. As long as that finds copies, the search widens.
+	firstWave  = 3
+	window     = 1024
+	sketchSide = 24
+	// maxChanges is how often a better copy may take the place of the one that would stay.
+	maxChanges = 4
+)
+
+// A group is pictures whose hashes are near.
+type group struct {
+	*Judge
+	open    []*member // those that are not settled, in order
+	keepers []uint64
+}
+
+type member struct {
+	id      uint64
+	place   int
+	picture *picture // in a small group
+	sketch  []uint8  // in a large one
+}
+
+// A match is a copy, and by how much it is better than the picture it was compared with.
+type match struct {
+	*member
+	advantage float32
+}
+
+func (j *Judge) newGroup(ctx context.Context, ids []uint64) (*group, error) {
+	members := make([]*member, len(ids))
+	err := j.each(ctx, len(ids), func(i int) error {
+		m := &member{id: ids[i], place: i}
+		p, err := j.pictureOf(ctx, m)
+		if p == nil {
+			return err
+		}
+		if len(ids) <= smallGroup {
+			m.picture = p
+		} else {
+			m.sketch = scaled(p.pixels, p.content, image.Pt(sketchSide, sketchSide)).Pix
+		}
+		members[i] = m
+		return nil
+	})
+	members = slices.DeleteFunc(members, func(m *member) bool { return m == nil })
+	return &group{j, members, slices.Clone(ids)}, err
+}
+
+// pictureOf returns nil if the picture cannot be had.
+func (j *Judge) pictureOf(ctx context.Context, m *member) (*picture, error) {
+	if m.picture != nil {
+		return m.picture, nil
+	}
+	o, err := j.read(m.id)
+	if err != nil {
+		return nil, err
+	}
+	return decode(ctx, j.toPNG, o)
+}
+
+// settleFirst keeps the first open picture or a better copy of it, and drops the copies of that.
+func (g *group) settleFirst(ctx context.Context) error {
+	keeper := g.open[0]
+	copies, err := g.copiesOf(ctx, keeper, nil)
+	for range maxChanges {
+		if err != nil || len(copies) == 0 {
+			break
+		}
+		best := slices.MaxFunc(copies, func(a, b match) int {
+			return cmp.Or(cmp.Compare(a.advantage, b.advantage), cmp.Compare(b.place, a.place))
+		})
+		winsTie := best.advantage == 0 && best.place < keeper.place
+		if best.advantage <= 0 && !winsTie {
+			break
+		}
+		copies, err = g.copiesOf(ctx, best.member, keeper)
+		keeper = best.member
+	}
+	for _, c := range copies {
+		if c.advantage <= 0 {
+			g.keepers[c.place] = keeper.id
+		}
+	}
+	g.open = slices.DeleteFunc(g.open, func(m *member) bool { return m == keeper || g.keepers[m.place] != m.id })
+	return err
+}
+
+// copiesOf searches the open pictures, beginning with a known copy if there is one.
+func (g *group) copiesOf(ctx context.Context, m, known *member) (copies []match, err error) {
+	others := slices.DeleteFunc(slices.Clone(g.open), func(other *member) bool { return other == m })
+	if len(others) == 0 {
+		return nil, nil
+	}
+	p, err := g.pictureOf(ctx, m)
+	if p == nil {
+		return nil, err
+	}
+	for next := range slices.Chunk(others, window) {
+		sortBySketch(next, m, known)
+		found, err := g.search(ctx, p, next)
+		copies = append(copies, found...)
+		if err != nil || len(found) == 0 {
+			return copies, err
+		}
+	}
+	return copies, nil
+}
+
+func sortBySketch(others []*member, m, known *member) {
+	distances := make(map[*member]int, len(others))
+	for _, other := range others {
+		most := 0
+		for i, level := range other.sketch {
+			off := int(level) - int(m.sketch[i])
+			most = max(most, off*off)
+		}
+		distances[other] = most
+	}
+	distances[known] = -1
+	slices.SortStableFunc(others, func(a, b *member) int { return cmp.Compare(distances[a], distances[b]) })
+}
+
+// search compares a picture with ever larger waves of others, until one has no copy.
+func (g *group) search(ctx context.Context, p *picture, others []*member) (copies []match, err error) {
+	size := firstWave
+	if len(g.keepers) <= smallGroup {
+		size = smallGroup
+	}
+	for ; len(others) > 0; size *= 2 {
+		wave := make([]match, min(size, len(others)))
+		err := g.each(ctx, len(wave), func(i int) error {
+			other, err := g.pictureOf(ctx, others[i])
+			if other == nil {
+				return err
+			}
+			if both, ok := pairOf(other, p); ok && both.agrees() {
+				wave[i] = match{others[i], both.advantage()}
+			}
+			return nil
+		})
+		others = others[len(wave):]
+		found := slices.DeleteFunc(wave, func(m match) bool { return m.member == nil })
+		if err != nil || len(found) == 0 {
+			return copies, err
+		}
+		copies = append(copies, found...)
+	}
+	return copies, nil
+}
