@@ -11,6 +11,13 @@ type flip struct {
 	mask   byte
 }
 
+// undo changes the bit if it is among the bytes that were read at an offset.
+func (f flip) undo(data []byte, offset int64) {
+	if at := f.offset - offset; at >= 0 && at < int64(len(data)) {
+		data[at] ^= f.mask
+	}
+}
+
 // flipsBetween returns each single bit that would turn one digest into the other.
 // A CRC is linear, so the difference of the two is the CRC of the damage alone, and
 // that is run backwards until a lone bit is left. Other damage points at some bit
@@ -53,13 +60,13 @@ const maxBlindFlip = 16 << 20
 // that explains the difference. intact reads the file as it then is. guarded says
 // that a wrong flip would spoil no picture unseen.
 func (s *salvage) mend(file *watchedFile, intact func() (bool, error), guarded func() bool) (proof, error) {
+	found, err := s.dataset.measure(s.ctx, file.name)
+	if err != nil || s.isRecorded(found) {
+		return proven, err
+	}
 	want, recorded := s.digests[file.name]
 	if !recorded {
 		return unproven, nil
-	}
-	found, err := s.dataset.measure(s.ctx, file.name)
-	if err != nil || found == want {
-		return proven, err
 	}
 	var fitting []flip
 	for _, candidate := range flipsBetween(found, want) {
@@ -87,6 +94,10 @@ func (s *salvage) mend(file *watchedFile, intact func() (bool, error), guarded f
 		}
 	}
 	file.flip = fitting[0]
-	s.note("a flipped bit at byte %d of %s is mended", file.flip.offset, file.name)
+	s.noteFlip(file.name, file.flip)
 	return result, nil
+}
+
+func (s *salvage) noteFlip(file string, f flip) {
+	s.note("a flipped bit at byte %d of %s is mended", f.offset, file)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"strconv"
 )
@@ -30,6 +31,10 @@ type footer struct {
 	pictures string
 	start    Digest
 }
+
+// sumOf is a picture's checksum. Its polynomial is not that of the files' checksums,
+// so that it is a second opinion on a flip that one of those points at.
+func sumOf(picture []byte) uint32 { return crc32.ChecksumIEEE(picture) }
 
 // pictureSum returns the checksum of a row's picture, or 0 if none is recorded.
 func (f footer) pictureSum(row int) uint32 {
@@ -62,7 +67,9 @@ func (p *parquetFile) sealedFooter() footer {
 	if p.footerValue(sealKey) != hexSum([]byte(string(layout)+f.pictures+string(start))) {
 		return footer{}
 	}
-	if errors.Join(json.Unmarshal(layout, &f.layout), json.Unmarshal(start, &f.start)) != nil {
+	// Another program may have kept the values, and dropped rows.
+	fits := int64(len(f.pictures)) == sumDigits*p.reader.ParquetReader().NumRows()
+	if !fits || errors.Join(json.Unmarshal(layout, &f.layout), json.Unmarshal(start, &f.start)) != nil {
 		return footer{}
 	}
 	return f
@@ -70,8 +77,11 @@ func (p *parquetFile) sealedFooter() footer {
 
 // checkStart holds the file against its own footer, for want of a stats file.
 func (p *parquetFile) checkStart() error {
-	if p.footer.start == (Digest{}) {
+	if p.footerValue(picturesKey)+p.footerValue(sealKey) == "" {
 		return nil
+	}
+	if p.footer == (footer{}) {
+		return p.explain(errors.New("its footer has the wrong checksum"))
 	}
 	var sum digester
 	_, err := io.CopyBuffer(&sum, io.NewSectionReader(p, 0, p.footer.start.Size), make([]byte, readBuffer))

@@ -42,15 +42,6 @@ func createParquet(ctx context.Context, a *attempt, name string, t *table) (samp
 	if err != nil {
 		return nil, err
 	}
-	// Dictionaries and statistics cost more time than they save on URLs and captions.
-	// A page can end only between batches, so those are small.
-	options := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false),
-		parquet.WithStats(false), parquet.WithBatchSize(16),
-	}
-	if t.hasPicture {
-		options = append(options, parquet.WithCompressionFor(a.shard.Layout.EncodeFormat, compress.Codecs.Uncompressed))
-	}
 	w := &parquetWriter{file: file, group: array.NewRecordBuilder(memory.DefaultAllocator, t.schema), layout: a.shard.Layout}
 	if a.shard.Unchanged != nil {
 		earlier, err := a.readFooter(ctx, name)
@@ -59,8 +50,21 @@ func createParquet(ctx context.Context, a *attempt, name string, t *table) (samp
 		}
 		w.kept = &earlier
 	}
-	w.writer, err = pqarrow.NewFileWriter(t.schema, unfailing{file}, parquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps())
+	w.writer, err = pqarrow.NewFileWriter(t.schema, unfailing{file}, writerProperties(a.shard.Layout), pqarrow.DefaultWriterProps())
 	return w, w.explain(err)
+}
+
+func writerProperties(l Layout) *parquet.WriterProperties {
+	// Dictionaries and statistics cost more time than they save on URLs and captions.
+	// A page can end only between batches, so those are small.
+	options := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false),
+		parquet.WithStats(false), parquet.WithBatchSize(16),
+	}
+	if l.Format == parquetFormat {
+		options = append(options, parquet.WithCompressionFor(l.EncodeFormat, compress.Codecs.Uncompressed))
+	}
+	return parquet.NewWriterProperties(options...)
 }
 
 // unfailing hides write errors from Arrow, which drops some and panics on
@@ -113,7 +117,7 @@ func (w *parquetWriter) addSum(o *Outcome) {
 	case w.kept != nil:
 		binary.BigEndian.PutUint32(sum[:], w.kept.pictureSum(len(w.sums)/sumDigits))
 	case o.Status == Success:
-		binary.BigEndian.PutUint32(sum[:], checksum(o.Image))
+		binary.BigEndian.PutUint32(sum[:], sumOf(o.Image))
 	}
 	w.sums = hex.AppendEncode(w.sums, sum[:])
 }

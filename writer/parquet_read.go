@@ -54,6 +54,11 @@ func (p *parquetFile) readFooter() (err error) {
 	if err != nil {
 		return err
 	}
+	return p.describe()
+}
+
+// describe fills in all else from the reader.
+func (p *parquetFile) describe() (err error) {
 	p.schema, err = p.reader.Schema()
 	if err != nil {
 		return err

@@ -1,12 +1,14 @@
 package writer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"iter"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -80,10 +82,12 @@ type salvage struct {
 	name    ShardName
 	opts    SalvageOptions
 
-	// stats are zero if they are damaged. digests are kept even then, as a match still proves a file.
-	stats   statsFile
-	digests map[string]Digest
+	// stats are zero if they are damaged. A match with what is left of the file still proves another.
+	stats     statsFile
+	digests   map[string]Digest
+	statsText []byte
 
+	file *watchedFile // the Parquet file, or nil
 	// stored is nil if not even the Parquet file's columns are known.
 	stored *Stored
 	sums   footer
@@ -123,7 +127,7 @@ func (s *Salvaged) Outcome(row int) (Outcome, Condition, error) {
 		return r.outcome, r.condition, nil
 	}
 	picture, err := r.picture.read()
-	if err == nil && checksum(picture) != r.picture.sum {
+	if err == nil && sumOf(picture) != r.picture.sum {
 		err = fmt.Errorf("the picture of %q changed while its shard was repaired; run the same command again", r.key)
 	}
 	r.outcome.Image, r.outcome.Extension = picture, r.picture.extension
@@ -140,7 +144,9 @@ func (s *Salvaged) Close() (err error) {
 }
 
 func (s *salvage) note(format string, args ...any) {
-	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+	if note := fmt.Sprintf(format, args...); !slices.Contains(s.Notes, note) { // a search may be made twice
+		s.Notes = append(s.Notes, note)
+	}
 }
 
 // refuse names what a repair would destroy.
@@ -169,7 +175,7 @@ func (s *salvage) readStats() error {
 		return err
 	}
 	stats, err := s.dataset.readStats(s.ctx, s.name)
-	s.digests = stats.Files
+	s.digests, s.statsText = stats.Files, stats.text
 	switch {
 	case err == nil:
 		s.stats, s.Pass = stats, stats.Pass
@@ -178,6 +184,11 @@ func (s *salvage) readStats() error {
 		s.dropStats()
 	}
 	return storeError(err)
+}
+
+// isRecorded needs no more of the stats file than the checksum's own digits.
+func (s *salvage) isRecorded(found Digest) bool {
+	return found.Size > 0 && bytes.Contains(s.statsText, []byte(`"`+found.CRC32C+`"`))
 }
 
 func (s *salvage) dropStats() {
@@ -209,7 +220,7 @@ func (s *salvage) gather() error {
 
 func (s *salvage) judgeRows() error {
 	var counts [Lost + 1]int
-	takenBack := 0
+	takenBack, bare := 0, 0
 	for index := range s.rows {
 		r := &s.rows[index]
 		failed := row.Valid(r.outcome.Status) && r.outcome.Status != Success
@@ -223,11 +234,15 @@ func (s *salvage) judgeRows() error {
 		if failed {
 			takenBack++
 		}
+		if !s.usable && r.outcome.OriginalWidth == 0 {
+			bare++
+		}
 		// An inferred layout does not know of this option.
 		s.Layout.KeepExtension = s.Layout.KeepExtension || r.picture.extension != s.Layout.EncodeFormat
 	}
 	s.noteCount(counts[Lost], "pictures that are damaged or gone, or may be")
 	s.noteCount(counts[Unchecked], "pictures that could not be checked, for lack of a checksum")
+	s.noteCount(bare, "pictures whose sizes and hash are lost")
 	s.noteCount(takenBack, "pictures of failed rows that were found and taken back")
 	return nil
 }
@@ -243,7 +258,7 @@ const causeForgotten = "outcome lost with the shard's metadata"
 
 func (s *salvage) judgeRow(index int, failed bool) (err error) {
 	r := &s.rows[index]
-	if row.IsRemoved(r.outcome.Error) {
+	if failed && row.IsRemoved(r.outcome.Error) {
 		return nil
 	}
 	r.picture, r.condition, err = s.bestPiece(index, failed)
@@ -257,12 +272,13 @@ func (s *salvage) judgeRow(index int, failed bool) (err error) {
 		}
 		return err
 	}
-	// Samples that are whole tell that a row had none. A row without a URL cannot be fetched.
-	hadNone := !s.usable && s.found.proof == proven
-	if failed || hadNone || r.noURL {
+	// Samples that are whole tell that a row had none. One without a URL cannot be fetched.
+	unknown := !row.Valid(r.outcome.Status)
+	hadNone := unknown && s.found.proof == proven
+	if failed || hadNone || unknown && r.noURL {
 		r.condition = Sound
 	}
-	if !failed && (r.condition == Sound || r.outcome.Status != Success) {
+	if unknown {
 		r.outcome = Outcome{Status: FailedToDownload, Error: causeForgotten, Hash: r.outcome.Hash}
 	}
 	return nil

@@ -53,7 +53,7 @@ func newVictim(t testing.TB, d *Dataset, format, age string, rows, size int) *vi
 		o := testOutcome(index, "a")
 		o.Image = v.pictures[index]
 		if index == removedRow {
-			o = row.Removed(o, row.CauseRemovedKey)
+			o = row.Removed(Outcome{}, row.CauseRemovedKey)
 		}
 		return o, nil
 	}
@@ -67,20 +67,19 @@ func newVictim(t testing.TB, d *Dataset, format, age string, rows, size int) *vi
 
 // age hides the footer's keys, and drops those of the stats file that were not yet written.
 func (v *victim) age(t testing.TB, age string) {
-	const metadata, stats = "00002.parquet", "00002_stats.json"
 	for _, key := range []string{layoutKey, picturesKey, startKey, sealKey} {
 		if key != layoutKey || v.shard.Layout.Format != imageFolderFormat {
-			v.files[metadata] = replace(key, strings.ToUpper(key))(v.files[metadata])
+			v.files[victimMetadata] = replace(key, strings.ToUpper(key))(v.files[victimMetadata])
 		}
 	}
 	old := must(v.Stats(t.Context(), testName.ID, testName.Digits))
-	old.Files[metadata] = Digest{Size: int64(len(v.files[metadata])), CRC32C: hexSum([]byte(v.files[metadata]))}
-	v.files[stats] = string(must(json.MarshalIndent(old, "", "    ")))
+	old.Files[victimMetadata] = Digest{Size: int64(len(v.files[victimMetadata])), CRC32C: hexSum([]byte(v.files[victimMetadata]))}
+	v.files[victimStats] = string(must(json.MarshalIndent(old, "", "    ")))
 	if age == noChecksums {
-		v.files[stats] = withoutKeys(v.files[stats], "format_version", "pass", "worker", "bytes", "layout", "files")
+		v.files[victimStats] = withoutKeys(v.files[victimStats], "format_version", "pass", "worker", "bytes", "layout", "files")
 	}
-	putFile(t, v.Dataset, metadata, v.files[metadata])
-	putFile(t, v.Dataset, stats, v.files[stats])
+	putFile(t, v.Dataset, victimMetadata, v.files[victimMetadata])
+	putFile(t, v.Dataset, victimStats, v.files[victimStats])
 }
 
 // A blow gives some files another content, or with gone none.

@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,6 +19,7 @@ func (s *salvage) readMetadata() error {
 	if err != nil {
 		return storeError(err)
 	}
+	s.file = file
 	intact := func() (bool, error) {
 		readable, err := s.parse(file)
 		if !readable || s.stored.Layout.Format != parquetFormat {
@@ -102,8 +104,14 @@ func (s *salvage) findRows() error {
 	if s.stored != nil {
 		s.Layout, s.Rows, s.Schema, s.Records = s.stored.Layout, s.stored.Rows, s.stored.Schema, s.stored.Records
 	}
-	if !s.usable {
-		if err := s.findStandIn(); err != nil {
+	if s.usable {
+		return s.nameRows()
+	}
+	if err := s.findStandIn(); err != nil {
+		return err
+	}
+	if s.stored == nil && s.file != nil {
+		if err := s.readPages(); err != nil {
 			return err
 		}
 	}
@@ -158,12 +166,12 @@ func (s *salvage) findStandIn() error {
 			return err
 		}
 	}
-	if s.stats.Pass > 0 {
-		s.Rows = s.stats.Count
+	if s.stored == nil || s.stats.FormatVersion > 0 {
+		s.Rows = max(s.Rows, s.stats.Count)
 	}
 	var err error
 	switch {
-	case listed != nil && (s.stats.Pass == 0 || listed.Rows == s.Rows):
+	case listed != nil && (s.Rows == 0 || listed.Rows == s.Rows):
 		err = s.takeListed(listed)
 	case s.stored == nil:
 		err = s.takeSibling()
@@ -242,6 +250,7 @@ func (s *salvage) findKeys() (keys []string, err error) {
 	maker := row.NewKeys(s.name.Digits, s.Layout.RowsPerShard)
 	maker.Begin(s.name.ID)
 	var computed []string
+	givenLead := 0 // over the computed keys that the file has
 	for index := range s.Rows {
 		v, err := s.cell(index, row.KeyColumn)
 		if err != nil {
@@ -252,15 +261,16 @@ func (s *salvage) findKeys() (keys []string, err error) {
 		}
 		key, _ := maker.Keep(strings.Clone(v.text()), index)
 		keys, computed = append(keys, key), append(computed, maker.Computed(index))
+		if len(key) != len(computed[0]) || !strings.HasPrefix(key, s.name.String()) {
+			givenLead++
+		} else if !v.null() {
+			givenLead--
+		}
 	}
-	given := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
-		_, isComputed := slices.BinarySearch(computed, key)
-		return isComputed
-	})
 	if s.usable || s.stored == nil {
 		return keys, nil
 	}
-	if s.listed == nil && len(given) <= len(keys)/2 {
+	if s.listed == nil && givenLead <= 0 {
 		keys = computed
 	}
 	return keys, s.orderByKeys(keys)
@@ -273,8 +283,7 @@ func (s *salvage) orderByKeys(keys []string) error {
 		return nil
 	}
 	if len(keys) != s.stored.Rows {
-		s.stored = nil
-		return nil
+		return s.refuse(s.file.name, fmt.Sprintf("it has %d of the shard's %d rows", s.stored.Rows, len(keys)))
 	}
 	s.stored.order = nil
 	order := slices.Repeat([]int32{-1}, len(keys))

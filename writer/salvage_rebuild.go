@@ -35,7 +35,9 @@ func (s *salvage) rebuild() error {
 	}
 	record := builder.NewRecord()
 	s.Records = func(yield func(arrow.Record, error) bool) { yield(record, nil) }
-	s.keepRemovedOut()
+	if err := s.keepRemovedOut(); err != nil {
+		return err
+	}
 	source := "the list and what is left of the shard"
 	if s.listed == nil {
 		source = "what is left of the shard, without the list"
@@ -98,11 +100,15 @@ func parseFields(data []byte) (names []string, fields map[string]json.RawMessage
 	return slices.SortedFunc(maps.Keys(fields), func(a, b string) int { return place(a) - place(b) }), fields
 }
 
-// parseValue is null for what does not fit the type. A tfrecord does not tell a list of one from its item.
+// parseValue is null for what does not fit the type. A tfrecord does not tell a list of
+// one from its item, and anything fits a column of text.
 func parseValue(text json.RawMessage, kind arrow.DataType) value {
-	for _, form := range []string{"[%s]", "[[%s]]"} {
-		values, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader(fmt.Sprintf(form, text)), array.WithUseNumber())
-		if err == nil && len(text) > 0 && values.Len() == 1 {
+	if len(text) == 0 {
+		return value{}
+	}
+	for _, form := range []string{"[" + string(text) + "]", "[[" + string(text) + "]]", "[" + string(appendQuoted(nil, string(text))) + "]"} {
+		values, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader(form), array.WithUseNumber())
+		if err == nil && values.Len() == 1 {
 			return valueAt(values, 0)
 		}
 	}
@@ -124,11 +130,8 @@ func (s *salvage) guessColumns() error {
 		guess.file.watchedFile = &watchedFile{dataset: s.dataset, name: fileName(s.name, metadataSuffix)}
 		if s.stats.FormatVersion == 0 {
 			guess.inferColumns()
-			guess.Layout.Format = s.Layout.Format
+			guess.Layout.Format, guess.Layout.EncodeFormat = s.Layout.Format, s.Layout.EncodeFormat
 			guess.Layout.RowsPerShard = max(rowsPerShardOf(p.key, s.name), s.Rows, len(s.found.pieces))
-			if slices.Contains(encodeFormats, p.extension) {
-				guess.Layout.EncodeFormat = p.extension
-			}
 		}
 		if guess.mapColumns() == nil {
 			s.Layout, s.Schema = guess.Layout, guess.Schema
@@ -138,39 +141,40 @@ func (s *salvage) guessColumns() error {
 	if len(s.found.pieces) > 0 {
 		return s.refuseOrphans()
 	}
+	return s.nothingLeft()
+}
+
+func (s *salvage) nothingLeft() error {
 	return fmt.Errorf("neither the list nor a file tells the rows of shard %s of %s: %w", s.name, s.dataset.Location(), ErrDataMissing)
 }
 
-// guessType returns the first type that holds a column's value in every sample.
+// guessType takes all but numbers for text.
 func (s *salvage) guessType(name string) arrow.DataType {
-	kinds := []arrow.DataType{arrow.BinaryTypes.String, arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Float64, arrow.FixedWidthTypes.Boolean}
+	var kind arrow.DataType = arrow.BinaryTypes.String
 	for _, data := range s.found.described {
-		var described map[string]any
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.UseNumber()
-		_ = decoder.Decode(&described) // a damaged one says nothing
-		switch v := described[name].(type) {
-		case json.Number:
-			if _, err := v.Int64(); err != nil {
-				return kinds[2]
-			}
-			kinds[0] = kinds[1]
-		case bool:
-			return kinds[3]
+		_, described := parseFields(data)
+		text := string(described[name])
+		if _, err := strconv.ParseInt(text, 10, 64); err == nil {
+			kind = arrow.PrimitiveTypes.Int64
+		} else if _, err := strconv.ParseFloat(text, 64); err == nil {
+			return arrow.PrimitiveTypes.Float64
 		}
 	}
-	return kinds[0]
+	return kind
 }
 
 // placeOrphans finds rows for the samples whose keys were only in the Parquet file.
 func (s *salvage) placeOrphans() error {
-	if s.listed == nil && s.stats.Pass == 0 && s.stored == nil {
-		s.Rows = len(s.found.described)
+	if s.listed == nil && s.stats.Pass == 0 {
+		s.Rows = max(s.Rows, len(s.found.described))
 		for _, p := range s.orphans() {
 			number, err := strconv.Atoi(strings.TrimPrefix(p.key, s.name.String()))
 			if err == nil && number < s.Layout.RowsPerShard {
 				s.Rows = max(s.Rows, number+1)
 			}
+		}
+		if s.Rows == 0 {
+			return s.nothingLeft()
 		}
 		s.Layout.RowsPerShard = max(s.Layout.RowsPerShard, s.Rows)
 		if err := s.nameRows(); err != nil {
@@ -210,7 +214,7 @@ func (s *salvage) removedCause(index int) string {
 
 // keepRemovedOut marks the removed rows. An earlier release's stats file only counts
 // them, so every row that could be one of them is then taken for one.
-func (s *salvage) keepRemovedOut() {
+func (s *salvage) keepRemovedOut() error {
 	missing := maps.Clone(s.stats.StatusDict)
 	for index := range s.rows {
 		r := &s.rows[index]
@@ -228,7 +232,10 @@ func (s *salvage) keepRemovedOut() {
 		}
 	}
 	if doubt == "" {
-		return
+		return nil
+	}
+	if len(s.found.described) > s.stats.Successes {
+		return s.refuse(s.samplesName(), "it has samples that were removed, and only the Parquet file told which")
 	}
 	s.note("it is not known which rows were removed, so all without a picture and a known cause count as %q", doubt)
 	for index := range s.rows {
@@ -236,4 +243,5 @@ func (s *salvage) keepRemovedOut() {
 			r.outcome = row.Removed(r.outcome, doubt)
 		}
 	}
+	return nil
 }

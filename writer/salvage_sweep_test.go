@@ -3,7 +3,6 @@ package writer
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -18,7 +17,7 @@ var (
 
 // randomBlow hits the stats, the metadata or the samples, each as often.
 func (v *victim) randomBlow(random *rand.Rand, kind string) blow {
-	name := []string{"00002_stats.json", "00002.parquet", ""}[random.IntN(3)]
+	name := []string{victimStats, victimMetadata, ""}[random.IntN(3)]
 	if all := names(v.files); name == "" {
 		samples := slices.DeleteFunc(all, func(name string) bool { return strings.HasPrefix(name, "00002_") || v.files[name] == "" })
 		name = samples[random.IntN(len(samples))]
@@ -98,13 +97,15 @@ func TestSalvageSweep(t *testing.T) {
 				b, withList := v.randomBlow(random, kind), i%3 > 0
 				got, done := v.try(t, b, withList)
 				sum.add(got, done)
-				if what := fmt.Sprintf("%s %d in %q", kind, i, names(b)); got.missed > 0 || age == current && got.spoilt > 0 && kind != "two" {
-					t.Errorf("%s: %+v", what, got)
-				} else if !done && withList && format != parquetFormat && age == current {
-					t.Errorf("%s was refused", what)
+				// Two blows can take both a picture's checksum and all that tells where or whose it is.
+				mayMiss := kind == "two" && (age != current || format == tfrecordFormat)
+				maySpoil := kind == "two" || age != current
+				mayRefuse := !withList || age != current || format == parquetFormat
+				if got.missed > 0 && !mayMiss || got.spoilt > 0 && !maySpoil || !done && !mayRefuse {
+					t.Errorf("%s %d in %q: %+v, done: %v", kind, i, names(b), got, done)
 				}
 			}
-			if kind == "flip" && (sum.mostLost > 1 || age == current && sum.refused > 0) {
+			if kind == "flip" && (sum.mostLost > 1 || age == current && sum.refused+sum.unchecked+sum.lost > 0) {
 				t.Errorf("single flips: %+v", sum)
 			}
 			t.Logf("%s: %+v", kind, sum)

@@ -61,6 +61,8 @@ type statsFile struct {
 	// row. It keeps those rows out when the Parquet file is lost.
 	Removed  map[string]string `json:"removed_rows,omitempty"`
 	Checksum string            `json:"crc32c,omitempty"`
+
+	text []byte // as it was read
 }
 
 // statsSum is taken over all other keys in a canonical form, so that a file may be reformatted.
@@ -97,7 +99,7 @@ func (d *Dataset) readStats(ctx context.Context, shard ShardName) (statsFile, er
 	if err != nil {
 		return statsFile{}, err
 	}
-	file := statsFile{Stats: Stats{Count: -1}}
+	file := statsFile{Stats: Stats{Count: -1}, text: data}
 	err = json.Unmarshal(data, &file)
 	if file.Checksum != "" {
 		if sum, _ := statsSum(data); sum != file.Checksum {

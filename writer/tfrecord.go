@@ -149,10 +149,12 @@ func appendFlat(out []byte, v value, kind protowire.Number) []byte {
 	}
 }
 
+const crcMask = 0xa282ead8
+
 func maskedCRC(pieces ...[]byte) uint32 {
 	var sum uint32
 	for _, piece := range pieces {
 		sum = crc32.Update(sum, castagnoli(), piece)
 	}
-	return bits.RotateLeft32(sum, -15) + 0xa282ead8
+	return bits.RotateLeft32(sum, -15) + crcMask
 }

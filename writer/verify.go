@@ -184,7 +184,7 @@ func (s *Stored) checkSamples() error {
 // checkPicture turns to the footer's checksums where the stats file gives none.
 func (s *Stored) checkPicture(row int, key string, picture []byte) error {
 	want := s.file.footer.pictureSum(row)
-	if len(s.Stats.Files) > 0 || want == 0 || want == checksum(picture) {
+	if len(s.Stats.Files) > 0 || want == 0 || want == sumOf(picture) {
 		return nil
 	}
 	return s.dataset.damaged(s.samplesName(), fmt.Errorf("the picture of %q has the wrong checksum", key))

@@ -38,9 +38,7 @@ func (f *watchedFile) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := f.watch(func() (int, error) { return f.File.ReadAt(p, offset) })
-	if at := f.flip.offset - offset; at >= 0 && at < int64(n) {
-		p[at] ^= f.flip.mask
-	}
+	f.flip.undo(p[:n], offset)
 	return n, err
 }
 

@@ -1,0 +1,89 @@
+package writer
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strings"
+)
+
+func searchTar(s *salvage, name string) error { return s.searchArchive(name, scanTar) }
+
+// scanTar goes on after damage at the next block that is a header.
+func scanTar(s *salvage, w *window) {
+	var end int64 // of the last member
+	lastKey := ""
+	for at := int64(0); at < w.file.Size() && w.err == nil; at += tarBlock {
+		if !hasMagic(w.at(at, tarBlock)) {
+			continue
+		}
+		input := &countingReader{reader: io.NewSectionReader(w, at, w.file.Size()-at)}
+		member, err := (&tarReader{input: input}).readHeader()
+		start := at + input.position
+		if err != nil || member.size > w.file.Size()-start {
+			continue
+		}
+		key, extension, _ := strings.Cut(member.name, ".")
+		s.searchTarGap(w, end, at, lastKey, member.name)
+		switch {
+		case extension == jsonExtension:
+			s.found.described[key] = bytes.Clone(w.at(start, member.size))
+		case slices.Contains(pictureExtensions, extension):
+			s.found.add(piece{key: key, extension: extension, read: w.reader(start, member.size)}, w.at(start, member.size))
+		}
+		padding := -member.size & (tarBlock - 1)
+		s.found.broken = s.found.broken || !isZero(w.at(start+member.size, padding))
+		end, lastKey = start+member.size+padding, key
+		at = end - tarBlock
+	}
+	s.searchTarGap(w, end, w.file.Size(), lastKey, "")
+}
+
+func hasMagic(block []byte) bool {
+	return len(block) == tarBlock && bytes.HasPrefix(block[magicAt:], []byte("ustar"))
+}
+
+func isZero(data []byte) bool { return len(bytes.TrimLeft(data, "\x00")) == 0 }
+
+// searchTarGap looks between two members for a picture whose header is lost. It is
+// what follows the last block that looks like a header, as one of zeros does too.
+func (s *salvage) searchTarGap(w *window, from, to int64, lastKey, nextName string) {
+	from = max(from, to/tarBlock*tarBlock-maxGap)
+	gap := w.at(from, to-from)
+	size := len(bytes.TrimRight(gap, "\x00"))
+	s.found.broken = s.found.broken || size > 0 || len(gap) > 0 && nextName != ""
+	if size <= tarBlock {
+		return
+	}
+	start := (size - 1) / tarBlock * tarBlock
+	for start > tarBlock && !hasMagic(gap[start-tarBlock:start]) && !isZero(gap[start-tarBlock+prefixAt:start]) {
+		start -= tarBlock
+	}
+	header, content := gap[start-tarBlock:start], gap[start:min(size+-size&(tarBlock-1), len(gap))]
+	name, _, _ := bytes.Cut(header[:nameEnd], []byte{0})
+	_, extension, _ := strings.Cut(string(name), ".")
+	if !slices.Contains(pictureExtensions, extension) {
+		extension = s.Layout.EncodeFormat
+	}
+	// A sample's members are sorted by extension.
+	key, nextExtension, _ := strings.Cut(nextName, ".")
+	if nextExtension < extension || key == "" {
+		key = lastKey
+		if bytes.Contains(gap[:start], zeroBlock[:]) { // whole samples may lie between
+			key = ""
+		}
+	}
+	// The picture may end in zeros, which look like padding.
+	size -= start
+	if told := int(octal(header[sizeStart:sizeEnd])); told >= size && told <= len(content) {
+		size = told
+	}
+	add := func(key string, size int) {
+		s.found.add(piece{key: key, extension: extension, guessed: true, read: w.reader(from+int64(start), int64(size))}, content[:size])
+	}
+	add(key, size)
+	const zerosTried = 16
+	for longer := size + 1; longer <= min(len(content), size+zerosTried); longer++ {
+		add("", longer)
+	}
+}
