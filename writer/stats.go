@@ -1,12 +1,14 @@
 package writer
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math/big"
+	"strings"
 	"sync"
 	"time"
 
@@ -59,10 +61,17 @@ type statsFile struct {
 	Stats
 	// Removed has, for each cause of a removal, a number in hex with a bit for each
 	// row. It keeps those rows out when the Parquet file is lost.
-	Removed  map[string]string `json:"removed_rows,omitempty"`
-	Checksum string            `json:"crc32c,omitempty"`
+	Removed map[string]string `json:"removed_rows,omitempty"`
+	// Checksum comes last. It is textSum and then statsSum, and either may match.
+	Checksum string `json:"crc32c,omitempty"`
 
 	text []byte // as it was read
+}
+
+// textSum is taken over the bytes before the checksum. It spares most reads statsSum,
+// which takes more than twice as long as parsing the file.
+func textSum(data []byte) string {
+	return hexSum(data[:max(bytes.LastIndex(data, []byte(`"crc32c"`)), 0)])
 }
 
 // statsSum is taken over all other keys in a canonical form, so that a file may be reformatted.
@@ -77,18 +86,19 @@ func statsSum(data []byte) (string, error) {
 }
 
 func encodeStats(stats Stats, removed map[string]*big.Int) ([]byte, error) {
-	file := statsFile{Stats: stats, Removed: map[string]string{}}
+	file := statsFile{Stats: stats, Removed: map[string]string{}, Checksum: "to come"}
 	for cause, rows := range removed {
 		file.Removed[cause] = rows.Text(16)
 	}
-	data, err := json.Marshal(file)
+	data, err := json.MarshalIndent(file, "", "    ")
 	if err != nil {
 		return nil, err
 	}
-	file.Checksum, err = statsSum(data)
+	sum, err := statsSum(data)
 	if err != nil {
 		return nil, err
 	}
+	file.Checksum = textSum(data) + sum
 	return json.MarshalIndent(file, "", "    ")
 }
 
@@ -101,9 +111,9 @@ func (d *Dataset) readStats(ctx context.Context, shard ShardName) (statsFile, er
 	}
 	file := statsFile{Stats: Stats{Count: -1}, text: data}
 	err = json.Unmarshal(data, &file)
-	if file.Checksum != "" {
-		if sum, _ := statsSum(data); sum != file.Checksum {
-			return file, d.damaged(name, fmt.Errorf("its checksum is %s, and it says %s", sum, file.Checksum))
+	if file.Checksum != "" && !strings.HasPrefix(file.Checksum, textSum(data)) {
+		if sum, _ := statsSum(data); !strings.HasSuffix(file.Checksum, sum) {
+			return file, d.damaged(name, errors.New("its checksum does not match its content"))
 		}
 	}
 	if file.FormatVersion > formatVersion {

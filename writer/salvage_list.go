@@ -1,0 +1,166 @@
+package writer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+)
+
+// findStandIn takes the layout and the columns from the list, or else from another shard.
+func (s *salvage) findStandIn() error {
+	var listed *Listed
+	if s.opts.Listed != nil {
+		var err error
+		listed, err = s.opts.Listed()
+		if err != nil {
+			return err
+		}
+	}
+	if s.stored == nil || s.stats.FormatVersion > 0 {
+		s.Rows = max(s.Rows, s.stats.Count)
+	}
+	var err error
+	switch {
+	case listed != nil && (s.Rows == 0 || listed.Rows == s.Rows):
+		err = s.takeListed(listed)
+	case s.stored == nil:
+		err = s.takeSibling()
+	}
+	if s.stats.FormatVersion > 0 {
+		s.Layout = s.stats.Layout
+	} else if s.sums.layout.Format != "" {
+		s.Layout = s.sums.layout
+	}
+	if err != nil || s.Layout.Format != "" {
+		return err
+	}
+	guess := &Stored{ctx: s.ctx, dataset: s.dataset, name: s.name}
+	err = guess.inferFormat()
+	s.Layout = Layout{Format: guess.Layout.Format, EncodeFormat: encodeFormats[0], ShardDigits: s.name.Digits}
+	return err
+}
+
+func (s *salvage) takeListed(listed *Listed) error {
+	var fields []arrow.Field
+	for _, field := range listed.Schema.Fields() {
+		fields = append(fields, nullable(field.Name, coltype.InDataset(field.Type)))
+	}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, nil))
+	for record, err := range listed.Records {
+		if err != nil {
+			return err
+		}
+		for i, column := range record.Columns() {
+			for index := range column.Len() {
+				valueAt(column, index).copyTo(builder.Field(i))
+			}
+		}
+	}
+	s.listed = builder.NewRecord()
+	if !s.listed.Schema().HasField(row.KeyColumn) {
+		fields = append(fields, nullable(row.KeyColumn, arrow.BinaryTypes.String))
+	}
+	s.Layout, s.Rows, s.Schema = listed.Layout, int(s.listed.NumRows()), arrow.NewSchema(fields, nil)
+	return nil
+}
+
+func (s *salvage) takeSibling() error {
+	for name, err := range s.dataset.Done(s.ctx) {
+		if err != nil {
+			return err
+		}
+		sibling, err := s.dataset.Read(s.ctx, name, false)
+		if storeError(err) != nil {
+			return err
+		}
+		if err != nil {
+			continue
+		}
+		if err := sibling.Close(); err != nil {
+			return err
+		}
+		if name != s.name && (s.stats.FormatVersion == 0 || sibling.Layout == s.stats.Layout) {
+			s.Layout, s.Schema = sibling.Layout, sibling.Schema
+			break
+		}
+	}
+	return nil
+}
+
+// listedCell is null for a column that the list lacks.
+func (s *salvage) listedCell(index int, name string) value {
+	if places := s.listed.Schema().FieldIndices(name); len(places) > 0 {
+		return valueAt(s.listed.Column(places[0]), index)
+	}
+	return value{}
+}
+
+// findKeys trusts the keys of a damaged file only if they were given by the list.
+func (s *salvage) findKeys() (keys []string, err error) {
+	maker := row.NewKeys(s.name.Digits, s.Layout.RowsPerShard)
+	maker.Begin(s.name.ID)
+	var computed []string
+	givenLead := 0 // over the computed keys that the file has
+	for index := range s.Rows {
+		v, err := s.cell(index, row.KeyColumn)
+		if err != nil {
+			return nil, err
+		}
+		if s.listed != nil {
+			v = s.listedCell(index, row.KeyColumn)
+		}
+		key, _ := maker.Keep(strings.Clone(v.text()), index)
+		keys, computed = append(keys, key), append(computed, maker.Computed(index))
+		if len(key) != len(computed[0]) || !strings.HasPrefix(key, s.name.String()) {
+			givenLead++
+		} else if !v.null() {
+			givenLead--
+		}
+	}
+	if s.usable || s.stored == nil {
+		return keys, nil
+	}
+	if s.listed == nil && givenLead <= 0 {
+		keys = computed
+	}
+	return keys, s.orderByKeys(keys)
+}
+
+// orderByKeys finds the rows in a damaged file of img2dataset's, which has them in any
+// order. Those whose keys are spoilt get the places that are left.
+func (s *salvage) orderByKeys(keys []string) error {
+	if s.stored.file.writtenByGo() {
+		return nil
+	}
+	if len(keys) != s.stored.Rows {
+		return s.refuse(s.file.name, fmt.Sprintf("it has %d of the shard's %d rows", s.stored.Rows, len(keys)))
+	}
+	s.stored.order = nil
+	order := slices.Repeat([]int32{-1}, len(keys))
+	var spare []int32
+	for position := range keys {
+		v, err := s.cell(position, row.KeyColumn)
+		if err != nil {
+			return err
+		}
+		if index, known := slices.BinarySearch(keys, v.text()); known && order[index] < 0 {
+			order[index] = int32(position)
+		} else {
+			spare = append(spare, int32(position))
+		}
+	}
+	for index := range order {
+		if order[index] < 0 {
+			order[index], spare = spare[0], spare[1:]
+		}
+	}
+	s.stored.order = order
+	return nil
+}
