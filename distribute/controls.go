@@ -7,41 +7,58 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 const (
-	controlShards = 4
-	controlHosts  = 8
+	sampledShards = 4
+	// triedShards bounds the search for those in a dataset with hardly a picture.
+	triedShards  = 256
+	controlHosts = 8
 )
 
-// provideControls gives a dataset that has no controls, such as img2dataset's, some
-// from its successes. Without them a retry of dead links looks like a closed network.
-func (t target) provideControls(ctx context.Context, shards []writer.ShardName) error {
-	saved, err := t.job.Controls(ctx)
-	if err != nil || len(saved) > 0 {
-		return err
+// sample opens a few of some shards that have pictures. It passes over any that cannot be read.
+func (d *doneShards) sample(ctx context.Context, shards shardset.Set, visit func(id int, shard *writer.Stored) error) error {
+	sampled := 0
+	for i := 0; i < min(shards.Len(), triedShards) && sampled < sampledShards; i++ {
+		id, _ := shards.Nth(i)
+		if stats, _ := d.dataset.Stats(ctx, id, d.config.OOMShardCount); stats.Successes == 0 {
+			continue
+		}
+		shard, err := d.dataset.Read(ctx, d.name(id), false)
+		if err != nil {
+			continue
+		}
+		sampled++
+		err = visit(id, shard)
+		_ = shard.Close() // only read
+		if err != nil {
+			return err
+		}
 	}
-	if parts, err := t.job.Parts(ctx); err != nil || isExport(parts) {
+	return nil
+}
+
+// provideControls gives a dataset that has no controls, such as img2dataset's, some from
+// the successes of these shards. Without them a retry of dead links looks like a closed network.
+func (d *doneShards) provideControls(ctx context.Context, shards shardset.Set) error {
+	saved, err := d.job.Controls(ctx)
+	if err != nil || len(saved) > 0 || isExport(d.parts) {
 		return err
 	}
 	byHost := map[string]string{}
-	for _, name := range shards {
-		t.addControls(ctx, name, byHost)
-	}
-	if len(byHost) == 0 {
+	err = d.sample(ctx, shards, func(_ int, shard *writer.Stored) error {
+		addControls(shard, byHost)
 		return nil
+	})
+	if err != nil || len(byHost) == 0 {
+		return err
 	}
-	return t.job.SaveControls(ctx, slices.Sorted(maps.Values(byHost)))
+	return d.job.SaveControls(ctx, slices.Sorted(maps.Values(byHost)))
 }
 
-// addControls takes nothing from a shard that cannot be read.
-func (t target) addControls(ctx context.Context, name writer.ShardName, byHost map[string]string) {
-	stored, err := t.dataset.Read(ctx, name, false)
-	if err != nil {
-		return
-	}
-	defer stored.Close() //nolint:errcheck // only read
+func addControls(stored *writer.Stored, byHost map[string]string) {
 	place := stored.Schema.FieldIndices("url")
 	first := 0
 	for record, err := range stored.Records {

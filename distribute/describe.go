@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/loaders"
+	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -77,7 +78,7 @@ func (t target) doneAndMissing(ctx context.Context) (done, missing shardset.Set,
 // missing, and keeps a sizes.json current. Trouble goes to opts.Notify.
 func AfterWorker(ctx context.Context, config prepare.Config, as worker.Assignment, opts Options) {
 	t, err := openTarget(ctx, config)
-	if err != nil || as.Retry || config.OutputFormat == "dummy" {
+	if err != nil || as.Pass != "" || config.OutputFormat == "dummy" {
 		return
 	}
 	patient, cancel := outlast(ctx)
@@ -90,7 +91,7 @@ func AfterWorker(ctx context.Context, config prepare.Config, as worker.Assignmen
 		t.tellOfFailure(err, opts)
 	}
 	if due {
-		work{target: t}.describe(ctx, opts)
+		t.describe(patient, false, opts)
 	}
 }
 
@@ -117,7 +118,7 @@ func (t target) seemsWhole(ctx context.Context, shardDigits int) bool {
 	const probes = 32
 	count := t.job.Expected(ctx, parts, shardset.Set{}).Len()
 	for id := count - 1; id >= 0; id -= count/probes + 1 {
-		if done, _ := t.job.Finished(ctx, t.dataset, writer.ShardName{ID: id, Digits: shardDigits}, 1); !done {
+		if done, _ := t.job.Finished(ctx, writer.ShardName{ID: id, Digits: shardDigits}); !done {
 			return false
 		}
 	}
@@ -134,20 +135,34 @@ func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 }
 
-// describe brings the card and sizes.json up to date when a run ends, however it
-// ends. The shards are safe by then, so trouble here is only told.
-func (w work) describe(ctx context.Context, opts Options) {
+// finish follows every run that may have changed shards, however it ended.
+func (t target) finish(ctx context.Context, opts Options) error {
 	if opts.DryRun != nil || errors.Is(context.Cause(ctx), ErrHandOver) {
-		return // nothing has changed, or a successor will see to it
+		return nil // nothing has changed, or a successor will see to it
 	}
-	patient, cancel := outlast(ctx)
+	ctx, cancel := outlast(ctx)
 	defer cancel()
-	found, err := w.keeper.Update(patient, w.alwaysIndex)
+	parts, err := t.job.Parts(ctx)
+	t.describe(ctx, isExport(parts), opts)
+	if err != nil || !isExport(parts) {
+		return err
+	}
+	_, missing, err := t.doneAndMissing(ctx)
+	if err != nil || !missing.Empty() {
+		return err // a run on other shards needs the indexes
+	}
+	return t.job.Store().Remove(ctx, export.IndexFolder)
+}
+
+// describe brings the card up to date, and sizes.json if it is there or index is set.
+// The shards are safe by then, so trouble here is only told.
+func (t target) describe(ctx context.Context, index bool, opts Options) {
+	found, err := t.keeper.Update(ctx, index)
 	if err != nil {
-		w.tellOfFailure(err, opts)
+		t.tellOfFailure(err, opts)
 	}
 	for _, name := range found.Strangers {
-		w.tellOfStranger(name, opts)
+		t.tellOfStranger(name, opts)
 	}
 	if found.Indexed && !found.Empty.Empty() {
 		opts.notify("%s counts no sample in %s", loaders.SizesName, found.Empty.Named())

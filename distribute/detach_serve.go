@@ -25,7 +25,7 @@ func (c Coordinator) Serve(ctx context.Context, opts Options) (worker.Progress, 
 	if err != nil {
 		return worker.Progress{}, err
 	}
-	j := work{target: t, config: c.Config}.launchJob(opts, true)
+	j := (&work{target: t, config: c.Config, opts: opts}).launchJob(true)
 	j.ID = id
 	chain, err := slurm.NewChain(j, c.Args)
 	if err != nil {
@@ -41,6 +41,7 @@ func (c Coordinator) Serve(ctx context.Context, opts Options) (worker.Progress, 
 		defer close(decided)
 		stop(chain.Leave(lasting, self, context.Cause(ctx)))
 	})
+	opts.resumes = true
 	progress, err := c.Run(running, opts)
 	unsignalled := unwatch()
 	if !unsignalled {

@@ -1,6 +1,6 @@
-// Package distribute runs whole jobs. One supervisor starts workers through a
-// launcher, knows shards by their stats files alone, and starts workers again
-// for what is missing.
+// Package distribute runs whole jobs. Each is a pass over a dataset's shards, with a record
+// of its own. One supervisor starts workers through a launcher, knows shards by their stats
+// files alone, and starts workers again for what is missing.
 //
 // Whatever stops one of these calls, making it again is the whole recovery. Resume
 // does the same from what the dataset has saved.
@@ -8,13 +8,10 @@ package distribute
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/loaders"
@@ -44,6 +41,9 @@ type Options struct {
 	Notify func(message string)
 	// Progress, if set, is called as the run goes on.
 	Progress func(worker.Progress)
+
+	// resumes has a command go on with a stopped pass of its own, and not start that anew.
+	resumes bool
 }
 
 // ErrHandOver is a cause to cancel a context with. It ends a supervisor and
@@ -108,83 +108,24 @@ func (t target) logFolder() string {
 	if err != nil {
 		cache = os.TempDir()
 	}
-	return filepath.Join(cache, "img2dataset-go", "jobs", shortHash(t.location))
+	return filepath.Join(cache, "img2dataset-go", "jobs", job.ShortHash(t.location))
 }
 
-func shortHash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%x", sum[:5])
-}
-
-// work is one run's shards, and where they come from.
-type work struct {
-	target
-	config prepare.Config
-	saved  prepare.Config // as a worker reads it
-
-	// One of these is set.
-	plan *prepare.Plan
-	redo *job.Redo
-
-	planLocation string
-	shards       shardset.Set // may have no end until the plan is complete
-	estimate     int          // of the shards to do
-	rows         int64        // in a redo's shards
-
-	alwaysIndex bool // write sizes.json even if there is none yet
-}
-
-func (w work) pass() int {
-	if w.redo != nil {
-		return w.redo.Pass
-	}
-	return 1
-}
-
-// launchJob describes the work to a launcher.
-func (w work) launchJob(opts Options, cluster bool) Job {
-	first, _ := w.shards.Next(0)
-	if w.redo != nil {
-		first = 0 // the shards left change from run to run
-	}
-	id := shortHash(fmt.Sprint(w.location, first, opts.Range, w.pass()))
-	j := Job{
-		ID: id, Config: w.config, Binary: opts.Binary, Folder: w.logFolder(), Shards: w.estimate,
-		Notify: func(message string) { opts.notify("%s", message) },
-	}
-	if len(w.config.Header) > 0 {
-		j.Env = []string{HeaderVariable + "=" + strings.Join(w.config.Header, "\n")}
-	}
-	return launcher.WithWork(j, worker.Options{
-		Plan: w.planLocation, Dataset: w.location, S3Endpoint: w.config.S3Endpoint, Range: opts.Range,
-		Assignment: worker.Assignment{Launch: id, Cluster: cluster, Retry: w.redo != nil},
-	}, w.saved)
-}
-
-// newSupervisor finds out what is left to do. It starts nothing.
-func newSupervisor(ctx context.Context, w work, opts Options) (*supervisor.Supervisor, error) {
-	l, cluster, err := chooseLauncher(w.config, opts)
-	if err != nil {
-		return nil, err
-	}
-	return supervisor.New(ctx, supervisor.Work{
-		Location: w.location, Ledger: w.keeper, Shared: w.job, Config: w.config,
-		Plan: w.plan, Pass: w.pass(), Shards: w.shards, Rows: w.rows,
-	}, supervisor.Options{Launcher: l, Job: w.launchJob(opts, cluster), Cluster: cluster, Progress: opts.Progress})
-}
-
-func (w work) dryRun(ctx context.Context, opts Options) error {
-	l, cluster, err := chooseLauncher(w.config, opts)
-	if err != nil {
-		return err
-	}
-	runner, ok := l.(DryRunner)
-	if !ok {
-		return errors.New("this launcher has no commands to show")
-	}
-	text, err := runner.DryRun(ctx, w.launchJob(opts, cluster))
+// check refuses what it can before anything is changed.
+func check(ctx context.Context, kind job.Kind, config prepare.Config, opts Options) (target, shardset.Set, error) {
+	shards, err := opts.shards()
 	if err == nil {
-		_, err = io.WriteString(opts.DryRun, text)
+		err = config.Validate()
 	}
-	return err
+	if err == nil && kind.Fetches() {
+		err = worker.Check(config)
+	}
+	if err == nil {
+		_, _, err = chooseLauncher(config, opts)
+	}
+	if err != nil {
+		return target{}, shards, err
+	}
+	t, err := openTarget(ctx, config)
+	return t, shards, err
 }

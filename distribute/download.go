@@ -19,7 +19,7 @@ import (
 // kept only a few shards long. Failed rows are no error; missing shards give an
 // *UnfinishedError.
 func Download(ctx context.Context, config prepare.Config, opts Options) (worker.Progress, error) {
-	t, shards, err := check(ctx, config, opts)
+	t, shards, err := checkFill(ctx, config, opts)
 	if err != nil {
 		return worker.Progress{}, err
 	}
@@ -35,12 +35,11 @@ func Download(ctx context.Context, config prepare.Config, opts Options) (worker.
 }
 
 // fill gives a list its place in the dataset, and makes its shards.
-func (t target) fill(ctx context.Context, list *prepare.List, config prepare.Config, shards shardset.Set, opts Options) (_ worker.Progress, err error) {
+func (t target) fill(ctx context.Context, list *prepare.List, config prepare.Config, shards shardset.Set, opts Options) (worker.Progress, error) {
 	if err := refuseOverlap(list, config, t.location); err != nil {
 		return worker.Progress{}, err
 	}
-	m := list.Manifest()
-	m.FirstShard, err = t.place(ctx, list, config.IncrementalMode, opts)
+	firstShard, err := t.place(ctx, list, config.IncrementalMode, opts)
 	if errors.Is(err, errNothingNew) {
 		opts.notify("%v", err)
 		return worker.Progress{}, nil
@@ -48,73 +47,77 @@ func (t target) fill(ctx context.Context, list *prepare.List, config prepare.Con
 	if err != nil {
 		return worker.Progress{}, err
 	}
-	location := storage.Join(t.location, job.PlanFolder(m.FirstShard))
-	if opts.DryRun != nil {
-		return worker.Progress{}, planWork(t, config, m, location, shards).dryRunPlan(ctx, m, opts)
-	}
-	if config.IncrementalMode == "overwrite" {
-		if err := t.clear(ctx); err != nil {
-			return worker.Progress{}, err
-		}
-	}
-	return t.download(ctx, list, config, m.FirstShard, shards, opts)
+	return t.fillAt(ctx, list, config, firstShard, shards, opts)
 }
 
-func (t target) download(ctx context.Context, list *prepare.List, config prepare.Config, firstShard int, shards shardset.Set, opts Options) (worker.Progress, error) {
-	// An earlier plan of ours knows the list better than the dataset's record
-	// does, so where there is one, it alone decides what is the same job.
-	_, err := t.job.Store().Stat(ctx, job.PlanFolder(firstShard))
-	fresh := errors.Is(err, fs.ErrNotExist)
+func (t target) fillAt(ctx context.Context, list *prepare.List, config prepare.Config, firstShard int, shards shardset.Set, opts Options) (worker.Progress, error) {
 	m := list.Manifest()
 	m.FirstShard = firstShard
-	recorded, err := t.job.Check(ctx, m)
-	if err != nil && (fresh || !recorded) {
-		return worker.Progress{}, err
-	}
-	location := storage.Join(t.location, job.PlanFolder(firstShard))
-	plan, err := prepare.Create(ctx, location, list, firstShard)
-	if recorded && errors.Is(err, prepare.ErrMismatch) {
-		return worker.Progress{}, fmt.Errorf("%w. To finish that job as it began: %s", err, t.job.Command("resume"))
-	}
-	if err != nil {
-		return worker.Progress{}, err
-	}
-	defer plan.Close() //nolint:errcheck // Write has closed it, unless an error came first
-	w := planWork(t, config, plan.Manifest(), location, shards)
-	w.plan = plan
-	s, err := newSupervisor(ctx, w, opts)
-	if err != nil {
-		return worker.Progress{}, err
-	}
+	c := &cutter{work: t.newFill(config, m, storage.Join(t.location, job.PlanFolder(firstShard)), shards, opts), list: list}
+	c.before = c.createPlan
+	c.beside = c.cut
+	defer func() {
+		if c.plan != nil {
+			_ = c.plan.Close() // Write has closed it, unless an error came first
+		}
+	}()
+	return c.run(ctx)
+}
 
+// A cutter makes the plan of a pass from its list, as the workers need it.
+type cutter struct {
+	*work
+	list *prepare.List
+	// recorded says that the dataset knew the list, and fresh that it had no plan of it.
+	recorded, fresh bool
+}
+
+func (c *cutter) createPlan(ctx context.Context) error {
+	// An earlier plan of ours knows the list better than the dataset's record
+	// does, so where there is one, it alone decides what is the same job.
+	_, err := c.job.Store().Stat(ctx, job.PlanFolder(c.part.FirstShard))
+	c.fresh = errors.Is(err, fs.ErrNotExist)
+	c.recorded, err = c.job.Check(ctx, *c.part)
+	if err != nil && (c.fresh || !c.recorded) {
+		return err
+	}
+	plan, err := prepare.Create(ctx, c.planLocation, c.list, c.part.FirstShard)
+	if c.recorded && errors.Is(err, prepare.ErrMismatch) {
+		return fmt.Errorf("%w. To finish that job as it began: %s", err, c.job.Command("resume"))
+	}
+	if err == nil {
+		c.plan = plan
+		c.follow(plan.Manifest())
+	}
+	return err
+}
+
+func (c *cutter) cut(ctx context.Context, s *supervisor.Supervisor) (func(error) error, error) {
 	cutting, stopCutting := context.WithCancel(ctx)
-	defer stopCutting()
 	planner := supervisor.NewPlanner(s)
-	if id, ok := job.Probe(s.DoneBefore(), firstShard); ok && !recorded {
+	if id, ok := job.Probe(s.DoneBefore(), c.part.FirstShard); ok && !c.recorded {
 		planner.AlsoWrite(id)
 	}
 	cut := make(chan error, 1)
-	go func() { cut <- planner.Write(cutting, list, opts.Notify) }()
-
-	if err := w.join(ctx); err != nil {
-		stopCutting()
-		<-cut
-		if fresh { // the folder may be another job's, so leave nothing in it
-			err = errors.Join(err, prepare.Remove(context.WithoutCancel(ctx), location, config.S3Endpoint))
+	go func() { cut <- planner.Write(cutting, c.list, c.opts.Notify) }()
+	stop := func(err error) error {
+		defer stopCutting()
+		if err != nil {
+			stopCutting()
 		}
-		return worker.Progress{}, err
+		// A fault in the list is the cause of whatever the workers then said.
+		if cutErr := <-cut; cutErr != nil && !errors.Is(cutErr, context.Canceled) && ctx.Err() == nil {
+			return cutErr
+		}
+		return err
 	}
-	defer w.describe(ctx, opts)
-	progress, err := s.Run(ctx)
-	if err != nil {
-		stopCutting()
-	}
-	// A fault in the list is the cause of whatever the workers then said.
-	if cutErr := <-cut; cutErr != nil && !errors.Is(cutErr, context.Canceled) && ctx.Err() == nil {
-		return progress, cutErr
-	}
+	err := c.join(ctx)
 	if err == nil {
-		err = errors.Join(w.record(ctx), planner.Sweep(ctx, shards))
+		return stop, nil
 	}
-	return progress, err
+	_ = stop(err) // the refusal is the error to tell
+	if c.fresh {  // the folder may be another job's, so leave nothing in it
+		err = errors.Join(err, prepare.Remove(context.WithoutCancel(ctx), c.planLocation, c.config.S3Endpoint))
+	}
+	return nil, err
 }

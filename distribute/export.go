@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/sources"
-	"github.com/img2dataset-go/img2dataset-go/internal/export"
-	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -35,15 +32,12 @@ func Export(ctx context.Context, config prepare.Config, opts Options) (worker.Pr
 	if err := checkExport(config); err != nil {
 		return worker.Progress{}, err
 	}
-	t, shards, err := check(ctx, config, opts)
+	t, shards, err := checkFill(ctx, config, opts)
 	if err != nil {
 		return worker.Progress{}, err
 	}
 	config.URLList = slices.Clone(config.URLList)
 	for i, source := range config.URLList {
-		if storage.Contains(source, t.location) || storage.Contains(t.location, source) {
-			return worker.Progress{}, fmt.Errorf("the output %s overlaps the source %s; give --output_folder a folder of its own", t.location, source)
-		}
 		config.URLList[i], err = storage.Absolute(source) // for workers elsewhere
 		if err != nil {
 			return worker.Progress{}, err
@@ -58,24 +52,7 @@ func Export(ctx context.Context, config prepare.Config, opts Options) (worker.Pr
 		return worker.Progress{}, err
 	}
 	defer list.Close() //nolint:errcheck // only read
-	progress, err := t.fill(ctx, list, list.Manifest().Options, shards, opts)
-	if err != nil || opts.DryRun != nil {
-		return progress, err
-	}
-	return progress, t.finishExport(ctx)
-}
-
-// finishExport is the last step of every run that wrote shards of an export.
-func (t target) finishExport(ctx context.Context) error {
-	parts, err := t.job.Parts(ctx)
-	if err != nil || !isExport(parts) {
-		return err
-	}
-	done, _, err := job.DoneShards(ctx, t.dataset)
-	if err != nil || !t.job.Expected(ctx, parts, done).Without(done).Empty() {
-		return err // a run on other shards needs the indexes
-	}
-	return t.job.Store().Remove(ctx, export.IndexFolder)
+	return t.fill(ctx, list, list.Manifest().Options, shards, opts)
 }
 
 // checkExport refuses the options that an export would otherwise pass over in silence.
@@ -113,64 +90,4 @@ func (t target) checkKind(m prepare.Manifest, parts []prepare.Manifest, done sha
 		return fmt.Errorf("%s was downloaded, so export cannot extend it; export it together with the others into a new folder", t.location)
 	}
 	return nil
-}
-
-// reopenSources opens those that a part was exported from, if they are as they were.
-func (t target) reopenSources(ctx context.Context, part prepare.Manifest, config prepare.Config, opts Options) (*prepare.List, error) {
-	config.ListOptions, config.ChoiceOptions = part.Options.ListOptions, part.Options.ChoiceOptions
-	list, err := openSources(ctx, config, part.Commits, opts)
-	if err == nil {
-		if differences := list.Manifest().Differences(part); len(differences) > 0 {
-			err = errors.Join(errors.New(strings.Join(differences, "; ")), list.Close())
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s was exported from %s, and its pictures can come only from there: %w; nothing was changed. If the sources were moved, run the export again with their new place first; if they have changed, export again with --incremental_mode overwrite",
-			t.location, strings.Join(part.Options.URLList, ", "), err)
-	}
-	return list, nil
-}
-
-// planAgain cuts anew the plan's shards that a further pass over an export needs,
-// since only they say where each picture is. It returns what deletes them again.
-func (w work) planAgain(ctx context.Context, opts Options) (tidy func() error, err error) {
-	parts, err := w.job.Parts(ctx)
-	if err != nil || !isExport(parts) || w.redo.Remove {
-		return func() error { return nil }, err
-	}
-	plans := map[*prepare.Plan]shardset.Set{}
-	for _, part := range parts {
-		shards := w.shards.Within(job.Shards(part))
-		if shards.Empty() {
-			continue
-		}
-		plan, err := w.planPart(ctx, part, shards, opts)
-		if err != nil {
-			return nil, err
-		}
-		plans[plan] = shards
-	}
-	return func() error {
-		for plan, shards := range plans {
-			for id := range shards.All() {
-				if err := plan.RemoveShard(ctx, id); err != nil {
-					return err
-				}
-			}
-		}
-		return w.finishExport(ctx)
-	}, nil
-}
-
-func (w work) planPart(ctx context.Context, part prepare.Manifest, shards shardset.Set, opts Options) (*prepare.Plan, error) {
-	list, err := w.reopenSources(ctx, part, w.config, opts)
-	if err != nil {
-		return nil, err
-	}
-	defer list.Close() //nolint:errcheck // only read
-	plan, err := prepare.Create(ctx, storage.Join(w.location, job.PlanFolder(part.FirstShard)), list, part.FirstShard)
-	if err != nil {
-		return nil, err
-	}
-	return plan, plan.Write(ctx, list, prepare.Hooks{Want: shards.Contains})
 }

@@ -52,7 +52,7 @@ func TestExportRefusesBeforeItWrites(t *testing.T) {
 		`no column "absent"`:             func(_ string, c *prepare.Config) { c.Where = "absent > 1" },
 		"which export always writes":     func(_ string, c *prepare.Config) { c.SaveAdditionalColumns = []string{"n as source_key"} },
 		"a retry under way": func(source string, c *prepare.Config) {
-			must(t, job.New(storeOf(t, source)).BeginRedo(t.Context(), job.Redo{Pass: 2, Options: *c}))
+			must(t, job.New(storeOf(t, source)).Save(t.Context(), job.NewPass(job.Retry, shardset.Of(0)).RunWith(*c)))
 		},
 	} {
 		source := plainFixture("webdataset").write(t)
@@ -139,7 +139,7 @@ func TestExportNoticesASourceThatChanges(t *testing.T) {
 	}
 }
 
-func TestRepairOfAnExportNeedsItsSourcesUnchanged(t *testing.T) {
+func TestAnExportGetsItsLostPicturesOnlyFromUnchangedSources(t *testing.T) {
 	t.Parallel()
 	f := plainFixture("webdataset")
 	source := f.write(t)
@@ -155,20 +155,34 @@ func TestRepairOfAnExportNeedsItsSourcesUnchanged(t *testing.T) {
 	}
 	must(t, os.Truncate(dir+"/00000.tar", 1000))
 	must(t, os.Truncate(dir+"/00002.parquet", 100))
-	must(t, os.Rename(source, source+"2"))
-	wantError(t, repair(), "can come only from there", "their new place")
-	config.URLList = []string{source + "2"}
-	_, err := Export(t.Context(), config, Options{})
-	must(t, err)
 	must(t, repair())
 	if got := readBack(t, dir); !reflect.DeepEqual(got, want) {
 		t.Errorf("the repair gave the rows %v, or other pictures", numbersOf(got))
 	}
 
+	retry := func() error {
+		config, err := SavedConfig(t.Context(), dir, "")
+		must(t, err)
+		_, err = Retry(t.Context(), config, nil, Options{})
+		return err
+	}
+	must(t, os.Remove(dir+"/00001.tar"))
+	must(t, os.Rename(source, source+"2"))
+	must(t, repair()) // its lost rows have failed, for now
+	wantError(t, retry(), "cannot be used", "their new place")
+	config.URLList = []string{source + "2"}
+	_, err := Export(t.Context(), config, Options{})
+	must(t, err)
+	must(t, retry())
+	if got := readBack(t, dir); !reflect.DeepEqual(got, want) {
+		t.Errorf("the retry gave the rows %v, or other pictures", numbersOf(got))
+	}
+
 	must(t, os.Remove(dir+"/00001.tar"))
 	f.change = func(_ int, o *writer.Outcome) { o.EXIF = "{}" }
 	f.commit(t, source+"2", 0, 2)
-	wantError(t, repair(), "have changed", "--incremental_mode overwrite")
+	must(t, repair())
+	wantError(t, retry(), "have changed", "--incremental_mode overwrite")
 	_, err = Export(t.Context(), config, Options{})
 	wantError(t, err, "have changed since the export began", "--incremental_mode overwrite")
 }

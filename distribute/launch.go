@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/distribute/internal/loaders"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -28,7 +27,7 @@ func Launch(ctx context.Context, plan *prepare.Plan, config prepare.Config, opts
 	if config.IncrementalMode == "extend" && m.FirstShard == 0 {
 		return worker.Progress{}, errors.New("a plan's shards are numbered already; give --incremental_mode extend and --output_folder to prepare")
 	}
-	t, shards, err := check(ctx, config, opts)
+	t, shards, err := checkFill(ctx, config, opts)
 	if err != nil {
 		return worker.Progress{}, err
 	}
@@ -36,36 +35,50 @@ func Launch(ctx context.Context, plan *prepare.Plan, config prepare.Config, opts
 	if err != nil {
 		return worker.Progress{}, err
 	}
-	if storage.Contains(location, t.location) || config.IncrementalMode == "overwrite" && storage.Contains(storage.Join(t.location, job.Folder), location) {
+	wouldBeDeleted := config.IncrementalMode == "overwrite" && storage.Contains(storage.Join(t.location, job.Folder), location)
+	if storage.Contains(location, t.location) || wouldBeDeleted {
 		return worker.Progress{}, fmt.Errorf("the output %s overlaps the plan %s; give --output a folder of its own", config.OutputFolder, plan.Location())
 	}
-	w := planWork(t, config, m, location, shards)
-	if opts.DryRun != nil {
-		return worker.Progress{}, w.dryRunPlan(ctx, m, opts)
-	}
 	if config.IncrementalMode == "overwrite" {
-		if err := t.clear(ctx); err != nil {
+		if err := t.checkOverwrite(ctx, m, opts); err != nil {
 			return worker.Progress{}, err
 		}
 	}
+	w := t.newFill(config, m, location, shards, opts)
 	w.plan = plan
-	if err := w.join(ctx); err != nil {
-		return worker.Progress{}, err
+	w.before = w.join
+	return w.run(ctx)
+}
+
+// checkFill leaves a half deleted dataset to an overwrite.
+func checkFill(ctx context.Context, config prepare.Config, opts Options) (target, shardset.Set, error) {
+	t, shards, err := check(ctx, job.Download, config, opts)
+	if err == nil && config.IncrementalMode != "overwrite" {
+		err = t.job.CheckNoOverwrite(ctx)
 	}
-	s, err := newSupervisor(ctx, w, opts)
-	if err != nil {
-		return worker.Progress{}, err
+	return t, shards, err
+}
+
+// newFill returns the work of making some shards of a plan.
+func (t target) newFill(config prepare.Config, m prepare.Manifest, planLocation string, shards shardset.Set, opts Options) *work {
+	w := &work{
+		target: t, opts: opts, config: config, pass: t.job.NewFill(m, planLocation, shards),
+		planLocation: planLocation, overwrites: config.IncrementalMode == "overwrite",
 	}
-	defer w.describe(ctx, opts)
-	progress, err := s.Run(ctx)
-	if err == nil {
-		err = w.record(ctx)
-	}
-	return progress, err
+	w.follow(m)
+	w.after = func(ctx context.Context) error { return errors.Join(w.record(ctx), w.sweepPlan(ctx)) }
+	return w
+}
+
+// follow takes in what is known of the plan.
+func (w *work) follow(m prepare.Manifest) {
+	w.part = &m
+	w.shards = w.pass.Shards.Within(job.Shards(m))
+	w.estimate = w.pass.Shards.Within(shardset.Span(m.FirstShard, job.EstimatedShards(m))).Len()
 }
 
 // join refuses a dataset that the plan's shards do not belong in.
-func (w work) join(ctx context.Context) error {
+func (w *work) join(ctx context.Context) error {
 	read := func(ctx context.Context, name writer.ShardName) (job.StoredRows, error) {
 		stored, err := w.dataset.Read(ctx, name, false)
 		if err != nil {
@@ -76,63 +89,24 @@ func (w work) join(ctx context.Context) error {
 	if err := job.Join(ctx, w.job, w.plan, w.dataset, read); err != nil {
 		return err
 	}
-	if err := w.record(ctx); err != nil {
-		return err
-	}
-	return w.job.NoteRun(ctx, w.plan.Manifest(), w.planLocation, w.config)
+	return w.record(ctx)
 }
 
 // record saves in the dataset what the plan knows by now.
-func (w work) record(ctx context.Context) error {
+func (w *work) record(ctx context.Context) error {
 	return w.job.Update(ctx, w.plan.Manifest(), &w.config)
 }
 
-// check refuses what it can before anything is changed.
-func check(ctx context.Context, config prepare.Config, opts Options) (target, shardset.Set, error) {
-	shards, err := opts.shards()
-	if err == nil {
-		err = worker.Check(config)
+// sweepPlan deletes the done shards that are left in a plan of the dataset's own.
+func (w *work) sweepPlan(ctx context.Context) error {
+	if w.pass.Origin.Plan != "" {
+		return nil
 	}
-	if err == nil {
-		_, _, err = chooseLauncher(config, opts)
-	}
-	if err != nil {
-		return target{}, shards, err
-	}
-	t, err := openTarget(ctx, config)
-	return t, shards, err
-}
-
-func planWork(t target, config prepare.Config, m prepare.Manifest, planLocation string, shards shardset.Set) work {
-	return work{
-		target: t, config: config, saved: m.Options, planLocation: planLocation, alwaysIndex: m.Export != nil,
-		shards:   shards.Within(job.Shards(m)),
-		estimate: shards.Within(shardset.Span(m.FirstShard, job.EstimatedShards(m))).Len(),
-	}
-}
-
-// dryRunPlan refuses a wrong resume, as the real run would.
-func (w work) dryRunPlan(ctx context.Context, m prepare.Manifest, opts Options) error {
-	if w.config.IncrementalMode != "overwrite" {
-		if _, err := w.job.Check(ctx, m); err != nil {
-			return err
+	written, err := w.plan.WrittenShards(ctx)
+	for _, id := range written {
+		if w.shards.Contains(id) {
+			err = errors.Join(err, w.plan.RemoveShard(ctx, id))
 		}
 	}
-	return w.dryRun(ctx, opts)
-}
-
-// clear empties the dataset for --incremental_mode overwrite.
-func (t target) clear(ctx context.Context) error {
-	workers, err := t.job.Running(ctx)
-	if err != nil {
-		return err
-	}
-	if len(workers) > 0 {
-		return fmt.Errorf("%s cannot be overwritten while worker %s on %s writes to it; stop that run, or if it was killed wait a minute",
-			t.location, workers[0].Name, workers[0].Host)
-	}
-	if err := loaders.Remove(ctx, t.job.Store()); err != nil {
-		return err
-	}
-	return t.dataset.Clear(ctx)
+	return err
 }

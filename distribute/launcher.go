@@ -5,6 +5,7 @@ import "github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 // A Launcher starts, polls and cancels workers, and does nothing else: workers
 // claim their own shards, and the supervisor goes by stats files. It has the
 // methods Open, Size, Start, Poll and Cancel, which are called from one goroutine.
+// It is opened for each pass, and a command may run several, one after the other.
 type Launcher = launcher.Launcher
 
 // A DryRunner is a Launcher that can show its scripts or commands, without

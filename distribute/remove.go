@@ -1,27 +1,28 @@
 package distribute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
+	"os"
+	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/removal"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/similar"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
-	"github.com/img2dataset-go/img2dataset-go/worker"
+	"github.com/img2dataset-go/img2dataset-go/worker/search"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 // A Removal names the rows that Remove takes out: by files of Keys, URLs, Hashes and
 // Hosts, by a condition Where, as pictures with over MaxRepeats copies, or as "exact" or
-// "similar" Duplicates. Scrub blanks their metadata too.
-type Removal = removal.Request
+// "similar" Duplicates. Scrub blanks their metadata too. A dry run writes their keys to
+// Preview.txt and a page of them to Preview.html, unless Preview is empty.
+type Removal = search.Request
 
 // RemovedRows counts the Samples and FailedRows that were removed, the rows that were
 // only Scrubbed now, and all of them by their Causes.
@@ -43,248 +44,144 @@ type Removed struct {
 
 // Remove takes rows out of config.OutputFolder for good, and rewrites the shards that
 // had any. Start config from SavedConfig. Shards that it cannot check are no error,
-// so look at Unchecked. While it reads, its Progress counts shards in place of rows.
+// so look at Unchecked. Its Progress counts shards in place of rows.
 func Remove(ctx context.Context, config prepare.Config, what Removal, opts Options) (Removed, error) {
-	lists, err := removal.Read(what, config.KeyCol == "")
+	lists, err := search.Read(what, config.KeyCol == "")
 	if err != nil {
 		return Removed{}, err
 	}
-	return removeListed(ctx, config, lists, opts)
-}
-
-func removeListed(ctx context.Context, config prepare.Config, lists *removal.Lists, opts Options) (Removed, error) {
-	// Nothing is fetched, so these files need not be there any more.
-	config.BlockHashes, config.BlockHosts, config.BlockURLs = "", "", ""
-	t, within, err := check(ctx, config, opts)
+	d, err := openDone(ctx, job.Search, config, opts)
 	if err != nil {
 		return Removed{}, err
 	}
-	r := &remover{work: work{target: t, config: config, redo: &job.Redo{Remove: true}}, opts: opts}
-	if err := r.open(ctx, within); err != nil {
-		return Removed{}, err
+	if d.done.Empty() {
+		return Removed{}, d.noShards(ctx)
 	}
-	if err := r.noteRequest(ctx, lists.Request); err != nil {
-		return Removed{}, err
-	}
-	if s, ok := opts.Launcher.(*scout); ok {
-		return Removed{}, r.showTo(ctx, s)
-	}
-	defer r.describe(ctx, opts)
-	r.found, err = removal.Decide(ctx, r.surveyed, lists, opts.DryRun != nil)
-	if err != nil {
-		return Removed{}, r.dropRequest(ctx, lists.Request, err)
-	}
-	if opts.DryRun == nil {
-		err = r.finish(ctx)
-	}
-	if err != nil {
-		return Removed{}, err
-	}
-	return Removed{RemovedRows: r.found.Counts(), Rows: r.found.Rows, Rewritten: r.found.Rewrite.String(), Unchecked: r.found.Gaps()}, nil
-}
-
-// A remover is one run of Remove.
-type remover struct {
-	work
-	opts     Options
-	surveyed removal.Dataset
-	found    *removal.Findings
-	pending  *job.Redo
-	shardOf  map[int]doneShard
-}
-
-type doneShard struct{ pass, rows, successes int }
-
-func (r *remover) open(ctx context.Context, within shardset.Set) (err error) {
-	if err := r.checkSaved(ctx, r.config); err != nil {
-		return err
-	}
-	if r.opts.DryRun == nil {
-		if err := r.dataset.RecoverAll(ctx); err != nil {
-			return err
+	if what.Duplicates == search.Similar {
+		if err := d.checkSimilar(ctx); err != nil {
+			return Removed{}, err
 		}
 	}
-	r.pending, err = r.job.Redo(ctx)
+	w, err := d.begin(ctx, job.NewPass(job.Search, d.within, what.Identity(), opts.Range))
 	if err != nil {
-		return err
+		return Removed{}, err
 	}
-	done, digits, err := job.DoneShards(ctx, r.dataset)
-	if err != nil {
-		return err
+	if len(w.replaces) > 0 && opts.DryRun == nil {
+		opts.notify("this starts anew the same remove that was stopped")
 	}
-	if done.Empty() {
-		return r.noShards(ctx)
-	}
-	parts, err := r.job.Parts(ctx)
-	if err != nil {
-		return err
-	}
-	if len(parts) == 0 {
-		r.config.OOMShardCount = digits
-	}
-	r.saved = r.config
-	total := int64(done.Within(within).Len())
-	r.surveyed = removal.Dataset{
-		Shards: r.dataset, Job: r.job, Config: r.config, Done: done, Within: within, Notify: r.opts.notify,
-		LogFolder: launcher.LogFolder(Job{Folder: r.logFolder()}),
-		Progress: func(shards int) {
-			if r.opts.Progress != nil {
-				r.opts.Progress(worker.Progress{Shards: shards, Rows: int64(shards), NewRows: int64(shards), Total: total, TotalExact: true})
-			}
-		},
-	}
-	return nil
+	return d.search(ctx, w, lists)
 }
 
-// choosePass goes on with a removal that was cut short, if that can do all the
-// shards. So its workers on a cluster are adopted.
-func (r *remover) choosePass(ctx context.Context, isNew bool) error {
-	r.shardOf = map[int]doneShard{}
-	err := r.keeper.AllStats(ctx, func(name writer.ShardName, stats writer.Stats, _ error) {
-		r.shardOf[name.ID] = doneShard{max(stats.Pass, 1), stats.Count, stats.Successes} // a damaged one counts as the first pass
+// checkSimilar refuses a search for similar pictures that would never end.
+func (d *doneShards) checkSimilar(ctx context.Context) error {
+	var pictures int64
+	err := d.dataset.AllStats(ctx, func(name writer.ShardName, stats writer.Stats, _ error) {
+		if d.within.Contains(name.ID) {
+			pictures += int64(stats.Successes)
+		}
 	})
-	highest, highestToDo := 0, 0
-	r.rows = 0
-	for id, shard := range r.shardOf {
-		highest = max(highest, shard.pass)
-		if r.shards.Contains(id) {
-			highestToDo = max(highestToDo, shard.pass)
-			r.rows += int64(shard.rows)
+	return cmp.Or(err, similar.Check(pictures))
+}
+
+// decidedName is the file in the folder of a removal that has the findings of its search.
+const decidedName = "decided"
+
+// search finds the rows and puts them on record, and then has them removed. A dry run needs
+// the search too, and keeps it out of the dataset.
+func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists) (Removed, error) {
+	_, onlyLaunch := d.opts.Launcher.(*scout)
+	dry := d.opts.DryRun != nil && !onlyLaunch
+	if dry {
+		err := w.inScratch(ctx)
+		defer os.RemoveAll(w.scratch) //nolint:errcheck // only scratch
+		if err != nil {
+			return Removed{}, err
 		}
 	}
-	switch {
-	case r.pending == nil:
-		r.redo.Pass = highest + 1
-	case r.pending.Remove && !isNew && highestToDo < r.pending.Pass:
-		r.redo.Pass = r.pending.Pass
-	default:
-		r.redo.Pass = max(highest, r.pending.Pass) + 1
+	w.config.SpoolDir = ""
+	w.before = func(ctx context.Context) (err error) {
+		if w.isSaved {
+			return w.forgetOutdated(ctx)
+		}
+		w.pass.Request, err = lists.Save(ctx, w.state())
+		return err
 	}
-	return err
+	var found *removal.Findings
+	var rewrite *work
+	w.after = func(ctx context.Context) (err error) {
+		found, err = removal.Decide(ctx, removal.Dataset{
+			Shards: d.dataset, Job: d.job, Config: d.config, Done: d.done, Within: w.pass.Shards, Search: w.state(),
+			LogFolder: launcher.LogFolder(Job{Folder: d.logFolder()}), Notify: d.opts.notify,
+		}, lists, dry)
+		if errors.Is(err, removal.ErrRequest) {
+			return fmt.Errorf("%w; %w", err, errHopeless)
+		}
+		if err == nil && !dry {
+			rewrite, err = d.beginRewrite(ctx, w.pass, found)
+		}
+		return err
+	}
+	if _, err := w.run(ctx); err != nil || found == nil {
+		return Removed{}, err
+	}
+	if dry {
+		return removedBy(found), nil
+	}
+	return d.rewrite(ctx, rewrite)
 }
 
-// showTo leaves the reading of the shards to the coordinator, which has a node for it.
-func (r *remover) showTo(ctx context.Context, s *scout) error {
-	if err := r.choosePass(ctx, false); err != nil {
-		return err
-	}
-	if r.opts.DryRun == nil {
-		return s.Open(ctx, Job{})
-	}
-	r.estimate = r.surveyed.Done.Len()
-	return r.dryRun(ctx, r.opts)
-}
-
-// finish sees to the rows that are on record now.
-func (r *remover) finish(ctx context.Context) error {
-	if err := r.note(ctx, nil); err != nil {
-		return err
-	}
-	if err := r.rewrite(ctx); err != nil {
-		return err
-	}
-	return r.job.EndRemoval(ctx)
-}
-
-// rewrite runs the pass. Only workers read the pictures, so damage shows as their
-// failure; the pass is then run again without the damaged shards.
-func (r *remover) rewrite(ctx context.Context) error {
-	r.shards = r.found.Rewrite.Clone()
-	if r.shards.Empty() {
-		return r.endPending(ctx)
-	}
-	if err := r.choosePass(ctx, r.found.IsNew); err != nil {
-		return err
-	}
-	_, err := r.runRedo(ctx, r.opts)
-	if err != nil && ctx.Err() == nil && r.setAsideDamaged(ctx) {
-		r.shards = r.found.Rewrite.Clone()
-		_, err = r.runRedo(ctx, r.opts)
-	}
+// beginRewrite puts the removal on record before its search ends, so that a kill loses neither.
+func (d *doneShards) beginRewrite(ctx context.Context, searched job.Pass, found *removal.Findings) (*work, error) {
+	w, err := d.begin(ctx, job.NewPass(job.Removal, found.Rewrite, searched.Key))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := r.confirm(ctx); err != nil {
-		return err
+	w.pass = w.pass.RunWith(w.config)
+	run, err := d.job.Announce(ctx, w.pass) // or its folder would look like litter
+	if err != nil {
+		return nil, err
 	}
-	return r.provideControls(ctx, r.fruitful())
+	defer run.Leave()
+	if err := w.state().PutPassFile(ctx, decidedName, found); err != nil {
+		return nil, err
+	}
+	return w, w.save(ctx)
 }
 
-func (r *remover) endPending(ctx context.Context) error {
-	if r.pending == nil || !r.pending.Remove {
-		return nil
-	}
-	return r.job.EndRedo(ctx)
-}
-
-// eachRewritten calls do for several shards at once, and gives up those for which it
-// returns a reason.
-func (r *remover) eachRewritten(do func(id int) (reason string, err error)) error {
-	var mu sync.Mutex
-	var readers errgroup.Group
-	readers.SetLimit(16)
-	for id := range r.shards.All() {
-		readers.Go(func() error {
-			reason, err := do(id)
-			mu.Lock()
-			defer mu.Unlock()
-			if reason != "" {
-				r.found.GiveUp(id, reason)
-			}
+// rewrite runs a removal. Only now are all its pictures read, so it may find more damage.
+func (d *doneShards) rewrite(ctx context.Context, w *work) (Removed, error) {
+	var found removal.Findings
+	w.after = func(ctx context.Context) error {
+		if err := w.state().ReadPassFile(ctx, decidedName, &found); err != nil {
 			return err
+		}
+		err := w.eachFinding(ctx, func(id int, f job.Finding) {
+			if f.DataMissing {
+				found.GiveUp(id, removal.Moved)
+			} else if len(f.Problems) > 0 {
+				found.GiveUp(id, search.Damaged)
+			}
 		})
+		if err != nil || w.shards.Empty() {
+			return err
+		}
+		return d.provideControls(ctx, d.done.Without(found.Lagging()))
 	}
-	return readers.Wait()
+	if _, err := w.run(ctx); err != nil || found.Tallies == nil {
+		return Removed{}, err
+	}
+	return removedBy(&found), nil
 }
 
-// setAsideDamaged reports whether it found any.
-func (r *remover) setAsideDamaged(ctx context.Context) bool {
-	_ = r.eachRewritten(func(id int) (string, error) { // the pass's own error is the one to tell
-		name := writer.ShardName{ID: id, Digits: r.config.OOMShardCount}
-		if done, err := r.job.Finished(ctx, r.dataset, name, r.redo.Pass); done || err != nil {
-			return "", err
-		}
-		stored, err := r.dataset.Read(ctx, name, true)
-		if errors.Is(err, writer.ErrDamaged) {
-			return removal.Damaged, nil
-		}
-		if err != nil {
-			return "", err
-		}
-		return "", stored.Close()
-	})
-	return r.found.Rewrite.Len() < r.shards.Len()
+func removedBy(found *removal.Findings) Removed {
+	return Removed{RemovedRows: found.Counts(), Rows: found.Rows, Rewritten: found.Rewrite.String(), Unchecked: found.Gaps()}
 }
 
-// confirm reads the new metadata. A retry that began at the same moment may have
-// taken the pass's number, and its shards would look done.
-func (r *remover) confirm(ctx context.Context) error {
-	record, err := removed.Open(ctx, r.job.Store())
-	if err != nil {
-		return err
-	}
-	return r.eachRewritten(func(id int) (string, error) {
-		lags, err := r.surveyed.Lags(ctx, record, id)
-		if err != nil {
-			return "", fmt.Errorf("shard %d: %w", id, err)
-		}
-		if lags {
-			return "rewritten meanwhile by another run; let that end", nil
-		}
-		return "", nil
-	})
-}
-
-// fruitful returns a few shards that had pictures, and now have no removed one.
-func (r *remover) fruitful() (names []writer.ShardName) {
-	clean := r.surveyed.Done.Without(r.found.Lagging())
-	for id := range clean.All() {
-		if r.shardOf[id].successes > 0 {
-			names = append(names, writer.ShardName{ID: id, Digits: r.config.OOMShardCount})
-		}
-		if len(names) == controlShards {
-			break
-		}
-	}
-	return names
+// add takes in what another removal did.
+func (r *Removed) add(other Removed) {
+	r.Add(other.RemovedRows)
+	r.Rows = max(r.Rows, other.Rows)
+	rewritten, _ := shardset.Parse(strings.Trim(r.Rewritten+","+other.Rewritten, ",")) // "" gives the empty set
+	r.Rewritten = rewritten.String()
+	r.Unchecked = append(r.Unchecked, other.Unchecked...)
 }

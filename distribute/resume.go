@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
+	"github.com/img2dataset-go/img2dataset-go/worker/search"
 )
 
 // A Resumption names the dataset that Resume finishes.
@@ -21,22 +23,28 @@ type Resumption struct {
 	// to give the new place of a list, and headers, which are never saved. A run that had
 	// headers is refused while Header is nil.
 	Override func(*prepare.Config) error
+	// Enter, if set, is called before each piece of work with the working directory that it
+	// had. Its relative paths start from this process's.
+	Enter func(directory string)
 }
 
 // Resumed is what Resume did.
 type Resumed struct {
-	// Work is "download", "export", "retry", "repair" or "removal": the last that it took
-	// up. It is empty if nothing was unfinished.
+	// Work is "download", "export", "retry", "repair", "removal" or "verify": the last that
+	// it took up. It is empty if nothing was unfinished.
 	Work string
 	// Progress is that work's.
 	Progress worker.Progress
-	// Removed is set if a removal was finished. Look at its Unchecked.
+	// Removed is set if any removal was finished. Look at its Unchecked.
 	Removed *Removed
+	// Verified is set if a verify was.
+	Verified *Findings
 }
 
-// Resume finishes all that was begun on a dataset, each with the options and the
-// launcher of its latest run. Relative paths in those start from this process's
-// working directory. A dry run shows only the first piece of work.
+// Resume finishes all that was begun on a dataset, oldest first, each with the options
+// and the launcher of its latest run. One that fails keeps no other from ending. Without
+// opts.Range it makes the shards that the stopped runs were given. A dry run shows only
+// the first piece of work.
 func Resume(ctx context.Context, what Resumption, opts Options) (Resumed, error) {
 	var resumed Resumed
 	config := prepare.DefaultConfig()
@@ -49,34 +57,39 @@ func Resume(ctx context.Context, what Resumption, opts Options) (Resumed, error)
 	if err != nil {
 		return resumed, err
 	}
-	if opts.DryRun != nil {
-		tasks = tasks[:min(len(tasks), 1)]
+	if len(tasks) == 0 { // a run may have been killed after its last commit
+		return resumed, t.finish(ctx, opts)
 	}
+	if opts.DryRun != nil {
+		tasks = tasks[:1]
+	}
+	opts.resumes = true
+	var errs []error
 	for _, task := range tasks {
 		config, err := what.configFor(task)
-		if err != nil {
+		if err == nil {
+			resumed.Work, resumed.Progress = task.Kind.Name(), worker.Progress{}
+			opts.notify("going on with the %s in %s", resumed.Work, t.location)
+			err = resumed.resume(ctx, config, task, opts)
+		}
+		if ctx.Err() != nil {
 			return resumed, err
 		}
-		resumed.Work = task.Name()
-		opts.notify("going on with the %s in %s", resumed.Work, t.location)
-		if task.Removal != nil {
-			resumed.Removed, err = resumeRemoval(ctx, config, *task.Removal, opts)
-		} else {
-			resumed.Progress, err = resumeRun(ctx, config, task, opts)
-		}
-		if err != nil {
-			return resumed, err
-		}
+		errs = append(errs, err)
 	}
-	return resumed, nil
+	return resumed, errors.Join(errs...)
 }
 
-// tasks returns the unfinished work within opts.Range. It refuses a folder that is no
-// dataset, and one that lacks shards which no record covers.
+// tasks returns the work to do, with the Shards of a fill being those to make. It refuses
+// a folder that is no dataset, and one that lacks shards which no record covers.
 func (t target) tasks(ctx context.Context, opts Options) ([]job.Task, error) {
 	within, err := opts.shards()
 	if err != nil {
 		return nil, err
+	}
+	tasks, err := t.job.Tasks(ctx, shardset.From(0))
+	if err != nil || (len(tasks) > 0 && tasks[0].Overwrites) {
+		return tasks, err
 	}
 	if opts.DryRun == nil {
 		if err := t.dataset.RecoverAll(ctx); err != nil {
@@ -87,26 +100,39 @@ func (t target) tasks(ctx context.Context, opts Options) ([]job.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	tasks, err := t.job.Tasks(ctx, done)
+	tasks, err = t.job.Tasks(ctx, done)
 	if err != nil {
 		return nil, err
 	}
-	tasks = slices.DeleteFunc(tasks, func(task job.Task) bool { return task.Part != nil && task.Missing.Within(within).Empty() })
-	parts, err := t.job.Parts(ctx)
-	if err != nil || len(tasks) > 0 {
-		return tasks, err
+	unrecorded := missing.Within(within)
+	for i, task := range tasks {
+		unrecorded = unrecorded.Without(task.Missing)
+		if task.Part != nil && opts.Range != "" {
+			tasks[i].Shards = within
+		}
 	}
-	if len(parts) == 0 && (done.Empty() || missing.Empty()) {
+	tasks = slices.DeleteFunc(tasks, func(task job.Task) bool { return !task.IsOpen() })
+	parts, err := t.job.Parts(ctx)
+	switch {
+	case err != nil || len(tasks) > 0:
+		return tasks, err
+	case len(parts) == 0 && (done.Empty() || missing.Empty()):
 		// img2dataset records no end, so its folder is never known to be whole.
 		return nil, fmt.Errorf("%s holds no record of a run of this program, so there is none to resume; to begin one, or to finish img2dataset's, run download with the list and its flags", t.location)
-	}
-	if unrecorded := missing.Within(within); !unrecorded.Empty() {
-		return nil, fmt.Errorf("%s lacks %s, and records no list for that; run download with the list and the flags that img2dataset was given", t.location, unrecorded.Named())
+	case !unrecorded.Empty():
+		return nil, t.unrecorded(unrecorded)
 	}
 	return nil, nil
 }
 
+func (t target) unrecorded(shards shardset.Set) error {
+	return fmt.Errorf("%s lacks %s, and records no list for that; run download with the list and the flags that img2dataset was given", t.location, shards.Named())
+}
+
 func (r Resumption) configFor(task job.Task) (prepare.Config, error) {
+	if r.Enter != nil && task.Origin.Directory != "" {
+		r.Enter(task.Origin.Directory)
+	}
 	config := atDataset(task.Options, r.Dataset, r.S3Endpoint)
 	config.URLList = nil // to see whether one is given
 	if r.Override != nil {
@@ -115,119 +141,109 @@ func (r Resumption) configFor(task job.Task) (prepare.Config, error) {
 		}
 	}
 	config.OutputFolder, config.IncrementalMode = r.Dataset, "incremental"
+	if task.Overwrites {
+		config.IncrementalMode = "overwrite"
+	}
 	// A pipe is read only if it is named anew, or resume would wait for input that never comes.
-	if config.URLList == nil && (task.Part == nil || !slices.ContainsFunc(task.Options.URLList, storage.IsStream)) {
+	if config.URLList == nil && !slices.ContainsFunc(task.Options.URLList, storage.IsStream) {
 		config.URLList = task.Options.URLList
 	}
-	asksTheWeb := task.Removal == nil
-	if asksTheWeb && config.Header == nil && len(task.Origin.Headers) > 0 {
+	if task.Kind.Fetches() && config.Header == nil && len(task.Origin.Headers) > 0 {
 		return config, fmt.Errorf("the %s sent the headers %s, which are never saved; give them again with --header or in %s, or give --header '[]' to go on without",
-			task.Name(), strings.Join(task.Origin.Headers, ", "), HeaderVariable)
+			task.Kind.Name(), strings.Join(task.Origin.Headers, ", "), HeaderVariable)
 	}
 	return config, nil
 }
 
-func resumeRun(ctx context.Context, config prepare.Config, task job.Task, opts Options) (worker.Progress, error) {
-	t, within, err := check(ctx, config, opts)
-	if err != nil {
-		return worker.Progress{}, err
-	}
-	if task.Part != nil {
-		progress, err := t.resumePart(ctx, config, task, within, opts)
-		if err != nil || opts.DryRun != nil {
-			return progress, err
+func (r *Resumed) resume(ctx context.Context, config prepare.Config, task job.Task, opts Options) error {
+	if task.Kind.Fills() {
+		t, _, err := checkFill(ctx, config, opts)
+		if err == nil {
+			r.Progress, err = t.refill(ctx, config, task, task.Shards, opts)
 		}
-		return progress, t.finishExport(ctx)
+		return err
 	}
-	shards, err := shardset.Parse(task.Redo.Shards)
+	d, err := openDone(ctx, task.Kind, config, opts)
 	if err != nil {
-		return worker.Progress{}, fmt.Errorf("the %s under way in %s: %w", task.Name(), t.location, err)
+		return err
 	}
-	return t.redo(ctx, config, job.Redo{Causes: task.Redo.Causes, Repair: task.Redo.Repair}, shards.Within(within), opts)
+	// An earlier task, or another command, may have ended it.
+	open, err := d.job.Passes(ctx)
+	if err != nil || !slices.ContainsFunc(open, func(pass job.Pass) bool { return pass.ID == task.ID }) {
+		return err
+	}
+	w := d.goOn(task.Pass)
+	var removed Removed
+	switch task.Kind {
+	case job.Verify:
+		var found Findings
+		found, err = d.verify(ctx, w)
+		if err == nil && opts.DryRun == nil {
+			r.Verified = &found
+		}
+	case job.Search:
+		var lists *search.Lists
+		lists, err = search.Open(ctx, w.state(), task.Pass)
+		if err == nil {
+			removed, err = d.search(ctx, w, lists)
+		}
+	case job.Removal:
+		removed, err = d.rewrite(ctx, w)
+	default:
+		r.Progress, err = d.refetch(ctx, w)
+	}
+	switch {
+	case removed.Unchecked == nil: // it has none unless it has ended
+	case r.Removed == nil:
+		r.Removed = &removed
+	default:
+		r.Removed.add(removed)
+	}
+	return err
 }
 
-// resumePart takes the rows from where the stopped run did, or else from what is left.
-func (t target) resumePart(ctx context.Context, config prepare.Config, task job.Task, within shardset.Set, opts Options) (worker.Progress, error) {
-	part, wanted := *task.Part, task.Missing.Within(within)
-	if plan := planWith(ctx, task.Origin.Plan, config, part, wanted); plan != nil {
-		return launchSaved(ctx, plan, config, opts)
+// refill takes the rows from where the stopped run did, or else from what is left.
+func (t target) refill(ctx context.Context, config prepare.Config, task job.Task, shards shardset.Set, opts Options) (worker.Progress, error) {
+	opts.Range = shards.String()
+	launch := func(plan *prepare.Plan) (worker.Progress, error) {
+		config.URLList = plan.Manifest().Options.URLList // it stays on record as the plan has it
+		return Launch(ctx, plan, config, opts)
 	}
-	list, err := reopenList(ctx, config, task, opts)
+	if task.Overwrites && task.Origin.Plan != "" {
+		plan, err := prepare.Open(ctx, task.Origin.Plan, config.S3Endpoint)
+		if err != nil {
+			return worker.Progress{}, err
+		}
+		return launch(plan)
+	}
+	part, wanted := prepare.Manifest{}, task.Missing.Within(shards)
+	if task.Part != nil {
+		part = *task.Part
+	} else if task.Kind == job.Export {
+		part.Export = &manifest.Export{}
+	}
+	if plan := planWith(ctx, task.Origin.Plan, config, part, wanted); plan != nil {
+		return launch(plan)
+	}
+	list, err := reopenList(ctx, config, part, opts)
 	if err != nil {
 		own := planWith(ctx, storage.Join(t.location, job.PlanFolder(part.FirstShard)), config, part, wanted)
-		if own == nil || ctx.Err() != nil {
-			return worker.Progress{}, t.explainLostList(err, part)
+		if own == nil || task.Overwrites || ctx.Err() != nil {
+			return worker.Progress{}, t.explainLostList(err, part, shards)
 		}
-		return launchOwnPlan(ctx, own, config, wanted, opts)
+		return launch(own)
 	}
 	defer list.Close() //nolint:errcheck // only read
 	if err := refuseOverlap(list, config, t.location); err != nil {
 		return worker.Progress{}, err
 	}
-	m := list.Manifest()
-	m.FirstShard = part.FirstShard
-	if opts.DryRun != nil {
-		location := storage.Join(t.location, job.PlanFolder(m.FirstShard))
-		return worker.Progress{}, planWork(t, m.Options, m, location, within).dryRunPlan(ctx, m, opts)
-	}
-	return t.download(ctx, list, m.Options, m.FirstShard, within, opts)
+	return t.fillAt(ctx, list, list.Manifest().Options, part.FirstShard, shards, opts)
 }
 
-// planWith returns the plan at a location if that is the part's and has all the wanted shards.
-func planWith(ctx context.Context, location string, config prepare.Config, part prepare.Manifest, wanted shardset.Set) *prepare.Plan {
-	if location == "" {
-		return nil
-	}
-	plan, err := prepare.Open(ctx, location, config.S3Endpoint)
-	if err != nil {
-		return nil
-	}
-	m := plan.Manifest()
-	written, err := plan.WrittenShards(ctx)
-	if err != nil || m.FirstShard != part.FirstShard || len(m.Differences(part)) > 0 {
-		return nil
-	}
-	if !wanted.Within(job.Shards(m)).Without(shardset.Of(written...)).Empty() {
-		return nil
-	}
-	return plan
-}
-
-// launchSaved keeps the list on record as the plan has it.
-func launchSaved(ctx context.Context, plan *prepare.Plan, config prepare.Config, opts Options) (worker.Progress, error) {
-	config.URLList = plan.Manifest().Options.URLList
-	return Launch(ctx, plan, config, opts)
-}
-
-// launchOwnPlan deletes the shards of a download's plan afterwards, as the download would have.
-func launchOwnPlan(ctx context.Context, plan *prepare.Plan, config prepare.Config, wanted shardset.Set, opts Options) (worker.Progress, error) {
-	progress, err := launchSaved(ctx, plan, config, opts)
-	if err != nil || opts.DryRun != nil {
-		return progress, err
-	}
-	wanted = wanted.Within(job.Shards(plan.Manifest()))
-	for id := range wanted.All() {
-		err = errors.Join(err, plan.RemoveShard(ctx, id))
-	}
-	return progress, err
-}
-
-var errStreamed = errors.New("it came through a pipe")
-
-func reopenList(ctx context.Context, config prepare.Config, task job.Task, opts Options) (*prepare.List, error) {
-	if task.Part.Export != nil {
-		return openSources(ctx, config, task.Part.Commits, opts)
-	}
-	if config.URLList == nil {
-		return nil, errStreamed
-	}
-	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Commits: task.Part.Commits, Notify: opts.Notify})
-}
-
-func (t target) explainLostList(err error, part prepare.Manifest) error {
+func (t target) explainLostList(err error, part prepare.Manifest, shards shardset.Set) error {
 	switch {
 	case errors.Is(err, errStreamed):
-		return fmt.Errorf("the list of %s is needed again, and %w; pipe the same rows into: %s", t.location, err, t.job.Command("resume", "--url_list", "-"))
+		return fmt.Errorf("the list of %s is needed again, and %w; pipe the same rows into: %s", t.location, err, t.job.Command("resume", "--url_list", "-", "--range", shards.String()))
 	case part.Export != nil:
 		return fmt.Errorf("the sources of %s are needed again: %w", t.location, err)
 	}

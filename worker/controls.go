@@ -49,5 +49,5 @@ func (p *pipeline) saveControls(ctx context.Context, urls []string) bool {
 // explore is the fetcher's Options.Explore. What cannot be read now is tried again.
 func (p *pipeline) explore(ctx context.Context) (worked, untried []string) {
 	worked, _ = p.job.Controls(ctx)
-	return worked, p.source.sample(ctx)
+	return worked, p.rows.sample(ctx)
 }

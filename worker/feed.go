@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/spool"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"
+	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 // feed opens a claimed shard and submits the rows that it still lacks.
@@ -32,33 +34,48 @@ func (p *pipeline) feed(ctx context.Context, id int) error {
 }
 
 func (p *pipeline) feedUnlessDone(ctx context.Context, s *shard) (err error) {
+	if p.inspect != nil {
+		p.monitor.opened(s)
+		return nil
+	}
 	// Its last holder may have died with the commit already decided.
 	if err := p.dataset.Recover(ctx, s.id); err != nil {
 		return err
 	}
-	s.done, err = p.source.Done(ctx, s.id)
+	s.done, err = p.rows.Done(ctx, s.id)
 	if err != nil || s.done {
 		return err
 	}
-	in, err := p.openInput(ctx, s.id, false)
+	in, err := p.openInput(ctx, s, false)
+	if isShardTrouble(err) {
+		s.trouble = err
+		return nil
+	}
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, in.close()) }()
-	if err := p.openShard(ctx, s, in); err != nil || in.keepsBytes {
+	if err := p.openShard(ctx, s, in); err != nil {
 		return err
 	}
 	return p.feedRows(ctx, s, in)
 }
 
+// isShardTrouble reports whether an error is a done shard's own, and not the machine's.
+func isShardTrouble(err error) bool {
+	return errors.Is(err, writer.ErrDamaged) || errors.Is(err, writer.ErrDataMissing)
+}
+
 func (p *pipeline) openShard(ctx context.Context, s *shard, in *input) (err error) {
-	if !in.schema.HasField(row.URLColumn) || p.config.BBoxCol != "" && !in.schema.HasField(p.config.BBoxCol) {
+	lacksBoxes := p.config.BBoxCol != "" && !in.schema.HasField(p.config.BBoxCol)
+	if !in.schema.HasField(row.URLColumn) || lacksBoxes {
 		return errors.New("it lacks the url column, or the one that --bbox_col names")
 	}
 	s.layout = in.layout
-	s.retried = in.retries != nil && in.stored == nil
+	s.bans = in.bans
+	s.wasSound = in.sound != nil
 	s.verify = in.layout.Hash != "" && in.schema.HasField(in.layout.Hash)
-	s.spool, s.notes, err = p.spools.Open(ctx, spool.Identity{ID: s.id, Pass: in.pass, Rows: in.rows}, p.limits.threads)
+	s.spool, s.notes, err = p.spools.Open(ctx, spool.Identity{ID: s.id, Pass: max(p.pass.Number, 1), Rows: in.rows}, p.limits.threads)
 	if err != nil {
 		return err
 	}
@@ -67,115 +84,61 @@ func (p *pipeline) openShard(ctx context.Context, s *shard, in *input) (err erro
 }
 
 func (p *pipeline) feedRows(ctx context.Context, s *shard, in *input) error {
-	repeats, err := findRepeats(in)
-	if err != nil {
-		return err
-	}
-	defer p.dropHeld(repeats)
-	index := 0
+	number := 0
 	for record, err := range in.records {
 		if err != nil {
 			return err
 		}
 		urls, hashes, boxes := column(record, row.URLColumn), column(record, in.layout.Hash), column(record, p.config.BBoxCol)
 		for i := range int(record.NumRows()) {
-			url := text(urls, i)
-			id := spool.RowID{Index: index, URL: spool.URLSum(url)}
-			index++
-			status, err := statusSoFar(s, in, id)
+			decided, was, err := in.decided(number)
 			if err != nil {
 				return err
 			}
-			if status == row.Success && in.stored == nil {
-				p.fetcher.AddControl(url)
-			}
+			r := &openRow{shard: s, url: text(urls, i), expected: text(hashes, i), boxes: boxesAt(boxes, i), isNew: was.isNew()}
+			r.id = spool.RowID{Index: number, URL: spool.URLSum(r.url)}
+			status := cmp.Or(decided.Status, s.spool.Status(r.id))
 			if status != 0 {
 				s.count(status)
-			} else {
-				err = p.submit(ctx, in, repeats, &openRow{shard: s, id: id, url: url, expected: text(hashes, i), boxes: boxesAt(boxes, i)})
 			}
-			if err == nil && !repeats.recurs[id.Index] {
-				err = p.fetch(ctx, repeats.take(url))
-			}
-			if err != nil {
+			if err := in.supply.offer(ctx, r, status); err != nil {
 				return err
 			}
+			number++
 		}
 	}
-	return p.fetchHeld(ctx, repeats)
+	return in.supply.flush(ctx)
 }
 
-// statusSoFar is 0 for a row that needs work.
-func statusSoFar(s *shard, in *input, id spool.RowID) (row.Status, error) {
-	if in.marks[id.Index] != "" {
-		return row.FailedToDownload, nil
-	}
-	status := s.spool.Status(id)
-	if status != 0 || in.earlier == nil {
-		return status, nil
-	}
-	outcome, stands, err := in.earlier(id.Index)
-	if err != nil || !stands {
-		return 0, err
-	}
-	return outcome.Status, nil
-}
-
-// submit puts a row among those to be fetched, unless it is known to kill workers.
-func (p *pipeline) submit(ctx context.Context, in *input, repeats *repeats, r *openRow) error {
-	if in.stored != nil {
-		if err := p.readStored(r, in); err != nil {
-			return err
-		}
-	}
-	r.weight = p.weigh(r)
-	// Held rows must not take the room that their repeats need, even if a URL is then asked again.
-	if repeats.weight+r.weight > p.limits.memory.rows/2 {
-		if err := p.fetchHeld(ctx, repeats); err != nil {
-			return err
-		}
-	}
-	if err := p.admit(ctx, r); err != nil {
-		return err
-	}
-	if cause := stage.Blame(r.shard.notes.History(r.id)); cause != "" {
-		p.reportFailure(r, cause)
-		// The supervisor hears of it now, since the next row may kill this worker too.
-		if err := p.monitor.publish(ctx); err != nil {
-			return err
-		}
-		return p.save(ctx, r, row.Outcome{Status: row.FailedToResize, Error: cause}, new([]byte))
-	}
-	if r.stored != nil {
-		p.fetched <- r
-	} else {
-		repeats.hold(r)
-	}
-	return nil
-}
-
-// weigh returns a row's share of rowsOut.
-func (p *pipeline) weigh(r *openRow) int64 {
+// weigh returns a row's share of rowsOut, given the bytes that its supply adds.
+func (p *pipeline) weigh(r *openRow, more int64) int64 {
 	// The fetcher keeps an escaped copy of the URL, of up to three times its length.
 	const perURLByte, perBox = 4, 32
 	room := p.limits.memory.rows
-	size := int64(rowMemory + perURLByte*len(r.url) + len(r.expected) + perBox*len(r.boxes))
-	if r.stored != nil { // it has its picture already, and need only keep the threads busy
-		size = max(size+int64(len(r.stored.Image)), room/int64(16*p.limits.threads))
-	}
+	size := more + int64(rowMemory+perURLByte*len(r.url)+len(r.expected)+perBox*len(r.boxes))
 	return min(max(size, room/maxRowsOut+1), room)
 }
 
 // admit waits until there is room for one more row, and makes its shard wait for it.
-func (p *pipeline) admit(ctx context.Context, r *openRow) error {
+// A row that is known to kill workers fails instead.
+func (p *pipeline) admit(ctx context.Context, r *openRow) (admitted bool, err error) {
 	if !p.rowsOut.TryAcquire(r.weight) {
 		p.fetcher.Drain() // as in take
 		if err := p.rowsOut.Acquire(ctx, r.weight); err != nil {
-			return err
+			return false, err
 		}
 	}
 	r.shard.pending.Add(1)
-	return ctx.Err()
+	cause := stage.Blame(r.shard.notes.History(r.id))
+	if cause == "" || ctx.Err() != nil {
+		return ctx.Err() == nil, ctx.Err()
+	}
+	p.reportFailure(r, cause)
+	// The supervisor hears of it now, since the next row may kill this worker too.
+	if err := p.monitor.publish(ctx); err != nil {
+		return false, err
+	}
+	return false, p.save(ctx, r, row.Outcome{Status: row.FailedToResize, Error: cause}, new([]byte))
 }
 
 func column(record arrow.Record, name string) arrow.Array {

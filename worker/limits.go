@@ -56,12 +56,10 @@ func limitsFor(c prepare.Config, a Assignment) limits {
 	return l
 }
 
-// forExport gives every thread a commit if that is all the work there is.
-func (l limits) forExport(c prepare.Config) limits {
-	if c.DisableAllReencoding {
-		const filesPerCommit = 2 * pictures.ParallelReads // with room for those that it writes
-		l.commits = min(l.threads+1, l.shards, max(descriptorLimit()/filesPerCommit, 1), fitting(l.memory.bodies+l.memory.commits, commitMemory, 1))
-	}
+// forCommitsAlone gives every thread a commit, where that is all the work there is.
+func (l limits) forCommitsAlone() limits {
+	const filesPerCommit = 2 * pictures.ParallelReads // with room for those that it writes
+	l.commits = min(l.threads+1, l.shards, max(descriptorLimit()/filesPerCommit, 1), fitting(l.memory.bodies+l.memory.commits, commitMemory, 1))
 	return l
 }
 

@@ -39,10 +39,11 @@ type monitor struct {
 }
 
 func newMonitor(p *pipeline, opts Options) *monitor {
+	identity := job.NewBeat(opts.Name, p.job.LongestBeatInterval(opts.Workers))
+	identity.Pass = opts.Pass
 	return &monitor{
 		p: p, opts: opts, start: time.Now(), open: map[int]*shard{},
-		identity: job.NewBeat(opts.Name, p.job.LongestBeatInterval(opts.Workers)),
-		done:     Progress{Causes: map[string]int64{}},
+		identity: identity, done: Progress{Causes: map[string]int64{}},
 	}
 }
 

@@ -50,11 +50,7 @@ type pipeline struct {
 }
 
 func newPipeline(s *setting, opts Options, stages []stage.Maker) (*pipeline, error) {
-	c, l := s.config, limitsFor(s.config, opts.Assignment)
-	if s.exports {
-		c, stages = forExport(c)
-		l = l.forExport(c)
-	}
+	c, l, stages := s.bytes.tune(s.config, limitsFor(s.config, opts.Assignment), stages)
 	p := &pipeline{
 		setting: s, limits: l,
 		rowsOut: semaphore.NewWeighted(l.memory.rows), fetched: make(chan *openRow, maxRowsOut),
@@ -65,13 +61,23 @@ func newPipeline(s *setting, opts Options, stages []stage.Maker) (*pipeline, err
 	var err error
 	p.tools, err = newTools(c, l, stages, fetch.Options{
 		Notify: p.monitor.notify, Explore: p.explore, Workers: max(opts.Workers, opts.WorldSize),
-		Shared: opts.Retry || opts.Range != "", Again: opts.Retry, TempDir: spool.TempDir(s.job, c.SpoolDir),
+		Shared: opts.Pass != "" || opts.Range != "", Again: opts.Pass != "", TempDir: spool.TempDir(s.job, c.SpoolDir),
 	})
 	if err != nil {
 		return nil, err
 	}
 	s.stageColumns = row.FormatColumns(p.runner.Columns())
 	return p, nil
+}
+
+// join refuses a dataset that the rows do not belong in.
+func (p *pipeline) join(ctx context.Context) error {
+	if p.monitor.opts.Launch == "" {
+		if err := p.job.CheckNoOverwrite(ctx); err != nil {
+			return err
+		}
+	}
+	return p.rows.join(ctx)
 }
 
 func (p *pipeline) run(parent context.Context, queue *job.Queue) (Progress, error) {
@@ -89,6 +95,12 @@ func (p *pipeline) run(parent context.Context, queue *job.Queue) (Progress, erro
 	}
 	if err := p.monitor.publish(parent); err != nil {
 		return Progress{}, err
+	}
+	// Only now can an overwrite see this worker. Its supervisor has looked already.
+	if !p.monitor.supervised {
+		if err := p.join(parent); err != nil {
+			return p.monitor.end(parent, err, false), err
+		}
 	}
 	ctx, stop := context.WithCancelCause(parent)
 	p.stop = stop
@@ -164,8 +176,8 @@ func (p *pipeline) work(ctx context.Context, queue *job.Queue) error {
 			return err
 		}
 	}
-	p.spools.Tidy(ctx, p.source)
-	return p.source.leave(ctx)
+	p.spools.Tidy(ctx, p.rows)
+	return p.rows.leave(ctx)
 }
 
 // take waits for a place in a semaphore.

@@ -9,60 +9,84 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 )
 
-// repeats holds a shard's rows back until the last with their URL has come, so that
-// one download serves them all. It is the rows that wait and never a body, which
-// makes it cheap however far apart they lie.
-type repeats struct {
+// A webShard is the supply of one shard's downloads. It holds rows back until the last with
+// their URL has come, so that one download serves them all. It is the rows that wait and
+// never a body, which makes it cheap however far apart they lie.
+type webShard struct {
+	p      *pipeline
+	in     *input
 	recurs []bool // by row: a later one may have the same URL
 	held   map[string][]*openRow
 	weight int64 // of the held rows, in pipeline.rowsOut
 }
 
-// findRepeats reads a shard's URLs. Two that merely hash alike only make a row wait
-// for the end of the shard.
-func findRepeats(in *input) (*repeats, error) {
-	rp := &repeats{recurs: make([]bool, in.rows), held: map[string][]*openRow{}}
-	if in.stored != nil {
-		return rp, nil
+func (w *webShard) ready(int) (row.Outcome, bool, error) { return row.Outcome{}, false, nil }
+func (w *webShard) confirm() error                       { return nil }
+
+func (w *webShard) offer(ctx context.Context, r *openRow, status row.Status) (err error) {
+	if w.recurs == nil {
+		w.recurs, err = findRepeats(w.in)
 	}
-	seed := maphash.MakeSeed()
-	entries := make([]uint64, 0, in.rows) // a URL's hash, above the number of its row
-	for record, err := range in.records {
-		if err != nil {
-			return nil, err
-		}
-		urls := column(record, row.URLColumn)
-		for i := range int(record.NumRows()) {
-			entries = append(entries, maphash.String(seed, borrowedText(urls, i))<<32|uint64(len(entries)))
-		}
+	switch {
+	case err != nil:
+	case status == row.Success:
+		w.p.fetcher.AddControl(r.url)
+	case status == 0:
+		err = w.hold(ctx, r)
 	}
-	slices.Sort(entries)
-	for i := 1; i < len(entries); i++ {
-		rp.recurs[uint32(entries[i-1])] = entries[i-1]>>32 == entries[i]>>32
+	if err != nil || w.recurs[r.id.Index] {
+		return err
 	}
-	return rp, nil
+	return w.p.fetch(ctx, w.take(r.url))
 }
 
-func (rp *repeats) hold(r *openRow) {
-	rp.held[r.url] = append(rp.held[r.url], r)
-	rp.weight += r.weight
+// findRepeats reads a shard's URLs. Two that merely hash alike only make a row wait
+// for the end of the shard.
+func findRepeats(in *input) ([]bool, error) {
+	seed := maphash.MakeSeed()
+	entries := make([]uint64, 0, in.rows) // a URL's hash, above the number of its row
+	err := eachURL(in.records, func(url string) {
+		entries = append(entries, maphash.String(seed, url)<<32|uint64(len(entries)))
+	})
+	slices.Sort(entries)
+	recurs := make([]bool, in.rows)
+	for i := 1; i < len(entries); i++ {
+		recurs[uint32(entries[i-1])] = entries[i-1]>>32 == entries[i]>>32
+	}
+	return recurs, err
+}
+
+func (w *webShard) hold(ctx context.Context, r *openRow) error {
+	r.weight = w.p.weigh(r, 0)
+	// Held rows must not take the room that their repeats need, even if a URL is then asked again.
+	if w.weight+r.weight > w.p.limits.memory.rows/2 {
+		if err := w.flush(ctx); err != nil {
+			return err
+		}
+	}
+	admitted, err := w.p.admit(ctx, r)
+	if admitted {
+		w.held[r.url] = append(w.held[r.url], r)
+		w.weight += r.weight
+	}
+	return err
 }
 
 // take returns the held rows of a URL, and forgets them.
-func (rp *repeats) take(url string) []*openRow {
-	rows := rp.held[url]
-	delete(rp.held, url)
+func (w *webShard) take(url string) []*openRow {
+	rows := w.held[url]
+	delete(w.held, url)
 	for _, r := range rows {
-		rp.weight -= r.weight
+		w.weight -= r.weight
 	}
 	return rows
 }
 
-// fetchHeld sends all held rows on, in the order of the list.
-func (p *pipeline) fetchHeld(ctx context.Context, rp *repeats) error {
-	byPlace := func(a, b string) int { return rp.held[a][0].id.Index - rp.held[b][0].id.Index }
-	for _, url := range slices.SortedFunc(maps.Keys(rp.held), byPlace) {
-		if err := p.fetch(ctx, rp.take(url)); err != nil {
+// flush sends all held rows on, in the order of the list.
+func (w *webShard) flush(ctx context.Context) error {
+	byPlace := func(a, b string) int { return w.held[a][0].id.Index - w.held[b][0].id.Index }
+	for _, url := range slices.SortedFunc(maps.Keys(w.held), byPlace) {
+		if err := w.p.fetch(ctx, w.take(url)); err != nil {
 			return err
 		}
 	}
@@ -70,12 +94,13 @@ func (p *pipeline) fetchHeld(ctx context.Context, rp *repeats) error {
 }
 
 // dropHeld lets a shard close without the rows that are still held.
-func (p *pipeline) dropHeld(rp *repeats) {
-	for url := range rp.held {
-		for _, r := range rp.take(url) {
-			p.closeRow(r)
+func (w *webShard) dropHeld() error {
+	for url := range w.held {
+		for _, r := range w.take(url) {
+			w.p.closeRow(r)
 		}
 	}
+	return nil
 }
 
 // pairTwins returns those of a URL's rows that must go through the stages. The others
@@ -84,7 +109,8 @@ func pairTwins(rows []*openRow) []*openRow {
 	distinct := rows[:1]
 	for _, r := range rows[1:] {
 		before := distinct[len(distinct)-1]
-		if r.expected == before.expected && slices.Equal(r.boxes, before.boxes) && !r.suspect() && !before.suspect() {
+		alike := r.expected == before.expected && slices.Equal(r.boxes, before.boxes) && r.isNew == before.isNew
+		if alike && !r.suspect() && !before.suspect() {
 			before.twins = append(before.twins, r)
 		} else {
 			distinct = append(distinct, r)

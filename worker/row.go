@@ -18,24 +18,16 @@ type openRow struct {
 	url      string
 	expected string // hash, under --verify_hash
 	boxes    []imaging.Box
+	isNew    bool  // it has never had a picture
 	weight   int64 // in pipeline.rowsOut
 
 	// twins are the rows that get this one's outcome, without going through the stages.
 	twins []*openRow
 
-	// The fetcher sets the first, or an export the second.
-	download *download
-	stored   *row.Outcome
+	body body
 }
 
 func (r *openRow) suspect() bool { return r.shard.notes.History(r.id).Suspect }
-
-func (r *openRow) body() []byte {
-	if r.stored != nil {
-		return r.stored.Image
-	}
-	return r.download.response.Body
-}
 
 // keptScratch holds most records; a larger buffer is not worth keeping.
 const keptScratch = 2 << 20
@@ -68,17 +60,14 @@ func (p *pipeline) processRows(ctx context.Context, number int, quiet <-chan str
 
 // finish takes a fetched row through the stages and into the spool.
 func (p *pipeline) finish(ctx context.Context, thread *stage.Thread, r *openRow, scratch *[]byte) error {
-	d := r.download
-	if d != nil && d.failure != nil {
-		return p.save(ctx, r, row.Outcome{Status: row.FailedToDownload, Error: d.failure.Cause}, scratch)
-	}
-	if d != nil && d.response.Refusal != nil {
-		defer d.leave()
-		return p.save(ctx, r, row.Outcome{Status: row.FailedToResize, Error: d.response.Refusal.Error()}, scratch)
+	bytes, failure := r.body.bytes()
+	if failure != nil {
+		defer r.body.release()
+		return p.save(ctx, r, *failure, scratch)
 	}
 	s := r.shard
 	task := &stage.Task{
-		Work: stage.Work{Body: r.body(), Layout: &s.layout, Verify: s.verify, ExpectedHash: r.expected, Boxes: r.boxes},
+		Work: stage.Work{Body: bytes, Layout: &s.layout, Verify: s.verify, ExpectedHash: r.expected, Boxes: r.boxes},
 		Row:  r.id, Notes: s.notes,
 		Hung: func() { p.giveUp(ctx, r) },
 	}
@@ -86,9 +75,7 @@ func (p *pipeline) finish(ctx context.Context, thread *stage.Thread, r *openRow,
 	if errors.Is(err, row.ErrHung) {
 		return err // the row is giveUp's now
 	}
-	if d != nil {
-		defer d.leave()
-	}
+	defer r.body.release()
 	if err == nil {
 		return p.save(ctx, r, task.Outcome, scratch)
 	}
@@ -116,11 +103,8 @@ func (p *pipeline) reportFailure(r *openRow, cause string) {
 
 // save puts the outcome of a row and its twins in the spool.
 func (p *pipeline) save(ctx context.Context, r *openRow, o row.Outcome, scratch *[]byte) error {
-	if r.stored != nil {
-		o = withPicture(*r.stored, o)
-	}
-	if r.download != nil {
-		r.download.describe(&o)
+	if r.body != nil {
+		o = r.body.complete(o)
 	}
 	s := r.shard
 	if !s.layout.ResponseDetails {

@@ -16,7 +16,7 @@ const (
 
 // sample returns URLs from all over the plan, as far as it is written. The last
 // row comes first, since that is furthest from a dead start.
-func (p *planSource) sample(ctx context.Context) []string {
+func (p *planRows) sample(ctx context.Context) []string {
 	last, random := p.writtenShards(ctx)
 	if random == nil {
 		return nil
@@ -37,7 +37,7 @@ func (p *planSource) sample(ctx context.Context) []string {
 
 // writtenShards returns the last shard, and a way to draw others, or nil. It lists
 // the plan only if that is not whole, since a whole one may be huge.
-func (p *planSource) writtenShards(ctx context.Context) (last int, random func() int) {
+func (p *planRows) writtenShards(ctx context.Context) (last int, random func() int) {
 	m := p.plan.Manifest()
 	last = m.FirstShard + m.Shards - 1
 	if m.Complete && len(p.sampleShard(ctx, last)) > 0 {
@@ -51,7 +51,7 @@ func (p *planSource) writtenShards(ctx context.Context) (last int, random func()
 }
 
 // sampleShard ends with the last row that it read. A shard that cannot be read gives none.
-func (p *planSource) sampleShard(ctx context.Context, id int) []string {
+func (p *planRows) sampleShard(ctx context.Context, id int) []string {
 	shard, err := p.plan.OpenShard(ctx, id)
 	if err != nil {
 		return nil

@@ -8,27 +8,37 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apache/arrow/go/v17/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/removed"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/spool"
 	"github.com/img2dataset-go/img2dataset-go/writer"
-	"golang.org/x/sync/errgroup"
 )
 
 // A shard is one that this worker has claimed and not yet committed.
 type shard struct {
-	id      int
-	start   time.Time
-	layout  writer.Layout
-	verify  bool         // its rows carry expected hashes
-	retried bool         // this pass only asks its failed rows again
-	spool   *spool.Spool // nil if it was done before any row was read
-	notes   *spool.Notes
-	done    bool // another worker's commit stands
+	id       int
+	start    time.Time
+	layout   writer.Layout
+	bans     removed.Bans
+	verify   bool         // its rows carry expected hashes
+	wasSound bool         // it is done, and its files that do not change can stay
+	spool    *spool.Spool // nil if no row was fed
+	notes    *spool.Notes
+	done     bool  // another worker has finished it
+	trouble  error // why it could not be fed
 
 	pending                atomic.Int64 // rows out, plus one while it is being fed
 	rows, successes, bytes atomic.Int64
 }
 
 func (s *shard) sync() error {
+	if s.spool == nil {
+		return nil
+	}
 	if err := s.spool.Sync(); !errors.Is(err, os.ErrClosed) { // it may just have been committed
 		return err
 	}
@@ -45,7 +55,7 @@ func (p *pipeline) release(s *shard) {
 // doneElsewhere tells whether an error came from another worker finishing the
 // shard and clearing away its files, which is no trouble.
 func (p *pipeline) doneElsewhere(ctx context.Context, s *shard) bool {
-	done, _ := p.source.Done(ctx, s.id) // the caller has an error to report already
+	done, _ := p.rows.Done(ctx, s.id) // the caller has an error to report already
 	return done && ctx.Err() == nil
 }
 
@@ -69,13 +79,13 @@ func (p *pipeline) commitShards(ctx, late context.Context) {
 	}
 }
 
-// closeShard commits a shard whose rows are all there, and clears its spools away.
+// closeShard finishes a shard whose rows are all there, and clears its spools away.
 func (p *pipeline) closeShard(ctx context.Context, s *shard) error {
 	var stats *writer.Stats
 	if !s.done {
-		committed, err := p.commit(ctx, s)
+		finding, err := p.rows.finish(ctx, s.id, func() (job.Finding, error) { return p.lastStep(ctx, s) })
 		if err == nil {
-			stats = &committed
+			stats = &finding.Stats
 		} else if !p.doneElsewhere(ctx, s) {
 			return err
 		}
@@ -87,40 +97,48 @@ func (p *pipeline) closeShard(ctx context.Context, s *shard) error {
 	return p.spools.Clear(ctx, s.id)
 }
 
-func (p *pipeline) commit(ctx context.Context, s *shard) (writer.Stats, error) {
-	unchanged, err := p.findUnchanged(ctx, s)
-	if err != nil {
-		return writer.Stats{}, err
+func (p *pipeline) lastStep(ctx context.Context, s *shard) (job.Finding, error) {
+	switch {
+	case s.trouble != nil:
+		return job.Finding{}, s.trouble
+	case p.inspect != nil:
+		return p.inspect(ctx, p.name(s.id))
 	}
-	in, err := p.openInput(ctx, s.id, unchanged == nil)
-	if err != nil {
-		return writer.Stats{}, err
-	}
-	defer in.close() //nolint:errcheck // only read
-	return p.dataset.Commit(ctx, writer.Shard{
-		ID: s.id, Pass: in.pass, Layout: in.layout, Schema: in.schema, Records: in.records,
-		Start: s.start, Worker: p.monitor.name(), Bytes: s.bytes.Load(),
-		Outcome: p.outcomes(s, in), Unchanged: unchanged,
-	})
+	return p.commit(ctx, s)
 }
 
-// outcomes returns the writer.Shard.Outcome of a shard whose rows are all there.
-func (p *pipeline) outcomes(s *shard, in *input) func(row int) (writer.Outcome, error) {
-	return in.withoutRemoved(func(row int) (writer.Outcome, error) {
-		record, ok, err := s.spool.Read(row)
-		if ok || err != nil {
-			return record.Outcome, err
-		}
-		if in.earlier != nil {
-			if outcome, stands, err := in.earlier(row); stands || err != nil {
-				return outcome, err
-			}
-		}
-		if in.keepsBytes {
-			return p.copyRow(s, in, row)
-		}
-		return writer.Outcome{}, fmt.Errorf("row %d is not in %s; run the command again", row, s.spool.Path())
+// commit writes the version that follows the one which the shard has now.
+func (p *pipeline) commit(ctx context.Context, s *shard) (job.Finding, error) {
+	if err := p.removals.Refresh(); err != nil {
+		return job.Finding{}, err
+	}
+	unchanged, err := p.findUnchanged(ctx, s)
+	if err != nil {
+		return job.Finding{}, err
+	}
+	in, err := p.openInput(ctx, s, unchanged == nil)
+	if err != nil {
+		return job.Finding{}, err
+	}
+	defer in.close() //nolint:errcheck // only read
+	stats, err := p.dataset.Commit(ctx, writer.Shard{
+		ID: s.id, Pass: in.version + 1, Layout: in.layout, Schema: in.schema, Records: in.confirmedRecords,
+		Start: s.start, Worker: p.monitor.name(), Bytes: s.bytes.Load(), Unchanged: unchanged,
+		Outcome: func(number int) (row.Outcome, error) { return in.outcome(s, number) },
 	})
+	return job.Finding{Stats: stats, Notes: in.notes}, err
+}
+
+// confirmedRecords ends with an error unless the supply confirms what it gave.
+func (in *input) confirmedRecords(yield func(arrow.Record, error) bool) {
+	for record, err := range in.records {
+		if !yield(record, err) || err != nil {
+			return
+		}
+	}
+	if err := in.supply.confirm(); err != nil {
+		yield(nil, err)
+	}
 }
 
 // saveShards leaves the unfinished shards' rows where any later worker finds them.
@@ -129,6 +147,9 @@ func (p *pipeline) saveShards(ctx context.Context) error {
 	savers.SetLimit(16)
 	deadline := time.Now().Add(2 * time.Second)
 	for _, s := range p.monitor.openShards() {
+		if s.spool == nil {
+			continue
+		}
 		savers.Go(func() error {
 			_ = s.notes.Withdraw(ctx) // a note that stays only has its row run alone
 			return errors.Join(p.spools.Share(ctx, s.id, deadline), s.sync(), s.spool.Close())

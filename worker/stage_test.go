@@ -14,6 +14,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
@@ -71,12 +72,12 @@ func TestAStagesColumnsGoEverywhere(t *testing.T) {
 			wantShapes(t, opts.Dataset, true, true, false, false)
 
 			missing.Store(false)
-			redo(t, opts, stages, job.Redo{Pass: 2, Causes: []string{"all"}})
+			redo(t, opts, stages, job.Retry)
 			wantShapes(t, opts.Dataset, true, true, true, false)
 
 			// A repair also infers the columns from the Parquet file.
 			must(t, os.WriteFile(filepath.Join(opts.Dataset, "00000_stats.json"), nil, 0o666))
-			redo(t, opts, stages, job.Redo{Pass: 3, Repair: true})
+			redo(t, opts, stages, job.Repair)
 			wantShapes(t, opts.Dataset, true, true, true, false)
 			wantShapesInPython(t, opts.Dataset, samples)
 		})
@@ -97,14 +98,15 @@ func interruptAt(t *testing.T, opts Options, stages []stage.Maker, rows int64) {
 	}
 }
 
-func redo(t *testing.T, opts Options, stages []stage.Maker, pass job.Redo) {
+func redo(t *testing.T, opts Options, stages []stage.Maker, kind job.Kind) {
 	s, err := openPlan(t.Context(), opts)
 	must(t, err)
-	pass.Shards, pass.Options = "0", s.config
-	must(t, s.job.BeginRedo(t.Context(), pass))
-	opts.Retry = true
+	pass := job.NewPass(kind, shardset.Of(0)).RunWith(s.config)
+	pass.Causes = []string{"all"}
+	must(t, s.job.Save(t.Context(), pass))
+	opts.Pass = pass.ID
 	if p, err := run(t.Context(), opts, stages); err != nil || p.Shards != 1 {
-		t.Fatalf("pass %d did %+v, %v", pass.Pass, p, err)
+		t.Fatalf("the %s did %+v, %v", kind, p, err)
 	}
 }
 

@@ -1,4 +1,5 @@
-// Package worker turns the shards of a plan into shards of a dataset.
+// Package worker does a pass's work on shards: it turns those of a plan into shards of a
+// dataset, and rewrites or reads those that are done.
 //
 // One worker uses every core it is given. Rows are fetched thousands at a time,
 // across shard borders; pictures are processed one per core; each finished row
@@ -7,21 +8,16 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/process"
-	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"
-	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 // Options says which shards a worker takes. How it fetches and processes them
@@ -57,7 +53,8 @@ type Assignment struct {
 	Name    string // what the launcher calls this worker
 	Workers int    // how many divide the job's limits, until the supervisor has counted them
 	Cluster bool   // each has a machine or an allocation of its own
-	Retry   bool   // work on the dataset's pending retry or repair, not on a plan
+	Pass    string // the id of a pass over done shards, to work on in place of a plan
+	Scratch string // a folder that stands in for the dataset's _job, where that must not be written
 }
 
 // Progress is how far a run has come.
@@ -75,6 +72,8 @@ type Progress struct {
 	Causes map[string]int64
 	// DiskBytes is the size of the done shards, but for any that img2dataset made.
 	DiskBytes int64
+	// CountsShards says that the rows and their total are shards, as nothing is fetched.
+	CountsShards bool
 	// Workers counts the running workers.
 	Workers int
 	// WaitingFor names what limits the speed, such as "CPU" or "DNS", if known.
@@ -115,8 +114,8 @@ func run(ctx context.Context, opts Options, stages []stage.Maker) (Progress, err
 		return Progress{}, fmt.Errorf("--rank %d does not fit --world_size %d; ranks count from 0", opts.Rank, opts.WorldSize)
 	}
 	open := openPlan
-	if opts.Retry {
-		open = openRedo
+	if opts.Pass != "" {
+		open = openPass
 	}
 	s, err := open(ctx, opts)
 	if err != nil {
@@ -130,11 +129,11 @@ func run(ctx context.Context, opts Options, stages []stage.Maker) (Progress, err
 	if process.Owned(ctx) {
 		limitHeap(p.limits.memory.heap)
 	}
-	if err := s.source.join(ctx); err != nil {
+	if err := p.join(ctx); err != nil {
 		return Progress{}, err
 	}
 	queue := &job.Queue{
-		State: s.job, Source: s.source, Self: p.monitor.id(), Shards: shards.Within(s.source.shards()),
+		State: s.job, Source: s.rows, Self: p.monitor.id(), Shards: shards.Within(s.rows.shards()),
 		Rank: opts.Rank, WorldSize: opts.WorldSize, Answerable: opts.Range != "" || opts.WorldSize > 0,
 		Idle: p.fetcher.Drain,
 	}
@@ -150,51 +149,8 @@ func run(ctx context.Context, opts Options, stages []stage.Maker) (Progress, err
 		defer stopFollowing()
 	}
 	p.monitor.supervised = supervised
-	p.monitor.total, p.monitor.totalExact = s.source.rows(queue.Shards, opts.WorldSize)
+	p.monitor.total, p.monitor.totalExact = s.rows.count(queue.Shards, opts.WorldSize)
 	return p.run(ctx, queue)
-}
-
-// setting is what a pipeline works in.
-type setting struct {
-	config   prepare.Config
-	source   source
-	dataset  *writer.Dataset
-	job      *job.State
-	removals *removed.Record
-	// stageColumns is the Layout.StageColumns of new shards.
-	stageColumns string
-	// exports says that pictures come from other datasets, and never from the web.
-	exports bool
-}
-
-// configure applies the worker's overrides to the saved options.
-func (s *setting) configure(saved prepare.Config, where string, opts Options) error {
-	s.config = saved
-	s.config.S3Endpoint = cmp.Or(opts.S3Endpoint, saved.S3Endpoint)
-	if opts.Override != nil {
-		if err := opts.Override(&s.config); err != nil {
-			return err
-		}
-	}
-	if differences := s.config.DataDifferences(saved); len(differences) > 0 {
-		return fmt.Errorf("%s fixes the options that shape the data, but %s; leave those flags out, or prepare a new plan",
-			where, strings.Join(differences, "; "))
-	}
-	return s.config.Validate()
-}
-
-func (s *setting) openDataset(ctx context.Context, location, s3Endpoint string) error {
-	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
-	if err != nil {
-		return err
-	}
-	s.job = job.New(store)
-	s.removals, err = removed.Open(ctx, store)
-	if err != nil {
-		return err
-	}
-	s.dataset, err = writer.Open(ctx, location, s3Endpoint)
-	return err
 }
 
 // Check reports what a worker would refuse in a config, such as a block list

@@ -24,6 +24,15 @@ func (d *Dataset) Recover(ctx context.Context, id int) error {
 	return d.recoverShard(ctx, commits[id])
 }
 
+// Version returns the Pass of a shard once no swap of it is half done, or 0 if it is not
+// done. A commit of the next number fails with ErrSuperseded if another came first.
+func (d *Dataset) Version(ctx context.Context, name ShardName) (int, error) {
+	if _, err := d.settledStats(ctx, name); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrDamaged) {
+		return 0, err
+	}
+	return d.donePass(ctx, name)
+}
+
 // RecoverAll is Recover for every shard. It is safe while workers run.
 func (d *Dataset) RecoverAll(ctx context.Context) error {
 	commits, err := d.commits(ctx)

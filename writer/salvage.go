@@ -253,9 +253,6 @@ func (s *salvage) noteCount(count int, what string) {
 	}
 }
 
-// causeForgotten is that of a row whose own cause was only in the Parquet file.
-const causeForgotten = "outcome lost with the shard's metadata"
-
 func (s *salvage) judgeRow(index int, failed bool) (err error) {
 	r := &s.rows[index]
 	if failed && row.IsRemoved(r.outcome.Error) {
@@ -279,7 +276,7 @@ func (s *salvage) judgeRow(index int, failed bool) (err error) {
 		r.condition = Sound
 	}
 	if unknown {
-		r.outcome = Outcome{Status: FailedToDownload, Error: causeForgotten, Hash: r.outcome.Hash}
+		r.outcome = Outcome{Status: FailedToDownload, Error: row.CauseForgotten, Hash: r.outcome.Hash}
 	}
 	return nil
 }

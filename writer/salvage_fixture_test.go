@@ -161,7 +161,7 @@ func (v *victim) repair(t testing.TB, s *Salvaged, alive bool) {
 		Outcome: func(index int) (Outcome, error) {
 			o, condition, err := s.Outcome(index)
 			switch {
-			case alive && (condition != Sound || o.Error == causeForgotten):
+			case alive && (condition != Sound || o.Error == row.CauseForgotten):
 				return v.shard.Outcome(index)
 			case condition == Lost:
 				return Outcome{Status: FailedToDownload, Error: row.CauseNoHost}, err

@@ -110,7 +110,7 @@ func TestRowsAreRebuiltWithoutTheList(t *testing.T) {
 				if want := fmt.Sprint("4611686018427387909", "1.25", "http://host2.test/5.jpg", 505, testOutcome(5, "a").Hash); got != want {
 					t.Errorf("%s: row 5 has %s", format, got)
 				}
-				if o, condition, _ := s.Outcome(1); o.Error != causeForgotten || condition != Sound {
+				if o, condition, _ := s.Outcome(1); o.Error != row.CauseForgotten || condition != Sound {
 					t.Errorf("%s: row 1 is %+v in condition %d", format, o, condition)
 				}
 				v.repair(t, s, false)

@@ -64,7 +64,7 @@ type Outcome = row.Outcome
 // A Shard is all that Commit needs to write one.
 type Shard struct {
 	ID int
-	// Pass is 1 at first. A retry or a repair raises it.
+	// Pass is the shard's version: 1 at first, and then one more than that which was read.
 	Pass   int
 	Layout Layout
 	// Schema has the leading metadata columns under their final names:

@@ -58,7 +58,7 @@ func commands() []command {
 				own("world_size", "N", "the number of ranks"),
 				// A launcher gives these.
 				hidden("launch", "ID"), hidden("name", "TEXT"), hidden("workers", "N"), hidden("cluster", ""),
-				hidden("retry", ""), hidden("expect_version", "TEXT"), hidden("watch_stdin", ""),
+				hidden("pass", "ID"), hidden("expect_version", "TEXT"), hidden("watch_stdin", ""),
 			}, configFlags(func(o configOption) bool { return o.Worker || o.Name == "s3_endpoint" }, "url_list", "output_folder", "incremental_mode"), screenFlags()),
 		},
 		{
@@ -85,7 +85,7 @@ func commands() []command {
 			name: "verify", summary: "Check every shard's checksums, and that its files agree",
 			usage: "verify DATASET [--repair]", example: "verify images --repair", operands: 1, run: verify,
 			flags: slices.Concat([]flag{
-				own("repair", "", "fetch bad shards again, from their own metadata or the recorded list"),
+				own("repair", "", "keep all that is sound in bad shards, and fetch again what is lost"),
 				own("skip_moved", "", "do not count a shard as bad because its data was moved away"), rangeFlag(),
 			}, onDataset, screenFlags()),
 		},

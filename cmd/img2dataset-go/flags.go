@@ -70,7 +70,7 @@ func alias(flags []flag, name, other string) []flag {
 }
 
 func rangeFlag() flag {
-	return own("range", "IDS", "only these shards, both ends included: 7, 0-100, 50- or 0-9,20")
+	return own("range", "IDS", "only these shards, both ends included: 7, 0-100, 50-, 0-9,20 or all")
 }
 
 func jsonFlag() flag { return own("json", "", "print a JSON object, for scripts") }

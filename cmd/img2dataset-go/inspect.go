@@ -61,6 +61,7 @@ func verify(ctx context.Context, c *call) error {
 		return c.adviseOnFindings(ctx, config, found, problem)
 	}
 	c.screen.notify(problem + "; repairing")
+	c.warnOfLostHeaders(ctx, config)
 	if err := distribute.Repair(ctx, config, found, opts); err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func verify(ctx context.Context, c *call) error {
 // adviseOnFindings names resume for shards that are only unfinished, and else the repair.
 func (c *call) adviseOnFindings(ctx context.Context, config prepare.Config, found distribute.Findings, problem string) error {
 	if len(found.Bad) > 0 {
-		return &hint.FlagError{Problem: problem + "; to fetch them again", Name: "repair"}
+		return &hint.FlagError{Problem: problem + "; to mend them", Name: "repair"}
 	}
 	left, err := findUnfinished(ctx, datasetOf(config))
 	if err != nil {
@@ -86,17 +87,27 @@ func (c *call) adviseOnFindings(ctx context.Context, config prepare.Config, foun
 		return fmt.Errorf("%s; no list is on record, so run download with the list and the flags that img2dataset was given", problem)
 	}
 	missing, _ := shardset.Parse(found.Unfinished) // it came from a set
-	return fmt.Errorf("unfinished: %s; to go on: %s", left.job.Lacks(ctx, missing), left.job.Command("resume", c.rangeArgs()...))
+	command := left.job.FinishCommand(left.tasks)
+	if c.has("range") {
+		command = left.job.Command("resume", c.rangeArgs()...)
+	}
+	return fmt.Errorf("unfinished: %s; to go on: %s", left.job.Lacks(ctx, missing), command)
 }
 
-// verifyOnce prints the findings, and names the shards that are not in order.
+// verifyOnce reads here unless told otherwise, wherever the dataset was made.
 func (c *call) verifyOnce(ctx context.Context, config prepare.Config, opts distribute.Options) (distribute.Findings, string, error) {
-	c.screen.count("shards")
-	defer c.screen.count("")
+	if !c.has("distributor") {
+		config.Distributor = "local"
+	}
 	found, err := distribute.Verify(ctx, config, opts)
 	if err != nil {
 		return found, "", err
 	}
+	return found, c.showFindings(&found), nil
+}
+
+// showFindings prints them, and names the shards that are not in order.
+func (c *call) showFindings(found *distribute.Findings) string {
 	if c.on("skip_moved") {
 		maps.DeleteFunc(found.Bad, func(_ int, v writer.Verdict) bool { return v.Problems[0] == distribute.MovedAway })
 	}
@@ -116,7 +127,7 @@ func (c *call) verifyOnce(ctx context.Context, config prepare.Config, opts distr
 	if unfinished, err := shardset.Parse(found.Unfinished); err == nil && !unfinished.Empty() {
 		named = append(named, "unfinished: "+unfinished.Named())
 	}
-	return found, strings.Join(named, "; "), nil
+	return strings.Join(named, "; ")
 }
 
 func writeReport(ctx context.Context, c *call) error {

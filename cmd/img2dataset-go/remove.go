@@ -12,6 +12,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/distribute"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -21,10 +22,10 @@ import (
 func removeFiles() []string { return []string{"keys", "urls", "hashes", "hosts"} }
 
 func removeFlags() []flag {
-	duplicates := own("duplicates", "TEXT", "of equal or of similar pictures keep one: the largest original, then the earliest")
+	duplicates := own("duplicates", "TEXT", "of equal or of similar pictures keep one: the earliest, or that with the most detail")
 	duplicates.choices = []string{"exact", "similar"}
 	launching := launchFlags()
-	launching[0].help = "count the rows, and change nothing"
+	launching[0].help = "change nothing, and write the keys that would go and a page of their pictures"
 	show := func(o configOption) bool {
 		return o.Name == "scratch_dir" || tunesRun(o) && !slices.Contains([]string{"HTTP", "DNS"}, o.Group)
 	}
@@ -38,6 +39,7 @@ func removeFlags() []flag {
 		duplicates,
 		own("scrub", "", "also blank the removed rows' URL, caption, EXIF and other columns, as for a takedown"),
 		own("skip_moved", "", "trust the metadata of shards whose pictures were moved away"),
+		own("preview", "NAME", "where --dry_run writes: NAME.txt and NAME.html; None writes neither").withDefault("would-remove"),
 		rangeFlag(),
 	}, launching, configFlags(show, "url_list", "output_folder", "incremental_mode", "where", "block_hashes", "block_urls", "block_hosts"), screenFlags())
 }
@@ -66,6 +68,15 @@ func (c *call) removal() (distribute.Removal, error) {
 	if err := what.Check(); err != nil {
 		return what, usageError{err}
 	}
+	if !c.on("dry_run") || c.text("preview") == "None" {
+		return what, nil
+	}
+	what.Preview = c.text("preview")
+	for name, file := range what.Files() {
+		if storage.Contains(file, what.Preview+".txt") {
+			return what, usagef("the dry run would replace --%s %s; give --preview another name", name, file)
+		}
+	}
 	return what, nil
 }
 
@@ -91,7 +102,6 @@ func remove(ctx context.Context, c *call) error {
 
 	var result distribute.Removed
 	err = c.supervise(ctx, config, func(ctx context.Context, opts distribute.Options) (_ worker.Progress, err error) {
-		opts.Progress = c.screen.shardsThenRows(opts.Progress)
 		result, err = distribute.Remove(ctx, config, what, opts)
 		if err == nil && opts.DryRun == nil {
 			err = errSaid
@@ -102,7 +112,22 @@ func remove(ctx context.Context, c *call) error {
 		return err
 	}
 	c.showRemoved(result, config.OutputFolder)
-	return c.adviseOnGaps(config, result.Unchecked)
+	if what.Preview != "" {
+		c.screen.notify(fmt.Sprintf("their keys are in %s.txt, and %[1]s.html shows them", what.Preview))
+	}
+	c.tellOfOtherRemovals(ctx, config)
+	return c.adviseOnGaps(ctx, config, result.Unchecked)
+}
+
+// tellOfOtherRemovals keeps one that was stopped on purpose from coming as a surprise.
+func (c *call) tellOfOtherRemovals(ctx context.Context, config prepare.Config) {
+	left, _ := findUnfinished(ctx, datasetOf(config)) // the run has read it all
+	for _, task := range left.tasks {
+		if task.Kind == job.Search {
+			c.screen.notify(fmt.Sprintf("another remove was begun; if it was stopped, delete %s to call it off, or carry it out: %s",
+				left.job.RecordOf(task.Pass), left.job.Command("resume")))
+		}
+	}
 }
 
 func (c *call) showRemoved(result distribute.Removed, dataset string) {
@@ -111,22 +136,6 @@ func (c *call) showRemoved(result distribute.Removed, dataset string) {
 		DryRun  bool   `json:"dry_run"`
 		distribute.Removed
 	}{dataset, c.on("dry_run"), result})
-}
-
-// shardsThenRows shows the progress of reading shards, and then that of rewriting their rows.
-func (s *screen) shardsThenRows(show func(worker.Progress)) func(worker.Progress) {
-	if show == nil {
-		return nil
-	}
-	s.count("shards")
-	reading := true
-	return func(p worker.Progress) {
-		if reading && p.NewRows == 0 {
-			reading = false
-			s.count("rows")
-		}
-		show(p)
-	}
 }
 
 func removedText(r distribute.Removed, dataset string, dry bool) string {
@@ -163,12 +172,14 @@ func uncheckedError(gaps []distribute.Gap) error {
 }
 
 // adviseOnGaps adds to uncheckedError the commands that close them, where there are any.
-func (c *call) adviseOnGaps(config prepare.Config, gaps []distribute.Gap) error {
+func (c *call) adviseOnGaps(ctx context.Context, config prepare.Config, gaps []distribute.Gap) error {
 	lines := []error{uncheckedError(gaps)}
 	for _, gap := range gaps {
 		switch reason, _, _ := strings.Cut(gap.Reason, ";"); reason {
 		case "unfinished":
-			lines = append(lines, fmt.Errorf("to finish the download: %s", datasetOf(config).Command("resume")))
+			if left, err := findUnfinished(ctx, datasetOf(config)); err == nil {
+				lines = append(lines, fmt.Errorf("to finish the download: %s", left.job.FinishCommand(left.tasks)))
+			}
 		case "damaged":
 			lines = append(lines, fmt.Errorf("to mend the damage: %s", datasetOf(config).Command("verify", "--repair", "--range", gap.Shards)))
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -26,7 +27,7 @@ func resume(ctx context.Context, c *call) error {
 	if err := c.anchorPaths(); err != nil {
 		return err
 	}
-	what := distribute.Resumption{Dataset: c.datasetOperand(), S3Endpoint: c.text("s3_endpoint"), Override: c.applyToResumed}
+	what := distribute.Resumption{Dataset: c.datasetOperand(), S3Endpoint: c.text("s3_endpoint"), Override: c.applyToResumed, Enter: c.returnTo}
 	config := prepare.DefaultConfig()
 	left, err := findUnfinished(ctx, hint.Dataset{Location: what.Dataset, S3Endpoint: what.S3Endpoint})
 	if err != nil {
@@ -34,7 +35,7 @@ func resume(ctx context.Context, c *call) error {
 	}
 	if len(left.tasks) > 0 {
 		config = left.tasks[0].Options
-		c.returnTo(left.tasks[0].Origin.Directory)
+		_ = os.Chdir(left.tasks[0].Origin.Directory) // for a coordinator; returnTo tells of a failure
 	}
 	config.OutputFolder = what.Dataset
 	if err := c.apply(&config); err != nil {
@@ -43,34 +44,40 @@ func resume(ctx context.Context, c *call) error {
 
 	var resumed distribute.Resumed
 	err = c.supervise(ctx, config, func(ctx context.Context, opts distribute.Options) (_ worker.Progress, err error) {
-		if len(left.tasks) > 0 && left.tasks[0].Removal != nil {
-			opts.Progress = c.screen.shardsThenRows(opts.Progress)
-		}
 		resumed, err = distribute.Resume(ctx, what, opts)
 		if err == nil && opts.DryRun == nil {
-			return resumed.Progress, c.sumUpResumed(ctx, config, resumed)
+			return resumed.Progress, c.sumUpResumed(ctx, config, resumed, left)
 		}
 		c.screen.retrying = resumed.Work == "retry" || resumed.Work == "repair"
 		return resumed.Progress, err
 	})
-	if err != nil || resumed.Removed == nil {
-		return err
+	if resumed.Removed != nil {
+		c.showRemoved(*resumed.Removed, config.OutputFolder)
+		err = errors.Join(err, uncheckedError(resumed.Removed.Unchecked))
 	}
-	c.showRemoved(*resumed.Removed, config.OutputFolder)
-	return uncheckedError(resumed.Removed.Unchecked)
+	if resumed.Verified != nil {
+		c.showFindings(resumed.Verified)
+		if len(resumed.Verified.Bad) > 0 {
+			err = errors.Join(err, fmt.Errorf("to mend the damage: %s", datasetOf(config).Command("verify", "--repair")))
+		}
+	}
+	return err
 }
 
 // sumUpResumed readies the summary of that kind of work, or returns errSaid if it has none.
-func (c *call) sumUpResumed(ctx context.Context, config prepare.Config, resumed distribute.Resumed) error {
+func (c *call) sumUpResumed(ctx context.Context, config prepare.Config, resumed distribute.Resumed, left unfinished) error {
 	switch resumed.Work {
 	case "":
-		within := ""
-		if c.has("range") {
-			within = " within --range"
+		within := "."
+		switch {
+		case c.has("range"):
+			within = " within --range."
+		case len(left.tasks) > 0:
+			within = " within the --range that it was given. For the rest: " + left.job.FinishCommand(left.tasks)
 		}
-		c.screen.result(fmt.Sprintf("Nothing to resume: %s is finished%s.", config.OutputFolder, within), summaryOf(resumed.Progress, config.OutputFolder, 0))
+		c.screen.result(fmt.Sprintf("Nothing to resume: %s is finished%s", config.OutputFolder, within), summaryOf(resumed.Progress, config.OutputFolder, 0))
 		return errSaid
-	case "removal":
+	case "removal", "verify":
 		return errSaid
 	case "retry", "repair":
 		c.screen.retrying = true
@@ -119,9 +126,6 @@ func (c *call) anchorPaths() error {
 // returnTo goes where the stopped run was started. Its list of hosts, its setup script
 // and the paths in its rows may all be relative to that.
 func (c *call) returnTo(directory string) {
-	if directory == "" {
-		return
-	}
 	if err := os.Chdir(directory); err != nil {
 		c.screen.notify(fmt.Sprintf("the run began in another folder (%v), so any relative paths now start from this one", err))
 		return
@@ -173,7 +177,7 @@ func adviceOnUnfinished(ctx context.Context, config prepare.Config) string {
 	if task.Part != nil {
 		lacks = ", as it lacks " + left.job.Lacks(ctx, task.Missing)
 	}
-	return fmt.Sprintf("the %s in %s is unfinished%s; to go on: %s", task.Name(), config.OutputFolder, lacks, left.job.Command("resume"))
+	return fmt.Sprintf("the %s in %s is unfinished%s; to go on: %s", task.Kind.Name(), config.OutputFolder, lacks, left.job.FinishCommand(left.tasks[:1]))
 }
 
 func (c *call) tellOfUnfinished(ctx context.Context, config prepare.Config) {

@@ -22,7 +22,7 @@ func preparePlan(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	c.screen.count("rows")
+	c.screen.preparing = true
 	manifest, err := distribute.Prepare(ctx, config, c.text("output"), opts)
 	if err == nil {
 		c.screen.planSummary(c.text("output"), manifest)
@@ -83,7 +83,7 @@ func retry(ctx context.Context, c *call) error {
 		c.screen.result(strings.TrimSpace(text), summaryOf(progress, config.OutputFolder, 0))
 		return progress, errSaid
 	})
-	if whole := c.screen.whole; err == nil && whole != nil && !whole.Complete {
+	if whole := c.screen.whole; err == nil && whole != nil && len(whole.Unfinished) > 0 {
 		c.tellOfUnfinished(ctx, config)
 	}
 	return err
@@ -125,7 +125,9 @@ func (c *call) supervise(ctx context.Context, config prepare.Config, run func(co
 	c.warnIfSlow()
 	c.warnOfBlockLists(ctx, config)
 	run = c.withWandb(config, run)
-	c.willResume(config)
+	if opts.DryRun == nil {
+		c.willResume(config)
+	}
 	c.screen.remedies = c.remedies(config)
 	var progress worker.Progress
 	switch {

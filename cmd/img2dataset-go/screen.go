@@ -10,10 +10,11 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/outcome"
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/status"
 	"github.com/img2dataset-go/img2dataset-go/worker"
-	"golang.org/x/term"
 )
 
 // How often progress is shown: in place on a terminal, or as lines in a log.
@@ -34,7 +35,7 @@ type screen struct {
 
 	quiet     bool
 	json      *slog.Logger // set for --log_format json
-	counting  string       // "rows" or "shards", if nothing is downloaded and there is no more to show
+	preparing bool         // nothing is downloaded, so there are only rows to show
 	retrying  bool
 	exporting bool
 	// These are for the summary.
@@ -84,13 +85,6 @@ func (s *screen) interval() time.Duration {
 	return min(max(time.Since(s.start)/4, firstLogInterval), logInterval)
 }
 
-// count starts the progress afresh, of rows or shards alone, or for "" of a download.
-func (s *screen) count(unit string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.counting, s.meter = unit, meter{}
-}
-
 func (s *screen) reading() reading {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -109,6 +103,16 @@ func (s *screen) progress(p worker.Progress) {
 	defer s.mu.Unlock()
 	now := time.Now()
 	s.progressed = true
+	counting := ""
+	switch {
+	case p.CountsShards:
+		counting = "shards"
+	case s.preparing:
+		counting = "rows"
+	}
+	if p.Shards < s.latest.Shards || p.CountsShards != s.latest.CountsShards { // another pass has begun
+		s.meter = meter{}
+	}
 	s.latest = s.meter.read(p, now)
 	if s.quiet || now.Before(s.nextAt) {
 		return
@@ -122,10 +126,10 @@ func (s *screen) progress(p worker.Progress) {
 		if err != nil || width == 0 {
 			width = helpWidth
 		}
-		fmt.Fprint(s.log, "\r", s.latest.line(width-1, s.counting), "\x1b[K")
+		fmt.Fprint(s.log, "\r", s.latest.line(width-1, counting), "\x1b[K")
 		s.drawn = true
 	default:
-		fmt.Fprintln(s.log, now.Format(time.DateTime), s.latest.line(0, s.counting))
+		fmt.Fprintln(s.log, now.Format(time.DateTime), s.latest.line(0, counting))
 	}
 }
 

@@ -31,18 +31,18 @@ func (c *call) warnOfIdleFilters(config prepare.Config) {
 	}
 }
 
-// warnOfLostHeaders is for a retry, whose rows may be refused without them.
+// warnOfLostHeaders is for a retry or a repair, whose rows may be refused without them.
 func (c *call) warnOfLostHeaders(ctx context.Context, config prepare.Config) {
 	state, err := openJob(ctx, datasetOf(config))
 	if err != nil || len(config.Header) > 0 || c.has("header") {
 		return
 	}
 	parts, _ := state.Parts(ctx) // the run reports any trouble with them
-	var origin job.Origin
+	var fill job.Pass
 	if len(parts) > 0 {
-		origin, _ = state.Origin(ctx, parts[len(parts)-1])
+		fill, _ = state.Fill(ctx, parts[len(parts)-1])
 	}
-	if len(origin.Headers) > 0 {
+	if origin := fill.Origin; len(origin.Headers) > 0 {
 		c.screen.notify(fmt.Sprintf("the download sent the headers %s, which are never saved; if they are needed, give them again with --header", strings.Join(origin.Headers, ", ")))
 	}
 }

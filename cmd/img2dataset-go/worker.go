@@ -78,7 +78,7 @@ func runWorker(ctx context.Context, c *call) error {
 func (c *call) workerOptions() (opts worker.Options, err error) {
 	opts = worker.Options{
 		Plan: c.text("input"), Dataset: c.text("output_folder"), S3Endpoint: c.text("s3_endpoint"),
-		Assignment: worker.Assignment{Launch: c.text("launch"), Name: c.text("name"), Cluster: c.on("cluster"), Retry: c.on("retry")},
+		Assignment: worker.Assignment{Launch: c.text("launch"), Name: c.text("name"), Cluster: c.on("cluster"), Pass: c.text("pass")},
 		Notify:     c.screen.notify, Progress: c.screen.progress,
 	}
 	opts.Range, err = c.shardRange()

@@ -4,6 +4,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -90,11 +91,13 @@ func StateOf(stats shardfile.Stats) uint64 {
 // are about to change, and may still hold samples that are to be removed.
 func CheckSettled(ctx context.Context, source *job.State) error {
 	passes, err := source.Passes(ctx)
-	if err != nil || len(passes) == 0 {
-		return err
+	for _, pass := range passes {
+		if pass.Kind.Rewrites() || pass.Kind == job.Search {
+			return fmt.Errorf("%s has a %s under way, which must end before the export; if it was stopped, finish it: %s",
+				source.Store().Location(""), pass.Kind.Name(), source.Command("resume"))
+		}
 	}
-	return fmt.Errorf("%s has a %s under way, which must end before the export; if it was stopped, finish it: %s",
-		source.Store().Location(""), passes[0].Name(), source.Command("resume"))
+	return cmp.Or(err, source.CheckNoOverwrite(ctx))
 }
 
 // Changed is the error for a source's shard that is not in the state that was planned.

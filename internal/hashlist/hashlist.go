@@ -9,8 +9,8 @@ package hashlist
 import (
 	"encoding/hex"
 	"fmt"
+	"io"
 	"math"
-	"os"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
@@ -41,13 +41,8 @@ type List struct {
 	balanced int
 }
 
-// Read reads a list. Its errors name the file, and the line if one is at fault.
-func Read(path string) (*List, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close() //nolint:errcheck // only read
+// Parse reads a list. Its errors name the file, and the line if one is at fault.
+func Parse(file io.Reader, path string) (*List, error) {
 	list := &List{exact: map[string]struct{}{}, count: map[string]int{}}
 	var p parser
 	lines := textfile.Lines(file)
@@ -137,4 +132,13 @@ func (l *List) Has(kind, hexDigest string) bool {
 	}
 	_, ok := l.exact[string(digest)]
 	return ok
+}
+
+// Exact yields in hex the entries that may be md5, sha256 or sha512 hashes.
+func (l *List) Exact(yield func(hexDigest string) bool) {
+	for digest := range l.exact {
+		if !yield(hex.EncodeToString([]byte(digest))) {
+			return
+		}
+	}
 }

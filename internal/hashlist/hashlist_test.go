@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
 )
 
 func write(t testing.TB, text string) string {
@@ -21,7 +23,7 @@ func write(t testing.TB, text string) string {
 
 func read(t testing.TB, lines ...string) *List {
 	t.Helper()
-	list, err := Read(write(t, strings.Join(lines, "\n")))
+	list, err := textfile.ParseFile(write(t, strings.Join(lines, "\n")), Parse)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +97,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 		good + "\r\npdq none":    "line 2",
 		"phash\n" + good[:16]:    "line 1",
 	} {
-		_, err := Read(write(t, text))
+		_, err := textfile.ParseFile(write(t, text), Parse)
 		if err == nil || !strings.Contains(err.Error(), "banned.txt, "+line+":") {
 			t.Errorf("%q: %v", text, err)
 		}

@@ -14,20 +14,20 @@ import (
 // Taking over from the dead creates the next number, which only one rival can do.
 const claimPrefix = "claim-"
 
-func claimName(shard, number int) string {
-	return ShardFolder(shard) + "/" + claimPrefix + strconv.Itoa(number)
+func (s *State) claimName(shard, number int) string {
+	return s.ShardFolder(shard) + "/" + claimPrefix + strconv.Itoa(number)
 }
 
 // putClaim fails with fs.ErrExist if a rival was quicker.
 func (s *State) putClaim(ctx context.Context, shard, number int, self string) error {
-	return s.store.Put(ctx, claimName(shard, number), []byte(self), storage.Exclusive)
+	return s.store.Put(ctx, s.claimName(shard, number), []byte(self), storage.Exclusive)
 }
 
 // holder returns the live worker that has a shard, or else the number of the next
 // claim. self is the worker that asks, if one does.
 func (s *State) holder(ctx context.Context, shard int, self string) (*Worker, int, error) {
 	for number := 1; ; number++ {
-		id, err := s.read(ctx, claimName(shard, number))
+		id, err := s.read(ctx, s.claimName(shard, number))
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, number, nil
 		}
@@ -49,7 +49,7 @@ func (s *State) Claimed(ctx context.Context, shard int) (bool, error) {
 // Claims counts the workers that have claimed a shard since it was begun.
 func (s *State) Claims(ctx context.Context, shard int) (int, error) {
 	for count := 0; ; count++ {
-		err := s.find(ctx, claimName(shard, count+1))
+		err := s.find(ctx, s.claimName(shard, count+1))
 		if errors.Is(err, fs.ErrNotExist) {
 			return count, nil
 		}
@@ -65,7 +65,7 @@ func (s *State) Claimant(ctx context.Context, shard int) (string, error) {
 	if count == 0 || err != nil {
 		return "", err
 	}
-	id, err := s.read(ctx, claimName(shard, count))
+	id, err := s.read(ctx, s.claimName(shard, count))
 	if gone(err) {
 		return "", nil
 	}
@@ -93,7 +93,7 @@ func (s *State) liveWorker(ctx context.Context, id, self string) (*Worker, error
 // Begun lists the shards that were claimed and not yet cleared away.
 func (s *State) Begun(ctx context.Context) (shardset.Set, error) {
 	var ids []int
-	for entry, err := range s.store.List(ctx, shardsFolder) {
+	for entry, err := range s.store.List(ctx, s.shardsFolder()) {
 		if err != nil {
 			return shardset.Set{}, err
 		}
@@ -106,5 +106,5 @@ func (s *State) Begun(ctx context.Context) (shardset.Set, error) {
 
 // Clear removes the claims and spools of a shard that is done.
 func (s *State) Clear(ctx context.Context, shard int) error {
-	return s.store.Remove(ctx, ShardFolder(shard))
+	return s.store.Remove(ctx, s.ShardFolder(shard))
 }

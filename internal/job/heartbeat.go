@@ -18,6 +18,7 @@ type Beat struct {
 	ID       string        `json:"id"`
 	Name     string        `json:"name"` // what its launcher calls it
 	Host     string        `json:"host"`
+	Pass     string        `json:"pass,omitempty"` // State.PassID
 	Process  process.ID    `json:"process"`
 	Interval time.Duration `json:"interval_ns"`
 	Seconds  float64       `json:"seconds"` // since it started

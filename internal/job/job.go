@@ -1,5 +1,5 @@
 // Package job keeps what the processes of a job share under a dataset's _job
-// folder: the options it was made with, who is alive, and who has which shard.
+// folder: the options it was made with, its passes, who is alive, and who has which shard.
 //
 // Claims only spare work. A shard taken twice is still committed once, by the
 // writer's journal, so nothing here needs a lock or clocks that agree.
@@ -8,6 +8,7 @@ package job
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,33 +24,60 @@ import (
 // Folder is the name of the job's folder within a dataset.
 const Folder = "_job"
 
-const (
-	workersFolder  = Folder + "/workers"
-	shardsFolder   = Folder + "/shards"
-	launchesFolder = Folder + "/launches"
-)
+const workersFolder = Folder + "/workers"
 
 // A State is what the processes on one dataset share.
 type State struct {
 	store storage.Store
 	beats *heartbeat.Folder[Beat]
+
+	// A pass over done shards has a folder to itself, so that none waits for another.
+	pass       string // its id; empty for those that fill
+	passFolder string // has the stats files of what it has done
+	workFolder string // has its claims, spools and launches
 }
 
-// New returns the state of the dataset in a store. It creates nothing.
+// New returns the state of the dataset in a store, as the passes that fill it share
+// that. It creates nothing.
 func New(dataset storage.Store) *State {
-	return &State{store: dataset, beats: heartbeat.NewFolder[Beat](dataset, workersFolder, "")}
+	return &State{store: dataset, beats: heartbeat.NewFolder[Beat](dataset, workersFolder, ""), workFolder: Folder}
 }
+
+// Of returns the state of a pass on the same dataset.
+func (s *State) Of(p Pass) *State {
+	of := New(s.store)
+	if p.Kind.Fills() {
+		return of
+	}
+	of.pass = p.ID
+	of.passFolder = passesFolder + "/" + p.ID
+	if p.Number == 0 {
+		of.workFolder = of.passFolder
+	}
+	return of
+}
+
+// PassID is that of the pass over done shards whose state this is, or else empty.
+func (s *State) PassID() string { return s.pass }
 
 // Store is the dataset's own folder.
 func (s *State) Store() storage.Store { return s.store }
 
 // ShardFolder holds the claims and spools of a shard that was begun.
-func ShardFolder(id int) string { return shardsFolder + "/" + strconv.Itoa(id) }
+func (s *State) ShardFolder(id int) string { return s.shardsFolder() + "/" + strconv.Itoa(id) }
+
+func (s *State) shardsFolder() string { return s.workFolder + "/shards" }
 
 // NewID returns a short random name.
 func NewID() string { return strings.ToLower(rand.Text()[:10]) }
 
-// ID names this dataset among all others, wherever it is moved.
+// ShortHash returns a short name that depends only on the values.
+func ShortHash(values ...any) string {
+	sum := sha256.Sum256(fmt.Append(nil, values...))
+	return fmt.Sprintf("%x", sum[:5])
+}
+
+// ID names the spools of this dataset and pass among all others, wherever the dataset is moved.
 func (s *State) ID(ctx context.Context) (string, error) {
 	const name = Folder + "/id"
 	err := s.store.Put(ctx, name, []byte(NewID()), storage.Exclusive|storage.Durable)
@@ -57,6 +85,9 @@ func (s *State) ID(ctx context.Context) (string, error) {
 		return "", err
 	}
 	id, err := s.read(ctx, name)
+	if s.workFolder != Folder {
+		id = append(id, "-"+s.pass...)
+	}
 	return string(id), err
 }
 
@@ -81,6 +112,14 @@ func (s *State) find(ctx context.Context, name string) error {
 		return err
 	}
 	return file.Close()
+}
+
+func (s *State) has(ctx context.Context, name string) (bool, error) {
+	err := s.find(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // errGarbled marks a file that a power loss emptied or tore.

@@ -17,7 +17,7 @@ type Launch struct {
 }
 
 // Launch returns the launch of that name. It creates nothing.
-func (s *State) Launch(name string) Launch { return Launch{s, launchesFolder + "/" + name} }
+func (s *State) Launch(name string) Launch { return Launch{s, s.workFolder + "/launches/" + name} }
 
 // Begin publishes the shards to do, and offers them all.
 func (l Launch) Begin(ctx context.Context, todo shardset.Set) error {

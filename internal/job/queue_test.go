@@ -82,7 +82,7 @@ func TestAClaimHoldsExactlyWhileItsWorkerLives(t *testing.T) {
 		"silent": {func(s *State, b *Beat) error {
 			return os.Chtimes(s.store.Location(workersFolder+"/"+b.ID), time.Time{}, time.Now().Add(-time.Minute))
 		}, true},
-		"claim emptied by a power loss": {func(s *State, _ *Beat) error { return os.Truncate(s.store.Location(claimName(0, 1)), 0) }, true},
+		"claim emptied by a power loss": {func(s *State, _ *Beat) error { return os.Truncate(s.store.Location(s.claimName(0, 1)), 0) }, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, source := newJob(t), &tenShards{}
@@ -137,7 +137,7 @@ func TestWorkersWriteNothingOfTheLaunch(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 	for _, step := range faulty.Steps() {
-		if step.Op == "Put" && strings.HasPrefix(step.Name, launchesFolder) {
+		if step.Op == "Put" && strings.HasPrefix(step.Name, Folder+"/launches") {
 			t.Errorf("a worker did %v", step)
 		}
 	}

@@ -36,6 +36,11 @@ func recordName(firstShard int) string { return partName("config", firstShard) +
 // PlanFolder is where download keeps its own plan for a part.
 func PlanFolder(firstShard int) string { return partName("plan", firstShard) }
 
+// PlanAgain is the location of what this state's pass has cut again from a part's list.
+func (s *State) PlanAgain(firstShard int) string {
+	return s.store.Location(s.PassFile(path.Base(PlanFolder(firstShard))))
+}
+
 // Shards returns the ids of a part. They have no end until its list is counted.
 func Shards(m manifest.Manifest) shardset.Set {
 	if m.Complete {

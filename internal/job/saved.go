@@ -59,11 +59,11 @@ func (s *State) Saved(ctx context.Context, missing shardset.Set) Saved {
 // savedRows returns how a shard's rows ended, by their numbers.
 func (s *State) savedRows(ctx context.Context, id, window int) map[int]row.Status {
 	rows := map[int]row.Status{}
-	for entry, err := range s.store.List(ctx, ShardFolder(id)) {
+	for entry, err := range s.store.List(ctx, s.ShardFolder(id)) {
 		if err != nil || !strings.HasSuffix(entry.Name, spoolfile.Suffix) {
 			continue
 		}
-		file, err := s.store.Open(ctx, ShardFolder(id)+"/"+entry.Name)
+		file, err := s.store.Open(ctx, s.ShardFolder(id)+"/"+entry.Name)
 		if err != nil {
 			continue
 		}

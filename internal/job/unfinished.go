@@ -3,88 +3,71 @@ package job
 import (
 	"context"
 	"fmt"
+	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 )
 
-// A Task is work on the dataset that was begun and has not ended. It may be running.
+// A Task is a pass that has work left. It may be running.
 type Task struct {
-	// One of these is set.
-	Removal *Removal
-	Redo    *Redo
+	Pass
+	// Overwrites says that the dataset must first be deleted.
+	Overwrites bool
+	// Part is the list that it fills from, unless it Overwrites, and Missing the shards that
+	// this lacks. Not all of those need be among the Shards of the pass.
 	Part    *manifest.Manifest
-
-	// Missing is the shards that a Part lacks.
 	Missing shardset.Set
-	// Options and Origin are those of its latest run.
-	Options config.Config
-	Origin  Origin
 }
 
-// Name is the word for it in a message.
-func (t Task) Name() string {
-	switch {
-	case t.Removal != nil:
-		return "removal"
-	case t.Redo != nil && t.Redo.Repair:
-		return "repair"
-	case t.Redo != nil:
-		return "retry"
-	case t.Part.Export != nil:
-		return "export"
-	}
-	return "download"
-}
+// IsOpen is false for a list that lacks only shards which no run was given.
+func (t Task) IsOpen() bool { return t.Part == nil || !t.Missing.Within(t.Shards).Empty() }
 
-// Tasks returns them in the order to finish them in: a removal, which may be a
-// takedown, before all else.
+// Tasks returns them oldest first. An overwrite leaves no other.
 func (s *State) Tasks(ctx context.Context, done shardset.Set) ([]Task, error) {
-	tasks, err := s.Passes(ctx)
+	overwrite, err := s.Overwrite(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if overwrite != nil {
+		return []Task{{Pass: *overwrite, Overwrites: true}}, nil
 	}
 	parts, err := s.Parts(ctx)
 	if err != nil {
 		return nil, err
+	}
+	passes, err := s.Passes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var tasks []Task
+	for _, p := range passes {
+		if p.Kind != Trial {
+			tasks = append(tasks, Task{Pass: p})
+		}
 	}
 	for _, part := range parts {
 		missing := Shards(s.Latest(ctx, part)).Without(done)
 		if missing.Empty() {
 			continue
 		}
-		origin, err := s.Origin(ctx, part)
+		fill, err := s.Fill(ctx, part)
 		if err != nil {
 			return nil, err
 		}
-		tasks = append(tasks, Task{Part: &part, Missing: missing, Options: part.Options, Origin: origin})
+		tasks = append(tasks, Task{Pass: fill, Part: &part, Missing: missing})
 	}
+	slices.SortStableFunc(tasks, func(a, b Task) int { return a.Begun.Compare(b.Begun) })
 	return tasks, nil
 }
 
-// Passes returns the tasks that change shards which are done.
-func (s *State) Passes(ctx context.Context) ([]Task, error) {
-	removal, err := s.Removal(ctx)
-	if err != nil {
-		return nil, err
+// FinishCommand writes the one that leaves none of the tasks.
+func (s *State) FinishCommand(tasks []Task) string {
+	if slices.ContainsFunc(tasks, func(t Task) bool { return !t.Missing.Without(t.Shards).Empty() }) {
+		return s.Command("resume", "--range", shardset.Every)
 	}
-	redo, err := s.Redo(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if removal == nil && redo != nil && redo.Remove {
-		removal = &Removal{Options: redo.Options, Origin: redo.Origin}
-	}
-	var tasks []Task
-	if removal != nil {
-		tasks = append(tasks, Task{Removal: removal, Options: removal.Options, Origin: removal.Origin})
-	}
-	if redo != nil && !redo.Remove {
-		tasks = append(tasks, Task{Redo: redo, Options: redo.Options, Origin: redo.Origin})
-	}
-	return tasks, nil
+	return s.Command("resume")
 }
 
 // Command writes one on this dataset, for a message.

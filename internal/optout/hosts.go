@@ -2,8 +2,8 @@ package optout
 
 import (
 	"fmt"
+	"io"
 	"net/netip"
-	"os"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
@@ -13,14 +13,9 @@ import (
 // Hosts is a set of hosts, each with its subdomains.
 type Hosts map[string]struct{}
 
-// ReadHosts reads a file of hosts, one a line. It also takes what people paste:
+// ParseHosts reads a file of hosts, one a line. It also takes what people paste:
 // URLs, "*.example.com", comments after "#", and the lines of a hosts file.
-func ReadHosts(path string) (Hosts, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close() //nolint:errcheck // only read
+func ParseHosts(file io.Reader, path string) (Hosts, error) {
 	hosts := Hosts{}
 	lines := textfile.Lines(file)
 	for number := 1; lines.Scan(); number++ {

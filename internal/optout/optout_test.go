@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
 )
 
 func TestTags(t *testing.T) {
@@ -91,7 +93,7 @@ func TestReadHosts(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return ReadHosts(path)
+		return textfile.ParseFile(path, ParseHosts)
 	}
 	hosts, err := read("\ufeffA.test\r\n\n# note\n*.b.test # why\nhttps://c.test:8443/x\n0.0.0.0 d.test e.test\nbücher.test\n192.0.2.1\n2001:db8::1")
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"io"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
@@ -42,14 +42,9 @@ func halfSHA256(text string) digest {
 // plainDigest leaves out the scheme, as both give the same picture.
 func plainDigest(u weburl.URL) digest { return halfSHA256(u.Authority() + u.Target) }
 
-// ReadURLs reads a file that has on each line a URL, a comment that starts with
+// ParseURLs reads a file that has on each line a URL, a comment that starts with
 // "#", or a hexadecimal MD5 or SHA-256 of a URL, after which anything may follow.
-func ReadURLs(path string) (URLs, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return URLs{}, err
-	}
-	defer file.Close() //nolint:errcheck // only read
+func ParseURLs(file io.Reader, path string) (URLs, error) {
 	var urls URLs
 	lines := textfile.Lines(file)
 	lines.Buffer(nil, 2*weburl.MaxLength)

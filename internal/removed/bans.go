@@ -17,9 +17,25 @@ type ban struct {
 	cause   string
 }
 
+func (b ban) has(digest uint64) bool {
+	_, found := slices.BinarySearch(b.digests, digest)
+	return found
+}
+
 func digest(text string) uint64 {
 	sum := sha256.Sum256([]byte(text))
 	return binary.LittleEndian.Uint64(sum[:])
+}
+
+// A URL is all that a removal keeps of one. The zero URL is none.
+type URL uint64
+
+// URLOf returns the zero URL for an empty text.
+func URLOf(text string) URL {
+	if text == "" {
+		return 0
+	}
+	return URL(urlDigest(text))
 }
 
 // urlDigest leaves out the scheme, as both give the same picture.
@@ -48,10 +64,11 @@ func (r *removal) readBan(ctx context.Context, part span) (ban, error) {
 // Bans keeps what was removed from coming back in another row.
 type Bans struct{ urls, hashes []ban }
 
-// Bans returns those that hold for a shard.
-func (record *Record) Bans(shard int) (Bans, error) {
+// Bans returns those that hold for the rows of a shard that have never had a picture. If a
+// shard that a removal saw is made anew, its marks say which rows those are not.
+func (record *Record) Bans(shard int, isDone bool) (Bans, error) {
 	var bans Bans
-	for _, r := range record.removals {
+	for _, r := range record.removals() {
 		if r.Hashes.Size > 0 {
 			hashes, err := r.hashes()
 			if err != nil {
@@ -59,7 +76,8 @@ func (record *Record) Bans(shard int) (Bans, error) {
 			}
 			bans.hashes = append(bans.hashes, hashes)
 		}
-		if r.URLs.Size > 0 && !r.done.Contains(shard) {
+		isMadeAnew := !isDone && r.done.Contains(shard)
+		if r.URLs.Size > 0 && !isMadeAnew {
 			urls, err := r.urls()
 			if err != nil {
 				return Bans{}, err
@@ -85,7 +103,7 @@ func causeIn(bans []ban, text string, digestOf func(string) uint64) string {
 	}
 	cause, wanted := "", digestOf(text)
 	for _, b := range bans {
-		if _, found := slices.BinarySearch(b.digests, wanted); found && !row.IsScrubbed(cause) {
+		if b.has(wanted) && !row.IsScrubbed(cause) {
 			cause = b.cause
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
@@ -40,10 +41,19 @@ func NewDraft(store storage.Store, done shardset.Set, scrub bool) *Draft {
 	}
 }
 
-// BanURL keeps a URL out of the shards that are made later.
-func (d *Draft) BanURL(url string) { d.urls = d.remember(d.urls, urlDigest(url)) }
+// BanURL keeps a URL out of the rows that are fetched later.
+func (d *Draft) BanURL(url URL) { d.urls = d.remember(d.urls, uint64(url)) }
 
-// BanHash keeps a picture out of all shards.
+// SkipBanned leaves out the pictures that earlier removals keep out as well as this one would.
+func (d *Draft) SkipBanned(bans Bans) {
+	for _, b := range bans.hashes {
+		if row.IsScrubbed(b.cause) || !d.Scrub {
+			d.hashes = slices.DeleteFunc(d.hashes, b.has)
+		}
+	}
+}
+
+// BanHash is BanURL for the hash of a download.
 func (d *Draft) BanHash(hash string) { d.hashes = d.remember(d.hashes, hashDigest(hash)) }
 
 func (d *Draft) remember(digests []uint64, digest uint64) []uint64 {
@@ -67,45 +77,45 @@ func (d *Draft) Mark(ctx context.Context, shard int, marks Marks) (err error) {
 		data = binary.LittleEndian.AppendUint32(data, uint32(number))
 		data = append(data, byte(slices.Index(d.Causes, cause)))
 	}
-	if d.data == nil {
-		d.data, err = d.store.Stage(ctx, d.name+dataSuffix, d.name)
-		if err != nil {
-			return err
-		}
-	}
-	d.Marks[shard], err = d.write(data)
+	d.Marks[shard], err = d.write(ctx, data)
 	return err
 }
 
-func (d *Draft) write(data []byte) (span, error) {
+func (d *Draft) write(ctx context.Context, data []byte) (_ span, err error) {
+	if d.data == nil {
+		d.data, err = d.store.Stage(ctx, d.name+dataSuffix, d.name)
+		if err != nil {
+			return span{}, err
+		}
+	}
 	part := span{Offset: d.written, Size: len(data), Checksum: checksum(data)}
 	d.written += int64(len(data))
-	_, err := d.data.Write(data)
+	_, err = d.data.Write(data)
 	return part, err
 }
 
-func (d *Draft) writeDigests(digests []uint64) (span, error) {
+func (d *Draft) writeDigests(ctx context.Context, digests []uint64) (span, error) {
 	slices.Sort(digests)
 	var data []byte
 	for _, digest := range slices.Compact(digests) {
 		data = binary.LittleEndian.AppendUint64(data, digest)
 	}
-	return d.write(data)
+	return d.write(ctx, data)
 }
 
-// Empty reports whether no row was marked.
-func (d *Draft) Empty() bool { return d.data == nil }
+// Empty reports whether no row was marked, and no picture banned.
+func (d *Draft) Empty() bool { return d.data == nil && len(d.hashes) == 0 }
 
 // Publish makes the whole removal count, at once. An empty one leaves no trace.
 func (d *Draft) Publish(ctx context.Context) (err error) {
 	if d.Empty() {
 		return nil
 	}
-	d.URLs, err = d.writeDigests(d.urls)
+	d.URLs, err = d.writeDigests(ctx, d.urls)
 	if err != nil {
 		return err
 	}
-	d.Hashes, err = d.writeDigests(d.hashes)
+	d.Hashes, err = d.writeDigests(ctx, d.hashes)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
@@ -57,32 +58,51 @@ type removal struct {
 	urls, hashes func() (ban, error)
 }
 
-// A Record is all the removals of a dataset, as they were when it was opened. It
-// is safe for concurrent use.
-type Record struct{ removals []*removal }
+// A Record is all the removals of a dataset, as they were when it was last refreshed.
+// It is safe for concurrent use.
+type Record struct {
+	ctx   context.Context
+	store storage.Store
+
+	refreshing sync.Mutex
+	known      atomic.Pointer[[]*removal]
+}
 
 // Open reads the record in a dataset's store. Its reads end with ctx.
 func Open(ctx context.Context, store storage.Store) (*Record, error) {
-	record := &Record{}
-	for entry, err := range store.List(ctx, folder) {
+	record := &Record{ctx: ctx, store: store}
+	record.known.Store(new([]*removal))
+	return record, record.Refresh()
+}
+
+// Refresh takes in the removals that have come since.
+func (record *Record) Refresh() error {
+	record.refreshing.Lock()
+	defer record.refreshing.Unlock()
+	ctx, removals := record.ctx, slices.Clone(record.removals())
+	for entry, err := range record.store.List(ctx, folder) {
 		if err != nil {
-			return nil, err
+			return err
 		}
 		id, ok := strings.CutSuffix(entry.Name, indexSuffix)
-		if !ok || strings.HasPrefix(id, ".") {
+		r := &removal{store: record.store, name: folder + "/" + id}
+		isKnown := slices.ContainsFunc(removals, func(known *removal) bool { return known.name == r.name })
+		if !ok || isKnown || strings.HasPrefix(id, ".") {
 			continue
 		}
-		r := &removal{store: store, name: folder + "/" + id}
 		if err := r.readIndex(ctx); err != nil {
-			return nil, err
+			return err
 		}
 		r.urls = sync.OnceValues(func() (ban, error) { return r.readBan(ctx, r.URLs) })
 		r.hashes = sync.OnceValues(func() (ban, error) { return r.readBan(ctx, r.Hashes) })
-		record.removals = append(record.removals, r)
+		removals = append(removals, r)
 	}
-	slices.SortFunc(record.removals, func(a, b *removal) int { return strings.Compare(a.name, b.name) })
-	return record, nil
+	slices.SortFunc(removals, func(a, b *removal) int { return strings.Compare(a.name, b.name) })
+	record.known.Store(&removals)
+	return nil
 }
+
+func (record *Record) removals() []*removal { return *record.known.Load() }
 
 func (r *removal) readIndex(ctx context.Context) error {
 	data, _, err := storage.ReadDated(ctx, r.store, r.name+indexSuffix)
@@ -142,7 +162,7 @@ func (m Marks) Add(number int, cause string) {
 // Marks returns those of a shard.
 func (record *Record) Marks(ctx context.Context, shard int) (Marks, error) {
 	marks := Marks{}
-	for _, r := range record.removals {
+	for _, r := range record.removals() {
 		data, err := r.read(ctx, r.Marks[shard])
 		if err != nil {
 			return nil, err

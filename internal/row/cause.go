@@ -43,7 +43,9 @@ const (
 	CauseProxyRefused = "proxy refused the host"
 	CauseProxyFailed  = "proxy could not reach the host"
 	CauseNoFile       = "file not found"
+	CauseForgotten    = "outcome lost with the shard's metadata"
 	CauseBadFile      = "file not readable"
+	CauseNoSource     = "source dataset unavailable"
 )
 
 // The causes of rows that were downloaded.

@@ -42,8 +42,14 @@ func Of(ids ...int) Set {
 	return s
 }
 
-// Parse reads "7", "0-100", "50-" and "0-9,20". Ranges include both ends.
+// Every is the word for all shards.
+const Every = "all"
+
+// Parse reads "7", "0-100", "50-", "0-9,20" and "all". Ranges include both ends.
 func Parse(text string) (Set, error) {
+	if text == Every {
+		return From(0), nil
+	}
 	var s Set
 	for part := range strings.SplitSeq(text, ",") {
 		from, to, isRange := strings.Cut(part, "-")
@@ -56,7 +62,7 @@ func Parse(text string) (Set, error) {
 			}
 		}
 		if err != nil || last < first {
-			return Set{}, fmt.Errorf("%q is not a range of shards; write 7, 0-100, 50- or 0-9,20", part)
+			return Set{}, fmt.Errorf("%q is not a range of shards; write 7, 0-100, 50-, 0-9,20 or all", part)
 		}
 		s.add(run{first, last})
 	}
@@ -203,4 +209,25 @@ func (s Set) End() int {
 		return 0
 	}
 	return s.runs[len(s.runs)-1].last + 1
+}
+
+// With returns the ids that are in either set.
+func (s Set) With(other Set) Set {
+	both := s.Clone()
+	for _, r := range other.runs {
+		both.add(r)
+	}
+	return both
+}
+
+// MarshalText is String.
+func (s Set) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText undoes String.
+func (s *Set) UnmarshalText(text []byte) (err error) {
+	*s = Set{}
+	if len(text) > 0 {
+		*s, err = Parse(string(text))
+	}
+	return err
 }

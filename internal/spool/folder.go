@@ -76,7 +76,7 @@ func (f Folder) path(id int) string { return filepath.Join(f.dir(id), f.worker+s
 
 func (f Folder) dir(id int) string {
 	if f.node == "" {
-		return f.job.Store().Location(job.ShardFolder(id))
+		return f.job.Store().Location(f.job.ShardFolder(id))
 	}
 	return filepath.Join(f.node, strconv.Itoa(id))
 }
@@ -139,7 +139,7 @@ func (f Folder) bring(ctx context.Context, id int) error {
 	if err != nil {
 		return err
 	}
-	return copySpools(ctx, node, "", f.job.Store(), job.ShardFolder(id)+"/", time.Time{})
+	return copySpools(ctx, node, "", f.job.Store(), f.job.ShardFolder(id)+"/", time.Time{})
 }
 
 // Share copies a shard's spools from the node to _job. At the deadline it keeps
@@ -152,7 +152,7 @@ func (f Folder) Share(ctx context.Context, id int, deadline time.Time) error {
 	if err != nil {
 		return err
 	}
-	return copySpools(ctx, f.job.Store(), job.ShardFolder(id)+"/", node, "", deadline)
+	return copySpools(ctx, f.job.Store(), f.job.ShardFolder(id)+"/", node, "", deadline)
 }
 
 // copySpools copies those spools that are missing or shorter at the other end.

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/spoolfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
@@ -89,7 +88,7 @@ func (f Folder) readNotes(ctx context.Context, s *Spool) (*Notes, error) {
 
 func (f Folder) noteNames(ctx context.Context, shard int) ([]string, error) {
 	var names []string
-	for entry, err := range f.job.Store().List(ctx, job.ShardFolder(shard)) {
+	for entry, err := range f.job.Store().List(ctx, f.job.ShardFolder(shard)) {
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +101,7 @@ func (f Folder) noteNames(ctx context.Context, shard int) ([]string, error) {
 
 // readNote gives the zero note, which is of no pass, for one that is gone or garbled.
 func (f Folder) readNote(ctx context.Context, shard int, name string) (note, error) {
-	file, err := f.job.Store().Open(ctx, job.ShardFolder(shard)+"/"+name)
+	file, err := f.job.Store().Open(ctx, f.job.ShardFolder(shard)+"/"+name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return note{}, nil
 	}
@@ -199,7 +198,7 @@ func (n *Notes) put(ctx context.Context, place string, content note) error {
 }
 
 func (n *Notes) storeName(place string) string {
-	return job.ShardFolder(n.spool.shard.ID) + "/" + n.folder.worker + "." + place + noteSuffix
+	return n.folder.job.ShardFolder(n.spool.shard.ID) + "/" + n.folder.worker + "." + place + noteSuffix
 }
 
 func (n *Notes) crashPath(worker string) string {

@@ -7,6 +7,7 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -38,4 +39,14 @@ func scanLines(data []byte, atEOF bool) (int, []byte, error) {
 func Decode(content string) string {
 	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), content) // what cannot be decoded becomes U+FFFD
 	return text
+}
+
+// ParseFile opens a file for a parser, which names it in its errors.
+func ParseFile[T any](path string, parse func(file io.Reader, name string) (T, error)) (parsed T, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return parsed, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	return parse(file, path)
 }

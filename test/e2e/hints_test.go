@@ -45,7 +45,7 @@ func TestFollowingTheSummaryBringsBackEveryRow(t *testing.T) {
 	}
 
 	w.Must(os.Truncate(w.Path(oddName, "00000.tar"), 100))
-	w.Follow(w.Start("verify", w.Path(oddName), "--allow_local_files").Expect(1), "to fetch them again").Expect(0)
+	w.Follow(w.Start("verify", w.Path(oddName), "--allow_local_files").Expect(1), "to mend them").Expect(0)
 	w.Must(os.Truncate(w.Path(oddName, "00000_stats.json"), 0))
 	w.Follow(w.Run("status", oddName), "unreadable").Expect(0)
 	expectCauses(w, oddName, map[string]int{"success": 4, "HTTP Error 404: Not Found": 1})

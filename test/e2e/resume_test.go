@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
@@ -67,10 +66,10 @@ func TestResumeSavesNoHeaderAndDoesNotGoOnWithoutIt(t *testing.T) {
 			t.Errorf("%s holds the header", name)
 		}
 	}
-	w.Start("resume", "out").Expect(1, "the headers Authorization")
+	w.Start("resume", "out", "--range", "all").Expect(1, "the headers Authorization")
 	w.Start("retry", "out").Expect(0, "the headers Authorization", "is unfinished, as it lacks shards 1-2")
 	w.Run("resume", "out", "--range", "1", "--header", secret)
-	w.Run("resume", "out", "--header", "[]")
+	w.Run("resume", "out", "--range", "all", "--header", "[]")
 	if w.Web.Header(e2e.RowPath(10, "")).Get("Authorization") == "" || w.Web.Header(e2e.RowPath(20, "")).Get("Authorization") != "" {
 		t.Error("the header was not sent as asked")
 	}
@@ -104,7 +103,7 @@ func TestResumeOfAPipedList(t *testing.T) {
 	close(g.opened)
 	w.Start("resume", "all cut").Expect(0, "This run: 17 rows")
 	piped("half cut", "--range", "0").Expect(0)
-	w.Follow(w.Start("resume", "half cut").Expect(1), "pipe the same rows into", "<", list).Expect(0, "20 images")
+	w.Follow(w.Start("resume", "half cut", "--range", "all").Expect(1), "pipe the same rows into", "<", list).Expect(0, "20 images")
 	w.Same("all cut", "half cut")
 }
 
@@ -129,7 +128,7 @@ func TestResumeFinishesARetryAnExtensionAndAnExport(t *testing.T) {
 	export := []string{"export", "out", "--shuffle", "--image_size", "32", "--number_sample_per_shard", "10", "--output_folder"}
 	w.Run(append(export, "whole")...)
 	w.Run(append(export, "part", "--range", "1")...)
-	elsewhere(w, "resume", w.Path("part")).Expect(0, "going on with the export")
+	elsewhere(w, "resume", w.Path("part"), "--range", "all").Expect(0, "going on with the export")
 	w.Same("whole", "part")
 }
 
@@ -142,7 +141,7 @@ func TestResumeFinishesARemoveWhereverItStopped(t *testing.T) {
 		w.Must(os.Rename(w.Path(metadata), w.Path("aside")))
 		w.Must(syscall.Mkfifo(w.Path(metadata), 0o666))
 		p := w.Start("remove", "out", "--keys", "keys.txt")
-		w.Await("remove has begun", func() bool { return exists(w.Path("out", job.RemovalName)) })
+		w.Await("remove has begun", func() bool { return strings.Contains(w.Run("status", "out").Stdout, "not finished") })
 		p.KillGroup()
 		p.Wait()
 		w.Must(os.Rename(w.Path("aside"), w.Path(metadata)))
@@ -156,7 +155,7 @@ func TestResumeFinishesARemoveWhereverItStopped(t *testing.T) {
 
 	killWhileReading()
 	w.Write("keys.txt", rowKey(3)+"\n"+rowKey(4))
-	w.Start("resume", "out").Expect(1, "keys.txt is gone or not as it was")
+	w.Start("resume", "out").Expect(0, "Nothing to remove") // it has a copy of the keys that it was given
 
 	w.Write("keys.txt", rowKey(12))
 	w.Start("remove", "out", "--keys", "keys.txt", "--spool_dir", "list.csv/no folder").Expect(1, "unfinished: shard 1")

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -125,14 +126,22 @@ func TestVerifyNamesBadShardsAndRepairMendsThem(t *testing.T) {
 	w.Start("verify", "out").Expect(1, "bad: shards 0-3", "unfinished: shard 4")
 
 	w.Must(os.Rename(list, list+".away"))
-	tar := w.Digests("out")["00003.tar"]
-	w.Start("verify", "out", "--repair").Expect(1, "no sound metadata is left of shards 3-4", "nothing was removed")
-	if w.Digests("out")["00003.tar"] != tar || len(w.Stats("out")) != 4 {
-		t.Error("a shard that could not be repaired was changed")
-	}
+	w.Start("verify", "out", "--repair", "--range", "0-2,4").Expect(1, "the list of", "is needed again")
 	w.Must(os.Rename(list+".away", list))
 	w.Run("verify", "out", "--repair")
 	w.Same("clean", "out")
+}
+
+func TestRepairWithNeitherMetadataNorListKeepsThePictures(t *testing.T) {
+	w := world(t)
+	list := w.List("list.csv", 20, "")
+	w.Run(w.Job("download", list, "out", 20)...)
+	tar, asked := w.Digests("out")["00000.tar"], w.Web.Requests()
+	w.Must(errors.Join(os.Remove(list), os.Truncate(w.Path("out/00000.parquet"), 100)))
+	w.Start("verify", "out", "--repair").Expect(0, "has only what is left in the dataset")
+	if w.Digests("out")["00000.tar"] != tar || w.Stats("out")[0].Count != 20 || w.Web.Requests() != asked {
+		t.Errorf("the tar has changed, rows are lost, or pictures were fetched: %+v", w.Stats("out"))
+	}
 }
 
 func TestRepairChoosesEachListsRowsAsItsDownloadDid(t *testing.T) {

@@ -22,8 +22,9 @@ type entry struct {
 	sideLimit int64  // for a side file, how much of it is read
 	screen    Screen
 	cookies   *cookiejar.Jar
-	keepsPage bool // it is known to be a web page, and is asked again for its bytes
-	issuers   int  // how often it has waited for a certificate
+	via       []string // where its redirects led
+	keepsPage bool     // it is known to be a web page, and is asked again for its bytes
+	issuers   int      // how often it has waited for a certificate
 }
 
 func newEntry(done func(*Response, error)) *entry {

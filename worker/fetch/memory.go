@@ -39,6 +39,8 @@ type Response struct {
 	FinalURL    string
 	Status      int
 	ContentType string
+	// Redirects has the URLs that were asked after the first.
+	Redirects []string
 
 	memory *memory
 	buffer *[]byte

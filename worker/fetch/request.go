@@ -150,6 +150,7 @@ func (s *settings) takeRedirect(e *entry, t *policy.Try, head *wire.Head) {
 		return
 	}
 	e.keepCookies(t.Target, head.Cookies)
+	e.via = append(e.via[:e.Redirects], location.String())
 	t.Kind = policy.Redirect
 }
 
@@ -180,6 +181,7 @@ func (c *Client) takeBody(session *wire.Session, e *entry, t *policy.Try) error 
 	}
 	got := replyOf(t)
 	response.FinalURL, response.Status, response.ContentType = t.Target.URL.String(), got.status, got.contentType
+	response.Redirects = e.via[:e.Redirects]
 	t.Bytes = len(response.Body)
 	switch {
 	case e.keepsPage:

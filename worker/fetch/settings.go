@@ -9,12 +9,14 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/optout"
+	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/guard"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
-	"golang.org/x/time/rate"
 )
 
 // settings is what never changes: the options, checked and filled in, and what
@@ -45,13 +47,13 @@ func newSettings(opts Options) (*settings, error) {
 		return nil, fmt.Errorf("--allow_addresses: %w", err)
 	}
 	if opts.BlockHostsFile != "" {
-		s.blocked, err = optout.ReadHosts(opts.BlockHostsFile)
+		s.blocked, err = textfile.ParseFile(opts.BlockHostsFile, optout.ParseHosts)
 		if err != nil {
 			return nil, fmt.Errorf("--block_hosts: %w", err)
 		}
 	}
 	if opts.BlockURLsFile != "" {
-		s.blockedURLs, err = optout.ReadURLs(opts.BlockURLsFile)
+		s.blockedURLs, err = textfile.ParseFile(opts.BlockURLsFile, optout.ParseURLs)
 		if err != nil {
 			return nil, fmt.Errorf("--block_urls: %w", err)
 		}

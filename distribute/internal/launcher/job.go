@@ -63,9 +63,7 @@ func (j Job) Command(name string, workers int) []string {
 	add("s3_endpoint", w.S3Endpoint)
 	add("range", w.Range)
 	args = append(args, option.Flags(&j.saved, &j.Config, func(o option.Option[prepare.Config]) bool { return !o.Worker })...)
-	if w.Retry {
-		add("retry", "true")
-	}
+	add("pass", w.Pass)
 	if w.Cluster {
 		add("cluster", "true")
 	}

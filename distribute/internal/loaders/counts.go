@@ -14,8 +14,8 @@ import (
 
 // counts is the little that is kept of each stats file.
 type counts struct {
-	rows, successes, pass int32
-	kind                  int32 // the place of its layout; img2dataset's shards have the zero one
+	rows, successes int32
+	kind            int32 // the place of its layout; img2dataset's shards have the zero one
 	// content changes with the shard's files.
 	content uint64
 }
@@ -41,12 +41,23 @@ func (k *Keeper) AllStats(ctx context.Context, each func(writer.ShardName, write
 	})
 }
 
-// Outdate forgets those of some shards that were last seen before a pass, which
-// may have rewritten them since.
-func (k *Keeper) Outdate(shards shardset.Set, pass int) {
+// Rows counts those of some shards, or is 0 unless all of their stats files were read.
+func (k *Keeper) Rows(shards shardset.Set) (rows int64) {
+	for id := range shards.All() {
+		c, _, known := k.recall(id)
+		if !known {
+			return 0
+		}
+		rows += int64(c.rows)
+	}
+	return rows
+}
+
+// Outdate forgets those of some shards, which a pass may have rewritten.
+func (k *Keeper) Outdate(shards shardset.Set) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	maps.DeleteFunc(k.known, func(id int, c counts) bool { return int(c.pass) < pass && shards.Contains(id) })
+	maps.DeleteFunc(k.known, func(id int, _ counts) bool { return shards.Contains(id) })
 }
 
 func (k *Keeper) forgetAll() {
@@ -68,7 +79,7 @@ func (k *Keeper) remember(id int, stats writer.Stats) {
 		k.kinds = append(k.kinds, stats.Layout)
 	}
 	k.known[id] = counts{
-		rows: int32(stats.Count), successes: int32(stats.Successes), pass: int32(stats.Pass),
+		rows: int32(stats.Count), successes: int32(stats.Successes),
 		kind: int32(kind), content: xxh3.HashString(content),
 	}
 }

@@ -118,7 +118,7 @@ func TestTheFormatOfImg2datasetsFoldersIsInferred(t *testing.T) {
 func TestStatsAreReadAgainOnlyIfTheyMayHaveChanged(t *testing.T) {
 	for want, after := range map[int]func(*fixture, *Keeper){
 		1: func(*fixture, *Keeper) {},
-		2: func(_ *fixture, k *Keeper) { k.Outdate(shardset.Of(0), 2) },
+		2: func(_ *fixture, k *Keeper) { k.Outdate(shardset.Of(0)) },
 		3: func(f *fixture, _ *Keeper) { f.update(false) }, // another run ends
 	} {
 		f := onDisk(t, "parquet")

@@ -1,10 +1,9 @@
 package removal
 
 import (
-	"context"
-
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/worker/search"
 )
 
 // A place is a row's shard and number in one. Places sort as the rows of the list do.
@@ -20,63 +19,57 @@ func (p place) number() int { return int(p & (1<<rowBits - 1)) }
 
 // A change is a row whose metadata does not yet say what it should.
 type change struct {
+	place place
 	cause string
-	was   state
-	// recorded changes are left over from a removal that was cut short.
+	was   search.State
+	// recorded changes are left over from an earlier removal.
 	recorded bool
+	// These are of a duplicate: its URL, and the copy that stays.
+	url     removed.URL
+	hasCopy bool
+	kept    place
 }
-
-// A state is what a row's metadata says now.
-type state byte
-
-const (
-	stored state = iota
-	failed
-	removedBefore
-)
 
 // changes takes them in any order, and in bounded memory.
 type changes struct {
 	sorter *sorter.Sorter
-	cause  []byte
+	packed []byte
 }
 
-func (c *changes) add(p place, ch change) error {
-	key := sorter.Key{uint64(p), uint64(ch.was)}
-	if ch.recorded {
-		key[2] = 1
-	}
-	c.cause = append(c.cause[:0], ch.cause...)
-	return c.sorter.Add(key, c.cause)
+func (c *changes) add(ch change) error {
+	c.packed = append(c.packed[:0], byte(ch.was), flag(ch.recorded), flag(ch.hasCopy))
+	c.packed = append(c.packed, ch.cause...)
+	return c.sorter.Add(sorter.Key{uint64(ch.place), uint64(ch.kept), uint64(ch.url)}, c.packed)
 }
 
-// enter counts the changes in found, and marks the new ones in draft unless that is nil.
-func (c *changes) enter(ctx context.Context, found *Findings, draft *removed.Draft) error {
-	shard, marks := 0, removed.Marks{}
-	flush := func() error {
-		defer clear(marks)
-		if draft == nil {
-			return nil
-		}
-		return draft.Mark(ctx, shard, marks)
+func flag(set bool) byte {
+	if set {
+		return 1
 	}
+	return 0
+}
+
+// eachShard counts the changes in found, and visits those of each shard in order.
+func (c *changes) eachShard(found *Findings, visit func(shard int, changes []change) error) error {
+	var held []change
 	sorted := c.sorter.Sorted()
 	for sorted.Next() {
-		p, cause := place(sorted.Key[0]), string(sorted.Value)
-		if p.shard() != shard {
-			if err := flush(); err != nil {
+		key, value := sorted.Key, sorted.Value
+		next := change{
+			place: place(key[0]), kept: place(key[1]), url: removed.URL(key[2]),
+			was: search.State(value[0]), recorded: value[1] == 1, hasCopy: value[2] == 1, cause: string(value[3:]),
+		}
+		if len(held) > 0 && held[0].place.shard() != next.place.shard() {
+			if err := visit(held[0].place.shard(), held); err != nil {
 				return err
 			}
-			shard = p.shard()
+			held = held[:0]
 		}
-		found.count(shard, cause, state(sorted.Key[1]))
-		if recorded := sorted.Key[2] == 1; !recorded {
-			marks[p.number()] = cause
-			found.IsNew = true
-		}
+		found.count(next)
+		held = append(held, next)
 	}
-	if err := sorted.Err(); err != nil {
+	if err := sorted.Err(); err != nil || len(held) == 0 {
 		return err
 	}
-	return flush()
+	return visit(held[0].place.shard(), held)
 }

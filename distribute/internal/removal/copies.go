@@ -4,41 +4,57 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/similar"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/worker/likeness"
+	"github.com/img2dataset-go/img2dataset-go/worker/search"
 )
 
 // A picture is a stored sample, as far as its copies matter.
 type picture struct {
 	place place
+	url   removed.URL
 	area  int64  // of the original
 	hash  string // of the download; "" if the shard has none
 	look  string // its perceptual hash, if that is needed
-	// named pictures go anyway. They count as repeats, but cannot be the one that stays.
-	named bool
+	// All count as repeats. But a named one goes anyway, and only a sound one can be the one that stays.
+	named, sound bool
+}
+
+func pictureOf(shard int, r search.Row, sound bool) picture {
+	return picture{
+		place: placeOf(shard, r.Number), url: r.URL, area: int64(r.OriginalWidth) * int64(r.OriginalHeight),
+		hash: r.Hash, look: r.Look, named: r.Cause != "", sound: sound,
+	}
 }
 
 // copies finds the repeated and the duplicate pictures of a whole dataset.
 type copies struct {
-	Request
+	search.Request
+	ctx    context.Context
 	byHash *sorter.Sorter
 	finder *similar.Finder // nil unless similar pictures are wanted
 
-	drop    func(p place, cause string) error
+	changes *changes
 	banHash func(hash string)
 	packed  []byte
 }
 
-func newCopies(ctx context.Context, r Request, space *sorter.Space, drop func(place, string) error, banHash func(string)) *copies {
-	c := &copies{Request: r, byHash: space.New(ctx), drop: drop, banHash: banHash}
-	if r.Duplicates == similarCopies {
+func newCopies(ctx context.Context, r search.Request, space *sorter.Space, into *changes, banHash func(string)) *copies {
+	c := &copies{Request: r, ctx: ctx, byHash: space.New(ctx), changes: into, banHash: banHash}
+	if r.Duplicates == search.Similar {
 		c.finder = similar.New(ctx, space)
 	}
 	return c
 }
+
+// unsound sorts a picture after the sound ones with its hash.
+const unsound = 1 << 63
 
 func (c *copies) add(p picture) error {
 	if p.hash == "" {
@@ -46,10 +62,12 @@ func (c *copies) add(p picture) error {
 	}
 	sum := sha256.Sum256([]byte(strings.ToLower(p.hash)))
 	key := sorter.Key{binary.BigEndian.Uint64(sum[:]), binary.BigEndian.Uint64(sum[8:]), uint64(p.place)}
-	c.packed = binary.AppendUvarint(c.packed[:0], uint64(p.area))
-	if p.named {
-		c.packed = append(c.packed, '!')
+	if !p.sound {
+		key[2] |= unsound
 	}
+	c.packed = binary.BigEndian.AppendUint64(c.packed[:0], uint64(p.url))
+	c.packed = append(c.packed, flag(p.named))
+	c.packed = binary.AppendUvarint(c.packed, uint64(p.area))
 	c.packed = append(c.packed, p.look...)
 	if c.MaxRepeats > 0 {
 		c.packed = append(append(c.packed, ' '), p.hash...)
@@ -58,23 +76,26 @@ func (c *copies) add(p picture) error {
 }
 
 func unpack(r *sorter.Reader) picture {
-	area, size := binary.Uvarint(r.Value)
-	p := picture{place: place(r.Key[2]), area: int64(area)}
-	rest, named := strings.CutPrefix(string(r.Value[size:]), "!")
-	p.named = named
-	p.look, p.hash, _ = strings.Cut(rest, " ")
+	const urlBytes = 8
+	area, size := binary.Uvarint(r.Value[urlBytes+1:])
+	p := picture{
+		place: place(r.Key[2] &^ unsound), sound: r.Key[2]&unsound == 0,
+		url: removed.URL(binary.BigEndian.Uint64(r.Value)), named: r.Value[urlBytes] == 1, area: int64(area),
+	}
+	p.look, p.hash, _ = strings.Cut(string(r.Value[urlBytes+1+size:]), " ")
 	return p
 }
 
 // keep passes on a picture that no equal one displaces.
 func (c *copies) keep(p picture) error {
-	if c.finder == nil || p.named || p.look == "" {
+	if c.finder == nil || p.named || !p.sound {
 		return nil
 	}
 	return c.finder.Add(p.look, p.area, uint64(p.place))
 }
 
-func (c *copies) finish() error {
+// finish has the pixels of pictures with near hashes compared, which rows gives.
+func (c *copies) finish(rows *rows) error {
 	var g group
 	var groupKey [2]uint64
 	pictures := c.byHash.Sorted()
@@ -96,15 +117,27 @@ func (c *copies) finish() error {
 	if err := c.settle(&g); err != nil || c.finder == nil {
 		return err
 	}
-	return c.finder.Finish(byHash{}, func(id, _ uint64) error { return c.drop(place(id), row.CauseRemovedDuplicate) })
+	judge, err := likeness.NewJudge(rows.Config, rows.picture)
+	if err != nil {
+		return err
+	}
+	return c.finder.Finish(judge, func(id, kept uint64) error {
+		found, err := rows.find(place(id), false)
+		return errors.Join(err, c.dropDuplicate(place(id), found.URL, place(kept)))
+	})
 }
 
-// A group is the pictures with one hash. They come earliest first, and being equal
-// bytes they are equally large.
+func (c *copies) dropDuplicate(p place, url removed.URL, kept place) error {
+	return c.changes.add(change{place: p, cause: c.Spelled(row.CauseRemovedDuplicate), url: url, hasCopy: true, kept: kept})
+}
+
+// A group is the pictures with one hash. The sound ones come first, and of those
+// the earliest. Being equal bytes they are equally large.
 type group struct {
 	size    int
 	held    []picture // until it is known whether there are too many
 	hasKept bool
+	kept    place
 }
 
 func (c *copies) join(g *group, p picture) error {
@@ -125,11 +158,11 @@ func (c *copies) settle(g *group) (err error) {
 	for _, p := range g.held {
 		switch {
 		case c.MaxRepeats > 0 && g.size > c.MaxRepeats:
-			err = c.drop(p.place, row.CauseRemovedRepeat)
+			err = c.changes.add(change{place: p.place, cause: c.Spelled(row.CauseRemovedRepeat)})
 		case c.Duplicates != "" && g.hasKept:
-			err = c.drop(p.place, row.CauseRemovedDuplicate)
-		default:
-			g.hasKept = true
+			err = c.dropDuplicate(p.place, p.url, g.kept)
+		case p.sound:
+			g.hasKept, g.kept = true, p.place
 			err = c.keep(p)
 		}
 		if err != nil {

@@ -2,9 +2,11 @@ package removal
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/worker/search"
 )
 
 // Counts says how many rows go.
@@ -24,35 +26,46 @@ type Gap struct {
 	Reason string `json:"reason"`
 }
 
-// Findings is what a survey found.
+// Moved is the reason for a shard that cannot be rewritten without its pictures.
+const Moved = "moved away, with rows to remove; bring the pictures back"
+
+// Findings is what was decided. As JSON it outlives the run.
 type Findings struct {
 	// Rewrite is the shards whose metadata has to change, and whose pictures are there.
-	Rewrite shardset.Set
-	// IsNew says that some rows are in no earlier removal.
-	IsNew bool
+	Rewrite shardset.Set `json:"rewrite"`
 	// Rows counts the rows that were read.
-	Rows int64
+	Rows    int64                   `json:"rows"`
+	Tallies map[int]*Counts         `json:"tallies"` // of the changed shards
+	Reasons map[string]shardset.Set `json:"gaps"`
 
-	changed shardset.Set
-	moved   shardset.Set
-	tallies map[int]*Counts // of the changed shards
-	gaps    map[string]shardset.Set
+	changed, moved, damaged shardset.Set
 }
 
-func (f *Findings) count(shard int, cause string, was state) {
-	if f.tallies[shard] == nil {
-		f.tallies[shard] = &Counts{Causes: map[string]int64{}}
+func (f *Findings) count(c change) {
+	shard := c.place.shard()
+	if f.Tallies[shard] == nil {
+		f.Tallies[shard] = &Counts{Causes: map[string]int64{}}
 		f.changed.Add(shard)
 	}
-	tally := f.tallies[shard]
-	tally.Causes[cause]++
-	switch was {
-	case stored:
+	tally := f.Tallies[shard]
+	tally.Causes[c.cause]++
+	switch c.was {
+	case search.Stored:
 		tally.Samples++
-	case failed:
+	case search.Failed:
 		tally.FailedRows++
-	case removedBefore:
+	case search.RemovedBefore:
 		tally.Scrubbed++
+	}
+}
+
+// Add adds other counts to c.
+func (c *Counts) Add(other Counts) {
+	c.Samples += other.Samples
+	c.FailedRows += other.FailedRows
+	c.Scrubbed += other.Scrubbed
+	for cause, rows := range other.Causes {
+		c.Causes[cause] += rows
 	}
 }
 
@@ -60,19 +73,15 @@ func (f *Findings) count(shard int, cause string, was state) {
 func (f *Findings) Counts() Counts {
 	sum := Counts{Causes: map[string]int64{}}
 	for shard := range f.Rewrite.All() {
-		tally := f.tallies[shard]
-		sum.Samples += tally.Samples
-		sum.FailedRows += tally.FailedRows
-		sum.Scrubbed += tally.Scrubbed
-		for cause, rows := range tally.Causes {
-			sum.Causes[cause] += rows
-		}
+		sum.Add(*f.Tallies[shard])
 	}
 	return sum
 }
 
 // Lagging returns the shards that have to change, and are not in Rewrite.
-func (f *Findings) Lagging() shardset.Set { return f.changed.Without(f.Rewrite) }
+func (f *Findings) Lagging() shardset.Set {
+	return shardset.Of(slices.Collect(maps.Keys(f.Tallies))...).Without(f.Rewrite)
+}
 
 // GiveUp takes a shard out of Rewrite.
 func (f *Findings) GiveUp(shard int, reason string) {
@@ -81,21 +90,21 @@ func (f *Findings) GiveUp(shard int, reason string) {
 }
 
 func (f *Findings) addGap(shard int, reason string) {
-	shards := f.gaps[reason]
+	shards := f.Reasons[reason]
 	shards.Add(shard)
-	f.gaps[reason] = shards
+	f.Reasons[reason] = shards
 }
 
 // Gaps lists them by their first shards.
 func (f *Findings) Gaps() []Gap {
 	gaps := []Gap{}
-	for reason, shards := range f.gaps {
+	for reason, shards := range f.Reasons {
 		if !shards.Empty() {
 			gaps = append(gaps, Gap{Shards: shards.String(), Reason: reason})
 		}
 	}
 	first := func(g Gap) int {
-		shard, _ := f.gaps[g.Reason].Next(0)
+		shard, _ := f.Reasons[g.Reason].Next(0)
 		return shard
 	}
 	slices.SortFunc(gaps, func(a, b Gap) int { return cmp.Or(cmp.Compare(first(a), first(b)), cmp.Compare(a.Reason, b.Reason)) })

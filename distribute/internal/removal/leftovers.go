@@ -45,15 +45,28 @@ func (d Dataset) dropCopies(ctx context.Context, shards shardset.Set, scrub bool
 }
 
 func (d Dataset) dropSpools(ctx context.Context, shards shardset.Set) error {
-	begun, err := d.Job.Begun(ctx)
+	passes, err := d.Job.Passes(ctx)
+	if err != nil {
+		return err
+	}
+	for _, pass := range append(passes, job.Pass{Kind: job.Download}) {
+		if pass.Kind.Fetches() {
+			err = errors.Join(err, dropSpoolsOf(ctx, d.Job.Of(pass), shards))
+		}
+	}
+	return errors.Join(err, d.Job.Sweep(ctx))
+}
+
+func dropSpoolsOf(ctx context.Context, pass *job.State, shards shardset.Set) error {
+	begun, err := pass.Begun(ctx)
 	if err != nil {
 		return err
 	}
 	begun = begun.Within(shards)
 	for id := range begun.All() {
-		claimed, err := d.Job.Claimed(ctx, id)
+		claimed, err := pass.Claimed(ctx, id)
 		if err == nil && !claimed { // or else its worker clears it
-			err = d.Job.Clear(ctx, id)
+			err = pass.Clear(ctx, id)
 		}
 		if err != nil {
 			return err

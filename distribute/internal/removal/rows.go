@@ -1,116 +1,157 @@
 package removal
 
 import (
-	"iter"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
 	"slices"
+	"sync"
 
-	"github.com/apache/arrow/go/v17/arrow"
-
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/preview"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
-	"github.com/img2dataset-go/img2dataset-go/internal/where"
+	"github.com/img2dataset-go/img2dataset-go/worker/search"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
-// A cursor stands on one row of a shard's metadata at a time.
-type cursor struct {
-	stored  *writer.Stored
-	outcome row.Outcome
-	record  arrow.Record
-	at      int // in record
+// keptShards bounds the findings that rows holds.
+const keptShards = 32
+
+// rows reads single rows of those that the search found. It is safe for concurrent use.
+type rows struct {
+	Dataset
+	ctx context.Context
+
+	mu     sync.Mutex
+	shards map[int]*foundShard
 }
 
-// rows moves the cursor through the shard, and yields each row's number.
-func (c *cursor) rows() iter.Seq2[int, error] {
-	return func(yield func(int, error) bool) {
-		number := 0
-		for record, err := range c.stored.Records {
-			if err != nil {
-				yield(number, err)
-				return
-			}
-			c.record = record
-			for i := range int(record.NumRows()) {
-				c.at = i
-				c.outcome, err = c.stored.Outcome(number)
-				if !yield(number, err) || err != nil {
-					return
-				}
-				number++
-			}
-		}
+type foundShard struct {
+	load   func() (*search.Found, error)
+	locate func() ([]search.Row, error) // for a search that read no picture
+}
+
+func newRows(ctx context.Context, d Dataset) *rows {
+	return &rows{Dataset: d, ctx: ctx, shards: map[int]*foundShard{}}
+}
+
+func (r *rows) shard(id int) *foundShard {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.shards[id] != nil {
+		return r.shards[id]
 	}
-}
-
-// outcomeColumns lists the columns that follow the key.
-func (c *cursor) outcomeColumns() []row.Column {
-	l := c.stored.Layout
-	stages, _ := row.ParseColumns(l.StageColumns) // the shard would not have opened
-	return row.Choice{EXIF: l.EXIF, Hash: l.Hash, ResponseDetails: l.ResponseDetails, Stages: stages}.Columns()
-}
-
-// isOurs reports whether a column was filled by a worker, and not taken from a list.
-func (c *cursor) isOurs(name string) bool {
-	return slices.ContainsFunc(c.outcomeColumns(), func(column row.Column) bool { return column.Name == name })
-}
-
-func (c *cursor) names() (names []string) {
-	for _, field := range c.stored.Schema.Fields() {
-		names = append(names, field.Name)
+	if len(r.shards) == keptShards {
+		clear(r.shards)
 	}
-	for _, column := range c.outcomeColumns() {
-		if !slices.Contains(names, column.Name) {
-			names = append(names, column.Name)
-		}
-	}
-	return names
+	s := &foundShard{load: sync.OnceValues(func() (*search.Found, error) { return search.Load(r.ctx, r.Search, id) })}
+	s.locate = sync.OnceValues(func() ([]search.Row, error) {
+		found, _ := s.load() // it has been called
+		located := slices.Clone(found.Rows)
+		return located, r.inShard(id, func(shard *writer.Stored) error { return search.Locate(shard, located, nil) })
+	})
+	r.shards[id] = s
+	return s
 }
 
-// A cell reads one column of the row that the cursor is on. It gives nil for a null.
-type cell func() any
-
-func (read cell) text() string {
-	if read == nil {
-		return ""
-	}
-	text, _ := read().(string)
-	return text
-}
-
-func (read cell) number() int {
-	if read == nil {
-		return 0
-	}
-	number, _ := read().(int)
-	return number
-}
-
-var whereTypes = map[row.Type]where.Type{row.String: where.Text, row.Int32: where.Int, row.Int64: where.Int, row.Float64: where.Float}
-
-// cell returns nil if the shard has no such column.
-func (c *cursor) cell(name string) (cell, where.Type) {
-	if places := c.stored.Schema.FieldIndices(name); len(places) > 0 {
-		return c.leadingCell(places[0])
-	}
-	for _, column := range c.outcomeColumns() {
-		if column.Name == name {
-			return func() any { return column.Value(&c.outcome) }, whereTypes[column.Type]
-		}
-	}
-	return nil, where.Unknown
-}
-
-func (c *cursor) leadingCell(place int) (cell, where.Type) {
-	typ, err := coltype.InPlan(c.stored.Schema.Field(place).Type)
+func (r *rows) inShard(id int, do func(*writer.Stored) error) error {
+	shard, err := r.Shards.Read(r.ctx, writer.ShardName{ID: id, Digits: r.Config.OOMShardCount}, false)
 	if err != nil {
-		typ = arrow.BinaryTypes.String
+		return err
 	}
-	typ = column.ValueType(typ)
-	builder := column.NewBuilder(typ)
-	return func() any {
-		builder.Reset()
-		builder.Append(column.Cell{Values: c.record.Column(place), Row: c.at})
-		return builder.Value(0)
-	}, where.TypeOf(typ)
+	defer shard.Close() //nolint:errcheck // only read
+	return do(shard)
+}
+
+func (r *rows) find(p place, located bool) (search.Row, error) {
+	s := r.shard(p.shard())
+	found, err := s.load()
+	if err != nil {
+		return search.Row{}, err
+	}
+	all := found.Rows
+	at, _ := slices.BinarySearchFunc(all, p.number(), func(r search.Row, number int) int { return r.Number - number })
+	if located && all[at].Size == 0 {
+		all, err = s.locate()
+	}
+	return all[at], err
+}
+
+// picture returns a sample with its Image, or with none if that is no longer as the search saw it.
+func (r *rows) picture(id uint64) (row.Outcome, error) {
+	found, err := r.find(place(id), true)
+	var picture []byte
+	if err == nil {
+		picture, err = r.read(place(id), found)
+	}
+	isGone := errors.Is(err, writer.ErrDamaged) || errors.Is(err, writer.ErrDataMissing) || errors.Is(err, fs.ErrNotExist)
+	if isGone || (err == nil && !found.Is(picture)) {
+		return found.With(nil), nil
+	}
+	return found.With(picture), err
+}
+
+func (r *rows) read(p place, found search.Row) (picture []byte, err error) {
+	if found.Place.File == "" {
+		err = r.inShard(p.shard(), func(shard *writer.Stored) error {
+			o, err := shard.OutcomeWithImage(p.number())
+			picture = o.Image
+			return err
+		})
+		return picture, err
+	}
+	file, err := r.Job.Store().Open(r.ctx, found.Place.File)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	picture = make([]byte, found.Size)
+	if _, err := file.ReadAt(picture, found.Place.Offset); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return picture, nil
+}
+
+// preview counts the changes of a dry run, and writes them down if the request names a place.
+func (s *decision) preview(ctx context.Context) error {
+	if s.lists.Preview == "" {
+		return s.changes.eachShard(s.found, func(int, []change) error { return nil })
+	}
+	page, err := preview.New(ctx, s.lists.Preview)
+	if err != nil {
+		return err
+	}
+	defer page.Abort()
+	// The copy that stays of equal ones may go itself, as one of similar ones.
+	replaced := map[place]place{}
+	err = s.changes.eachShard(s.found, func(_ int, changes []change) error {
+		for _, c := range changes {
+			found, err := s.rows.find(c.place, false)
+			entry := preview.Entry{Key: found.Key, Cause: c.cause}
+			if c.was == search.Stored {
+				entry.Read = func() (row.Outcome, error) { return s.rows.picture(uint64(c.place)) }
+			}
+			if c.hasCopy {
+				replaced[c.place] = c.kept
+				entry.Kept = func() (string, row.Outcome, error) { return s.lastCopy(c.place, replaced) }
+			}
+			if err := errors.Join(err, page.Add(entry)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return page.Close()
+}
+
+func (s *decision) lastCopy(p place, replaced map[place]place) (string, row.Outcome, error) {
+	for next, goes := replaced[p]; goes; next, goes = replaced[p] {
+		p = next
+	}
+	found, findErr := s.rows.find(p, false)
+	o, err := s.rows.picture(uint64(p))
+	return found.Key, o, errors.Join(findErr, err)
 }

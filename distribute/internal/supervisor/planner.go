@@ -108,21 +108,3 @@ func (p *Planner) wait(ctx context.Context, id int) error {
 	}
 	return nil
 }
-
-// Sweep deletes the shards that are done and were not deleted as they finished:
-// the probe, and those whose supervisor was killed first.
-func (p *Planner) Sweep(ctx context.Context, done shardset.Set) error {
-	written, err := p.plan.WrittenShards(ctx)
-	if err != nil {
-		return err
-	}
-	for _, id := range written {
-		if !done.Contains(id) {
-			continue
-		}
-		if err := p.plan.RemoveShard(ctx, id); err != nil {
-			return err
-		}
-	}
-	return nil
-}

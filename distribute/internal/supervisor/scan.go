@@ -7,19 +7,17 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"golang.org/x/sync/errgroup"
 )
 
 // scan finds the shards that were done since the last one, and offers the rest.
-func (t *tracker) scan(ctx context.Context, all bool) error {
+func (t *tracker) scan(ctx context.Context) error {
 	open := shardset.Of(slices.Collect(maps.Keys(t.open))...)
 	closed := t.wereOpen.Without(open).Within(t.todo)
-	if all {
-		closed = t.todo.Clone()
-	}
 	if _, err := t.ask(ctx, closed); err != nil {
 		return err
 	}
@@ -52,7 +50,7 @@ func (t *tracker) ask(ctx context.Context, shards shardset.Set) (int, error) {
 	askers.SetLimit(64)
 	for id := range shards.All() {
 		askers.Go(func() error {
-			isDone, err := t.Shared.Finished(ctx, t.Ledger, t.name(id), t.Pass)
+			isDone, err := t.Shared.Finished(ctx, t.name(id))
 			if err != nil || !isDone {
 				return err
 			}

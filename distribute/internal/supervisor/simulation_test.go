@@ -107,7 +107,7 @@ func (m *memory) List(_ context.Context, dir string) iter.Seq2[storage.Entry, er
 	for name := range m.folders[dir] {
 		entries = append(entries, storage.Entry{Name: name})
 	}
-	if dir == path.Dir(job.ShardFolder(0)) { // the only folder of folders that a job lists
+	if dir == path.Dir(job.New(m).ShardFolder(0)) { // the only folder of folders that a job lists
 		for folder := range m.folders {
 			if path.Dir(folder) == dir {
 				entries = append(entries, storage.Entry{Name: path.Base(folder), IsDir: true})
@@ -323,7 +323,7 @@ func (s *simulation) newSupervisor(ctx context.Context, maxShardRetry int) (*Sup
 	}
 	w := Work{
 		Location: store.Location(""), Ledger: s.memory, Shared: job.New(store),
-		Config: config, Pass: 1, Shards: shardset.Span(0, len(s.commits)),
+		Config: config, Shards: shardset.Span(0, len(s.commits)),
 	}
 	return New(ctx, w, Options{Launcher: s, Cluster: true, Job: launcher.Job{ID: "simulated", Notify: func(string) {}}})
 }

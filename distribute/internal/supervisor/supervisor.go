@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
@@ -16,19 +18,17 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
-	"golang.org/x/sync/errgroup"
 )
 
 // Work is the shards to see to, and the dataset that they go to.
 type Work struct {
-	Location string // of the dataset; absolute
-	Ledger   job.Ledger
-	Shared   *job.State
+	Location string     // of the dataset; absolute
+	Ledger   job.Ledger // has a stats file for each shard that the pass has done
+	Shared   *job.State // of the pass
 	Config   prepare.Config
 
 	// Plan is where the shards come from. It is nil for a pass over done shards.
 	Plan *prepare.Plan
-	Pass int
 
 	Shards shardset.Set // may have no end until the plan is complete
 	Rows   int64        // in the shards, where there is no plan
@@ -148,7 +148,7 @@ func (s *Supervisor) supervise(ctx context.Context) error {
 		anyEnded := s.crew.changed
 		err = s.review(ctx)
 		if err == nil && anyEnded {
-			err = s.scan(ctx, false) // offer their shards before their successors start
+			err = s.scan(ctx) // offer their shards before their successors start
 		}
 		if err != nil {
 			return err

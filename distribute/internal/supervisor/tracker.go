@@ -45,9 +45,7 @@ func (t *tracker) begin(ctx context.Context) (before shardset.Set, err error) {
 	if err := t.Ledger.RecoverAll(ctx); err != nil {
 		return before, err
 	}
-	if t.Pass == 1 {
-		before, _, err = job.DoneShards(ctx, t.Ledger)
-	}
+	before, _, err = job.DoneShards(ctx, t.Ledger)
 	t.todo, t.listed = t.Shards.Without(before), time.Now().Add(time.Minute)
 	return before.Within(t.Shards), err
 }
@@ -94,18 +92,18 @@ func (t *tracker) look(ctx context.Context, thorough bool) (err error) {
 	}
 	t.open = map[int]job.OpenShard{}
 	for _, w := range t.workers {
-		if w.Alive(t.now) {
+		if w.Alive(t.now) && w.Pass == t.Shared.PassID() {
 			for _, shard := range w.Open {
 				t.open[shard.ID] = shard
 			}
 		}
 	}
-	if t.Pass == 1 && (thorough || time.Now().After(t.listed)) {
+	if thorough || time.Now().After(t.listed) {
 		if err := t.list(ctx); err != nil {
 			return err
 		}
 	}
-	return t.scan(ctx, thorough && t.Pass > 1)
+	return t.scan(ctx)
 }
 
 // list finds shards done out of order, as by workers that are not ours.
@@ -175,7 +173,7 @@ func (t *tracker) tidy(ctx context.Context) error {
 	begun, err := t.Shared.Begun(ctx)
 	begun = begun.Within(t.Shards).Without(t.todo)
 	for id := range begun.All() {
-		if done, _ := t.Shared.Finished(ctx, t.Ledger, t.name(id), t.Pass); done {
+		if done, _ := t.Shared.Finished(ctx, t.name(id)); done {
 			errs = append(errs, t.Shared.Clear(ctx, id))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
 	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
 
@@ -20,7 +21,7 @@ func newBlock(s Setup) (*Stage, error) {
 	if s.Config.BlockHashes == "" {
 		return nil, nil
 	}
-	list, err := hashlist.Read(s.Config.BlockHashes)
+	list, err := textfile.ParseFile(s.Config.BlockHashes, hashlist.Parse)
 	if err != nil {
 		return nil, fmt.Errorf("--block_hashes: %w", err)
 	}

@@ -112,7 +112,7 @@ func Read(ctx context.Context, location, s3Endpoint string) (Status, error) {
 	if err != nil {
 		return s, err
 	}
-	if len(ids) == 0 && len(parts) == 0 {
+	if len(ids) == 0 && len(parts) == 0 && j.CheckNoOverwrite(ctx) == nil {
 		return s, fmt.Errorf("%s is not a dataset: it has no finished shard and no %s folder; give the output folder of a download", location, job.Folder)
 	}
 	for _, part := range parts {
@@ -132,7 +132,7 @@ func Read(ctx context.Context, location, s3Endpoint string) (Status, error) {
 	if expected.End() < shardset.From(0).End() {
 		s.ShardsTotal = new(expected.Len())
 	}
-	s.Complete = expected.Without(done).Empty()
+	s.Complete = expected.Without(done).Empty() && j.CheckNoOverwrite(ctx) == nil
 	s.Done, s.Running, s.Missing = done.String(), running.String(), expected.Without(done).Without(running).String()
 	s.Unreadable = shardset.Of(unreadable...).String()
 	s.ShardsDone, s.ShardsRunning = done.Len(), running.Len()
@@ -149,11 +149,11 @@ func (s *Status) addUnfinished(ctx context.Context, j *job.State, done, idle sha
 	s.Successes += saved.Successes
 	tasks, _ := j.Tasks(ctx, done) // the command that needs them reports any damage
 	for _, task := range tasks {
-		s.Unfinished = append(s.Unfinished, task.Name())
-		s.Removing = s.Removing || task.Removal != nil
+		s.Unfinished = append(s.Unfinished, task.Kind.Name())
+		s.Removing = s.Removing || task.Kind == job.Search || task.Kind == job.Removal
 	}
 	if len(tasks) > 0 && s.Workers == 0 {
-		s.Resume = j.Command("resume")
+		s.Resume = j.FinishCommand(tasks)
 	}
 }
 

@@ -1,9 +1,9 @@
-package removal
+package search
 
 import (
 	"encoding/csv"
 	"fmt"
-	"os"
+	"io"
 	"path"
 	"regexp"
 	"slices"
@@ -33,13 +33,8 @@ var (
 
 // readKeys takes from each line a key, or the path of a sample's file. Of several cells it
 // takes the one under the heading "key", or else the first.
-func readKeys(name string, numbered bool) (keys, error) {
+func readKeys(file io.Reader, name string, numbered bool) (keys, error) {
 	k := keys{entries: map[string]*listedKey{}, numbered: numbered}
-	file, err := os.Open(name)
-	if err != nil {
-		return k, err
-	}
-	defer file.Close() //nolint:errcheck // only read
 	column, delimiter := 0, ','
 	lines := textfile.Lines(file)
 	for number := 1; lines.Scan(); number++ {

@@ -1,18 +1,13 @@
-package removal
+package search
 
 import (
-	"os"
-	"path/filepath"
+	"strings"
 	"testing"
 )
 
 func keysIn(t *testing.T, content string, numbered bool) keys {
 	t.Helper()
-	name := filepath.Join(t.TempDir(), "keys")
-	if err := os.WriteFile(name, []byte(content), 0o666); err != nil {
-		t.Fatal(err)
-	}
-	k, err := readKeys(name, numbered)
+	k, err := readKeys(strings.NewReader(content), "keys", numbered)
 	if err != nil {
 		t.Fatal(err)
 	}

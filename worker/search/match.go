@@ -1,4 +1,4 @@
-package removal
+package search
 
 import (
 	"fmt"
@@ -88,7 +88,7 @@ func (m *matcher) cause() (string, error) {
 	}
 	meets, err := m.filter.Keeps(func(column int) any { return m.testedCells[column]() })
 	if err != nil {
-		return "", fmt.Errorf("--where fails on the row %s: %w; rule such rows out first, as in 'x != 0 and y %% x == 1'", m.key.text(), err)
+		return "", fmt.Errorf("fails on the row %s: %w; rule such rows out first, as in 'x != 0 and y %% x == 1'", m.key.text(), err)
 	}
 	if meets {
 		return row.CauseRemovedWhere, nil

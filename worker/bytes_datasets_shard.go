@@ -13,19 +13,18 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
-	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/pictures"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
-// An exportShard gives the rows of one new shard what their sources hold. It opens
-// nothing until that is needed.
+// An exportShard is the supply that gives the rows of one shard what their sources
+// hold. It opens nothing until that is needed.
 type exportShard struct {
-	ctx     context.Context
-	id      int
-	part    exportPart
-	layout  writer.Layout
-	sniffer *imaging.Processor
+	*datasets
+	ctx    context.Context
+	p      *pipeline
+	shard  *shard
+	layout writer.Layout
 
 	planned  *prepare.ShardReader
 	list     *pictures.List
@@ -45,50 +44,35 @@ type batch struct {
 	first, end int
 }
 
-func (b *batch) advance(record arrow.Record) {
-	b.urls = column(record, row.URLColumn)
-	b.first = b.end
-	b.end += int(record.NumRows())
+func (b *batch) set(record arrow.Record, first int) {
+	*b = batch{urls: column(record, row.URLColumn), first: first, end: first + int(record.NumRows())}
 }
 
-// follow passes on the input's records. Those of a commit end with a check of the sources.
-func (e *exportShard) follow(records iter.Seq2[arrow.Record, error], committing bool) iter.Seq2[arrow.Record, error] {
-	return func(yield func(arrow.Record, error) bool) {
-		e.inInput = batch{}
-		for record, err := range records {
-			if err == nil {
-				e.inInput.advance(record)
-			}
-			if !yield(record, err) || err != nil {
-				return
-			}
-		}
-		if !committing {
-			return
-		}
-		err := e.openList()
-		if err == nil {
-			err = e.list.Check(e.ctx)
-		}
-		if err != nil {
-			yield(nil, err)
-		}
+// confirm fails unless the sources are still as they were planned.
+func (e *exportShard) confirm() error {
+	if err := e.openList(); err != nil {
+		return err
 	}
+	return e.list.Check(e.ctx)
 }
 
 func (e *exportShard) openList() error {
 	if e.list != nil {
 		return nil
 	}
-	plan, err := e.part.open()
+	plan, err := e.setting.planOf(e.shard.id)
 	if err != nil {
 		return err
 	}
-	e.planned, err = plan.OpenShard(e.ctx, e.id)
+	sources, err := e.sourcesOf(plan)
 	if err != nil {
 		return err
 	}
-	list := plan.sources.NewList()
+	e.planned, err = plan.OpenShard(e.ctx, e.shard.id)
+	if err != nil {
+		return err
+	}
+	list := sources.NewList()
 	for record, err := range e.planned.Records() {
 		if err != nil {
 			return err
@@ -139,6 +123,7 @@ func (e *exportShard) outcome(index int) (o row.Outcome, err error) {
 	}
 	o.Status = row.Success
 	o.Image, err = e.pictures.Picture(index)
+	e.p.monitor.read.Add(int64(len(o.Image)))
 	if err != nil || !e.layout.KeepExtension {
 		return o, err
 	}
@@ -159,7 +144,7 @@ func (e *exportShard) seek(index int) error {
 		if !ok {
 			return errOtherRows
 		}
-		e.inPlan.advance(record)
+		e.inPlan.set(record, e.inPlan.end)
 		e.carried = e.carried[:0]
 		for _, c := range e.columns {
 			e.carried = append(e.carried, column(record, export.Prefix+c.Name))

@@ -7,9 +7,24 @@ import (
 	"sync/atomic"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"
 )
+
+// web is the source of a download's pictures.
+type web struct{}
+
+func (web) tune(c prepare.Config, l limits, stages []stage.Maker) (prepare.Config, limits, []stage.Maker) {
+	return c, l, stages
+}
+
+func (web) open(_ context.Context, p *pipeline, _ *shard, in *input) (supply, error) {
+	w := &webShard{p: p, in: in, held: map[string][]*openRow{}}
+	in.closers = append(in.closers, w.dropHeld)
+	return w, nil
+}
 
 // A download is what became of one URL, for all the rows of a shard that have it.
 type download struct {
@@ -20,22 +35,58 @@ type download struct {
 	readers atomic.Int64 // rows that have yet to finish with the body
 }
 
-// leave frees the body after its last reader.
-func (d *download) leave() {
+func (d *download) bytes() ([]byte, *row.Outcome) {
+	switch {
+	case d.failure != nil:
+		return nil, &row.Outcome{Status: row.FailedToDownload, Error: d.failure.Cause}
+	case d.response.Refusal != nil:
+		return nil, &row.Outcome{Status: row.FailedToResize, Error: d.response.Refusal.Error()}
+	}
+	return d.response.Body, nil
+}
+
+// release frees the body after its last reader.
+func (d *download) release() {
 	if d.readers.Add(-1) == 0 && d.response != nil {
 		d.response.Release()
 	}
 }
 
-// describe adds what the server said to an outcome.
-func (d *download) describe(o *row.Outcome) {
+// complete adds what the server said.
+func (d *download) complete(o row.Outcome) row.Outcome {
 	if f := d.failure; f != nil {
 		o.FinalURL, o.HTTPStatus, o.ContentType = f.FinalURL, f.Status, f.ContentType
-		return
+		return o
 	}
 	response := d.response
 	o.FinalURL, o.HTTPStatus, o.ContentType = response.FinalURL, response.Status, response.ContentType
 	o.Size = max(response.Length, 0)
+	return o
+}
+
+// A bannedDownload was redirected to the URL of a removed row.
+type bannedDownload struct {
+	*download
+	cause string
+}
+
+func (b bannedDownload) bytes() ([]byte, *row.Outcome) {
+	return nil, new(row.Removed(row.Outcome{}, b.cause))
+}
+
+func (b bannedDownload) complete(o row.Outcome) row.Outcome { return o }
+
+// bodyFor returns the download as one of its rows gets it.
+func (d *download) bodyFor(r *openRow) body {
+	if d.response == nil || !r.isNew {
+		return d
+	}
+	for _, url := range d.response.Redirects {
+		if cause := r.shard.bans.OfURL(url); cause != "" {
+			return bannedDownload{d, cause}
+		}
+	}
+	return d
 }
 
 // fetch asks once for the URL of some rows, and then hands them to the picture threads.
@@ -57,7 +108,7 @@ func (p *pipeline) fetch(ctx context.Context, rows []*openRow) error {
 		d := &download{response: response, failure: failure}
 		d.readers.Store(int64(len(rows)))
 		for _, r := range rows {
-			r.download = d
+			r.body = d.bodyFor(r)
 			p.fetched <- r
 		}
 	})

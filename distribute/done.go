@@ -1,0 +1,161 @@
+package distribute
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+// doneShards is a dataset as the passes over its done shards find it.
+type doneShards struct {
+	target
+	opts   Options
+	config prepare.Config
+	parts  []prepare.Manifest
+	// done is all of them, and within those that the user wants looked at.
+	done, within shardset.Set
+}
+
+// openDone refuses what it can before anything is changed.
+func openDone(ctx context.Context, kind job.Kind, config prepare.Config, opts Options) (*doneShards, error) {
+	t, within, err := check(ctx, kind, config, opts)
+	if err != nil {
+		return nil, err
+	}
+	d := &doneShards{target: t, opts: opts, config: config, within: within}
+	if err := t.job.CheckNoOverwrite(ctx); err != nil {
+		return nil, err
+	}
+	d.parts, err = t.job.Parts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if kind != job.Verify {
+		if err := d.checkMayChange(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if opts.DryRun == nil {
+		if err := t.dataset.RecoverAll(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var digits int
+	d.done, digits, err = job.DoneShards(ctx, t.dataset)
+	if !d.done.Empty() && (len(d.parts) == 0 || kind == job.Verify) {
+		d.config.OOMShardCount = digits
+	}
+	return d, err
+}
+
+func (d *doneShards) checkMayChange(ctx context.Context) error {
+	if len(d.parts) > 0 {
+		if differences := d.config.DataDifferences(d.parts[len(d.parts)-1].Options); len(differences) > 0 {
+			return fmt.Errorf("%s was made with other options: %s; leave those flags out", d.location, strings.Join(differences, "; "))
+		}
+	}
+	return d.dataset.CheckLinks(ctx)
+}
+
+// noShards is the error for a folder that has no finished shard.
+func (t target) noShards(ctx context.Context) error {
+	tasks, err := t.job.Tasks(ctx, shardset.Set{})
+	if err != nil {
+		return err
+	}
+	if len(tasks) == 0 {
+		return fmt.Errorf("%s holds no finished shard (a file like 00000_stats.json); give the folder of a dataset", t.location)
+	}
+	return fmt.Errorf("%s has no finished shard yet, and has %s saved; finish it first: %s", t.location, t.job.Saved(ctx, shardset.From(0)), t.job.Command("resume"))
+}
+
+func (d *doneShards) name(id int) writer.ShardName {
+	return writer.ShardName{ID: id, Digits: d.config.OOMShardCount}
+}
+
+// begin returns the work of a new pass. Where the same command was stopped, a retry goes
+// on with that pass. The others start anew unless they are resumed, as what they found
+// in a shard may no longer hold.
+func (d *doneShards) begin(ctx context.Context, pass job.Pass) (*work, error) {
+	open, err := d.job.Passes(ctx)
+	var replaces []job.Pass
+	for _, stopped := range open {
+		switch {
+		case stopped.Key != pass.Key:
+		case pass.Kind == job.Retry || d.opts.resumes:
+			stopped.Shards, stopped.Listed = pass.Shards, pass.Listed
+			return d.goOn(stopped), err
+		default:
+			replaces = append(replaces, stopped)
+		}
+	}
+	w := d.goOn(pass)
+	w.isSaved, w.replaces = false, replaces
+	return w, err
+}
+
+// goOn returns the work of a pass that is on record.
+func (d *doneShards) goOn(pass job.Pass) *work {
+	w := &work{target: d.target, opts: d.opts, config: d.config, pass: pass, isSaved: true}
+	w.shards = pass.Shards.Within(d.done)
+	if pass.Kind.Fetches() {
+		w.partial = !w.shards.Without(d.within).Empty()
+		w.shards = w.shards.Within(d.within)
+	}
+	w.estimate = w.shards.Len()
+	if show := d.opts.Progress; show != nil && !pass.Kind.Fetches() {
+		w.opts.Progress = func(p worker.Progress) {
+			done := int64(p.Shards)
+			show(worker.Progress{CountsShards: true, Shards: p.Shards, Rows: done, NewRows: done, Total: int64(w.estimate), TotalExact: true, Workers: p.Workers})
+		}
+	}
+	return w
+}
+
+// forgetOutdated has a pass that only reads look again at the shards that have changed since.
+func (w *work) forgetOutdated(ctx context.Context) error {
+	ledger, err := w.ledger(ctx)
+	if err != nil || !w.isSaved {
+		return err
+	}
+	versions := map[int]int{}
+	if err := w.dataset.AllStats(ctx, func(name writer.ShardName, stats writer.Stats, _ error) { versions[name.ID] = stats.Pass }); err != nil {
+		return err
+	}
+	var errs []error
+	err = ledger.AllStats(ctx, func(name writer.ShardName, found writer.Stats, _ error) {
+		if found.Pass != versions[name.ID] {
+			errs = append(errs, w.job.Store().Remove(ctx, w.state().PassFile(job.StatsFile(name))))
+		}
+	})
+	return errors.Join(append(errs, err)...)
+}
+
+// inScratch has a pass that only reads run in this process, and write nothing in the
+// dataset. The caller deletes w.scratch.
+func (w *work) inScratch(ctx context.Context) (err error) {
+	w.scratch, err = os.MkdirTemp(w.config.ScratchDir, "img2dataset-go-")
+	if err != nil {
+		return fmt.Errorf("%w; give --scratch_dir a folder that can be written", err)
+	}
+	store, err := storage.Open(ctx, w.scratch, storage.Options{})
+	w.job = job.New(store)
+	w.opts.DryRun, w.opts.Launcher, w.opts.Binary = nil, nil, ""
+	w.config.Distributor, w.config.SpoolDir = "local", ""
+	w.isSaved, w.replaces, w.pass.Number = false, nil, 0
+	return err
+}
+
+// eachFinding visits those of the shards that were to do.
+func (w *work) eachFinding(ctx context.Context, visit func(id int, f job.Finding)) error {
+	return w.state().EachFinding(ctx, w.shards, w.config.OOMShardCount, visit)
+}

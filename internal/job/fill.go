@@ -1,0 +1,86 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+// fillPrefix starts the id of a pass that fills. It has one record for each list and range.
+const fillPrefix = "list-"
+
+// NewFill returns the pass that makes some shards of the plan at an absolute location.
+func (s *State) NewFill(m manifest.Manifest, plan string, shards shardset.Set) Pass {
+	p := Pass{Kind: kindOf(m), Begun: time.Now(), FirstShard: m.FirstShard, Shards: shards.Within(shardset.From(m.FirstShard))}
+	p.ID = fmt.Sprintf("%s%d-%s", fillPrefix, m.FirstShard, ShortHash(p.Shards))
+	p.Key = p.ID
+	if !storage.Contains(s.store.Location(Folder), plan) {
+		p.Origin.Plan = plan
+	}
+	return p
+}
+
+func kindOf(m manifest.Manifest) Kind {
+	if m.Export != nil {
+		return Export
+	}
+	return Download
+}
+
+// Fill returns all the passes on a part as one, with the shards that any of them was
+// given and the options of the latest.
+func (s *State) Fill(ctx context.Context, part manifest.Manifest) (Pass, error) {
+	prefix := fmt.Sprintf("%s%d-", fillPrefix, part.FirstShard)
+	passes, err := s.readPasses(ctx, func(id string) bool { return strings.HasPrefix(id, prefix) })
+	if err != nil {
+		return Pass{}, err
+	}
+	origin, recorded, err := s.earlierOrigin(ctx, part)
+	fill := Pass{Kind: kindOf(part), FirstShard: part.FirstShard, Options: part.Options, Origin: origin}
+	if recorded || len(passes) == 0 {
+		fill.Shards = shardset.From(part.FirstShard)
+	}
+	for _, p := range passes {
+		fill.Shards = fill.Shards.With(p.Shards)
+		fill.Begun = p.Begun
+		fill.Origin = p.Origin
+	}
+	return fill, err
+}
+
+// NoteWorker records a worker that no supervisor started, with the options in which it
+// departs from its plan. It stands for the whole plan, as others may never have started.
+func (s *State) NoteWorker(ctx context.Context, m manifest.Manifest, plan string, run config.Config) error {
+	plan, err := storage.Absolute(plan)
+	if err != nil {
+		return err
+	}
+	pass := s.NewFill(m, plan, shardset.From(0)).RunWith(run)
+	saved, _ := s.Pass(ctx, pass.ID)                   // a damaged one is replaced
+	if !reflect.DeepEqual(saved.Origin, pass.Origin) { // so of a thousand workers, few write
+		if err := s.Save(ctx, pass); err != nil {
+			return err
+		}
+	}
+	part, err := s.readPart(ctx, recordName(m.FirstShard))
+	if err != nil {
+		return err
+	}
+	// The DNS options make sense only together.
+	otherDNS := !reflect.DeepEqual(m.Options.DNSOptions, run.DNSOptions)
+	for _, o := range option.Declared[config.Config]() {
+		departs := o.Worker && !o.Equal(&m.Options, &run)
+		if departs || (o.Group == "DNS" && otherDNS) {
+			o.Copy(&part.Options, &run)
+		}
+	}
+	return s.Update(ctx, m, &part.Options)
+}

@@ -1,0 +1,83 @@
+package job
+
+import (
+	"context"
+	"path"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+// A Finding is what a pass over done shards says of one. It lies in the pass's folder
+// under the name of a stats file, and reads as one. So any pass has done a shard exactly
+// when that file exists, and a supervisor follows them all alike.
+type Finding struct {
+	// Stats has the shard's counts and version as the pass left them.
+	shardfile.Stats
+	// Problems is the damage that the pass met. One that rewrites has then left the shard
+	// alone, as it has if DataMissing.
+	Problems      []string `json:"problems,omitempty"`
+	DataMissing   bool     `json:"data_missing,omitempty"`
+	MetadataSound bool     `json:"metadata_sound,omitempty"`
+	// Notes are for the user.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// StatsFile is the file whose presence makes a shard done.
+func StatsFile(name shardfile.Name) string { return name.String() + shardfile.StatsSuffix }
+
+// PassFile returns the name within the dataset of a file in the folder of this state's pass.
+func (s *State) PassFile(name string) string { return path.Join(s.passFolder, name) }
+
+// PutPassFile saves a value as JSON in that folder.
+func (s *State) PutPassFile(ctx context.Context, name string, value any) error {
+	return s.putJSON(ctx, s.PassFile(name), value, storage.Durable)
+}
+
+// ReadPassFile undoes PutPassFile.
+func (s *State) ReadPassFile(ctx context.Context, name string, into any) error {
+	return s.readJSON(ctx, s.PassFile(name), into)
+}
+
+// Finished reports whether this state's pass has done a shard.
+func (s *State) Finished(ctx context.Context, name shardfile.Name) (bool, error) {
+	return s.has(ctx, s.PassFile(StatsFile(name)))
+}
+
+// SaveFinding makes a shard done for this state's pass.
+func (s *State) SaveFinding(ctx context.Context, name shardfile.Name, f Finding) error {
+	f.Stats = shardfile.Stats{Count: f.Count, Successes: f.Successes, StatusDict: f.StatusDict, Pass: f.Pass, Files: f.Files}
+	if f.StatusDict == nil {
+		f.StatusDict = map[string]int{}
+	}
+	return s.PutPassFile(ctx, StatsFile(name), f)
+}
+
+// EachFinding calls each for those of some shards, one call at a time and in any order.
+func (s *State) EachFinding(ctx context.Context, shards shardset.Set, digits int, each func(id int, f Finding)) error {
+	var serial sync.Mutex
+	readers, ctx := errgroup.WithContext(ctx)
+	readers.SetLimit(64)
+	for id := range shards.All() {
+		readers.Go(func() error {
+			var f Finding
+			if err := s.ReadPassFile(ctx, StatsFile(shardfile.Name{ID: id, Digits: digits}), &f); err != nil {
+				return err
+			}
+			serial.Lock()
+			defer serial.Unlock()
+			each(id, f)
+			return nil
+		})
+	}
+	return readers.Wait()
+}
+
+// HasMetadata reports whether a shard has a Parquet file, done or not.
+func (s *State) HasMetadata(ctx context.Context, name shardfile.Name) (bool, error) {
+	return s.has(ctx, name.String()+".parquet")
+}

@@ -1,0 +1,183 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/removed"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/search"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+// A setting is a pass as a worker runs it: which rows, where their bytes come from,
+// and what is written.
+type setting struct {
+	pass  job.Pass
+	rows  rowSource
+	bytes byteSource
+	// inspect, if set, gives a shard's finding, and nothing is committed.
+	inspect func(ctx context.Context, name writer.ShardName) (job.Finding, error)
+
+	config   prepare.Config
+	dataset  *writer.Dataset
+	job      *job.State // of the pass
+	removals *removed.Record
+	// planOf returns the plan that has a shard.
+	planOf func(shard int) (*prepare.Plan, error)
+	// stageColumns is the Layout.StageColumns of a download's shards.
+	stageColumns string
+}
+
+// openPlan gives the setting of a pass that fills a dataset.
+func openPlan(ctx context.Context, opts Options) (*setting, error) {
+	plan, err := prepare.Open(ctx, opts.Plan, opts.S3Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	s := &setting{planOf: func(int) (*prepare.Plan, error) { return plan, nil }}
+	if err := s.configure(plan.Manifest().Options, "the plan "+plan.Location(), opts); err != nil {
+		return nil, err
+	}
+	location := cmp.Or(opts.Dataset, s.config.OutputFolder)
+	if storage.Contains(opts.Plan, location) {
+		return nil, fmt.Errorf("the output %s overlaps the plan %s; give --output a folder of its own", location, opts.Plan)
+	}
+	if err := s.openDataset(ctx, location, s.config.S3Endpoint); err != nil {
+		return nil, err
+	}
+	s.pass = s.job.NewFill(plan.Manifest(), opts.Plan, shardset.From(0))
+	s.pass.Listed = s.pass.Shards
+	s.rows = newPlanRows(s, plan, opts)
+	return s, s.chooseBytes(ctx, plan.Manifest())
+}
+
+// openPass gives the setting of a pass over done shards.
+func openPass(ctx context.Context, opts Options) (*setting, error) {
+	s := &setting{bytes: noBytes{}}
+	s.rows = storedRows{s}
+	err := s.openDataset(ctx, opts.Dataset, opts.S3Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Scratch != "" {
+		store, err := storage.Open(ctx, opts.Scratch, storage.Options{})
+		if err != nil {
+			return nil, err
+		}
+		s.job = job.New(store)
+	}
+	s.pass, err = s.job.Pass(ctx, opts.Pass)
+	if err != nil {
+		return nil, fmt.Errorf("this worker's pass has ended, or was never begun: %w", err)
+	}
+	s.job = s.job.Of(s.pass)
+	if err := s.configure(s.pass.Options, "the dataset "+opts.Dataset, opts); err != nil {
+		return nil, err
+	}
+	switch s.pass.Kind {
+	case job.Verify:
+		s.inspect = s.verify
+	case job.Search:
+		s.inspect, err = search.NewSearcher(ctx, s.dataset, s.job, s.pass, s.removals)
+	case job.Trial:
+		s.bytes = web{}
+		s.inspect = func(context.Context, writer.ShardName) (job.Finding, error) { return job.Finding{}, nil }
+	case job.Retry, job.Repair:
+		err = s.findPlans(ctx)
+	}
+	return s, err
+}
+
+// findPlans finds what the supervisor has cut again from the dataset's lists.
+func (s *setting) findPlans(ctx context.Context) error {
+	parts, err := s.job.Parts(ctx)
+	if err != nil || len(parts) == 0 {
+		s.bytes = web{}
+		return err
+	}
+	var plans []func() (*prepare.Plan, error)
+	for _, part := range parts {
+		plans = append(plans, sync.OnceValues(func() (*prepare.Plan, error) {
+			return prepare.Open(ctx, s.job.PlanAgain(part.FirstShard), s.config.S3Endpoint)
+		}))
+	}
+	s.planOf = func(shard int) (*prepare.Plan, error) {
+		return plans[slices.IndexFunc(parts, func(part prepare.Manifest) bool { return job.Shards(part).Contains(shard) })]()
+	}
+	return s.chooseBytes(ctx, parts[0]) // exports and downloads never share a dataset
+}
+
+func (s *setting) chooseBytes(ctx context.Context, m prepare.Manifest) (err error) {
+	s.bytes = web{}
+	if m.Export != nil {
+		s.bytes, err = newDatasets(ctx, s)
+	}
+	return err
+}
+
+// configure applies the worker's overrides to the saved options.
+func (s *setting) configure(saved prepare.Config, where string, opts Options) error {
+	s.config = saved
+	s.config.S3Endpoint = cmp.Or(opts.S3Endpoint, saved.S3Endpoint)
+	if opts.Override != nil {
+		if err := opts.Override(&s.config); err != nil {
+			return err
+		}
+	}
+	if differences := s.config.DataDifferences(saved); len(differences) > 0 {
+		return fmt.Errorf("%s fixes the options that shape the data, but %s; leave those flags out, or prepare a new plan",
+			where, strings.Join(differences, "; "))
+	}
+	return s.config.Validate()
+}
+
+func (s *setting) openDataset(ctx context.Context, location, s3Endpoint string) error {
+	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+	if err != nil {
+		return err
+	}
+	s.job = job.New(store)
+	s.removals, err = removed.Open(ctx, store)
+	if err != nil {
+		return err
+	}
+	s.dataset, err = writer.Open(ctx, location, s3Endpoint)
+	return err
+}
+
+func (s *setting) name(id int) writer.ShardName {
+	return writer.ShardName{ID: id, Digits: s.config.OOMShardCount}
+}
+
+func (s *setting) verify(ctx context.Context, name writer.ShardName) (job.Finding, error) {
+	version, err := s.dataset.Version(ctx, name)
+	if err != nil {
+		return job.Finding{}, err
+	}
+	v, err := s.dataset.Verify(ctx, name)
+	return job.Finding{Stats: writer.Stats{Pass: version}, Problems: v.Problems, DataMissing: v.DataMissing, MetadataSound: v.MetadataSound}, err
+}
+
+// decodes returns a test of whether a stored picture can be decoded. What this build
+// cannot judge passes, as does all in a dataset that keeps any body.
+func (s *setting) decodes(ctx context.Context) func(picture []byte) bool {
+	processor, err := imaging.New(imaging.Options{Mode: "no", Upscale: "area", Downscale: "area", Format: "jpg", Quality: 1, MaxArea: math.Inf(1), MaxAspectRatio: math.Inf(1)})
+	if err != nil || s.config.DisableAllReencoding {
+		return nil
+	}
+	return func(picture []byte) bool {
+		_, err := processor.Process(ctx, nil, picture, nil)
+		return err == nil || err.Error() != row.CauseDecode
+	}
+}
