@@ -59,6 +59,6 @@ func BenchmarkFullIndex(b *testing.B) {
 		x.add(p.hash, rank)
 	}
 	for b.Loop() {
-		x.nearest(look(r.Uint64()))
+		x.nearest(look(r.Uint64()), surelyNearest)
 	}
 }

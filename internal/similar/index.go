@@ -33,8 +33,7 @@ func (x *index) bucketOf(hash look, part int) int {
 // reset empties the index, and makes room for any of these pictures.
 func (x *index) reset(pictures []picture) {
 	x.width = min(bits.Len(uint(len(pictures))), partBits)
-	x.buckets = slices.Grow(x.buckets[:0], parts<<x.width)[:parts<<x.width]
-	clear(x.buckets)
+	x.buckets = make([]bucket, parts<<x.width)
 	for _, p := range pictures {
 		for part := range parts {
 			x.buckets[x.bucketOf(p.hash, part)].end++
@@ -45,8 +44,8 @@ func (x *index) reset(pictures []picture) {
 		x.buckets[i] = bucket{start, start}
 		start += counted.end
 	}
-	x.hashes = slices.Grow(x.hashes[:0], int(start)+1)[:start+1] // every bucket has a first place
-	x.ranks = slices.Grow(x.ranks[:0], len(pictures))[:len(pictures)]
+	x.hashes = make([]look, start+1) // every bucket has a first place
+	x.ranks = make([]int32, len(pictures))
 }
 
 func (x *index) add(hash look, rank int) {
@@ -58,12 +57,16 @@ func (x *index) add(hash look, rank int) {
 	}
 }
 
-// nobody is the rank of no leader.
-const nobody = -1
+const (
+	// nobody is the rank of no leader.
+	nobody = -1
+	// surelyNearest holds for one leader at most, since two would be near each other.
+	surelyNearest = maxDistance / 2
+)
 
-// nearest returns the rank of the nearest leader, or of the first of several. It may be
-// called by many goroutines, while none calls add.
-func (x *index) nearest(hash look) int {
+// nearest returns the rank of the nearest leader, or of the first of several, but stops at
+// any that is near enough. It may be called by many goroutines, while none calls add.
+func (x *index) nearest(hash look, enough int) int {
 	var room [maxProbes]bucket
 	probes := append(room[:0], x.buckets[x.bucketOf(hash, parts-1)])
 	for part := range parts - 1 {
@@ -85,7 +88,11 @@ func (x *index) nearest(hash look) int {
 			if distance > least {
 				continue
 			}
-			if rank := x.rankOf(other); leader == nobody || distance < least || rank < leader {
+			rank := x.rankOf(other)
+			if distance <= enough {
+				return rank
+			}
+			if leader == nobody || distance < least || rank < leader {
 				leader, least = rank, distance
 			}
 		}

@@ -104,27 +104,28 @@ func (f *Finder) Add(hash string, area int64, id uint64) error {
 // the judge takes for a copy, with the one that stays in its place. Only pictures whose
 // hash is near another's come before the judge.
 func (f *Finder) Finish(judge Judge, drop func(id, kept uint64) error) error {
-	f.head = make([]picture, 0, min(f.count, int64(f.passSize)))
 	for f.count > 0 {
 		if err := f.pass(); err != nil {
 			return err
 		}
+		// The judge's garbage would otherwise pile up as high as the index was.
+		f.head, f.roles, f.leaders = nil, nil, index{}
+		runtime.GC()
 		if err := settle(f.ctx, f.members, judge, drop); err != nil {
 			return err
 		}
 	}
-	f.head, f.leaders = nil, index{}
 	return nil
 }
 
 // pass fills members, and leaves waiting the pictures that are near no leader.
 func (f *Finder) pass() error {
-	waiting := f.waiting
+	waiting, headSize := f.waiting, min(f.count, int64(f.passSize))
 	defer waiting.Close() //nolint:errcheck // scratch files, read to their end
 	f.waiting, f.count = f.space.New(f.ctx), 0
 	records := waiting.Sorted()
 
-	f.head = read(records, f.head)
+	f.head = read(records, make([]picture, 0, headSize))
 	f.leaders.reset(f.head)
 	f.members = f.space.New(f.ctx)
 	f.roles = make([]role, len(f.head))
@@ -162,7 +163,7 @@ func read(records *sorter.Reader, room []picture) []picture {
 func (f *Finder) elect(start int) {
 	batch := f.head[start:min(start+growingBatch, len(f.head))]
 	elected := make([]look, 0, growingBatch)
-	for i, leader := range f.lookUp(batch) {
+	for i, leader := range f.lookUp(batch, maxDistance) {
 		hash := batch[i].hash
 		if leader == nobody && !slices.ContainsFunc(elected, hash.isNear) {
 			elected = append(elected, hash)
@@ -192,7 +193,7 @@ func (f *Finder) gatherHead() error {
 
 // gather puts each picture in its group, or else leaves it, in order, to the next pass.
 func (f *Finder) gather(batch []picture, rankOf func(i int) int) (err error) {
-	for i, leader := range f.lookUp(batch) {
+	for i, leader := range f.lookUp(batch, surelyNearest) {
 		if leader == nobody {
 			f.count++
 			err = f.waiting.Add(sorter.Key{uint64(f.count), batch[i].id, uint64(batch[i].hash)}, nil)
@@ -218,7 +219,7 @@ func (f *Finder) join(leader, rank int, id uint64) error {
 }
 
 // lookUp gives each picture's nearest leader, until the next call.
-func (f *Finder) lookUp(batch []picture) []int {
+func (f *Finder) lookUp(batch []picture, enough int) []int {
 	const leastShare = 128 // is worth a goroutine
 	f.found = slices.Grow(f.found[:0], len(batch))[:len(batch)]
 	share := max(len(batch)/runtime.GOMAXPROCS(0)+1, leastShare)
@@ -226,7 +227,7 @@ func (f *Finder) lookUp(batch []picture) []int {
 	for start := 0; start < len(batch); start += share {
 		threads.Go(func() {
 			for i := start; i < min(start+share, len(batch)); i++ {
-				f.found[i] = f.leaders.nearest(batch[i].hash)
+				f.found[i] = f.leaders.nearest(batch[i].hash, enough)
 			}
 		})
 	}

@@ -154,7 +154,7 @@ func TestAnIndexOfFullWidthMissesNothing(t *testing.T) {
 	for range 5000 {
 		other := flip(r, hash, 4+r.IntN(2))
 		l, _ := lookOf(other)
-		if (x.nearest(l) == 7) != alike(hash, other) {
+		if (x.nearest(l, surelyNearest) == 7) != alike(hash, other) {
 			t.Fatalf("wrong for %016x", other)
 		}
 	}
