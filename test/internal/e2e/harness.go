@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -31,10 +32,16 @@ const Patience = 3 * time.Minute
 
 const binaryVariable = "IMG2DATASET_GO_TEST_BINARY"
 
+var otherBinary = flag.String("binary", "", "the absolute path of a program to test, in place of one built from this source")
+
 // Main is a TestMain that builds the program, and runs the tests in namespaces.
 func Main(m *testing.M) {
 	testenv.Enter()
 	_ = os.Setenv("GOPROXY", "off") // there is no network here
+	if *otherBinary != "" {
+		_ = os.Setenv(binaryVariable, *otherBinary) // the name is valid
+		os.Exit(m.Run())
+	}
 	dir, err := os.MkdirTemp("", "img2dataset-go-test-")
 	if err != nil {
 		panic(err)
@@ -52,7 +59,7 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-// Binary is the path of the program that Main built.
+// Binary is the path of the program under test.
 func Binary() string { return os.Getenv(binaryVariable) }
 
 // A World is a working folder and a stand-in web of one test's own.
