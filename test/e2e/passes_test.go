@@ -148,7 +148,7 @@ func TestRepairKeepsThePicturesOfDeadLinks(t *testing.T) {
 			repair := []string{"verify", "out", "--repair"}
 			if tc.header {
 				// It may refuse for want of the header, or go on and fail the one row.
-				s.Start(repair...).Wait()
+				s.Start(append(repair, "--assume_online")...).Wait()
 				s.expectPictures(10, tc.lost...)
 				repair = append(repair, "--header", "X-Token: secret")
 			}

@@ -112,9 +112,9 @@ func (s *sequence) observe(commands []*command) {
 	if s.replacing {
 		return
 	}
-	for _, name := range s.fileNames("") {
-		id, isStats := strings.CutSuffix(name, "_stats.json")
-		if isStats && !slices.ContainsFunc(s.shards, func(sh *shard) bool { return sh.name == id }) {
+	for _, name := range s.glob("*_stats.json") {
+		id := strings.TrimSuffix(name, "_stats.json")
+		if !slices.ContainsFunc(s.shards, func(sh *shard) bool { return sh.name == id }) {
 			s.fail("a shard belongs to no list: %s", id)
 		}
 	}

@@ -40,6 +40,12 @@ func (s *sequence) fileNames(folder string) (names []string) {
 	return names
 }
 
+func (s *sequence) glob(pattern string) []string {
+	names, err := fs.Glob(os.DirFS(s.out), pattern)
+	s.Must(err)
+	return names
+}
+
 func (s *sequence) has(name string) bool {
 	_, err := os.Stat(filepath.Join(s.out, name))
 	return err == nil
@@ -65,8 +71,7 @@ func (s *sequence) readAll() map[string]string {
 // recordedLists gives the lists that the dataset says it is made of, by their first shards.
 func (s *sequence) recordedLists() map[int]string {
 	lists := map[int]string{}
-	names, _ := fs.Glob(os.DirFS(s.out), "_job/config*.json") // the pattern is valid
-	for _, name := range names {
+	for _, name := range s.glob("_job/config*.json") {
 		var config struct {
 			FirstShard int `json:"first_shard"`
 			Options    struct {
@@ -84,8 +89,7 @@ func (s *sequence) recordedLists() map[int]string {
 
 // isCommitting reports whether a commit was cut short, so that old files may lie beside new ones.
 func (s *sequence) isCommitting(sh *shard) bool {
-	journals, _ := fs.Glob(os.DirFS(s.out), "_job/commits/"+sh.name+".*.json") // the pattern is valid
-	return len(journals) > 0
+	return len(s.glob("_job/commits/"+sh.name+".*.json")) > 0
 }
 
 // dataFile is empty in the formats that have a file for each picture.
