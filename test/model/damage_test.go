@@ -3,6 +3,8 @@ package model_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"hash/crc32"
 	"maps"
 	"os"
 	"path/filepath"
@@ -22,8 +24,12 @@ type damage struct {
 
 func (sh *shard) isBad() bool { return sh.damage != nil && !sh.damage.mayPass }
 
-func (s *sequence) isStillThere(d *damage) bool {
-	return s.has(d.file) && bytes.Equal(s.read(d.file), d.content)
+func (s *sequence) isStillDamaged(sh *shard) bool {
+	d := sh.damage
+	// Where the links that a backup lacks are dead, a repair ends with the backup's very bytes.
+	checksum := fmt.Sprintf("%08x", crc32.Checksum(d.content, crc32.MakeTable(crc32.Castagnoli)))
+	isCurrent := d.isBackup && bytes.Contains(s.read(sh.name+"_stats.json"), []byte(checksum))
+	return s.has(d.file) && bytes.Equal(s.read(d.file), d.content) && !isCurrent
 }
 
 // meddle is what happens between two commands.

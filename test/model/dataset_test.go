@@ -165,7 +165,7 @@ func (s *sequence) startAnew(commands []*command) {
 }
 
 func (s *sequence) observeSamples(sh *shard) {
-	if sh.damage != nil && !s.isStillThere(sh.damage) {
+	if sh.damage != nil && !s.isStillDamaged(sh) {
 		sh.damage = nil
 	}
 	if sh.damage != nil && sh.damage.file == s.dataFile(sh) {
