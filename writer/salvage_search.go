@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 
@@ -63,7 +62,7 @@ func (s *salvage) search() error {
 	s.found = newFindings()
 	search := formats[s.Layout.Format].search
 	if search == nil {
-		return fmt.Errorf("shard %s of %s has the dummy format: %w", s.name, s.dataset.Location(), ErrDataMissing)
+		return nil // the dummy format
 	}
 	err := search(s, s.samplesName())
 	if errors.Is(err, fs.ErrNotExist) {

@@ -180,6 +180,15 @@ func TestRemovedRowsOfAnEarlierReleaseStayOut(t *testing.T) {
 	}
 }
 
+func TestADummyShardIsRebuiltFromTheList(t *testing.T) {
+	v := newVictim(t, onDisk(t), dummyFormat, current, 5, 100)
+	v.strike(t, blow{victimStats: ""})
+	v.repair(t, v.salvage(t, true), true)
+	if stats := must(v.Stats(t.Context(), testName.ID, testName.Digits)); stats.Count != 5 || stats.Successes != 2 {
+		t.Errorf("got %+v", stats)
+	}
+}
+
 func TestAnotherShardsSamplesAreNotOverwritten(t *testing.T) {
 	v := newVictim(t, onDisk(t), webdatasetFormat, current, 3, 100)
 	other := v.shard
