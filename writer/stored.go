@@ -147,7 +147,7 @@ func (s *Stored) mapColumns() error {
 	s.outcomes = map[int]row.Column{}
 	columns, err := outcomeColumns(s.Layout)
 	if err != nil {
-		return err
+		return file.explain(err) // an inferred layout has the file's names
 	}
 	for _, column := range columns {
 		if file.column(column.Name) < 0 {
