@@ -98,14 +98,20 @@ func (d *doneShards) begin(ctx context.Context, pass job.Pass) (*work, error) {
 			replaces = append(replaces, stopped)
 		}
 	}
-	w := d.goOn(pass)
-	w.isSaved, w.replaces = false, replaces
+	w := d.newWork(pass)
+	w.replaces = replaces
 	return w, err
 }
 
 // goOn returns the work of a pass that is on record.
 func (d *doneShards) goOn(pass job.Pass) *work {
-	w := &work{target: d.target, opts: d.opts, config: d.config, pass: pass, isSaved: true}
+	w := d.newWork(pass)
+	w.isSaved = true
+	return w
+}
+
+func (d *doneShards) newWork(pass job.Pass) *work {
+	w := &work{target: d.target, opts: d.opts, config: d.config, pass: pass}
 	w.shards = pass.Shards.Within(d.done)
 	if pass.Kind.Fetches() {
 		w.partial = !w.shards.Without(d.within).Empty()
@@ -150,7 +156,7 @@ func (w *work) inScratch(ctx context.Context) (err error) {
 	store, err := storage.Open(ctx, w.scratch, storage.Options{})
 	w.job = job.New(store)
 	w.opts.DryRun, w.opts.Launcher, w.opts.Binary = nil, nil, ""
-	w.config.Distributor, w.config.SpoolDir = "local", ""
+	w.config.Distributor = "local"
 	w.isSaved, w.replaces, w.pass.Number = false, nil, 0
 	return err
 }

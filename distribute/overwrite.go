@@ -34,7 +34,7 @@ func (w *work) tryWorker(ctx context.Context) error {
 			err = unfinished.Cause
 		}
 	}
-	return errors.Join(fmt.Errorf("%w; nothing was deleted", err), w.end(context.WithoutCancel(ctx), trial.pass))
+	return fmt.Errorf("%w; nothing was deleted", err)
 }
 
 // overwrite empties the dataset. Its record comes first, so that resume goes on with the new list.

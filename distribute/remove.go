@@ -83,11 +83,8 @@ func (d *doneShards) checkSimilar(ctx context.Context) error {
 	return cmp.Or(err, similar.Check(pictures))
 }
 
-// decidedName is the file in the folder of a removal that has the findings of its search.
-const decidedName = "decided"
-
-// search finds the rows and puts them on record, and then has them removed. A dry run needs
-// the search too, and keeps it out of the dataset.
+// search finds the rows, puts them on record and has them removed. It stays open until that
+// is done, so that resume takes in what has changed. A dry run keeps it out of the dataset.
 func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists) (Removed, error) {
 	_, onlyLaunch := d.opts.Launcher.(*scout)
 	dry := d.opts.DryRun != nil && !onlyLaunch
@@ -98,7 +95,6 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists) (
 			return Removed{}, err
 		}
 	}
-	w.config.SpoolDir = ""
 	w.before = func(ctx context.Context) (err error) {
 		if w.isSaved {
 			return w.forgetOutdated(ctx)
@@ -107,7 +103,6 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists) (
 		return err
 	}
 	var found *removal.Findings
-	var rewrite *work
 	w.after = func(ctx context.Context) (err error) {
 		found, err = removal.Decide(ctx, removal.Dataset{
 			Shards: d.dataset, Job: d.job, Config: d.config, Done: d.done, Within: w.pass.Shards, Search: w.state(),
@@ -116,45 +111,21 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists) (
 		if errors.Is(err, removal.ErrRequest) {
 			return fmt.Errorf("%w; %w", err, errHopeless)
 		}
-		if err == nil && !dry {
-			rewrite, err = d.beginRewrite(ctx, w.pass, found)
+		if err != nil || dry {
+			return err
 		}
-		return err
+		return d.rewrite(ctx, w.pass, found)
 	}
 	if _, err := w.run(ctx); err != nil || found == nil {
 		return Removed{}, err
 	}
-	if dry {
-		return removedBy(found), nil
-	}
-	return d.rewrite(ctx, rewrite)
+	return Removed{RemovedRows: found.Counts(), Rows: found.Rows, Rewritten: found.Rewrite.String(), Unchecked: found.Gaps()}, nil
 }
 
-// beginRewrite puts the removal on record before its search ends, so that a kill loses neither.
-func (d *doneShards) beginRewrite(ctx context.Context, searched job.Pass, found *removal.Findings) (*work, error) {
-	w, err := d.begin(ctx, job.NewPass(job.Removal, found.Rewrite, searched.Key))
-	if err != nil {
-		return nil, err
-	}
-	w.pass = w.pass.RunWith(w.config)
-	run, err := d.job.Announce(ctx, w.pass) // or its folder would look like litter
-	if err != nil {
-		return nil, err
-	}
-	defer run.Leave()
-	if err := w.state().PutPassFile(ctx, decidedName, found); err != nil {
-		return nil, err
-	}
-	return w, w.save(ctx)
-}
-
-// rewrite runs a removal. Only now are all its pictures read, so it may find more damage.
-func (d *doneShards) rewrite(ctx context.Context, w *work) (Removed, error) {
-	var found removal.Findings
+// rewrite takes the rows out of their shards. That may find damage which the search did not.
+func (d *doneShards) rewrite(ctx context.Context, searched job.Pass, found *removal.Findings) error {
+	w := d.newWork(job.NewPass(job.Removal, found.Rewrite.Clone(), searched.Key))
 	w.after = func(ctx context.Context) error {
-		if err := w.state().ReadPassFile(ctx, decidedName, &found); err != nil {
-			return err
-		}
 		err := w.eachFinding(ctx, func(id int, f job.Finding) {
 			if f.DataMissing {
 				found.GiveUp(id, removal.Moved)
@@ -167,14 +138,8 @@ func (d *doneShards) rewrite(ctx context.Context, w *work) (Removed, error) {
 		}
 		return d.provideControls(ctx, d.done.Without(found.Lagging()))
 	}
-	if _, err := w.run(ctx); err != nil || found.Tallies == nil {
-		return Removed{}, err
-	}
-	return removedBy(&found), nil
-}
-
-func removedBy(found *removal.Findings) Removed {
-	return Removed{RemovedRows: found.Counts(), Rows: found.Rows, Rewritten: found.Rewrite.String(), Unchecked: found.Gaps()}
+	_, err := w.run(ctx)
+	return err
 }
 
 // add takes in what another removal did.

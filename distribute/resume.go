@@ -187,8 +187,6 @@ func (r *Resumed) resume(ctx context.Context, config prepare.Config, task job.Ta
 		if err == nil {
 			removed, err = d.search(ctx, w, lists)
 		}
-	case job.Removal:
-		removed, err = d.rewrite(ctx, w)
 	default:
 		r.Progress, err = d.refetch(ctx, w)
 	}

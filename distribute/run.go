@@ -67,8 +67,9 @@ func (w *work) run(ctx context.Context) (worker.Progress, error) {
 		err = cmp.Or(err, w.finish(ctx, w.opts))
 	}
 	run.Leave()
-	isOver := !w.isSaved || errors.Is(err, errHopeless) || (err == nil && !w.partial)
-	if isOver && !w.pass.Kind.Fills() {
+	isDone := err == nil && !w.partial
+	canResume := w.isSaved && !w.pass.Kind.IsStep() && !errors.Is(err, errHopeless)
+	if (isDone || !canResume) && !w.pass.Kind.Fills() && !errors.Is(err, ErrHandOver) {
 		err = errors.Join(err, w.end(context.WithoutCancel(ctx), w.pass))
 	}
 	return progress, err

@@ -60,7 +60,6 @@ func Verify(ctx context.Context, config prepare.Config, opts Options) (Findings,
 func (d *doneShards) verify(ctx context.Context, w *work) (Findings, error) {
 	found := Findings{Bad: map[int]writer.Verdict{}}
 	found.Unfinished = d.job.Expected(ctx, d.parts, d.done).Within(w.pass.Shards).Without(d.done).String()
-	w.config.SpoolDir = ""
 	w.before = w.forgetOutdated
 	w.after = func(ctx context.Context) error {
 		return w.eachFinding(ctx, func(id int, f job.Finding) {

@@ -85,6 +85,9 @@ func openPass(ctx context.Context, opts Options) (*setting, error) {
 	if err := s.configure(s.pass.Options, "the dataset "+opts.Dataset, opts); err != nil {
 		return nil, err
 	}
+	if s.pass.Kind == job.Verify || s.pass.Kind == job.Search {
+		s.config.SpoolDir = "" // they need none
+	}
 	switch s.pass.Kind {
 	case job.Verify:
 		s.inspect = s.verify

@@ -92,7 +92,7 @@ func StateOf(stats shardfile.Stats) uint64 {
 func CheckSettled(ctx context.Context, source *job.State) error {
 	passes, err := source.Passes(ctx)
 	for _, pass := range passes {
-		if pass.Kind.Rewrites() || pass.Kind == job.Search {
+		if !pass.Kind.IsStep() && pass.Kind != job.Verify {
 			return fmt.Errorf("%s has a %s under way, which must end before the export; if it was stopped, finish it: %s",
 				source.Store().Location(""), pass.Kind.Name(), source.Command("resume"))
 		}

@@ -33,16 +33,6 @@ func StatsFile(name shardfile.Name) string { return name.String() + shardfile.St
 // PassFile returns the name within the dataset of a file in the folder of this state's pass.
 func (s *State) PassFile(name string) string { return path.Join(s.passFolder, name) }
 
-// PutPassFile saves a value as JSON in that folder.
-func (s *State) PutPassFile(ctx context.Context, name string, value any) error {
-	return s.putJSON(ctx, s.PassFile(name), value, storage.Durable)
-}
-
-// ReadPassFile undoes PutPassFile.
-func (s *State) ReadPassFile(ctx context.Context, name string, into any) error {
-	return s.readJSON(ctx, s.PassFile(name), into)
-}
-
 // Finished reports whether this state's pass has done a shard.
 func (s *State) Finished(ctx context.Context, name shardfile.Name) (bool, error) {
 	return s.has(ctx, s.PassFile(StatsFile(name)))
@@ -54,7 +44,7 @@ func (s *State) SaveFinding(ctx context.Context, name shardfile.Name, f Finding)
 	if f.StatusDict == nil {
 		f.StatusDict = map[string]int{}
 	}
-	return s.PutPassFile(ctx, StatsFile(name), f)
+	return s.putJSON(ctx, s.PassFile(StatsFile(name)), f, storage.Durable)
 }
 
 // EachFinding calls each for those of some shards, one call at a time and in any order.
@@ -65,7 +55,7 @@ func (s *State) EachFinding(ctx context.Context, shards shardset.Set, digits int
 	for id := range shards.All() {
 		readers.Go(func() error {
 			var f Finding
-			if err := s.ReadPassFile(ctx, StatsFile(shardfile.Name{ID: id, Digits: digits}), &f); err != nil {
+			if err := s.readJSON(ctx, s.PassFile(StatsFile(shardfile.Name{ID: id, Digits: digits})), &f); err != nil {
 				return err
 			}
 			serial.Lock()

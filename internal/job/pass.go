@@ -52,6 +52,9 @@ func (k Kind) Rewrites() bool { return k == Retry || k == Repair || k == Removal
 // Fetches reports whether the pass needs pictures from the web, or from an export's sources.
 func (k Kind) Fetches() bool { return k.Fills() || k == Retry || k == Repair }
 
+// IsStep reports whether the pass is a step of other work, which does it anew if it is stopped.
+func (k Kind) IsStep() bool { return k == Removal || k == Trial }
+
 // Name is the word for it in a message.
 func (k Kind) Name() string {
 	if k == Search {
@@ -211,7 +214,7 @@ func (s *State) readPasses(ctx context.Context, wanted func(id string) bool) ([]
 
 func olderFirst(a, b Pass) int { return cmp.Or(a.Begun.Compare(b.Begun), cmp.Compare(a.ID, b.ID)) }
 
-// Sweep deletes the folders of passes that have no record, and the records of trials,
+// Sweep deletes the folders of passes that have no record, and the steps that were stopped,
 // unless a command works on them. A kill leaves such, and they may name removed rows.
 func (s *State) Sweep(ctx context.Context) error {
 	var ids []string
@@ -219,18 +222,19 @@ func (s *State) Sweep(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if entry.IsDir {
-			ids = append(ids, entry.Name)
+		if !strings.HasPrefix(entry.Name, ".") && !strings.HasPrefix(entry.Name, fillPrefix) {
+			ids = append(ids, strings.TrimSuffix(entry.Name, recordSuffix))
 		}
 	}
-	for _, id := range ids {
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
 		// A command shows itself before it makes a folder, and leaves after it has saved the record.
 		running, err := s.IsRunning(ctx, id)
 		if err != nil {
 			return err
 		}
 		p, err := s.Pass(ctx, id)
-		isLitter := errors.Is(err, fs.ErrNotExist) || p.Kind == Trial
+		isLitter := errors.Is(err, fs.ErrNotExist) || p.Kind.IsStep()
 		if running || !isLitter {
 			continue
 		}

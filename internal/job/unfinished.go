@@ -43,7 +43,7 @@ func (s *State) Tasks(ctx context.Context, done shardset.Set) ([]Task, error) {
 	}
 	var tasks []Task
 	for _, p := range passes {
-		if p.Kind != Trial {
+		if !p.Kind.IsStep() {
 			tasks = append(tasks, Task{Pass: p})
 		}
 	}

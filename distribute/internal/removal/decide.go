@@ -69,7 +69,7 @@ func Decide(ctx context.Context, d Dataset, lists *search.Lists, dry bool) (*Fin
 	}
 	s := &decision{
 		Dataset: d, lists: lists, record: record, rows: newRows(ctx, d), changes: &changes{sorter: space.New(ctx)},
-		found: &Findings{Tallies: map[int]*Counts{}, Reasons: map[string]shardset.Set{}},
+		found: &Findings{tallies: map[int]*Counts{}, gaps: map[string]shardset.Set{}},
 		draft: removed.NewDraft(d.Job.Store(), d.Done, lists.Scrub),
 	}
 	defer s.draft.Abort()
@@ -204,12 +204,12 @@ func (s *decision) mark(ctx context.Context) error {
 func (s *decision) conclude(ctx context.Context) error {
 	f := s.found
 	f.Rewrite = f.changed.Without(f.moved).Without(f.damaged)
-	f.Reasons[Moved] = f.moved.Within(f.changed)
+	f.gaps[Moved] = f.moved.Within(f.changed)
 	if !s.lists.SkipMoved {
-		f.Reasons["moved away; nothing in the metadata matches, and --skip_moved trusts that"] = f.moved.Without(f.changed)
+		f.gaps["moved away; nothing in the metadata matches, and --skip_moved trusts that"] = f.moved.Without(f.changed)
 	}
 	unfinished, err := s.unfinished(ctx)
-	f.Reasons["unfinished; finish the download"] = unfinished.Within(s.Within)
+	f.gaps["unfinished; finish the download"] = unfinished.Within(s.Within)
 	for _, notice := range []string{s.lists.UnknownKeys(), s.doubt} {
 		if notice != "" {
 			s.Notify("%s", notice)

@@ -2,7 +2,6 @@ package removal
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
@@ -29,25 +28,26 @@ type Gap struct {
 // Moved is the reason for a shard that cannot be rewritten without its pictures.
 const Moved = "moved away, with rows to remove; bring the pictures back"
 
-// Findings is what was decided. As JSON it outlives the run.
+// Findings is what was decided.
 type Findings struct {
 	// Rewrite is the shards whose metadata has to change, and whose pictures are there.
-	Rewrite shardset.Set `json:"rewrite"`
+	Rewrite shardset.Set
 	// Rows counts the rows that were read.
-	Rows    int64                   `json:"rows"`
-	Tallies map[int]*Counts         `json:"tallies"` // of the changed shards
-	Reasons map[string]shardset.Set `json:"gaps"`
+	Rows int64
+
+	tallies map[int]*Counts // of the changed shards
+	gaps    map[string]shardset.Set
 
 	changed, moved, damaged shardset.Set
 }
 
 func (f *Findings) count(c change) {
 	shard := c.place.shard()
-	if f.Tallies[shard] == nil {
-		f.Tallies[shard] = &Counts{Causes: map[string]int64{}}
+	if f.tallies[shard] == nil {
+		f.tallies[shard] = &Counts{Causes: map[string]int64{}}
 		f.changed.Add(shard)
 	}
-	tally := f.Tallies[shard]
+	tally := f.tallies[shard]
 	tally.Causes[c.cause]++
 	switch c.was {
 	case search.Stored:
@@ -73,14 +73,14 @@ func (c *Counts) Add(other Counts) {
 func (f *Findings) Counts() Counts {
 	sum := Counts{Causes: map[string]int64{}}
 	for shard := range f.Rewrite.All() {
-		sum.Add(*f.Tallies[shard])
+		sum.Add(*f.tallies[shard])
 	}
 	return sum
 }
 
 // Lagging returns the shards that have to change, and are not in Rewrite.
 func (f *Findings) Lagging() shardset.Set {
-	return shardset.Of(slices.Collect(maps.Keys(f.Tallies))...).Without(f.Rewrite)
+	return f.changed.Without(f.Rewrite)
 }
 
 // GiveUp takes a shard out of Rewrite.
@@ -90,21 +90,21 @@ func (f *Findings) GiveUp(shard int, reason string) {
 }
 
 func (f *Findings) addGap(shard int, reason string) {
-	shards := f.Reasons[reason]
+	shards := f.gaps[reason]
 	shards.Add(shard)
-	f.Reasons[reason] = shards
+	f.gaps[reason] = shards
 }
 
 // Gaps lists them by their first shards.
 func (f *Findings) Gaps() []Gap {
 	gaps := []Gap{}
-	for reason, shards := range f.Reasons {
+	for reason, shards := range f.gaps {
 		if !shards.Empty() {
 			gaps = append(gaps, Gap{Shards: shards.String(), Reason: reason})
 		}
 	}
 	first := func(g Gap) int {
-		shard, _ := f.Reasons[g.Reason].Next(0)
+		shard, _ := f.gaps[g.Reason].Next(0)
 		return shard
 	}
 	slices.SortFunc(gaps, func(a, b Gap) int { return cmp.Or(cmp.Compare(first(a), first(b)), cmp.Compare(a.Reason, b.Reason)) })

@@ -150,7 +150,7 @@ func (s *Status) addUnfinished(ctx context.Context, j *job.State, done, idle sha
 	tasks, _ := j.Tasks(ctx, done) // the command that needs them reports any damage
 	for _, task := range tasks {
 		s.Unfinished = append(s.Unfinished, task.Kind.Name())
-		s.Removing = s.Removing || task.Kind == job.Search || task.Kind == job.Removal
+		s.Removing = s.Removing || task.Kind == job.Search
 	}
 	if len(tasks) > 0 && s.Workers == 0 {
 		s.Resume = j.FinishCommand(tasks)
