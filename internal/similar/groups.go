@@ -19,7 +19,7 @@ type Judge interface {
 
 // maxGroup bounds what a judge must hold. A larger group is judged in parts, each of
 // which keeps its own copy.
-const maxGroup = 1 << 15
+const maxGroup = 1 << 14
 
 // settle has the groups judged, about maxGroup pictures at a time, and closes members.
 func settle(ctx context.Context, members *sorter.Sorter, judge Judge, drop func(id, kept uint64) error) error {

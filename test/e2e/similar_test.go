@@ -6,11 +6,13 @@ import (
 	"image"
 	"image/jpeg"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"golang.org/x/image/draw"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
+	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -62,6 +64,49 @@ func TestOfSimilarPicturesTheLargestStays(t *testing.T) {
 			w.Start("remove", "out", "--duplicates", "similar").Expect(0, "Nothing to remove")
 		})
 	}
+}
+
+// downloadPictures stores them with the default options, in shards of ten rows.
+func downloadPictures(t *testing.T, pictures []image.Image) *e2e.World {
+	files := map[string][]byte{}
+	for i, m := range pictures {
+		files[strconv.Itoa(i)] = testpic.AsJPEG(m, 90)
+	}
+	w := e2e.New(t, standin.Options{Picture: func(name string) []byte { return files[name] }})
+	list := "url,caption\n"
+	for i := range pictures {
+		list += w.Web.URL("http", "h.test", fmt.Sprint("/pic/", i)) + ",a picture\n"
+	}
+	w.Run(w.Job("download", w.Write("list.csv", list), "out", 10, "--image_size", "256", "--resize_mode", "border")...)
+	return w
+}
+
+func TestReceiptsAndMugsAllStayButTheirCopiesGo(t *testing.T) {
+	t.Parallel()
+	var pictures []image.Image
+	for seed := range uint64(40) {
+		pictures = append(pictures, testpic.Receipt(seed, []int{18, 1}[seed%2]))
+	}
+	for i := range 10 {
+		pictures = append(pictures, testpic.Mug(testpic.Hue(i), 350))
+	}
+	want := map[int]string{}
+	for _, original := range []int{4, 7, 33, 42} {
+		want[len(pictures)] = "as a duplicate"
+		pictures = append(pictures, testpic.Scaled(pictures[original], 0.7))
+	}
+	w := downloadPictures(t, pictures)
+	w.Run("remove", "out", "--duplicates", "similar")
+	expectRemoved(w, "out", want)
+	w.Start("remove", "out", "--duplicates", "similar").Expect(0, "Nothing to remove")
+}
+
+func TestASharpPhotoStaysWhicheverComesFirst(t *testing.T) {
+	t.Parallel()
+	first, second := testpic.Image(1, 640, 480), testpic.Image(2, 640, 480)
+	w := downloadPictures(t, []image.Image{testpic.Blurred(first, 2), first, second, testpic.Blurred(second, 2)})
+	w.Run("remove", "out", "--duplicates", "similar")
+	expectRemoved(w, "out", map[int]string{0: "as a duplicate", 3: "as a duplicate"})
 }
 
 func TestAPDQListRemovesRescaledCopies(t *testing.T) {

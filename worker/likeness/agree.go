@@ -18,9 +18,14 @@ var (
 	broadChromaLimit = limit{2.5, 3.5}
 )
 
-// Encoding errs wherever there is detail, but an edit in one place. So no luma may differ by
-// more than outlierFloor, and outlierFactor times what is typical.
-const outlierFloor, outlierFactor = 3, 4
+// isOutlier reports whether the largest difference stands out from the typical and the
+// high ones. Encoding and aliasing err wherever there is detail, but an edit in one place.
+func isOutlier(peak, typical, high float32) bool {
+	if peak > 3+4*typical {
+		return true
+	}
+	return peak > 10+2*typical && peak > 1.6*high
+}
 
 // agrees reports whether the two differ, in colour and in detail, by no more than resizing,
 // blur and lossy encoding explain.
@@ -38,11 +43,12 @@ func (p pair) agrees() bool {
 	effects := effectsOn(sharp[0])
 	difference := soft[0].minus(sharp[0])
 	fine, broad := fit(effects, difference).unexplained(effects, difference)
-	peak, typical := slices.Max(fine), median(fine, effects[1].peaks())
+	detail := effects[1].peaks()
+	peak, typical := slices.Max(fine), quantile(0.5, fine, detail)
 	if !within(typical, typicalLumaLimit) || !within(peak, fineLumaLimit) || !within(slices.Max(broad), broadLumaLimit) {
 		return false
 	}
-	if peak > outlierFloor+outlierFactor*typical {
+	if isOutlier(peak, typical, quantile(0.95, fine, detail)) {
 		return false
 	}
 
@@ -107,18 +113,18 @@ func (m mix) unexplained(effects []plane, difference plane) (fine, broad []float
 	return left.peaks(), left.smoothed(2).smoothed(4).peaks()
 }
 
-// median returns the value below which half of the weight lies.
-func median(values, weights []float32) float32 {
+// quantile returns the value below which a share of the weight lies.
+func quantile(share float32, values, weights []float32) float32 {
 	order := make([]int, len(values))
-	var above float32
+	var lacking float32
 	for i := range order {
 		order[i] = i
-		above += weights[i] / 2
+		lacking += share * weights[i]
 	}
 	slices.SortFunc(order, func(i, k int) int { return cmp.Compare(values[i], values[k]) })
 	for _, i := range order {
-		above -= weights[i]
-		if above <= 0 {
+		lacking -= weights[i]
+		if lacking <= 0 {
 			return values[i]
 		}
 	}

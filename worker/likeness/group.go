@@ -15,7 +15,7 @@ const (
 	// among the next window. As long as that finds copies, the search widens.
 	firstWave  = 3
 	window     = 1024
-	sketchSide = 24
+	sketchSide = 40
 	// maxChanges is how often a better copy may take the place of the one that would stay.
 	maxChanges = 4
 )
