@@ -18,7 +18,7 @@ from typing import Any
 
 from ._arguments import Location, given, list_options
 from ._program import DownloadError, run
-from ._results import Estimate, Findings, Removal, Result, Status, Summary, summary_or_removal
+from ._results import Estimate, Findings, Removal, Result, Status, Summary, resumed
 
 __all__ = [
     "DownloadError",
@@ -57,9 +57,9 @@ def status(dataset: Location, **options: Any) -> Status:
     return run(Status, ["status", "--json"], given(options), [dataset], silent=True)
 
 
-def resume(dataset: Location, **options: Any) -> Summary | Removal:
-    """Finish whatever was stopped on a dataset. The result is a Removal only if that was a removal."""
-    return run(summary_or_removal, ["resume"], given(options), [dataset])
+def resume(dataset: Location, **options: Any) -> Summary | Removal | Findings:
+    """Finish whatever was stopped on a dataset. The result is that of the command which began it."""
+    return run(resumed, ["resume"], given(options), [dataset])
 
 
 def retry(dataset: Location, **options: Any) -> Summary:
@@ -73,7 +73,7 @@ def verify(dataset: Location, **options: Any) -> Findings:
 
 
 def remove(dataset: Location, **options: Any) -> Removal:
-    """Take samples out of a dataset for good. With dry_run=True it only counts them."""
+    """Take samples out of a dataset for good. With dry_run=True it only lists and shows them."""
     return run(Removal, ["remove"], given(options), [dataset])
 
 

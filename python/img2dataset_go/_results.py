@@ -188,5 +188,7 @@ class Removal(_Detachable):
     unchecked: List[Gap]
 
 
-def summary_or_removal(values: Dict[str, Any]) -> Union[Summary, Removal]:
+def resumed(values: Dict[str, Any]) -> Union[Summary, Removal, Findings]:
+    if "checked" in values:
+        return Findings(values)
     return Removal(values) if "rewritten" in values else Summary(values)

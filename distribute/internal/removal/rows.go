@@ -3,6 +3,7 @@ package removal
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"slices"
@@ -119,7 +120,7 @@ func (s *decision) preview(ctx context.Context) error {
 	}
 	page, err := preview.New(ctx, s.lists.Preview)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; give --preview a name in a folder that can be written, or None", err)
 	}
 	defer page.Abort()
 	// The copy that stays of equal ones may go itself, as one of similar ones.
