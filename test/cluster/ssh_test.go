@@ -16,15 +16,17 @@ import (
 func TestSSH(t *testing.T) {
 	t.Parallel()
 	parallel(t, map[string]func(*world){
-		"a host dies":            sshHostDies,
-		"a host falls silent":    sshHostSilent,
-		"a worker is frozen":     sshWorkerFrozen,
-		"no worker is left":      sshNoOrphans,
-		"the binary is copied":   sshCopies,
-		"faults of every worker": sshCommonFaults,
-		"retry":                  sshRetry,
-		"resume":                 sshResume,
-		"dry run":                sshDryRun,
+		"a host dies":               sshHostDies,
+		"a host falls silent":       sshHostSilent,
+		"a worker is frozen":        sshWorkerFrozen,
+		"no worker is left":         sshNoOrphans,
+		"the binary is copied":      sshCopies,
+		"faults of every worker":    sshCommonFaults,
+		"retry":                     sshRetry,
+		"resume":                    sshResume,
+		"verify and remove":         sshReads,
+		"an overwrite tries a node": sshOverwriteTriesANode,
+		"dry run":                   sshDryRun,
 	})
 }
 
