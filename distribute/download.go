@@ -82,6 +82,12 @@ func (c *cutter) createPlan(ctx context.Context) error {
 		return err
 	}
 	plan, err := prepare.Create(ctx, c.planLocation, c.list, c.part.FirstShard)
+	if errors.Is(err, prepare.ErrMismatch) && c.job.IsAbandoned(ctx, c.pass) {
+		err = prepare.Remove(ctx, c.planLocation, c.config.S3Endpoint)
+		if err == nil {
+			plan, err = prepare.Create(ctx, c.planLocation, c.list, c.part.FirstShard)
+		}
+	}
 	if c.recorded && errors.Is(err, prepare.ErrMismatch) {
 		return fmt.Errorf("%w. To finish that job as it began: %s", err, c.job.Command("resume"))
 	}

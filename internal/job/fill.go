@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,10 +18,12 @@ import (
 // fillPrefix starts the id of a pass that fills. It has one record for each list and range.
 const fillPrefix = "list-"
 
+func prefixOfFills(firstShard int) string { return fmt.Sprintf("%s%d-", fillPrefix, firstShard) }
+
 // NewFill returns the pass that makes some shards of the plan at an absolute location.
 func (s *State) NewFill(m manifest.Manifest, plan string, shards shardset.Set) Pass {
 	p := Pass{Kind: kindOf(m), Begun: time.Now(), FirstShard: m.FirstShard, Shards: shards.Within(shardset.From(m.FirstShard))}
-	p.ID = fmt.Sprintf("%s%d-%s", fillPrefix, m.FirstShard, ShortHash(p.Shards))
+	p.ID = prefixOfFills(m.FirstShard) + ShortHash(p.Shards)
 	p.Key = p.ID
 	if !storage.Contains(s.store.Location(Folder), plan) {
 		p.Origin.Plan = plan
@@ -38,7 +41,7 @@ func kindOf(m manifest.Manifest) Kind {
 // Fill returns all the passes on a part as one, with the shards that any of them was
 // given and the options of the latest.
 func (s *State) Fill(ctx context.Context, part manifest.Manifest) (Pass, error) {
-	prefix := fmt.Sprintf("%s%d-", fillPrefix, part.FirstShard)
+	prefix := prefixOfFills(part.FirstShard)
 	passes, err := s.readPasses(ctx, func(id string) bool { return strings.HasPrefix(id, prefix) })
 	if err != nil {
 		return Pass{}, err
@@ -54,6 +57,16 @@ func (s *State) Fill(ctx context.Context, part manifest.Manifest) (Pass, error) 
 		fill.Origin = p.Origin
 	}
 	return fill, err
+}
+
+// IsAbandoned reports whether any plan in the place of a running pass's is sure to be that of
+// a run which was killed before it had recorded its list.
+func (s *State) IsAbandoned(ctx context.Context, p Pass) bool {
+	runs, err := s.liveRuns(ctx)
+	runs = slices.DeleteFunc(runs, func(run Worker) bool { return !strings.HasPrefix(run.Pass, prefixOfFills(p.FirstShard)) })
+	// A run records its list before it leaves, so looking in this order misses none.
+	recorded, recordErr := s.has(ctx, recordName(p.FirstShard))
+	return len(runs) == 1 && !recorded && err == nil && recordErr == nil
 }
 
 // NoteWorker records a worker that no supervisor started, with the options in which it

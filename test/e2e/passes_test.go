@@ -263,3 +263,15 @@ func TestTheHashOfARowThatIsGoneAlreadyStaysOut(t *testing.T) {
 	s.Run(s.download("out", []string{mirror, s.url(10)}, extend...)...)
 	s.expectPictures(11, 4)
 }
+
+func TestThePlanOfAnExtensionThatLeftNoRecordHoldsUpNoOther(t *testing.T) {
+	w := numberedWeb(t)
+	downloadNumbered(w, numberedList(w, "list.csv", upTo(5)...), "out")
+	// What a download leaves that is killed just before it records its list.
+	w.Run(w.Job("prepare", numberedList(w, "killed.csv", 10), "plan", 10, "--incremental_mode", "extend", "--output_folder", "out")...)
+	w.Must(os.Rename(w.Path("plan"), w.Path("out/_job/plan-1")))
+	downloadNumbered(w, numberedList(w, "more.csv", 20, 21), "out", "--incremental_mode", "extend")
+	if stats := w.Stats("out"); len(stats) != 2 || stats[1].Successes != 2 {
+		t.Errorf("got %+v", stats)
+	}
+}

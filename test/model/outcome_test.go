@@ -65,6 +65,7 @@ func (s *sequence) checkExit(c *command, commands []*command, before situation) 
 			s.fail("verify passes a dataset that is damaged or unfinished")
 		}
 	case c.Code == 0:
+	case s.exports && strings.Contains(output, "would be there twice"): // two sources have a URL under one key
 	case alone && s.mustSucceedAlone(c, before), !alone && mustSucceedTogether(commands, before, after):
 		s.fail("a command failed for no reason: %s", c.args[0])
 	case !alone && oneMustWin(commands, before):
