@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io"
 	"os/exec"
-	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -60,51 +58,29 @@ func (p *Process) State() launcher.Worker {
 	return w
 }
 
+func (p *Process) endsWithin(patience time.Duration) bool {
+	select {
+	case <-p.ended:
+		return true
+	case <-time.After(patience):
+		return false
+	}
+}
+
 // Stop asks the child to end, kills it if it does not, and waits for it.
 func (p *Process) Stop() {
 	_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended already
-	select {
-	case <-p.ended:
-	case <-time.After(launcher.SaveTime):
+	if !p.endsWithin(launcher.SaveTime) {
 		_ = p.cmd.Process.Kill()
-		select {
-		case <-p.ended:
-		case <-time.After(launcher.SaveTime): // stuck in the kernel, as on a hung mount
-		}
+		p.endsWithin(launcher.SaveTime) // it may be stuck in the kernel, as on a hung mount
 	}
-}
-
-// A Group is the processes of one launcher.
-type Group []*Process
-
-// Poll reports on each, and forgets those that have ended.
-func (g *Group) Poll() []launcher.Worker {
-	var workers []launcher.Worker
-	*g = slices.DeleteFunc(*g, func(p *Process) bool {
-		workers = append(workers, p.State())
-		return workers[len(workers)-1].State == launcher.Ended
-	})
-	return workers
-}
-
-// Stop stops those named, or all, at the same time.
-func (g Group) Stop(names []string) {
-	var wg sync.WaitGroup
-	for _, p := range g {
-		if len(names) == 0 || slices.Contains(names, p.Name) {
-			wg.Go(p.Stop)
-		}
-	}
-	wg.Wait()
 }
 
 // HangUp lets a child end by itself, and so tell when its worker has saved. A
 // signal would end only our side.
 func (p *Process) HangUp(patience time.Duration) {
 	_ = p.Stdin.Close() // it is closed already if the child has ended
-	select {
-	case <-p.ended:
-	case <-time.After(patience):
+	if !p.endsWithin(patience) {
 		p.Stop()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
@@ -14,7 +15,13 @@ import (
 // cannot start itself as a worker.
 type InProcess struct {
 	job     launcher.Job
-	workers []*goroutine
+	workers []started
+}
+
+// started is a worker that has yet to be reported as ended.
+type started interface {
+	State() launcher.Worker
+	Stop() // and wait for it
 }
 
 type goroutine struct {
@@ -22,6 +29,26 @@ type goroutine struct {
 	stop  context.CancelFunc
 	ended chan struct{}
 	err   error
+}
+
+func (g *goroutine) State() launcher.Worker {
+	select {
+	case <-g.ended:
+	default:
+		return launcher.Worker{Name: g.name, State: launcher.Running}
+	}
+	w := launcher.Worker{Name: g.name, State: launcher.Ended}
+	if errors.Is(g.err, context.Canceled) {
+		w.ExitCode = -1
+	} else if g.err != nil {
+		w.ExitCode, w.Tail = 1, g.err.Error()
+	}
+	return w
+}
+
+func (g *goroutine) Stop() {
+	g.stop()
+	<-g.ended
 }
 
 // Open only notes the job.
@@ -51,18 +78,8 @@ func (l *InProcess) Start(ctx context.Context, n int) (int, error) {
 // Poll reports an ended worker once.
 func (l *InProcess) Poll(context.Context) ([]launcher.Worker, error) {
 	var workers []launcher.Worker
-	l.workers = slices.DeleteFunc(l.workers, func(g *goroutine) bool {
-		w := launcher.Worker{Name: g.name, State: launcher.Running}
-		select {
-		case <-g.ended:
-			w.State = launcher.Ended
-			if errors.Is(g.err, context.Canceled) {
-				w.ExitCode = -1
-			} else if g.err != nil {
-				w.ExitCode, w.Tail = 1, g.err.Error()
-			}
-		default:
-		}
+	l.workers = slices.DeleteFunc(l.workers, func(s started) bool {
+		w := s.State()
 		workers = append(workers, w)
 		return w.State == launcher.Ended
 	})
@@ -71,11 +88,12 @@ func (l *InProcess) Poll(context.Context) ([]launcher.Worker, error) {
 
 // Cancel stops the workers together, and waits for them.
 func (l *InProcess) Cancel(_ context.Context, names ...string) error {
-	for _, g := range l.workers {
-		if len(names) == 0 || slices.Contains(names, g.name) {
-			g.stop()
-			defer func() { <-g.ended }()
+	var wg sync.WaitGroup
+	for _, s := range l.workers {
+		if len(names) == 0 || slices.Contains(names, s.State().Name) {
+			wg.Go(s.Stop)
 		}
 	}
+	wg.Wait()
 	return nil
 }

@@ -18,22 +18,9 @@ import (
 
 // Processes runs workers as processes on this machine, so that a crash in a codec
 // costs a restart and not the run.
-type Processes struct {
-	job      launcher.Job
-	children child.Group
-	inside   InProcess // for where the program cannot start itself, as under an emulator
-}
+type Processes struct{ InProcess }
 
-// Open only notes the job.
-func (l *Processes) Open(ctx context.Context, j launcher.Job) error {
-	l.job = j
-	return l.inside.Open(ctx, j)
-}
-
-// Size is --local_workers.
-func (l *Processes) Size() int { return l.job.Config.LocalWorkers }
-
-// Start runs the program again, or else goroutines where it cannot be run.
+// Start runs the program again, or else goroutines where it cannot be run, as under an emulator.
 func (l *Processes) Start(ctx context.Context, n int) (int, error) {
 	for started := range n {
 		name := "local-" + job.NewID()
@@ -41,26 +28,14 @@ func (l *Processes) Start(ctx context.Context, n int) (int, error) {
 		cmd.Env = append(os.Environ(), l.job.Env...)
 		c, err := child.Start(l.job, name, cmd)
 		if errors.Is(err, syscall.ENOEXEC) {
-			more, err := l.inside.Start(ctx, n-started)
+			more, err := l.InProcess.Start(ctx, n-started)
 			return started + more, err
 		} else if err != nil {
 			return started, fmt.Errorf("starting a worker: %w", err)
 		}
-		l.children = append(l.children, c)
+		l.workers = append(l.workers, c)
 	}
 	return n, nil
-}
-
-// Poll covers both processes and goroutines.
-func (l *Processes) Poll(ctx context.Context) ([]launcher.Worker, error) {
-	inside, err := l.inside.Poll(ctx)
-	return append(l.children.Poll(), inside...), err
-}
-
-// Cancel stops both processes and goroutines.
-func (l *Processes) Cancel(ctx context.Context, names ...string) error {
-	l.children.Stop(names)
-	return l.inside.Cancel(ctx, names...)
 }
 
 // DryRun prints one command a line.
