@@ -47,14 +47,7 @@ func makeFolder(e Engine, j launcher.Job) (string, error) {
 // causeOf picks the errors out of a driver's log, which ends in stack traces
 // and notes on shutting down.
 func causeOf(driver launcher.Worker) string {
-	log, err := os.Open(driver.Log)
-	if err != nil {
-		return driver.Tail
-	}
-	defer log.Close() //nolint:errcheck // only read
-	const most = 256 << 10
-	_, _ = log.Seek(-most, io.SeekEnd) // a short log is read from its start
-	end, _ := io.ReadAll(log)          // what there is will do
-	causes := regexp.MustCompile(`(?m)^(?:\S.*)?(?:Exception|Error|ERROR)\b.*$`).FindAllString(string(end), -1)
+	end, _ := launcher.ReadEnd(driver.Log, 256<<10) // what there is will do
+	causes := regexp.MustCompile(`(?m)^(?:\S.*)?(?:Exception|Error|ERROR)\b.*$`).FindAllString(end, -1)
 	return cmp.Or(launcher.LastLines(strings.Join(causes, "\n")), driver.Tail)
 }

@@ -51,7 +51,7 @@ func Read(values []string) ([]Host, error) {
 	for _, value := range values {
 		text := value
 		if info, err := os.Stat(value); err == nil && !info.IsDir() || strings.Contains(value, "/") || strings.HasSuffix(value, ".txt") {
-			text, err = readFile(value)
+			text, err = textfile.ParseFile(value, readText)
 			if err != nil {
 				return nil, err
 			}
@@ -65,12 +65,7 @@ func Read(values []string) ([]Host, error) {
 	return all.hosts, nil
 }
 
-func readFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close() //nolint:errcheck // only read
+func readText(file io.Reader, path string) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), mostBytes+1))
 	if len(data) > mostBytes {
 		err = fmt.Errorf("%s is over %d MiB, too large for a list of hosts", path, mostBytes>>20)

@@ -107,7 +107,7 @@ func (c Chain) DryRun(ctx context.Context) (string, error) {
 func (c Chain) Live(ctx context.Context) (t Task, found bool, err error) {
 	queue, err := readQueue(ctx, c.client)
 	t, found = c.latest(queue)
-	return t, found && t.Phase() != Ended, err
+	return t, found && t.Phase() != launcher.Ended, err
 }
 
 // Submit begins the chain, and returns the id of its first job.
@@ -130,7 +130,7 @@ func (c Chain) Submit(ctx context.Context) (string, error) {
 func (c Chain) End(ctx context.Context, self string) {
 	queue, _ := c.client.Queue(ctx) // at worst they run, and find nothing to do
 	for _, t := range queue {
-		if t.Runs(c.script) && t.ID != self && t.Phase() == Waiting {
+		if t.Runs(c.script) && t.ID != self && t.Phase() == launcher.Pending {
 			_ = c.client.Cancel(ctx, t.ID) // likewise
 		}
 	}
@@ -141,7 +141,7 @@ func (c Chain) End(ctx context.Context, self string) {
 func (c Chain) confirm(ctx context.Context, id string) error {
 	for start := time.Now(); ; {
 		queue, _ := c.client.Queue(ctx) // without an answer, it is as good as submitted
-		i := slices.IndexFunc(queue, func(t Task) bool { return t.ID == id && t.Phase() == Waiting })
+		i := slices.IndexFunc(queue, func(t Task) bool { return t.ID == id && t.Phase() == launcher.Pending })
 		if i < 0 {
 			return nil
 		}
@@ -167,7 +167,7 @@ func (c Chain) latest(queue []Task) (latest Task, found bool) {
 	if len(queue) == 0 {
 		return latest, false
 	}
-	if live := slices.DeleteFunc(slices.Clone(queue), func(t Task) bool { return t.Phase() == Ended }); len(live) > 0 {
+	if live := slices.DeleteFunc(slices.Clone(queue), func(t Task) bool { return t.Phase() == launcher.Ended }); len(live) > 0 {
 		queue = live
 	}
 	return slices.MaxFunc(queue, func(a, b Task) int {

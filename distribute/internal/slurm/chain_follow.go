@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
@@ -29,7 +30,7 @@ func AnyChainLive(ctx context.Context, config prepare.Config, folder string) (bo
 	queue, err := readQueue(ctx, NewClient(Script{Path: "coordinator-", Options: site.options}, nil))
 	for _, t := range queue {
 		runs := func(e os.DirEntry) bool { return t.Runs(Script{Path: e.Name()}) }
-		if t.Phase() != Ended && slices.ContainsFunc(scripts, runs) {
+		if t.Phase() != launcher.Ended && slices.ContainsFunc(scripts, runs) {
 			return true, nil
 		}
 	}
@@ -43,7 +44,7 @@ func (c Chain) Follow(ctx context.Context, t Task, log io.Writer) error {
 		shown = info.Size()
 	}
 	start, hopeful := time.Now(), time.Now()
-	for found := true; t.Phase() != Ended; {
+	for found := true; t.Phase() != launcher.Ended; {
 		if err := backoff.Sleep(ctx, pollPause(time.Since(start), 0)); err != nil {
 			return err
 		}
@@ -54,7 +55,7 @@ func (c Chain) Follow(ctx context.Context, t Task, log io.Writer) error {
 		if !found {
 			return fmt.Errorf("the coordinator has left the queue; its log is %s", c.Log)
 		}
-		if outlook, _ := Explain(t.Reason); outlook != Hopeless || t.Phase() != Waiting {
+		if outlook, _ := Explain(t.Reason); outlook != Hopeless || t.Phase() != launcher.Pending {
 			hopeful = time.Now()
 		} else if time.Since(hopeful) > patienceWithHopeless(c.script) {
 			return fmt.Errorf("%w. First run %s", hopelessError(t), c.CancelCommand())

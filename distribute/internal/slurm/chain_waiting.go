@@ -33,7 +33,7 @@ func (c Chain) leaveCheck(ctx context.Context, id string) {
 	queue, err := workers.Queue(ctx)
 	var ids []string
 	for _, t := range queue {
-		if t.Runs(workers.script) && t.Phase() != Ended && !slices.Contains(ids, t.JobID) {
+		if t.Runs(workers.script) && t.Phase() != launcher.Ended && !slices.Contains(ids, t.JobID) {
 			ids = append(ids, t.JobID)
 		}
 	}

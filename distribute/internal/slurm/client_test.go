@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 )
 
 const listing = `CLUSTER: other
@@ -22,13 +24,13 @@ line/workers-1.sbatch|
 func TestQueue(t *testing.T) {
 	type summary struct {
 		id              string
-		phase           Phase
+		phase           launcher.State
 		exitCode        int
 		ours, preempted bool
 	}
 	want := []summary{
-		{"7_0", Running, -1, true, false}, {"7_1", Ended, 127, true, false}, {"7_2", Ended, -1, true, false}, {"7_3", Ended, 2, true, false},
-		{"7_4", Ended, -1, true, false}, {"7_5", Ended, -1, true, false}, {"8", Running, -1, false, true}, {"9", Waiting, -1, false, false},
+		{"7_0", launcher.Running, -1, true, false}, {"7_1", launcher.Ended, 127, true, false}, {"7_2", launcher.Ended, -1, true, false}, {"7_3", launcher.Ended, 2, true, false},
+		{"7_4", launcher.Ended, -1, true, false}, {"7_5", launcher.Ended, -1, true, false}, {"8", launcher.Running, -1, false, true}, {"9", launcher.Pending, -1, false, false},
 	}
 	var got []summary
 	for _, task := range parseQueue(listing) {

@@ -8,16 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-)
 
-// Phase sums up Slurm's many states.
-type Phase int
-
-// The phases of a task. One that is requeued or suspended is Waiting again.
-const (
-	Waiting Phase = iota
-	Running
-	Ended
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 )
 
 // A Task is a job, or one task of an array, as squeue shows it.
@@ -34,15 +26,16 @@ type Task struct {
 	command string
 }
 
-// Phase takes a task that is completing for running, as it may yet be requeued.
-func (t Task) Phase() Phase {
+// Phase sums up Slurm's many states. A task that is completing counts as running, as
+// it may yet be requeued, and one that is requeued or suspended is pending again.
+func (t Task) Phase() launcher.State {
 	switch t.State {
 	case "COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY", "REVOKED":
-		return Ended
+		return launcher.Ended
 	case "RUNNING", "COMPLETING", "SIGNALING", "STAGE_OUT", "RESIZING":
-		return Running
+		return launcher.Running
 	}
-	return Waiting
+	return launcher.Pending
 }
 
 // Runs reports whether the task was submitted from a script of that name.
@@ -61,7 +54,7 @@ func (c *Client) Queue(ctx context.Context) ([]Task, error) {
 		return queue, err
 	}
 	queue = slices.DeleteFunc(queue, func(t Task) bool { return !t.Runs(c.script) })
-	i := slices.IndexFunc(queue, func(t Task) bool { return t.Phase() != Ended })
+	i := slices.IndexFunc(queue, func(t Task) bool { return t.Phase() != launcher.Ended })
 	if i < 0 {
 		return queue, err
 	}

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -24,10 +25,7 @@ func Long(name string) string {
 		"p": "partition", "Q": "quiet", "q": "qos", "t": "time", "W": "wait",
 		"cluster": "clusters",
 	}[name]
-	if long != "" {
-		return long
-	}
-	return strings.ReplaceAll(name, "_", "-")
+	return cmp.Or(long, strings.ReplaceAll(name, "_", "-"))
 }
 
 func (o Option) arg() string {

@@ -23,13 +23,10 @@ func setupLines(text string) (string, error) {
 		}
 		return text, nil
 	}
-	file, err := os.Open(text)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()   //nolint:errcheck // only read
 	const most = 1 << 20 // sbatch takes scripts of a few MB
-	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), most))
+	data, err := textfile.ParseFile(text, func(file io.Reader, _ string) ([]byte, error) {
+		return io.ReadAll(io.LimitReader(textfile.NewReader(file), most))
+	})
 	switch {
 	case err != nil:
 		return "", err

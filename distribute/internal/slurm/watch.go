@@ -3,8 +3,6 @@ package slurm
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -81,11 +79,7 @@ func (l *Launcher) Poll(ctx context.Context) ([]launcher.Worker, error) {
 	workers := l.ended
 	l.ended = nil
 	for _, t := range l.tasks {
-		w := l.worker(t.Task)
-		if t.Phase() == Running {
-			w.State = launcher.Running
-		}
-		workers = append(workers, w)
+		workers = append(workers, l.worker(t.Task))
 	}
 	return workers, nil
 }
@@ -114,8 +108,8 @@ func (l *Launcher) update(queue []Task) {
 		known := l.tasks[t.ID]
 		listed[t.ID] = true
 		switch {
-		case known == nil && (l.over[t.ID] || t.Phase() == Ended || !t.Runs(l.script)):
-		case t.Phase() == Ended:
+		case known == nil && (l.over[t.ID] || t.Phase() == launcher.Ended || !t.Runs(l.script)):
+		case t.Phase() == launcher.Ended:
 			l.end(t)
 		case known == nil || known.State != t.State:
 			l.tasks[t.ID], l.changed = &liveTask{t, l.answered}, l.answered
@@ -132,14 +126,15 @@ func (l *Launcher) update(queue []Task) {
 
 func (l *Launcher) worker(t Task) launcher.Worker {
 	name := workerName(t.ID)
-	return launcher.Worker{Name: name, Log: launcher.LogPath(l.job, name)}
+	return launcher.Worker{Name: name, State: t.Phase(), Log: launcher.LogPath(l.job, name)}
 }
 
 func (l *Launcher) end(t Task) {
 	w := l.worker(t)
 	w.State, w.ExitCode = launcher.Ended, t.ExitCode
 	if t.ExitCode != 0 {
-		tail, err := readTail(w.Log)
+		end, err := launcher.ReadEnd(w.Log, launcher.TailBytes)
+		tail := launcher.LastLines(end)
 		w.Tail = tail
 		switch {
 		case err != nil && t.State == "FAILED":
@@ -147,24 +142,12 @@ func (l *Launcher) end(t Task) {
 			w.Tail = fmt.Sprintf("it wrote no log, so node %s may not see %s; that must be on a file system that the nodes share", t.Node, l.job.Folder)
 		case t.State == "OUT_OF_MEMORY":
 			w.Tail = strings.TrimSpace(tail + "\nSlurm says that it ran out of memory; raise --slurm_mem")
-		case t.Phase() == Ended && t.State != "FAILED":
+		case t.Phase() == launcher.Ended && t.State != "FAILED":
 			w.Tail = strings.TrimSpace(tail + "\nSlurm says: " + t.State)
 		}
 	}
 	delete(l.tasks, t.ID)
 	l.over[t.ID], l.ended, l.changed = true, append(l.ended, w), time.Now()
-}
-
-// readTail returns the last lines of a log that another machine wrote.
-func readTail(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()                                //nolint:errcheck // only read
-	_, _ = file.Seek(-launcher.TailBytes, io.SeekEnd) // a short log is read from its start
-	end, err := io.ReadAll(io.LimitReader(file, launcher.TailBytes))
-	return launcher.LastLines(string(end)), err
 }
 
 // patienceWithHopeless is long for a job that names several partitions, since a
@@ -187,9 +170,9 @@ func (l *Launcher) explain(ctx context.Context) error {
 	var broken []string
 	running := false
 	for _, t := range l.tasks {
-		running = running || t.Phase() == Running
+		running = running || t.Phase() == launcher.Running
 		outlook, why := Explain(t.Reason)
-		if t.Phase() != Waiting || outlook == Queued || time.Since(t.since) < reasonPatience {
+		if t.Phase() != launcher.Pending || outlook == Queued || time.Since(t.since) < reasonPatience {
 			continue
 		}
 		if outlook == Hopeless && time.Since(t.since) >= patienceWithHopeless(l.script) {
