@@ -60,12 +60,6 @@ func (k *Keeper) Outdate(shards shardset.Set) {
 	maps.DeleteFunc(k.known, func(id int, _ counts) bool { return shards.Contains(id) })
 }
 
-func (k *Keeper) forgetAll() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	clear(k.known)
-}
-
 func (k *Keeper) remember(id int, stats writer.Stats) {
 	content := fmt.Sprint(id, stats.Count, stats.Successes, stats.Files)
 	if stats.FormatVersion == 0 { // which has no checksums

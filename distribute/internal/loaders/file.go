@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -21,7 +20,7 @@ type file struct {
 func readFile(ctx context.Context, store storage.Store, name string) (file, error) {
 	info, err := store.Stat(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return file{name: name, exists: isBrokenLink(store.Location(name))}, nil
+		return file{name: name, exists: storage.IsLink(store.Location(name))}, nil // a broken one
 	}
 	f := file{name: name, exists: true}
 	if err != nil || info.IsDir || info.Size <= 0 {
@@ -29,14 +28,6 @@ func readFile(ctx context.Context, store storage.Store, name string) (file, erro
 	}
 	f.data, _, err = storage.ReadDated(ctx, store, name)
 	return f, err
-}
-
-func isBrokenLink(location string) bool {
-	if !storage.IsLocal(location) {
-		return false
-	}
-	_, err := os.Readlink(location)
-	return err == nil
 }
 
 // put stages the file under _job on a disk, where a kill would otherwise leave a

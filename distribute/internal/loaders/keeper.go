@@ -57,7 +57,7 @@ type Index struct {
 // if index is set.
 func (k *Keeper) Update(ctx context.Context, index bool) (Index, error) {
 	k.begin(ctx)
-	defer k.forgetAll()
+	defer k.Outdate(shardset.From(0))
 	store := k.job.Store()
 	for tries := 3; ; tries-- {
 		c, err := k.takeCensus(ctx)
@@ -73,7 +73,7 @@ func (k *Keeper) Update(ctx context.Context, index bool) (Index, error) {
 		}
 		// Another run has ended meanwhile, and may have rewritten any shard.
 		k.before = now
-		k.forgetAll()
+		k.Outdate(shardset.From(0))
 	}
 }
 
