@@ -89,7 +89,7 @@ func (v field) text() string {
 		}
 		return v.join(n, "", nil)
 	}
-	if names := valueNames(v.tag); names != "" {
+	if names := valueNames[v.tag]; names != "" {
 		return v.join(n, "", func(value string) string { return nameOf(names, value) })
 	}
 	if n == 1 {
