@@ -1,6 +1,7 @@
 package imaging
 
 import (
+	"cmp"
 	"fmt"
 	"image/color"
 	"maps"
@@ -59,7 +60,7 @@ func choose[T any](flag, value string, choices map[string]T) (T, error) {
 }
 
 // parse checks the options and looks their names up.
-func (p *Processor) parse() (err error) {
+func (p *Processor) parse() error {
 	o := &p.options
 	filters := map[string]raster.Filter{
 		"area": raster.Area, "nearest": raster.Nearest, "linear": raster.Linear, "bilinear": raster.Linear,
@@ -70,20 +71,12 @@ func (p *Processor) parse() (err error) {
 		"keep_ratio_largest": {fit: longerSide}, "border": {fit: longerSide, square: true},
 	}
 	sides := map[string]int{"jpg": maxJPEGSide, "png": maxPNGSide, "webp": maxWebPSide}
-	p.mode, err = choose("resize_mode", o.Mode, modes)
-	if err != nil {
-		return err
-	}
-	p.up, err = choose("upscale_interpolation", o.Upscale, filters)
-	if err != nil {
-		return err
-	}
-	p.down, err = choose("downscale_interpolation", o.Downscale, filters)
-	if err != nil {
-		return err
-	}
-	p.maxSide, err = choose("encode_format", o.Format, sides)
-	if err != nil {
+	var modeErr, upErr, downErr, formatErr error
+	p.mode, modeErr = choose("resize_mode", o.Mode, modes)
+	p.up, upErr = choose("upscale_interpolation", o.Upscale, filters)
+	p.down, downErr = choose("downscale_interpolation", o.Downscale, filters)
+	p.maxSide, formatErr = choose("encode_format", o.Format, sides)
+	if err := cmp.Or(modeErr, upErr, downErr, formatErr); err != nil {
 		return err
 	}
 	o.Format = strings.ToLower(o.Format)

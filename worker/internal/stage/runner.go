@@ -184,16 +184,11 @@ func failure(cause error) row.Outcome {
 	return row.Outcome{Status: row.FailedToResize, Error: cause.Error()}
 }
 
-// A panicError is taken for a decoder's, since nearly all the code that reads a
-// body is one.
-type panicError struct{}
-
-func (panicError) Error() string { return row.CauseDecode }
-
 func (s *Stage) run(ctx context.Context, w *Work) (err error) {
 	defer func() {
 		if recover() != nil && !s.Optional {
-			err = panicError{}
+			// Nearly all the code that reads a body is a decoder.
+			err = errors.New(row.CauseDecode) //nolint:staticcheck // a cause, spelled as in img2dataset
 		}
 	}()
 	return s.Run(ctx, w)

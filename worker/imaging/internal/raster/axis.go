@@ -42,7 +42,8 @@ type grid struct {
 }
 
 func newAxis(a *Arena, s Span, f Filter, src grid, group int) *Axis {
-	if s.Source == s.Scaled && isResizer(f) {
+	_, blurs := f.(Gaussian)
+	if s.Source == s.Scaled && !blurs {
 		f = Area // exact where the samples line up, and the cheapest
 	}
 	averages := f == Area
@@ -89,11 +90,6 @@ func newAxis(a *Arena, s Span, f Filter, src grid, group int) *Axis {
 	}
 	ax.pack(a, loose, most)
 	return ax
-}
-
-func isResizer(f Filter) bool {
-	_, blurs := f.(Gaussian)
-	return !blurs
 }
 
 // normalize writes the weights from the first that counts, scaled to sum to
