@@ -45,7 +45,7 @@ func (c *Client) perform(session *wire.Session, t *policy.Try) {
 		return
 	}
 	request := wire.Request{
-		Method: http.MethodGet, URL: t.Target.URL, Header: c.headers.of(t.Target, e.cookiesFor(t.Target)),
+		URL: t.Target.URL, Header: c.headers.of(t.Target, e.cookiesFor(t.Target)),
 		Proxy: c.proxies.For(t.Target.URL), Addrs: t.Addrs, First: t.FirstAddr, Local: t.Target.Local,
 		Timeout: c.Timeout, HeadWait: t.HeadWait, Spent: t.Before, MaxBytes: c.MaxBytes,
 	}

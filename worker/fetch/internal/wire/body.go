@@ -25,9 +25,9 @@ type body struct {
 	total  *atomic.Int64 // counts the bytes of all bodies
 }
 
-func newBody(r *bufio.Reader, head *Head, method string, total *atomic.Int64) body {
+func newBody(r *bufio.Reader, head *Head, total *atomic.Int64) body {
 	switch {
-	case method == http.MethodHead, head.Status == http.StatusNoContent, head.Status == http.StatusNotModified:
+	case head.Status == http.StatusNoContent, head.Status == http.StatusNotModified:
 		head.Length = 0
 	case head.chunked:
 		head.Length = -1

@@ -27,7 +27,7 @@ func respond(text string) (*Session, string, error) {
 	if err != nil {
 		return s, "", err
 	}
-	s.body = newBody(s.reader, &s.head, http.MethodGet, new(atomic.Int64))
+	s.body = newBody(s.reader, &s.head, new(atomic.Int64))
 	body, _, err := s.Body()
 	if err != nil {
 		return s, "", err

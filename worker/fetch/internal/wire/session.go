@@ -20,7 +20,6 @@ import (
 
 // Request is one request, without redirects.
 type Request struct {
-	Method string
 	URL    weburl.URL
 	Header string // whole lines, without Host
 	Proxy  *Proxy // nil for a direct connection
@@ -138,13 +137,13 @@ func (s *Session) roundTrip(request *Request) error {
 		target, proxyAuth = u.String(), request.Proxy.header
 	}
 	s.Trace.Stage = Waiting
-	if err := s.ask(request.Method, " ", target, " HTTP/1.1\r\nHost: ", u.Authority(), "\r\n", request.Header, proxyAuth); err != nil {
+	if err := s.ask("GET ", target, " HTTP/1.1\r\nHost: ", u.Authority(), "\r\n", request.Header, proxyAuth); err != nil {
 		return err
 	}
 	now := time.Now()
 	s.Trace.Stage = Reading
 	s.clock.bodyStart, s.clock.last, s.clock.graced = now, now, false
-	s.body = newBody(s.reader, &s.head, request.Method, &s.dialer.BodyBytes)
+	s.body = newBody(s.reader, &s.head, &s.dialer.BodyBytes)
 	return nil
 }
 
