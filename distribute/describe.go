@@ -10,6 +10,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/loaders"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -78,7 +79,7 @@ func (t target) doneAndMissing(ctx context.Context) (done, missing shardset.Set,
 // missing, and keeps a sizes.json current. Trouble goes to opts.Notify.
 func AfterWorker(ctx context.Context, config prepare.Config, as worker.Assignment, opts Options) {
 	t, err := openTarget(ctx, config)
-	if err != nil || as.Pass != "" || config.OutputFormat == "dummy" {
+	if err != nil || as.Pass != "" || shardfile.FormatOf(config.OutputFormat).StatsOnly {
 		return
 	}
 	patient, cancel := outlast(ctx)

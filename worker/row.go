@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/spool"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"
@@ -110,7 +111,7 @@ func (p *pipeline) save(ctx context.Context, r *openRow, o row.Outcome, scratch 
 	if !s.layout.ResponseDetails {
 		o.FinalURL, o.ContentType = "", ""
 	}
-	if s.layout.Format == "dummy" {
+	if shardfile.FormatOf(s.layout.Format).StatsOnly {
 		o.Image = nil
 	}
 	for _, each := range append([]*openRow{r}, r.twins...) {

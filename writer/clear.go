@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
@@ -101,7 +102,7 @@ func (d *Dataset) clearFeathers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if name, suffix, ok := cutShardName(entry.Name); ok && suffix == featherSuffix && !entry.IsDir {
+		if name, suffix, ok := shardfile.CutName(entry.Name); ok && suffix == featherSuffix && !entry.IsDir {
 			ids = append(ids, name.ID)
 		}
 	}
@@ -153,7 +154,7 @@ func (d *Dataset) survey(ctx context.Context) ([]*doomed, error) {
 		byName[shard.name] = shard
 	}
 	for line := range strings.Lines(string(list)) {
-		name, rows, ok := cutShardName(line)
+		name, rows, ok := shardfile.CutName(line)
 		if !ok {
 			continue
 		}
@@ -181,7 +182,7 @@ func (d *Dataset) listShards(ctx context.Context) ([]*doomed, error) {
 		if err != nil {
 			return nil, err
 		}
-		name, suffix, ok := cutShardName(entry.Name)
+		name, suffix, ok := shardfile.CutName(entry.Name)
 		if !ok || suffix != "" && !slices.Contains(fileSuffixes, suffix) {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 // A stranger is a file that is not the dataset's, and that a shard of a job would
@@ -162,7 +163,7 @@ func (d *Dataset) refuseStrangeImages(ctx context.Context, job manifest.Manifest
 	}
 	here := imageOwnersAmong(shards)
 	var coming imageOwners = func(shard string) int {
-		if name, _, ok := cutShardName(shard); ok && hasShard(job, name) {
+		if name, _, ok := shardfile.CutName(shard); ok && hasShard(job, name) {
 			return job.Options.NumberSamplePerShard
 		}
 		return 0

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strconv"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
@@ -55,7 +54,7 @@ func (d *Dataset) Done(ctx context.Context) iter.Seq2[ShardName, error] {
 				yield(ShardName{}, err)
 				return
 			}
-			name, suffix, ok := cutShardName(entry.Name)
+			name, suffix, ok := shardfile.CutName(entry.Name)
 			if ok && suffix == statsSuffix && !entry.IsDir && !yield(name, nil) {
 				return
 			}
@@ -89,7 +88,7 @@ func (d *Dataset) damaged(name string, cause error) error {
 
 const (
 	statsSuffix    = shardfile.StatsSuffix
-	metadataSuffix = ".parquet"
+	metadataSuffix = shardfile.MetadataSuffix
 )
 
 // A ShardName is a shard's id and the width it is padded to in file names.
@@ -97,14 +96,4 @@ type ShardName = shardfile.Name
 
 func fileName(shard ShardName, suffix string) string { return shard.String() + suffix }
 
-// cutShardName splits a file name after its leading number.
-func cutShardName(file string) (name ShardName, suffix string, ok bool) {
-	suffix = strings.TrimLeft(file, digits)
-	number := file[:len(file)-len(suffix)]
-	id, err := strconv.Atoi(number)
-	return ShardName{ID: id, Digits: len(number)}, suffix, err == nil
-}
-
-const digits = "0123456789"
-
-func isNumber(s string) bool { return s != "" && strings.TrimLeft(s, digits) == "" }
+func isNumber(s string) bool { return s != "" && strings.TrimLeft(s, "0123456789") == "" }

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 // commitsFolder holds SHARD.PASS.json, the journals, and SHARD.PASS.ATTEMPT, the
@@ -36,7 +38,7 @@ func (d *Dataset) commits(ctx context.Context) (map[int][]commitEntry, error) {
 		if err != nil {
 			return nil, err
 		}
-		shard, rest, ok := cutShardName(entry.Name)
+		shard, rest, ok := shardfile.CutName(entry.Name)
 		number, tag, _ := strings.Cut(strings.TrimPrefix(rest, "."), ".")
 		if pass, err := strconv.Atoi(number); ok && err == nil && tag != "" {
 			entries[shard.ID] = append(entries[shard.ID], commitEntry{shard, pass, tag})

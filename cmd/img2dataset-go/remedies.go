@@ -10,6 +10,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
@@ -33,7 +34,9 @@ func (c *call) remedies(config prepare.Config) remedies {
 }
 
 // possible is false for the one format that keeps no rows to retry.
-func (r remedies) possible() bool { return r.carried != nil && r.config.OutputFormat != "dummy" }
+func (r remedies) possible() bool {
+	return r.carried != nil && !shardfile.FormatOf(r.config.OutputFormat).StatsOnly
+}
 
 // valueFor returns what to give the flag of a cause's hint. It is false where only the
 // user can know.

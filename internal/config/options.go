@@ -9,9 +9,11 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/image/colornames"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"golang.org/x/image/colornames"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 // Default returns every option at its default.
@@ -86,9 +88,9 @@ func (c Config) Validate() error {
 		return fmt.Errorf("--sample cannot be %v; give a number of rows, or a share below 1", c.Sample)
 	case c.SlurmMaxJobs > 0 && c.SlurmMaxJobs < c.SlurmJobs:
 		return fmt.Errorf("--slurm_jobs cannot go from %d up to %d; give the smaller number first, as in 2-64", c.SlurmJobs, c.SlurmMaxJobs)
-	case c.OutputFormat == "imagefolder" && c.LabelCol == "":
+	case shardfile.FormatOf(c.OutputFormat).NeedsLabels() && c.LabelCol == "":
 		return errors.New("--output_format imagefolder needs --label_col, the column whose values name the folders")
-	case c.OutputFormat != "imagefolder" && c.LabelCol != "":
+	case !shardfile.FormatOf(c.OutputFormat).NeedsLabels() && c.LabelCol != "":
 		return errors.New("--label_col needs --output_format imagefolder; in another format, keep the column with --save_additional_columns")
 	case c.BBoxCol != "" && c.DisableAllReencoding:
 		return errors.New("--bbox_col cannot blur what --disable_all_reencoding keeps unchanged; drop one of them")
@@ -127,7 +129,7 @@ func ReservedNames(m MetadataOptions) []string {
 
 func (c Config) validateColumns() error {
 	taken := ReservedNames(c.MetadataOptions)
-	if c.OutputFormat == "parquet" || c.OutputFormat == "tfrecord" {
+	if shardfile.FormatOf(c.OutputFormat).OneName {
 		taken = append(taken, c.EncodeFormat)
 	}
 	if slices.Contains(taken, c.BBoxCol) {

@@ -69,5 +69,5 @@ func (s *State) EachFinding(ctx context.Context, shards shardset.Set, digits int
 
 // HasMetadata reports whether a shard has a Parquet file, done or not.
 func (s *State) HasMetadata(ctx context.Context, name shardfile.Name) (bool, error) {
-	return s.has(ctx, name.String()+".parquet")
+	return s.has(ctx, name.String()+shardfile.MetadataSuffix)
 }

@@ -205,7 +205,9 @@ func (s *State) Traced(ctx context.Context) (shardset.Set, error) {
 			}
 			number, extension, _ := strings.Cut(entry.Name, ".")
 			id, err := strconv.Atoi(number)
-			if err == nil && id >= 0 && slices.Contains([]string{"tar", "tfrecord", "parquet", "feather"}, extension) {
+			suffix := "." + extension
+			isData := suffix == shardfile.MetadataSuffix || shardfile.FormatBySuffix(suffix).OwnSamples || suffix == ".feather"
+			if err == nil && id >= 0 && isData {
 				ids = append(ids, id)
 			}
 		}

@@ -5,6 +5,8 @@ package shardfile
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 )
 
 // ErrDamaged means that a file can be read but is not what was written.
@@ -18,6 +20,14 @@ type Name struct{ ID, Digits int }
 
 // String returns the start of the shard's file names, such as 00007.
 func (n Name) String() string { return fmt.Sprintf("%0*d", n.Digits, n.ID) }
+
+// CutName splits a file name after its leading number.
+func CutName(file string) (name Name, suffix string, ok bool) {
+	suffix = strings.TrimLeft(file, "0123456789")
+	number := file[:len(file)-len(suffix)]
+	id, err := strconv.Atoi(number)
+	return Name{ID: id, Digits: len(number)}, suffix, err == nil
+}
 
 // A Layout holds the options that shape a shard's files.
 type Layout struct {

@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"slices"
 	"sort"
-	"strconv"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"golang.org/x/sync/errgroup"
@@ -42,11 +40,6 @@ type group struct {
 	columns []arrow.Field
 }
 
-const metadataSuffix = ".parquet"
-
-// samplesSuffixes follow a shard's name in that of the file or folder of its samples.
-var samplesSuffixes = map[string]string{"webdataset": ".tar", "tfrecord": ".tfrecord", "files": ""}
-
 // takeCensus lists the dataset once, and reads the stats files that are not known yet.
 func (k *Keeper) takeCensus(ctx context.Context) (*census, error) {
 	parts, err := k.job.Parts(ctx)
@@ -69,7 +62,7 @@ func (k *Keeper) takeCensus(ctx context.Context) (*census, error) {
 			c.unreadable.Add(s.name.ID)
 			continue
 		}
-		if layout.Format == "dummy" {
+		if shardfile.FormatOf(layout.Format).StatsOnly {
 			continue
 		}
 		key := groupKey{sort.Search(len(parts), func(i int) bool { return parts[i].FirstShard > s.name.ID }), int(counts.kind)}
@@ -95,14 +88,14 @@ func (k *Keeper) list(ctx context.Context) ([]shard, error) {
 		if err != nil {
 			return nil, err
 		}
-		name, suffix, ok := cutShardName(entry.Name)
+		name, suffix, ok := shardfile.CutName(entry.Name)
 		switch {
 		case !ok || entry.IsDir != (suffix == ""):
 		case suffix == shardfile.StatsSuffix:
 			done = append(done, shard{name: name})
-		case suffix == metadataSuffix:
+		case suffix == shardfile.MetadataSuffix:
 			metadata = append(metadata, name.ID)
-		case isSamplesSuffix(suffix):
+		case shardfile.FormatBySuffix(suffix).OwnSamples:
 			samples = append(samples, name.ID)
 		}
 	}
@@ -113,23 +106,6 @@ func (k *Keeper) list(ctx context.Context) ([]shard, error) {
 		s.hasMetadata, s.hasSamples = withMetadata.Contains(s.name.ID), withSamples.Contains(s.name.ID)
 	}
 	return done, nil
-}
-
-func cutShardName(file string) (name writer.ShardName, suffix string, ok bool) {
-	suffix = strings.TrimLeft(file, "0123456789")
-	name.Digits = len(file) - len(suffix)
-	id, err := strconv.Atoi(file[:name.Digits])
-	name.ID = id
-	return name, suffix, err == nil
-}
-
-func isSamplesSuffix(suffix string) bool {
-	for _, known := range samplesSuffixes {
-		if suffix == known {
-			return true
-		}
-	}
-	return false
 }
 
 func (k *Keeper) readUnknown(ctx context.Context, shards []shard) error {
@@ -185,7 +161,7 @@ func (g *group) inspect(ctx context.Context, dataset *writer.Dataset, shards []s
 			}
 		}
 	}
-	g.layout.Format = cmp.Or(g.layout.Format, "webdataset")
+	g.layout.Format = cmp.Or(g.layout.Format, shardfile.UsualFormat.Name)
 	g.layout.EncodeFormat = cmp.Or(g.layout.EncodeFormat, "jpg")
 	return nil
 }
@@ -203,8 +179,8 @@ func (c *census) index() Index {
 
 // file is the name that a loader knows the shard by.
 func (s shard) file() string {
-	if suffix, ok := samplesSuffixes[s.group.layout.Format]; ok {
-		return s.name.String() + suffix
+	if format := shardfile.FormatOf(s.group.layout.Format); format.OwnSamples {
+		return format.SamplesName(s.name)
 	}
-	return s.name.String() + metadataSuffix
+	return s.name.String() + shardfile.MetadataSuffix
 }

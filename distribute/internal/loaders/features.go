@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 // A recipe is how the datasets library is to read a dataset.
@@ -36,31 +37,39 @@ const (
 // keptExtensions are those that --keep_extension can give.
 var keptExtensions = []string{"jpg", "png", "webp", "gif", "avif", "bmp", "tiff"}
 
+// recipes has one for each format that keeps rows, given the extensions of the pictures.
+var recipes = map[string]func(c *census, extensions []string) recipe{
+	"webdataset": (*census).tarRecipe,
+	"parquet": func(c *census, extensions []string) recipe {
+		return c.tableRecipe(extensions, "the picture and the metadata of each successful row")
+	},
+	"tfrecord": (*census).metadataRecipe,
+	"files": func(_ *census, extensions []string) recipe {
+		const gives = "the pictures; their metadata is in the Parquet files"
+		return recipe{suffixes: prefixed("/*.", extensions), parameters: []string{"drop_labels: true"}, gives: gives}
+	},
+	"imagefolder": func(_ *census, extensions []string) recipe {
+		const gives = "the pictures and their classes; their metadata is in the Parquet files"
+		return recipe{patterns: prefixed("images/*/*.", extensions), parameters: []string{"drop_labels: false"}, gives: gives}
+	},
+}
+
 func (c *census) recipe() recipe {
-	extensions := c.extensions()
-	switch c.groups[0].layout.Format {
-	case "webdataset":
-		return c.tarRecipe(extensions)
-	case "parquet":
-		r := c.tableRecipe(extensions)
-		r.gives = "the picture and the metadata of each successful row"
-		return r
-	case "files":
-		r := recipe{parameters: []string{"drop_labels: true"}, gives: "the pictures; their metadata is in the Parquet files"}
-		for _, extension := range extensions {
-			r.suffixes = append(r.suffixes, "/*."+extension)
-		}
-		return r
-	case "imagefolder":
-		r := recipe{parameters: []string{"drop_labels: false"}, gives: "the pictures and their classes; their metadata is in the Parquet files"}
-		for _, extension := range extensions {
-			r.patterns = append(r.patterns, "images/*/*."+extension)
-		}
-		return r
+	if recipeFor, known := recipes[c.groups[0].layout.Format]; known {
+		return recipeFor(c, c.extensions())
 	}
-	r := c.tableRecipe(nil)
-	r.gives = "the metadata of each successful row; the library cannot read the pictures in TFRecord files"
-	return r
+	return c.metadataRecipe(nil)
+}
+
+func (c *census) metadataRecipe([]string) recipe {
+	return c.tableRecipe(nil, "the metadata of each successful row; the library cannot read the pictures in TFRecord files")
+}
+
+func prefixed(prefix string, extensions []string) (patterns []string) {
+	for _, extension := range extensions {
+		patterns = append(patterns, prefix+extension)
+	}
+	return patterns
 }
 
 // extensions lists those that the pictures can have.
@@ -68,7 +77,7 @@ func (c *census) extensions() []string {
 	var all []string
 	for _, g := range c.groups {
 		possible := []string{g.layout.EncodeFormat}
-		if g.layout.KeepExtension && g.layout.Format != "parquet" {
+		if g.layout.KeepExtension && !shardfile.FormatOf(g.layout.Format).InColumn {
 			possible = append(possible, keptExtensions...)
 		}
 		for _, extension := range possible {
@@ -98,8 +107,8 @@ func (c *census) tarRecipe(extensions []string) recipe {
 }
 
 // tableRecipe reads the Parquet files, which hold the pictures under these extensions.
-func (c *census) tableRecipe(extensions []string) recipe {
-	r := recipe{suffixes: []string{metadataSuffix}, parameters: []string{successesOnly}}
+func (c *census) tableRecipe(extensions []string, gives string) recipe {
+	r := recipe{suffixes: []string{shardfile.MetadataSuffix}, parameters: []string{successesOnly}, gives: gives}
 	var columns []arrow.Field
 	for _, g := range c.groups {
 		columns = mergeColumns(columns, g.columns)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 // SizesName is the file in which open_clip looks up each shard that it is given.
@@ -39,8 +41,8 @@ func isOurSizes(data []byte) bool {
 		return false
 	}
 	for file := range found {
-		_, suffix, ok := cutShardName(file)
-		if !ok || suffix != metadataSuffix && !isSamplesSuffix(suffix) {
+		_, suffix, ok := shardfile.CutName(file)
+		if !ok || suffix != shardfile.MetadataSuffix && !shardfile.FormatBySuffix(suffix).OwnSamples {
 			return false
 		}
 	}

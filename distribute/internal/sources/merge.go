@@ -13,6 +13,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -166,14 +167,11 @@ func (m *merged) settle(c config.Config) (config.Config, error) {
 	severalNames := false
 	for _, f := range m.forms {
 		c.KeepExtension = c.KeepExtension || f.layout.KeepExtension || f.layout.EncodeFormat != c.EncodeFormat
-		severalNames = severalNames || f.layout.KeepExtension && !hasOneName(f.layout.Format) || f.layout.EncodeFormat != c.EncodeFormat
+		severalNames = severalNames || f.layout.KeepExtension && !shardfile.FormatOf(f.layout.Format).OneName || f.layout.EncodeFormat != c.EncodeFormat
 	}
-	if severalNames && hasOneName(c.OutputFormat) {
+	if severalNames && shardfile.FormatOf(c.OutputFormat).OneName {
 		return c, fmt.Errorf("the sources' pictures may be of several formats, and --output_format %s saves all under one name; give --encode_format %s --skip_reencode to convert those that differ",
 			c.OutputFormat, c.EncodeFormat)
 	}
 	return c.WithDependentDefaults(func(name string) bool { return name != "encode_quality" }), nil
 }
-
-// hasOneName reports whether a format has one column or feature for all pictures.
-func hasOneName(format string) bool { return format == "parquet" || format == "tfrecord" }

@@ -15,6 +15,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -120,7 +121,7 @@ func (s *shard) look(ctx context.Context, known *forms) error {
 	if err != nil {
 		return err
 	}
-	if stats.Layout.Format == "dummy" {
+	if shardfile.FormatOf(stats.Layout.Format).StatsOnly {
 		return fmt.Errorf("%s has the dummy format, which keeps no pictures; download it again in another --output_format", s.dataset.Location())
 	}
 	if stats.Successes == 0 {

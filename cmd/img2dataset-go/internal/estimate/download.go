@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -29,8 +30,8 @@ func download(ctx context.Context, sample prepare.Sample, folder string, opts di
 	config.Distributor = "local"
 	config.LocalWorkers = 1
 	config.SpoolDir = ""
-	if config.OutputFormat == "dummy" { // which would not tell the rows' hosts
-		config.OutputFormat = "webdataset"
+	if shardfile.FormatOf(config.OutputFormat).StatsOnly { // which would not tell the rows' hosts
+		config.OutputFormat = shardfile.UsualFormat.Name
 	}
 	before := cpuTime()
 	r.Progress, err = distribute.Download(ctx, config, opts)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
@@ -34,7 +35,7 @@ func extrapolate(config prepare.Config, sample prepare.Sample, r run) Estimate {
 }
 
 func (s scale) output() (bytes, files Figure) {
-	if s.config.OutputFormat == "dummy" { // only the stats files
+	if shardfile.FormatOf(s.config.OutputFormat).StatsOnly {
 		return Figure{}, s.shards()
 	}
 	bytes = s.total(func(m measured) float64 { return m.rowBytes })

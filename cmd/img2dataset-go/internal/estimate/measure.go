@@ -10,6 +10,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/report"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -35,7 +36,7 @@ func measure(ctx context.Context, dataset *writer.Dataset, name writer.ShardName
 	m := measured{rows: float64(stats.Count), images: float64(stats.Successes), downloaded: float64(stats.Bytes)}
 	m.shardFiles = float64(len(stats.Files) + 1) // the stats file
 	for file, digest := range stats.Files {
-		if stats.Layout.Format == "imagefolder" && filepath.Ext(file) == "" { // which all shards share
+		if file == shardfile.FormatOf(stats.Layout.Format).ClassFolder { // which all shards share
 			m.shardFiles--
 			m.rowFiles += m.images
 			m.rowBytes += float64(digest.Size)

@@ -87,7 +87,7 @@ func (t *totals) add(name writer.ShardName, stats writer.Stats, err error) {
 	t.diskBytes += shardfile.DiskBytes(stats)
 	t.addCauses(stats.StatusDict)
 	t.addWork(stats)
-	if stats.Layout.Format != "dummy" {
+	if !shardfile.FormatOf(stats.Layout.Format).StatsOnly {
 		t.candidates = append(t.candidates, candidate{name, stats.Count, rand.NewPCG(uint64(name.ID), 0).Uint64()})
 	}
 	if len(t.candidates) > 2*maxSurveyShards {

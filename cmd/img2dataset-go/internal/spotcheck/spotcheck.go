@@ -16,6 +16,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/parquetfix"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -112,7 +113,7 @@ func (l *looker) countCopies(ctx context.Context, name writer.ShardName, layout 
 	if layout.Hash == "" {
 		return nil
 	}
-	file, err := l.store.Open(ctx, name.String()+".parquet")
+	file, err := l.store.Open(ctx, name.String()+shardfile.MetadataSuffix)
 	if err != nil {
 		return err
 	}
