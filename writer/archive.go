@@ -2,6 +2,7 @@ package writer
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 )
@@ -39,6 +40,7 @@ var errCutShort = errors.New("it is cut short")
 // An archive is a sampleReader for a file with one sample after another.
 type archive struct {
 	*watchedFile
+	shard      *Stored
 	newDecoder func(*countingReader) decoder
 	// passed has the offsets of samples by key, but only where they are not in
 	// row order, as in img2dataset's shards.
@@ -52,12 +54,42 @@ type archive struct {
 	sample  storedSample
 }
 
+// archiveFormat is a format with one sample after another in a file.
+func archiveFormat(create func(context.Context, *attempt, string) (sampleWriter, error), newDecoder func(*countingReader) decoder, search func(*salvage, string) error) format {
+	return format{
+		create: create, search: search,
+		open: func(s *Stored, name string) (sampleReader, error) { return openArchive(s, name, newDecoder) },
+		identify: func(d *Dataset, ctx context.Context, name string) ([]member, error) {
+			return d.firstMember(ctx, name, newDecoder)
+		},
+	}
+}
+
+// firstMember has only the key of an archive's first sample, which is "" if it is empty.
+func (d *Dataset) firstMember(ctx context.Context, name string, newDecoder func(*countingReader) decoder) ([]member, error) {
+	file, err := d.openWatched(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	var sample storedSample
+	_, err = newDecoder(&countingReader{reader: file, size: file.Size()})(&sample)
+	if sample.key != "" || errors.Is(err, io.EOF) {
+		return []member{{key: sample.key}}, nil
+	}
+	err = file.explain(err)
+	if errors.Is(err, ErrDamaged) {
+		return nil, nil
+	}
+	return nil, err
+}
+
 func openArchive(s *Stored, name string, newDecoder func(*countingReader) decoder) (sampleReader, error) {
 	file, err := s.dataset.openWatched(s.ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	a := &archive{watchedFile: file, newDecoder: newDecoder}
+	a := &archive{watchedFile: file, shard: s, newDecoder: newDecoder}
 	if s.order != nil {
 		a.passed = map[string]int64{}
 	}
@@ -115,14 +147,16 @@ func (a *archive) advance() error {
 	return nil
 }
 
-func (a *archive) audit() (Digest, int, error) {
+func (a *archive) audit(successes int) error {
 	err := a.advance()
 	for err == nil {
 		err = a.advance()
 	}
 	if !errors.Is(err, errNoSample) {
-		return Digest{}, 0, err
+		return err
 	}
-	_, err = io.Copy(io.Discard, a.input)
-	return a.sum.digest(), a.samples, a.explain(err)
+	if _, err := io.Copy(io.Discard, a.input); err != nil {
+		return a.explain(err)
+	}
+	return a.shard.checkTotals(a.sum.digest(), a.samples, successes)
 }

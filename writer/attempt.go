@@ -80,14 +80,14 @@ func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
 func (a *attempt) createWriters(ctx context.Context, t *table) ([]sampleWriter, error) {
 	var writers []sampleWriter
 	name, layout, unchanged := a.shard.name(), a.shard.Layout, a.shard.Unchanged
-	if format := formats[layout.Format]; format.create != nil && unchanged == nil {
-		w, err := format.create(ctx, a, format.samplesName(name))
+	if create := formats[layout.Format].create; create != nil && unchanged == nil {
+		w, err := create(ctx, a, traits(layout).SamplesName(name))
 		if err != nil {
 			return nil, err
 		}
 		writers = append(writers, w)
 	}
-	if layout.Format == dummyFormat || unchanged != nil && unchanged.metadata {
+	if traits(layout).StatsOnly || unchanged != nil && unchanged.metadata {
 		return writers, nil
 	}
 	w, err := createParquet(ctx, a, fileName(name, metadataSuffix), t)

@@ -43,7 +43,7 @@ func (d *Dataset) finishImageCommits(ctx context.Context) error {
 // file or else from its metadata and first picture.
 func (s *doomed) findImages(ctx context.Context, stats Stats) error {
 	if stats.StatusDict != nil {
-		if stats.Layout.Format == imageFolderFormat {
+		if traits(stats.Layout).NeedsLabels() {
 			s.imageRows = stats.Layout.RowsPerShard
 		}
 		return nil

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 // statsField tells a stats file by either of two names, as one may be damaged.
@@ -48,11 +49,11 @@ func (s *doomed) findProof(ctx context.Context) error {
 	}
 	s.proven = contents.hasPictures && slices.ContainsFunc(slices.Collect(maps.Keys(contents.keys)), s.isComputed)
 	for _, suffix := range s.suffixes {
-		keys, err := s.firstKeys(ctx, suffix)
+		members, err := s.identify(ctx, suffix)
 		if err != nil {
 			return err
 		}
-		s.proven = s.proven || slices.ContainsFunc(keys, func(key string) bool { return contents.keys[key] })
+		s.proven = s.proven || slices.ContainsFunc(members, func(m member) bool { return contents.keys[m.key] })
 	}
 	return nil
 }
@@ -75,13 +76,13 @@ func (f *shardFiles) add(name string, ours bool) {
 func (s *doomed) sortFiles(ctx context.Context) (files shardFiles, err error) {
 	// The keys are read only where they were given, to keep a large dataset quick.
 	given := false
-	keysIn := map[string][]string{}
+	membersOf := map[string][]member{}
 	for _, suffix := range s.suffixes {
-		keysIn[suffix], err = s.firstKeys(ctx, suffix)
+		membersOf[suffix], err = s.identify(ctx, suffix)
 		if err != nil {
 			return files, err
 		}
-		given = given || slices.ContainsFunc(keysIn[suffix], func(key string) bool { return !s.isComputed(key) })
+		given = given || slices.ContainsFunc(membersOf[suffix], func(m member) bool { return !s.isComputed(m.key) })
 	}
 	contents, err := s.inspectMetadata(ctx, given)
 	if err != nil {
@@ -89,24 +90,23 @@ func (s *doomed) sortFiles(ctx context.Context) (files shardFiles, err error) {
 	}
 	files.cutOff = contents.cutOff
 	ours := func(key string) bool { return contents.keys[key] || s.isComputed(key) }
-	for suffix, keys := range keysIn {
-		name := fileName(s.name, suffix)
-		switch suffix {
-		case statsSuffix:
-		case "":
-			if s.isLink(name) {
-				files.add(name, s.proven)
-			} else {
-				err = s.eachMember(ctx, func(name, key string) { files.add(name, ours(key)) })
-			}
-		case metadataSuffix:
+	for suffix, members := range membersOf {
+		switch name := fileName(s.name, suffix); {
+		case suffix == statsSuffix:
+		case suffix == metadataSuffix:
 			files.add(name, contents.ours || s.hasWrittenSize(ctx, name))
-		default:
-			startsRight := len(keys) > 0 && (keys[0] == "" || ours(keys[0]))
+		case suffix != "":
+			startsRight := len(members) > 0 && (members[0].key == "" || ours(members[0].key))
 			files.add(name, startsRight || s.hasWrittenSize(ctx, name))
+		case s.isLink(name):
+			files.add(name, s.proven)
+		default:
+			for _, m := range members {
+				files.add(name+"/"+m.key+"."+m.extension, ours(m.key))
+			}
 		}
 	}
-	return files, err
+	return files, nil
 }
 
 // hasWrittenSize knows a file of ours that damage has made unlike itself.
@@ -176,43 +176,10 @@ func (s *doomed) beginsLike(ctx context.Context, name, magic string) (bool, erro
 	return strings.HasPrefix(magic, string(start)), file.explain(err)
 }
 
-// firstKeys returns the key of an archive's first sample, or the keys of all the
-// files in a folder. An archive that is empty has the one key "".
-func (s *doomed) firstKeys(ctx context.Context, suffix string) (keys []string, err error) {
-	name := fileName(s.name, suffix)
-	newDecoder := map[string]func(*countingReader) decoder{tarSuffix: newTarDecoder, tfrecordSuffix: newTFRecordDecoder}[suffix]
-	if suffix == "" {
-		err = s.eachMember(ctx, func(_, key string) { keys = append(keys, key) })
+// identify returns no members for the metadata and the stats.
+func (s *doomed) identify(ctx context.Context, suffix string) ([]member, error) {
+	if identify := formats[shardfile.FormatBySuffix(suffix).Name].identify; identify != nil {
+		return identify(s.Dataset, ctx, fileName(s.name, suffix))
 	}
-	if newDecoder == nil {
-		return keys, err
-	}
-	file, err := s.openWatched(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close() //nolint:errcheck // only read
-	var sample storedSample
-	_, err = newDecoder(&countingReader{reader: file, size: file.Size()})(&sample)
-	if sample.key != "" || errors.Is(err, io.EOF) {
-		return []string{sample.key}, nil
-	}
-	err = file.explain(err)
-	if errors.Is(err, ErrDamaged) {
-		return nil, nil
-	}
-	return nil, err
-}
-
-// eachMember visits the files in the shard's folder that are named like a sample's.
-func (s *doomed) eachMember(ctx context.Context, visit func(name, key string)) error {
-	for entry, err := range s.store.List(ctx, s.name.String()) {
-		if err != nil {
-			return err
-		}
-		if key, extension, _ := strings.Cut(entry.Name, "."); !entry.IsDir && slices.Contains(memberExtensions, extension) {
-			visit(s.name.String()+"/"+entry.Name, key)
-		}
-	}
-	return nil
+	return nil, nil
 }

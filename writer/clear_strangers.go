@@ -107,16 +107,6 @@ func hasShard(job manifest.Manifest, name ShardName) bool {
 	return name.Digits == digits || name.ID < job.FirstShard+2*estimate
 }
 
-// overlookTornTar is for an unfinished shard of img2dataset's. A tar that ends within
-// its first header has no key to be known by, and no sample to lose.
-func (s *doomed) overlookTornTar(ctx context.Context) {
-	const headerBytes = 512
-	info, err := s.store.Stat(ctx, fileName(s.name, tarSuffix))
-	if err == nil && info.Size < headerBytes {
-		s.suffixes = slices.DeleteFunc(s.suffixes, func(suffix string) bool { return suffix == tarSuffix })
-	}
-}
-
 // refuseStrangers takes the files that look the part for the dataset's if the shard
 // is trusted, or if its metadata is cut off, as a killed img2dataset leaves it.
 func (s *doomed) refuseStrangers(ctx context.Context, job manifest.Manifest, trusted bool) error {
@@ -158,7 +148,7 @@ func (d *Dataset) stranger(name string) error {
 // refuseStrangeImages looks in the class folders for pictures that are named as the
 // job's would be, and belong to no shard that is here. It passes over some links.
 func (d *Dataset) refuseStrangeImages(ctx context.Context, job manifest.Manifest, shards []*doomed, going []string) error {
-	if formats[job.Options.OutputFormat].shared == "" || slices.Contains(going, imagesFolder) {
+	if shardfile.FormatOf(job.Options.OutputFormat).ClassFolder == "" || slices.Contains(going, imagesFolder) {
 		return nil
 	}
 	here := imageOwnersAmong(shards)

@@ -2,13 +2,13 @@ package writer
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"math"
 	"slices"
+	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 )
+
+var asFiles = format{create: createFolder, open: openFolder, search: searchFolder, identify: (*Dataset).listMembers}
 
 // memberExtensions are all that a sample's files can have.
 var memberExtensions = append([]string{jsonExtension, textExtension}, pictureExtensions...)
@@ -63,67 +63,44 @@ func (w *folderWriter) seal() (part, error) {
 	return part{Name: w.name, Token: token, Digest: w.sum.digest(), Folder: true, Drop: w.drop}, err
 }
 
-// A folderReader is a sampleReader for the files format. It looks only at the
-// names that the shard's keys give, so other files in the folder do no harm.
-type folderReader struct {
-	shard   *Stored
-	name    string
-	sum     digester
-	samples int
+// listMembers returns the files in a folder that are named like a sample's.
+func (d *Dataset) listMembers(ctx context.Context, folder string) (members []member, err error) {
+	for entry, err := range d.store.List(ctx, folder) {
+		if err != nil {
+			return nil, err
+		}
+		if key, extension, _ := strings.Cut(entry.Name, "."); !entry.IsDir && slices.Contains(memberExtensions, extension) {
+			members = append(members, member{key, extension})
+		}
+	}
+	return members, nil
 }
 
+// A folderReader is a sampleReader for the files format.
+type folderReader struct{ memberReader }
+
 func openFolder(s *Stored, name string) (sampleReader, error) {
-	if err := s.checkFolder(name); err != nil {
-		return nil, err
-	}
-	return &folderReader{shard: s, name: name}, nil
+	return &folderReader{memberReader{shard: s, folder: name}}, s.checkFolder(name)
 }
 
 func (r *folderReader) find(_ int, key string) (*storedSample, error) {
 	if !row.SafeKey(key) {
 		return nil, errNoSample
 	}
-	s := &storedSample{key: key}
 	extensions := []string{jsonExtension}
 	if r.shard.hasCaptions() {
 		extensions = append(extensions, textExtension)
 	}
-	for _, extension := range slices.Concat(extensions, []string{r.shard.Layout.EncodeFormat}, pictureExtensions) {
-		data, err := r.shard.dataset.readFile(r.shard.ctx, r.name+"/"+key+"."+extension, math.MaxInt)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		r.sum.addMember(key+"."+extension, data)
-		if s.note(extension) {
-			s.picture = data
-			s.place.File = r.name + "/" + key + "." + extension
-			r.samples++
-			return s, nil
-		}
-	}
-	return nil, errNoSample
+	return r.read(&storedSample{key: key}, key, slices.Concat(extensions, []string{r.shard.Layout.EncodeFormat}, pictureExtensions))
 }
 
-func (r *folderReader) audit() (Digest, int, error) {
-	for index := range r.shard.Rows {
+func (r *folderReader) audit(successes int) error {
+	return r.auditWith(successes, func(index int) (bool, error) {
 		o, key, err := r.shard.metadata(index)
-		if err != nil {
-			return Digest{}, 0, err
+		if err != nil || o.Status == Success || !row.SafeKey(key) {
+			return false, err
 		}
-		if o.Status == Success || !row.SafeKey(key) {
-			continue
-		}
-		_, err = r.shard.dataset.store.Stat(r.shard.ctx, r.name+"/"+key+"."+r.shard.Layout.EncodeFormat)
-		if err == nil {
-			r.samples++
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return Digest{}, 0, err
-		}
-	}
-	return r.sum.digest(), r.samples, nil
+		_, err = r.shard.dataset.store.Stat(r.shard.ctx, r.folder+"/"+key+"."+r.shard.Layout.EncodeFormat)
+		return err == nil, ignoreMissing(err)
+	})
 }
-
-func (r *folderReader) Close() error { return nil }

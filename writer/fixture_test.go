@@ -16,14 +16,24 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
+const (
+	webdatasetFormat  = "webdataset"
+	filesFormat       = "files"
+	parquetFormat     = "parquet"
+	tfrecordFormat    = "tfrecord"
+	imageFolderFormat = "imagefolder"
+	dummyFormat       = "dummy"
+)
+
 var (
 	allFormats  = slices.Sorted(maps.Keys(formats))
-	realFormats = []string{webdatasetFormat, filesFormat, parquetFormat, tfrecordFormat, imageFolderFormat}
+	realFormats = slices.DeleteFunc(slices.Clone(allFormats), func(name string) bool { return shardfile.FormatOf(name).StatsOnly })
 )
 
 func must[T any](v T, err error) T {
@@ -86,7 +96,7 @@ func testOutcome(row int, flavour string) Outcome {
 
 func testLayout(format string) Layout {
 	l := Layout{Format: format, EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: 10000, Hash: "sha256", EXIF: true}
-	if format == imageFolderFormat {
+	if traits(l).NeedsLabels() {
 		l.LabelColumn = "url" // which every shard has
 	}
 	return l

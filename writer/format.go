@@ -1,54 +1,50 @@
 package writer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
-const (
-	webdatasetFormat  = "webdataset"
-	filesFormat       = "files"
-	parquetFormat     = "parquet"
-	tfrecordFormat    = "tfrecord"
-	imageFolderFormat = "imagefolder"
-	dummyFormat       = "dummy"
-
-	tarSuffix      = ".tar"
-	tfrecordSuffix = ".tfrecord"
-)
-
-// A format says where an output format keeps its samples. Those that keep none
-// beside the Parquet file have neither create nor open.
+// A format is the code of an output format, whose traits are in shardfile.Formats.
+// Each function takes the file or folder of the shard's pictures, and is nil where
+// the format has nothing to do.
 type format struct {
-	// suffix follows the shard's name to give the file or folder of samples.
-	suffix string
-	// shared, if set, is instead the one folder that has the samples of all shards.
-	shared string
+	// create writes the samples that lie beside the Parquet file.
 	create func(ctx context.Context, a *attempt, name string) (sampleWriter, error)
 	// open fails with fs.ErrNotExist if the file or folder is not there.
 	open func(s *Stored, name string) (sampleReader, error)
 	// search finds what is left of the samples, with the same failure.
 	search func(s *salvage, name string) error
-}
-
-// samplesName is the file or folder that holds a shard's samples.
-func (f format) samplesName(shard ShardName) string {
-	return cmp.Or(f.shared, fileName(shard, f.suffix))
+	// identify returns the members by whose keys Clear tells a shard's own samples from a stranger's.
+	identify func(d *Dataset, ctx context.Context, name string) ([]member, error)
 }
 
 var formats = map[string]format{
-	webdatasetFormat:  {suffix: tarSuffix, create: createTar, open: openTar, search: searchTar},
-	filesFormat:       {suffix: "", create: createFolder, open: openFolder, search: searchFolder},
-	tfrecordFormat:    {suffix: tfrecordSuffix, create: createTFRecord, open: openTFRecord, search: searchTFRecord},
-	imageFolderFormat: {shared: imagesFolder, create: createImageFolder, open: openImageFolder, search: searchImageFolder},
-	parquetFormat:     {suffix: metadataSuffix, search: searchColumn},
-	dummyFormat:       {},
+	"webdataset":  asTar,
+	"tfrecord":    asTFRecord,
+	"files":       asFiles,
+	"imagefolder": asImageFolder,
+	"parquet":     asParquet,
+	"dummy":       {},
 }
 
+func traits(l Layout) shardfile.Format { return shardfile.FormatOf(l.Format) }
+
 // fileSuffixes follow a shard's name in the names of its files, in any format.
-var fileSuffixes = []string{tarSuffix, tfrecordSuffix, metadataSuffix, statsSuffix}
+var fileSuffixes = func() (suffixes []string) {
+	for _, f := range shardfile.Formats {
+		if f.OwnSamples && f.Suffix != "" {
+			suffixes = append(suffixes, f.Suffix)
+		}
+	}
+	return append(suffixes, metadataSuffix, statsSuffix)
+}()
+
+// A member is one file of a sample.
+type member struct{ key, extension string }
 
 // A sampleWriter stages one file or folder of a shard.
 type sampleWriter interface {
@@ -62,9 +58,9 @@ type sampleReader interface {
 	// find returns the sample of a row, valid until the next call, or errNoSample.
 	// It is quickest in row order.
 	find(row int, key string) (*storedSample, error)
-	// audit follows one pass of find over the successful rows. It returns the
-	// digest of the file or folder, and how many samples it holds in all.
-	audit() (Digest, int, error)
+	// audit follows one pass of find over the successful rows. It checks that there
+	// are no other samples, and the digest.
+	audit(successes int) error
 	Close() error
 }
 
@@ -79,6 +75,8 @@ type storedSample struct {
 	hasMetadata, hasCaption bool
 	// place is that of the picture. A decoder gives only the Offset, in its input.
 	place Place
+	// findPlace, if set, stands in for a place that is costly to find.
+	findPlace func() (Place, error)
 }
 
 // note records that the sample has a member, and reports whether that is its picture.

@@ -11,10 +11,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
+var asImageFolder = format{create: createImageFolder, open: openImageFolder, search: searchImageFolder}
+
 // imagesFolder holds the class folders of the imagefolder format, which all shards share.
-const imagesFolder = "images"
+const imagesFolder = shardfile.ImagesFolder
 
 // A stemMaker names the pictures of a shard within imagesFolder, less their extensions.
 type stemMaker struct {

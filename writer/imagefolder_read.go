@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
@@ -17,7 +16,7 @@ func (p *parquetFile) imageLayout() (l Layout, ok bool) {
 	if json.Unmarshal([]byte(p.footerValue(layoutKey)), &l) != nil {
 		return l, false
 	}
-	return l, l.Format == imageFolderFormat && slices.Contains(encodeFormats, l.EncodeFormat)
+	return l, traits(l).NeedsLabels() && slices.Contains(encodeFormats, l.EncodeFormat)
 }
 
 // An imageIndex tells from a shard's metadata where its pictures lie.
@@ -72,17 +71,12 @@ func (x *imageIndex) at(index int) (stem string, success bool, err error) {
 
 // An imageFolderReader is a sampleReader for the imagefolder format.
 type imageFolderReader struct {
-	shard   *Stored
-	index   *imageIndex
-	sum     digester
-	samples int
+	memberReader
+	index *imageIndex
 }
 
 func openImageFolder(s *Stored, name string) (sampleReader, error) {
-	if err := s.checkFolder(name); err != nil {
-		return nil, err
-	}
-	return &imageFolderReader{shard: s, index: newImageIndex(s.file, s.name, s.Layout)}, nil
+	return &imageFolderReader{memberReader{shard: s, folder: name}, newImageIndex(s.file, s.name, s.Layout)}, s.checkFolder(name)
 }
 
 func (r *imageFolderReader) find(index int, key string) (*storedSample, error) {
@@ -90,42 +84,17 @@ func (r *imageFolderReader) find(index int, key string) (*storedSample, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, extension := range possibleExtensions(r.shard.Layout) {
-		name := stem + "." + extension
-		data, err := r.shard.dataset.readFile(r.shard.ctx, imagesFolder+"/"+name, math.MaxInt)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		r.sum.addMember(name, data)
-		r.samples++
-		// All but the picture is in the Parquet file.
-		place := Place{File: imagesFolder + "/" + name}
-		return &storedSample{key: key, extension: extension, picture: data, place: place, hasMetadata: true, hasCaption: true}, nil
-	}
-	return nil, errNoSample
+	// All but the picture is in the Parquet file.
+	return r.read(&storedSample{key: key, hasMetadata: true, hasCaption: true}, stem, possibleExtensions(r.shard.Layout))
 }
 
-func (r *imageFolderReader) audit() (Digest, int, error) {
-	for index := range r.shard.Rows {
+func (r *imageFolderReader) audit(successes int) error {
+	return r.auditWith(successes, func(index int) (bool, error) {
 		stem, success, err := r.index.at(index)
-		if err != nil {
-			return Digest{}, 0, err
-		}
-		if success {
-			continue
+		if err != nil || success {
+			return false, err
 		}
 		found, err := r.shard.dataset.findPicture(r.shard.ctx, stem, possibleExtensions(r.shard.Layout))
-		if err != nil {
-			return Digest{}, 0, err
-		}
-		if found != "" {
-			r.samples++
-		}
-	}
-	return r.sum.digest(), r.samples, nil
+		return found != "", err
+	})
 }
-
-func (r *imageFolderReader) Close() error { return nil }

@@ -2,6 +2,7 @@ package writer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"math"
@@ -11,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 // infer works out the layout and the row order of a shard whose stats file does
@@ -31,8 +33,12 @@ func (s *Stored) infer() error {
 	if err := s.inferStageColumns(); err != nil {
 		return err
 	}
-	if err := s.inferFormat(); err != nil {
-		return err
+	if s.Layout.Format == "" {
+		format, err := s.dataset.inferFormat(s.ctx, s.name)
+		if err != nil {
+			return err
+		}
+		s.Layout.Format = format
 	}
 	if err := s.mapColumns(); err != nil {
 		return err
@@ -66,27 +72,25 @@ func (s *Stored) inferColumns() {
 			s.Layout.Hash = name
 		}
 	}
+	inColumn := func(f shardfile.Format) bool { return f.InColumn }
 	for _, name := range encodeFormats {
 		if at := file.column(name); at > key && file.schema.Field(at).Type.ID() == arrow.BINARY {
-			s.Layout.Format, s.Layout.EncodeFormat = parquetFormat, name
+			s.Layout.Format, s.Layout.EncodeFormat = shardfile.FindFormat(inColumn).Name, name
 		}
 	}
 }
 
 // inferFormat takes samples that are nowhere for a tar that was moved away.
-func (s *Stored) inferFormat() error {
-	if s.Layout.Format != "" {
-		return nil
-	}
-	// A folder comes last, since people unpack tars beside them.
-	for _, format := range []string{webdatasetFormat, tfrecordFormat, filesFormat} {
-		s.Layout.Format = format
-		if _, err := s.dataset.store.Stat(s.ctx, s.samplesName()); !errors.Is(err, fs.ErrNotExist) {
-			return err
+func (d *Dataset) inferFormat(ctx context.Context, name ShardName) (string, error) {
+	for _, format := range shardfile.Formats {
+		if !format.OwnSamples {
+			continue
+		}
+		if _, err := d.store.Stat(ctx, format.SamplesName(name)); !errors.Is(err, fs.ErrNotExist) {
+			return format.Name, err
 		}
 	}
-	s.Layout.Format = webdatasetFormat
-	return nil
+	return shardfile.UsualFormat.Name, nil
 }
 
 // inferOrder sorts img2dataset's rows, which are in order of arrival, by key.
@@ -127,7 +131,7 @@ func rowsPerShardOf(key string, shard ShardName) int {
 
 // inferEncodeFormat looks at the first picture, if one can be had.
 func (s *Stored) inferEncodeFormat() error {
-	if s.Layout.Format == parquetFormat {
+	if traits(s.Layout).InColumn {
 		return nil
 	}
 	for row := range s.Rows {

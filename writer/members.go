@@ -3,6 +3,9 @@ package writer
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io/fs"
+	"math"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -66,3 +69,49 @@ func (m *memberStager) finish() (token string, err error) {
 	}
 	return m.staged.Seal(m.ctx)
 }
+
+// A memberReader reads such files, and sums them up. It looks only at the names that
+// the shard's rows give, so other files in the folder do no harm.
+type memberReader struct {
+	shard   *Stored
+	folder  string
+	sum     digester
+	samples int
+}
+
+// read adds a stem's files to a sample, up to its picture.
+func (r *memberReader) read(s *storedSample, stem string, extensions []string) (*storedSample, error) {
+	for _, extension := range extensions {
+		name := stem + "." + extension
+		data, err := r.shard.dataset.readFile(r.shard.ctx, r.folder+"/"+name, math.MaxInt)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		r.sum.addMember(name, data)
+		if s.note(extension) {
+			s.picture, s.place.File = data, r.folder+"/"+name
+			r.samples++
+			return s, nil
+		}
+	}
+	return nil, errNoSample
+}
+
+// auditWith is told whether a row has a picture though it failed.
+func (r *memberReader) auditWith(successes int, hasStray func(row int) (bool, error)) error {
+	for row := range r.shard.Rows {
+		stray, err := hasStray(row)
+		if err != nil {
+			return err
+		}
+		if stray {
+			r.samples++
+		}
+	}
+	return r.shard.checkTotals(r.sum.digest(), r.samples, successes)
+}
+
+func (r *memberReader) Close() error { return nil }

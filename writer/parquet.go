@@ -20,9 +20,6 @@ const (
 	groupBytes = 8 << 20
 )
 
-// maxParquetPicture keeps a page within the 32 bits that Parquet has for its size.
-const maxParquetPicture = 1 << 30
-
 // A parquetWriter writes a shard's metadata, and in the parquet format its pictures.
 type parquetWriter struct {
 	file   *stagedFile
@@ -61,7 +58,7 @@ func writerProperties(l Layout) *parquet.WriterProperties {
 		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false),
 		parquet.WithStats(false), parquet.WithBatchSize(16),
 	}
-	if l.Format == parquetFormat {
+	if traits(l).InColumn {
 		options = append(options, parquet.WithCompressionFor(l.EncodeFormat, compress.Codecs.Uncompressed))
 	}
 	return parquet.NewWriterProperties(options...)
@@ -93,14 +90,8 @@ func (w *parquetWriter) write(s *sample) error {
 		}
 	}
 	if s.table.hasPicture {
-		if len(s.outcome.Image) > maxParquetPicture {
-			return fmt.Errorf("picture %s is over 1 GiB, too large for --output_format parquet; lower --max_bytes", s.key)
-		}
-		pictures := w.group.Field(len(s.cells)).(*array.BinaryBuilder)
-		if s.outcome.Status == Success {
-			pictures.Append(s.outcome.Image)
-		} else {
-			pictures.AppendNull()
+		if err := appendPicture(w.group.Field(len(s.cells)).(*array.BinaryBuilder), s); err != nil {
+			return err
 		}
 	}
 	w.addSum(&s.outcome)

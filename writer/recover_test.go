@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest"
 )
 
@@ -33,7 +34,7 @@ func TestJournalWithoutItsFilesIsVoid(t *testing.T) {
 		clean, d, ctx := cleanRuns{}, fresh(), t.Context()
 		commit(t, d, clean.of(t, passOf(format, 1, "old")))
 		crashAtPublish(t, d, passOf(format, 2, "a"))
-		for _, upload := range must(d.bulk.Uploads(ctx, fileName(testName, tarSuffix))) {
+		for _, upload := range must(d.bulk.Uploads(ctx, fileName(testName, shardfile.TarSuffix))) {
 			check(t, d.bulk.AbortUpload(ctx, upload))
 		}
 		for _, entry := range must(d.commits(ctx))[testName.ID] {

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // A folderSearch sums up the files of a shard that has one for each picture.
@@ -87,14 +86,13 @@ func (f *folderSearch) mendFile(file pictureFile, flip flip) error {
 }
 
 func searchFolder(s *salvage, name string) error {
+	listed, err := s.dataset.listMembers(s.ctx, name)
+	if err != nil {
+		return err
+	}
 	members := map[string][]string{}
-	for entry, err := range s.dataset.store.List(s.ctx, name) {
-		if err != nil {
-			return err
-		}
-		if key, extension, _ := strings.Cut(entry.Name, "."); !entry.IsDir && slices.Contains(memberExtensions, extension) {
-			members[key] = append(members[key], extension)
-		}
+	for _, m := range listed {
+		members[m.key] = append(members[m.key], m.extension)
 	}
 	files := folderSearch{salvage: s, folder: name}
 	for _, key := range slices.Sorted(maps.Keys(members)) {

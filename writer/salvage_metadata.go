@@ -1,8 +1,6 @@
 package writer
 
-import (
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-)
+import "github.com/img2dataset-go/img2dataset-go/internal/row"
 
 // readMetadata opens the Parquet file, and finds out whether it can be used as it is.
 func (s *salvage) readMetadata() error {
@@ -13,13 +11,13 @@ func (s *salvage) readMetadata() error {
 	s.file = file
 	intact := func() (bool, error) {
 		readable, err := s.parse(file)
-		if !readable || s.stored.Layout.Format != parquetFormat {
+		if !readable || !traits(s.stored.Layout).InColumn {
 			return readable, err
 		}
 		return s.columnIntact()
 	}
 	guarded := func() bool {
-		return s.stored != nil && s.stored.Layout.Format != parquetFormat || s.sums.pictures != ""
+		return s.stored != nil && !traits(s.stored.Layout).InColumn || s.sums.pictures != ""
 	}
 	s.metadata, err = s.mend(file, intact, guarded)
 	if err != nil {

@@ -70,7 +70,7 @@ func (s *salvage) readPages() error {
 	if s.stored != nil && s.listed == nil {
 		s.Rows = max(s.Rows, s.stored.Rows)
 	}
-	if s.Layout.Format == parquetFormat && !complete && (spareGroup || !nothingFollows) {
+	if traits(s.Layout).InColumn && !complete && (spareGroup || !nothingFollows) {
 		return s.refuse(s.file.name, "its footer is lost, without which its pictures cannot be told apart")
 	}
 	return nil

@@ -56,7 +56,7 @@ func (f *findings) add(found piece, content []byte) {
 
 var zeroBlock [tarBlock]byte
 
-func (s *salvage) samplesName() string { return formats[s.Layout.Format].samplesName(s.name) }
+func (s *salvage) samplesName() string { return traits(s.Layout).SamplesName(s.name) }
 
 func (s *salvage) search() error {
 	s.found = newFindings()
@@ -67,7 +67,7 @@ func (s *salvage) search() error {
 	err := search(s, s.samplesName())
 	if errors.Is(err, fs.ErrNotExist) {
 		s.note("%s is missing", s.samplesName())
-		return s.checkInferredFormat()
+		return nil
 	}
 	if err != nil || !s.isInferred() {
 		return err
@@ -83,22 +83,6 @@ func (s *salvage) search() error {
 
 func (s *salvage) isInferred() bool {
 	return s.stats.FormatVersion == 0 && s.sums.layout.Format == "" && s.listed == nil
-}
-
-// checkInferredFormat refuses to take pictures that lie elsewhere for a tar that was moved away.
-func (s *salvage) checkInferredFormat() error {
-	if !s.isInferred() || s.Layout.Format != webdatasetFormat {
-		return nil
-	}
-	if s.stored != nil {
-		if columns := s.stored.file.schema.Fields(); columns[len(columns)-1].Type.ID() == arrow.BINARY {
-			return s.refuse(s.file.name, "its last column has no picture's name")
-		}
-	}
-	if _, err := s.dataset.store.Stat(s.ctx, imagesFolder); !errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or(err, s.refuseFolders())
-	}
-	return nil
 }
 
 // orphans returns the whole samples that no row has the key of.

@@ -2,12 +2,36 @@ package writer
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
 )
 
-func searchTar(s *salvage, name string) error { return s.searchArchive(name, scanTar) }
+func searchTar(s *salvage, name string) error {
+	err := s.searchArchive(name, scanTar)
+	if errors.Is(err, fs.ErrNotExist) && s.isInferred() {
+		return cmp.Or(s.checkInferredFormat(), err)
+	}
+	return err
+}
+
+// checkInferredFormat refuses to take pictures that lie elsewhere for a tar that was moved away.
+func (s *salvage) checkInferredFormat() error {
+	if s.stored != nil {
+		if columns := s.stored.file.schema.Fields(); columns[len(columns)-1].Type.ID() == arrow.BINARY {
+			return s.refuse(s.file.name, "its last column has no picture's name")
+		}
+	}
+	if _, err := s.dataset.store.Stat(s.ctx, imagesFolder); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(err, s.refuseFolders())
+	}
+	return nil
+}
 
 // scanTar goes on after damage at the next block that is a header.
 func scanTar(s *salvage, w *window) {

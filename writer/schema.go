@@ -27,7 +27,7 @@ type table struct {
 }
 
 func newTable(input *arrow.Schema, l Layout) (*table, error) {
-	t := &table{leading: input.NumFields(), hasPicture: l.Format == parquetFormat, caption: -1, expectedHash: -1, label: -1}
+	t := &table{leading: input.NumFields(), hasPicture: traits(l).InColumn, caption: -1, expectedHash: -1, label: -1}
 	if t.leading > 0 && input.Field(t.leading-1).Name == row.KeyColumn {
 		t.keysGiven = true
 		t.leading--
@@ -35,7 +35,7 @@ func newTable(input *arrow.Schema, l Layout) (*table, error) {
 	var fields []arrow.Field
 	for i, field := range input.Fields()[:t.leading] {
 		kind := coltype.InDataset(field.Type)
-		if l.Format == imageFolderFormat && field.Name == l.LabelColumn {
+		if traits(l).NeedsLabels() && field.Name == l.LabelColumn {
 			t.label = i
 		}
 		if field.Name == row.CaptionColumn {
@@ -62,7 +62,7 @@ func newTable(input *arrow.Schema, l Layout) (*table, error) {
 		fields = append(fields, nullable(l.EncodeFormat, arrow.BinaryTypes.Binary))
 	}
 	t.schema = arrow.NewSchema(fields, nil)
-	if l.Format == imageFolderFormat && t.label < 0 {
+	if traits(l).NeedsLabels() && t.label < 0 {
 		return nil, fmt.Errorf("the rows have no column %q to name the folders of --output_format imagefolder; check --label_col", l.LabelColumn)
 	}
 	for _, field := range fields {

@@ -98,7 +98,7 @@ func (d *Dataset) settledStats(ctx context.Context, name ShardName) (Stats, erro
 
 // openStored takes the zero Stats for those of a damaged file.
 func (d *Dataset) openStored(ctx context.Context, name ShardName, stats Stats) (*Stored, error) {
-	if stats.Layout.Format == dummyFormat {
+	if traits(stats.Layout).StatsOnly {
 		return nil, fmt.Errorf("shard %s of %s has the dummy format: %w", name, d.Location(), ErrDataMissing)
 	}
 	file, err := d.openParquet(ctx, fileName(name, metadataSuffix))
@@ -157,7 +157,7 @@ func (s *Stored) mapColumns() error {
 	}
 	for i, field := range file.schema.Fields() {
 		_, isOutcome := s.outcomes[i]
-		isPicture := s.Layout.Format == parquetFormat && field.Name == s.Layout.EncodeFormat
+		isPicture := traits(s.Layout).InColumn && field.Name == s.Layout.EncodeFormat
 		if i != key && !isPicture && (!isOutcome || i == hash && hash < key) {
 			s.leading = append(s.leading, i)
 		}

@@ -6,12 +6,17 @@ import (
 	"io/fs"
 )
 
-// samplesName is the file or folder that holds the pictures beside the Parquet file.
-func (s *Stored) samplesName() string { return formats[s.Layout.Format].samplesName(s.name) }
+// samplesName is the file or folder that holds the pictures.
+func (s *Stored) samplesName() string { return traits(s.Layout).SamplesName(s.name) }
 
-func (s *Stored) openSamples() (err error) {
-	if open := formats[s.Layout.Format].open; s.samples == nil && open != nil {
-		s.samples, err = open(s, s.samplesName())
+func (s *Stored) openSamples() error {
+	open := formats[s.Layout.Format].open
+	if s.samples != nil || open == nil {
+		return nil
+	}
+	samples, err := open(s, s.samplesName())
+	if err == nil {
+		s.samples = samples
 	}
 	return s.dataset.missing(s.samplesName(), err)
 }
@@ -51,22 +56,8 @@ func (s *Stored) checkFolder(name string) error {
 	return err
 }
 
-// sampleInColumn serves the parquet format.
-func (s *Stored) sampleInColumn(row int, key string) (*storedSample, error) {
-	if column := s.file.column(s.Layout.EncodeFormat); column >= 0 {
-		v, err := s.value(row, column)
-		if picture, ok := v.binary(); ok || err != nil {
-			return &storedSample{extension: s.Layout.EncodeFormat, picture: picture}, err
-		}
-	}
-	return nil, s.file.explain(fmt.Errorf("it lacks the picture of %q", key))
-}
-
 // sample returns a successful row's sample, with all its members.
 func (s *Stored) sample(row int, key string) (*storedSample, error) {
-	if s.Layout.Format == parquetFormat {
-		return s.sampleInColumn(row, key)
-	}
 	if err := s.openSamples(); err != nil {
 		return nil, err
 	}

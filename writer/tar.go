@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 const (
@@ -17,6 +20,8 @@ const (
 	tarOwner = "bigdata"
 	tarTime  = 946684800
 )
+
+var asTar = archiveFormat(createTar, newTarDecoder, searchTar)
 
 // A tarWriter writes the webdataset format.
 type tarWriter struct {
@@ -54,10 +59,6 @@ func (w *tarWriter) seal() (part, error) {
 	w.file.add(w.zeros[:2*tarBlock])
 	w.file.add(w.zeros[:(tarRecord-w.file.sum.size%tarRecord)%tarRecord])
 	return w.file.seal()
-}
-
-func openTar(s *Stored, name string) (sampleReader, error) {
-	return openArchive(s, name, newTarDecoder)
 }
 
 // newTarDecoder takes neighbouring members with one key for a sample, as webdataset does.
@@ -102,5 +103,14 @@ func newTarDecoder(input *countingReader) decoder {
 				return 0, err
 			}
 		}
+	}
+}
+
+// overlookTornTar is for an unfinished shard of img2dataset's. A tar that ends within
+// its first header has no key to be known by, and no sample to lose.
+func (s *doomed) overlookTornTar(ctx context.Context) {
+	info, err := s.store.Stat(ctx, fileName(s.name, shardfile.TarSuffix))
+	if err == nil && info.Size < tarBlock {
+		s.suffixes = slices.DeleteFunc(s.suffixes, func(suffix string) bool { return suffix == shardfile.TarSuffix })
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
+var asTFRecord = archiveFormat(createTFRecord, newTFRecordDecoder, searchTFRecord)
+
 // The field of a tf.train.Feature that holds its list.
 const (
 	bytesList protowire.Number = 1

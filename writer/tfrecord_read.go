@@ -12,10 +12,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 )
 
-func openTFRecord(s *Stored, name string) (sampleReader, error) {
-	return openArchive(s, name, newTFRecordDecoder)
-}
-
 var errRecordChecksum = errors.New("a record's checksum is wrong")
 
 func newTFRecordDecoder(input *countingReader) decoder {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 // A Verdict is what Verify found.
@@ -51,7 +53,7 @@ func (v *Verdict) note(err error) error {
 }
 
 func (d *Dataset) verify(ctx context.Context, v *Verdict, name ShardName, stats Stats, statsErr error) error {
-	if err := v.note(statsErr); err != nil || stats.Layout.Format == dummyFormat {
+	if err := v.note(statsErr); err != nil || traits(stats.Layout).StatsOnly {
 		return err
 	}
 	var s *Stored
@@ -82,13 +84,13 @@ func (d *Dataset) verify(ctx context.Context, v *Verdict, name ShardName, stats 
 // away whole, or is one of img2dataset's dummy format.
 func (d *Dataset) noteLostMetadata(ctx context.Context, v *Verdict, name ShardName, stats Stats) error {
 	v.DataMissing = true
-	for formatName, format := range formats {
-		possible := formatName == stats.Layout.Format || stats.FormatVersion == 0 && format.shared == ""
-		if format.open == nil || !possible {
+	for _, format := range shardfile.Formats {
+		possible := format == traits(stats.Layout) || stats.FormatVersion == 0 && format.OwnSamples
+		if !possible || format.InColumn || format.StatsOnly {
 			continue
 		}
-		_, err := d.store.Stat(ctx, format.samplesName(name))
-		err = d.missing(format.samplesName(name), err)
+		_, err := d.store.Stat(ctx, format.SamplesName(name))
+		err = d.missing(format.SamplesName(name), err)
 		if err == nil {
 			v.DataMissing = false
 			v.Problems = append(v.Problems, d.store.Location(fileName(name, metadataSuffix))+" is missing")
@@ -216,13 +218,11 @@ func (s *Stored) eachSample(visit func(row int, sample *storedSample) error) err
 		}
 		successes++
 	}
-	if s.Layout.Format == parquetFormat {
-		return nil
-	}
-	digest, samples, err := s.samples.audit()
-	if err != nil {
-		return err
-	}
+	return s.samples.audit(successes)
+}
+
+// checkTotals takes the digest of the file or folder, and how many samples it holds in all.
+func (s *Stored) checkTotals(digest Digest, samples, successes int) error {
 	if samples != successes {
 		return s.dataset.damaged(s.samplesName(), fmt.Errorf("it has %d samples for %d successful rows", samples, successes))
 	}

@@ -5,8 +5,12 @@ import (
 	"slices"
 )
 
-// MetadataSuffix follows a shard's name in the name of its Parquet file.
-const MetadataSuffix = ".parquet"
+// The suffixes follow a shard's name. All shards of an imagefolder share ImagesFolder.
+const (
+	MetadataSuffix = ".parquet"
+	TarSuffix      = ".tar"
+	ImagesFolder   = "images"
+)
 
 // A Format is the traits of an output format. Code asks for those, and never compares names.
 type Format struct {
@@ -28,10 +32,10 @@ type Format struct {
 // Formats has the order in which a shard of an unknown format is tried. A folder
 // comes after the archives, since people unpack those beside them.
 var Formats = []Format{
-	{Name: "webdataset", OwnSamples: true, Suffix: ".tar"},
+	{Name: "webdataset", OwnSamples: true, Suffix: TarSuffix},
 	{Name: "tfrecord", OwnSamples: true, Suffix: ".tfrecord", OneName: true},
 	{Name: "files", OwnSamples: true},
-	{Name: "imagefolder", ClassFolder: "images"},
+	{Name: "imagefolder", ClassFolder: ImagesFolder},
 	{Name: "parquet", Suffix: MetadataSuffix, InColumn: true, OneName: true},
 	{Name: "dummy", StatsOnly: true},
 }
@@ -41,15 +45,16 @@ var UsualFormat = Formats[0]
 
 // FormatOf returns no traits for an unknown name, as in the stats of img2dataset's shards.
 func FormatOf(name string) Format {
-	return findFormat(func(f Format) bool { return f.Name == name })
+	return FindFormat(func(f Format) bool { return f.Name == name })
 }
 
 // FormatBySuffix returns the format whose OwnSamples are named so, or no traits.
 func FormatBySuffix(suffix string) Format {
-	return findFormat(func(f Format) bool { return f.OwnSamples && f.Suffix == suffix })
+	return FindFormat(func(f Format) bool { return f.OwnSamples && f.Suffix == suffix })
 }
 
-func findFormat(fits func(Format) bool) Format {
+// FindFormat returns the first that fits, or no traits.
+func FindFormat(fits func(Format) bool) Format {
 	if at := slices.IndexFunc(Formats, fits); at >= 0 {
 		return Formats[at]
 	}
