@@ -39,28 +39,6 @@ func strangers(t testing.TB) map[string]string {
 	}
 }
 
-func TestClearSparesStrangers(t *testing.T) {
-	eachStore(t, func(t *testing.T, fresh func() *Dataset) {
-		for _, format := range []string{webdatasetFormat, filesFormat} {
-			d, want := fresh(), strangers(t)
-			if format == filesFormat {
-				want["00002.tar"] = want["00007.tar"]
-			}
-			for name, data := range want {
-				putFile(t, d, name, data)
-			}
-			commit(t, d, testShard(format, 5, "a"))
-			crashAtPublish(t, d, passOf(format, 2, "b"))
-			putFile(t, d, "_job/config.json", "{}")
-			check(t, d.Clear(t.Context()))
-			wantSame(t, snapshot(t, d, ""), want)
-			if uploads := must(d.bulk.Uploads(t.Context(), "00002.parquet")); len(uploads) > 0 {
-				t.Errorf("uploads are left: %v", uploads)
-			}
-		}
-	})
-}
-
 func TestClearCutShortAtEachStep(t *testing.T) {
 	for _, format := range realFormats {
 		for step := 1; ; step++ {

@@ -7,19 +7,36 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
+
+func TestEachFormatHasTheCodeThatItsTraitsNeed(t *testing.T) {
+	if len(formats) != len(shardfile.Formats) {
+		t.Errorf("%q have code, and %+v have traits", allFormats, shardfile.Formats)
+	}
+	for _, traits := range shardfile.Formats {
+		f, known := formats[traits.Name]
+		got := []bool{known, f.create != nil, f.open != nil, f.search != nil, f.identify != nil}
+		want := []bool{true, traits.OwnSamples || traits.ClassFolder != "", !traits.StatsOnly, !traits.StatsOnly, traits.OwnSamples}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s has an entry, create, open, search and identify: %v, want %v", traits.Name, got, want)
+		}
+	}
+}
 
 // TestConformance holds every format on every store to one contract.
 func TestConformance(t *testing.T) {
 	eachStore(t, func(t *testing.T, fresh func() *Dataset) {
 		for _, format := range allFormats {
 			t.Run(format+"/commit", func(t *testing.T) { conformsOnCommit(t, fresh(), format) })
+			t.Run(format+"/clear", func(t *testing.T) { conformsOnClear(t, fresh(), format) })
 		}
 		for _, format := range realFormats {
 			t.Run(format+"/read", func(t *testing.T) { conformsOnRead(t, fresh(), format) })
 			t.Run(format+"/retry", func(t *testing.T) { conformsOnRetry(t, fresh(), format) })
+			t.Run(format+"/damage", func(t *testing.T) { conformsOnDamage(t, fresh(), format) })
 			t.Run(format+"/no successes", func(t *testing.T) { conformsWithoutSuccesses(t, fresh(), format) })
 		}
 	})
@@ -41,18 +58,8 @@ func conformsOnCommit(t *testing.T, d *Dataset, format string) {
 	if done := maps.Collect(d.Done(ctx)); !maps.Equal(done, map[ShardName]error{testName: nil}) {
 		t.Errorf("done are %v", done)
 	}
-	want := map[string][]string{
-		webdatasetFormat: {"00002.parquet", "00002.tar"},
-		tfrecordFormat:   {"00002.parquet", "00002.tfrecord"},
-		parquetFormat:    {"00002.parquet"},
-		imageFolderFormat: {
-			"00002.parquet", "images/" + labelFolder("http://host0.test/0.jpg") + "/000020000.jpg",
-			"images/" + labelFolder("http://host1.test/4.jpg") + "/000020004.jpg", "images/" + labelFolder("http://host2.test/2.jpg") + "/000020002.jpg",
-		},
-		filesFormat: strings.Fields("00002.parquet 00002/000020000.jpg 00002/000020000.json 00002/000020000.txt 00002/000020002.jpg 00002/000020002.json 00002/000020002.txt 00002/000020004.jpg 00002/000020004.json 00002/000020004.txt"),
-	}[format]
 	files := content(t, d)
-	if !slices.Equal(names(files), want) {
+	if want := wantedFiles(format); !slices.Equal(names(files), want) {
 		t.Errorf("files are %q, want %q", names(files), want)
 	}
 	wantSound(t, d)
@@ -65,6 +72,27 @@ func conformsOnCommit(t *testing.T, d *Dataset, format string) {
 
 	check(t, d.Clear(ctx))
 	wantSame(t, snapshot(t, d, ""), nil)
+}
+
+// wantedFiles are those that a format's traits give a testShard of five rows, less the stats.
+func wantedFiles(format string) []string {
+	traits := shardfile.FormatOf(format)
+	if traits.StatsOnly {
+		return nil
+	}
+	want := []string{"00002.parquet"}
+	for key, url := range map[string]string{"000020000": "http://host0.test/0.jpg", "000020002": "http://host2.test/2.jpg", "000020004": "http://host1.test/4.jpg"} {
+		switch {
+		case traits.Suffix != "":
+			want = append(want, "00002"+traits.Suffix)
+		case traits.ClassFolder != "":
+			want = append(want, traits.ClassFolder+"/"+labelFolder(url)+"/"+key+".jpg")
+		default:
+			want = append(want, "00002/"+key+".jpg", "00002/"+key+".json", "00002/"+key+".txt")
+		}
+	}
+	slices.Sort(want)
+	return slices.Compact(want)
 }
 
 func wantSound(t testing.TB, d *Dataset) {
@@ -169,4 +197,44 @@ func conformsWithoutSuccesses(t *testing.T, d *Dataset, format string) {
 	}
 	check(t, d.Clear(t.Context()))
 	wantSame(t, snapshot(t, d, ""), nil)
+}
+
+// conformsOnClear clears among strangers, with a second pass half published.
+func conformsOnClear(t *testing.T, d *Dataset, format string) {
+	want := strangers(t)
+	if shardfile.FormatOf(format).Suffix != shardfile.TarSuffix {
+		want["00002.tar"] = want["00007.tar"]
+	}
+	for name, data := range want {
+		putFile(t, d, name, data)
+	}
+	commit(t, d, testShard(format, 5, "a"))
+	crashAtPublish(t, d, passOf(format, 2, "b"))
+	putFile(t, d, "_job/config.json", "{}")
+	check(t, d.Clear(t.Context()))
+	wantSame(t, snapshot(t, d, ""), want)
+	if uploads := must(d.bulk.Uploads(t.Context(), "00002.parquet")); len(uploads) > 0 {
+		t.Errorf("uploads are left: %v", uploads)
+	}
+}
+
+// conformsOnDamage flips a bit of a picture, and then cuts it off and spoils the stats.
+func conformsOnDamage(t *testing.T, d *Dataset, format string) {
+	v := newVictim(t, d, format, current, 3, 100)
+	want := content(t, d)
+	name, bit := v.holder(2)
+	flip := blow{name: flipped(v.files[name], bit+100)}
+	v.strike(t, flip)
+	if verdict := must(d.Verify(t.Context(), testName)); len(verdict.Problems) != 1 || verdict.DataMissing {
+		t.Errorf("after a flip, the verdict is %+v", verdict)
+	}
+	if _, err := d.Read(t.Context(), testName, true); !errors.Is(err, ErrDamaged) {
+		t.Errorf("after a flip, reading gave %v", err)
+	}
+	if got := v.assess(t, v.salvage(t, false), flip); got != (toll{sound: len(v.pictures)}) {
+		t.Errorf("after a flip, salvage gave %+v", got)
+	}
+	v.strike(t, blow{name: v.files[name][:bit/8+1], victimStats: "{"})
+	v.repair(t, v.salvage(t, true), true)
+	wantSame(t, content(t, d), want)
 }

@@ -249,19 +249,6 @@ func TestSalvageOfImg2datasetsFiles(t *testing.T) {
 	}
 }
 
-func TestSalvageInEachStore(t *testing.T) {
-	eachStore(t, func(t *testing.T, fresh func() *Dataset) {
-		for _, format := range realFormats {
-			v := newVictim(t, fresh(), format, current, 3, 100)
-			want := content(t, v.Dataset)
-			name, bit := v.holder(2)
-			v.strike(t, blow{name: v.files[name][:bit/8+1], victimStats: "{"})
-			v.repair(t, v.salvage(t, true), true)
-			wantSame(t, content(t, v.Dataset), want)
-		}
-	})
-}
-
 func TestAReadErrorIsNoLostPicture(t *testing.T) {
 	for _, format := range realFormats {
 		v := newVictim(t, onDisk(t), format, wholeSums, 3, 100)
