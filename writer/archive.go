@@ -41,7 +41,7 @@ var errCutShort = errors.New("it is cut short")
 type archive struct {
 	*watchedFile
 	shard      *Stored
-	newDecoder func(*countingReader) decoder
+	newDecoder decoding
 	// passed has the offsets of samples by key, but only where they are not in
 	// row order, as in img2dataset's shards.
 	passed map[string]int64
@@ -54,19 +54,11 @@ type archive struct {
 	sample  storedSample
 }
 
-// archiveFormat is a format with one sample after another in a file.
-func archiveFormat(create func(context.Context, *attempt, string) (sampleWriter, error), newDecoder func(*countingReader) decoder, search func(*salvage, string) error) format {
-	return format{
-		create: create, search: search,
-		open: func(s *Stored, name string) (sampleReader, error) { return openArchive(s, name, newDecoder) },
-		identify: func(d *Dataset, ctx context.Context, name string) ([]member, error) {
-			return d.firstMember(ctx, name, newDecoder)
-		},
-	}
-}
+// A decoding starts a decoder, which is all that it takes to read a format of archives.
+type decoding func(*countingReader) decoder
 
-// firstMember has only the key of an archive's first sample, which is "" if it is empty.
-func (d *Dataset) firstMember(ctx context.Context, name string, newDecoder func(*countingReader) decoder) ([]member, error) {
+// identify gives only the key of the first sample, which is "" in an empty archive.
+func (newDecoder decoding) identify(d *Dataset, ctx context.Context, name string) ([]member, error) {
 	file, err := d.openWatched(ctx, name)
 	if err != nil {
 		return nil, err
@@ -84,7 +76,7 @@ func (d *Dataset) firstMember(ctx context.Context, name string, newDecoder func(
 	return nil, err
 }
 
-func openArchive(s *Stored, name string, newDecoder func(*countingReader) decoder) (sampleReader, error) {
+func (newDecoder decoding) open(s *Stored, name string) (sampleReader, error) {
 	file, err := s.dataset.openWatched(s.ctx, name)
 	if err != nil {
 		return nil, err

@@ -80,7 +80,7 @@ func (d *Dataset) listMembers(ctx context.Context, folder string) (members []mem
 type folderReader struct{ memberReader }
 
 func openFolder(s *Stored, name string) (sampleReader, error) {
-	return &folderReader{memberReader{shard: s, folder: name}}, s.checkFolder(name)
+	return s.openMembers(name, &folderReader{memberReader{shard: s, folder: name}})
 }
 
 func (r *folderReader) find(_ int, key string) (*storedSample, error) {

@@ -76,7 +76,7 @@ type imageFolderReader struct {
 }
 
 func openImageFolder(s *Stored, name string) (sampleReader, error) {
-	return &imageFolderReader{memberReader{shard: s, folder: name}, newImageIndex(s.file, s.name, s.Layout)}, s.checkFolder(name)
+	return s.openMembers(name, &imageFolderReader{memberReader{shard: s, folder: name}, newImageIndex(s.file, s.name, s.Layout)})
 }
 
 func (r *imageFolderReader) find(index int, key string) (*storedSample, error) {

@@ -2,7 +2,6 @@ package writer
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"math"
@@ -30,24 +29,10 @@ func (s *Stored) infer() error {
 		return s.inferStats()
 	}
 	s.inferColumns()
-	if err := s.inferStageColumns(); err != nil {
-		return err
-	}
-	if s.Layout.Format == "" {
-		format, err := s.dataset.inferFormat(s.ctx, s.name)
-		if err != nil {
+	for _, step := range []func() error{s.inferStageColumns, s.inferFormat, s.mapColumns, s.inferOrder, s.inferStats} {
+		if err := step(); err != nil {
 			return err
 		}
-		s.Layout.Format = format
-	}
-	if err := s.mapColumns(); err != nil {
-		return err
-	}
-	if err := s.inferOrder(); err != nil {
-		return err
-	}
-	if err := s.inferStats(); err != nil {
-		return err
 	}
 	return s.inferEncodeFormat()
 }
@@ -81,16 +66,21 @@ func (s *Stored) inferColumns() {
 }
 
 // inferFormat takes samples that are nowhere for a tar that was moved away.
-func (d *Dataset) inferFormat(ctx context.Context, name ShardName) (string, error) {
+func (s *Stored) inferFormat() error {
+	if s.Layout.Format != "" {
+		return nil
+	}
+	s.Layout.Format = shardfile.UsualFormat.Name
 	for _, format := range shardfile.Formats {
 		if !format.OwnSamples {
 			continue
 		}
-		if _, err := d.store.Stat(ctx, format.SamplesName(name)); !errors.Is(err, fs.ErrNotExist) {
-			return format.Name, err
+		if _, err := s.dataset.store.Stat(s.ctx, format.SamplesName(s.name)); !errors.Is(err, fs.ErrNotExist) {
+			s.Layout.Format = format.Name
+			return err
 		}
 	}
-	return shardfile.UsualFormat.Name, nil
+	return nil
 }
 
 // inferOrder sorts img2dataset's rows, which are in order of arrival, by key.

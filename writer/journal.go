@@ -77,11 +77,8 @@ var errVoid = errors.New("the journal is void")
 // rollForward publishes what a journal names, unless that pass is done.
 func (d *Dataset) rollForward(ctx context.Context, entry commitEntry) error {
 	data, err := d.readFile(ctx, entry.path(), maxJSONBytes)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return ignoreMissing(err)
 	}
 	var j journal
 	err = json.Unmarshal(data, &j)

@@ -79,6 +79,19 @@ type memberReader struct {
 	samples int
 }
 
+// openMembers returns the reader unless a folder that must hold samples is not there.
+// One without any need not be, since an object store has no empty folders.
+func (s *Stored) openMembers(folder string, r sampleReader) (sampleReader, error) {
+	_, err := s.dataset.store.Stat(s.ctx, folder)
+	if s.Stats.Successes == 0 {
+		err = ignoreMissing(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
 // read adds a stem's files to a sample, up to its picture.
 func (r *memberReader) read(s *storedSample, stem string, extensions []string) (*storedSample, error) {
 	for _, extension := range extensions {

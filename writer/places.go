@@ -22,14 +22,13 @@ func (s *Stored) EachPicture(visit func(row int, picture []byte, place Place) er
 		return err
 	}
 	return s.eachSample(func(row int, sample *storedSample) (err error) {
-		place := sample.place
 		if sample.findPlace != nil {
-			place, err = sample.findPlace()
+			sample.place, err = sample.findPlace()
 		}
 		if err != nil {
 			return err
 		}
-		return visit(row, sample.picture, place)
+		return visit(row, sample.picture, sample.place)
 	})
 }
 

@@ -1,8 +1,8 @@
 package writer
 
 import (
+	"cmp"
 	"errors"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -86,25 +86,24 @@ func (f *folderSearch) mendFile(file pictureFile, flip flip) error {
 }
 
 func searchFolder(s *salvage, name string) error {
-	listed, err := s.dataset.listMembers(s.ctx, name)
+	members, err := s.dataset.listMembers(s.ctx, name)
 	if err != nil {
 		return err
 	}
-	members := map[string][]string{}
-	for _, m := range listed {
-		members[m.key] = append(members[m.key], m.extension)
+	count := map[string]int{}
+	for _, m := range members {
+		count[m.key]++
 	}
+	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.extension, b.extension)) })
 	files := folderSearch{salvage: s, folder: name}
-	for _, key := range slices.Sorted(maps.Keys(members)) {
-		_, known := s.rowOf[key]
-		mayBeOurs := s.metadata != proven && len(members[key]) > 1
+	for _, m := range members {
+		_, known := s.rowOf[m.key]
+		mayBeOurs := s.metadata != proven && count[m.key] > 1
 		if !known && !mayBeOurs {
 			continue
 		}
-		for _, extension := range slices.Sorted(slices.Values(members[key])) {
-			if err := files.add(key+"."+extension, key, extension); err != nil {
-				return err
-			}
+		if err := files.add(m.key+"."+m.extension, m.key, m.extension); err != nil {
+			return err
 		}
 	}
 	return files.prove()

@@ -41,8 +41,9 @@ func (s *salvage) findStandIn() error {
 	if err != nil || s.Layout.Format != "" {
 		return err
 	}
-	s.Layout = Layout{EncodeFormat: encodeFormats[0], ShardDigits: s.name.Digits}
-	s.Layout.Format, err = s.dataset.inferFormat(s.ctx, s.name)
+	guess := &Stored{ctx: s.ctx, dataset: s.dataset, name: s.name}
+	err = guess.inferFormat()
+	s.Layout = Layout{Format: guess.Layout.Format, EncodeFormat: encodeFormats[0], ShardDigits: s.name.Digits}
 	return err
 }
 

@@ -3,20 +3,14 @@ package writer
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 )
 
 // samplesName is the file or folder that holds the pictures.
 func (s *Stored) samplesName() string { return traits(s.Layout).SamplesName(s.name) }
 
-func (s *Stored) openSamples() error {
-	open := formats[s.Layout.Format].open
-	if s.samples != nil || open == nil {
-		return nil
-	}
-	samples, err := open(s, s.samplesName())
-	if err == nil {
-		s.samples = samples
+func (s *Stored) openSamples() (err error) {
+	if open := formats[s.Layout.Format].open; s.samples == nil && open != nil {
+		s.samples, err = open(s, s.samplesName())
 	}
 	return s.dataset.missing(s.samplesName(), err)
 }
@@ -44,16 +38,6 @@ func (s *Stored) CheckDataSize() error {
 	found := s.Stats.Files[file.name]
 	found.Size = file.Size()
 	return s.dataset.checkDigest(file.name, found, s.Stats)
-}
-
-// checkFolder fails if a folder that must hold samples is not there. One without
-// any need not be, since an object store has no empty folders.
-func (s *Stored) checkFolder(name string) error {
-	_, err := s.dataset.store.Stat(s.ctx, name)
-	if errors.Is(err, fs.ErrNotExist) && s.Stats.Successes == 0 {
-		return nil
-	}
-	return err
 }
 
 // sample returns a successful row's sample, with all its members.

@@ -21,7 +21,7 @@ const (
 	tarTime  = 946684800
 )
 
-var asTar = archiveFormat(createTar, newTarDecoder, searchTar)
+var asTar = format{create: createTar, open: decoding(newTarDecoder).open, search: searchTar, identify: decoding(newTarDecoder).identify}
 
 // A tarWriter writes the webdataset format.
 type tarWriter struct {
@@ -39,20 +39,16 @@ func (w *tarWriter) write(s *sample) error {
 	if s.outcome.Status != Success {
 		return nil
 	}
-	return s.eachMember(func(extension string, data []byte) error {
-		if err := w.writeHeader(s.key, extension, int64(len(data))); err != nil {
+	return s.eachMember(func(extension string, data []byte) (err error) {
+		w.header, err = appendTarHeader(w.header[:0], s.key+"."+extension, int64(len(data)))
+		if err != nil {
 			return err
 		}
+		w.file.add(w.header)
 		w.file.add(data)
 		w.file.add(w.zeros[:-len(data)&(tarBlock-1)])
 		return w.file.err
 	})
-}
-
-func (w *tarWriter) writeHeader(key, extension string, size int64) (err error) {
-	w.header, err = appendTarHeader(w.header[:0], key+"."+extension, size)
-	w.file.add(w.header)
-	return err
 }
 
 func (w *tarWriter) seal() (part, error) {

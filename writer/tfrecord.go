@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-var asTFRecord = archiveFormat(createTFRecord, newTFRecordDecoder, searchTFRecord)
+var asTFRecord = format{create: createTFRecord, open: decoding(newTFRecordDecoder).open, search: searchTFRecord, identify: decoding(newTFRecordDecoder).identify}
 
 // The field of a tf.train.Feature that holds its list.
 const (

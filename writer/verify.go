@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"strings"
 
@@ -90,12 +91,11 @@ func (d *Dataset) noteLostMetadata(ctx context.Context, v *Verdict, name ShardNa
 			continue
 		}
 		_, err := d.store.Stat(ctx, format.SamplesName(name))
-		err = d.missing(format.SamplesName(name), err)
 		if err == nil {
 			v.DataMissing = false
 			v.Problems = append(v.Problems, d.store.Location(fileName(name, metadataSuffix))+" is missing")
-			return nil
-		} else if !errors.Is(err, ErrDataMissing) {
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
