@@ -58,7 +58,7 @@ type archive struct {
 type decoding func(*countingReader) decoder
 
 // identify gives only the key of the first sample, which is "" in an empty archive.
-func (newDecoder decoding) identify(d *Dataset, ctx context.Context, name string) ([]member, error) {
+func (newDecoder decoding) identify(ctx context.Context, d *Dataset, name string) ([]member, error) {
 	file, err := d.openWatched(ctx, name)
 	if err != nil {
 		return nil, err

@@ -179,7 +179,7 @@ func (s *doomed) beginsLike(ctx context.Context, name, magic string) (bool, erro
 // identify returns no members for the metadata and the stats.
 func (s *doomed) identify(ctx context.Context, suffix string) ([]member, error) {
 	if identify := formats[shardfile.FormatBySuffix(suffix).Name].identify; identify != nil {
-		return identify(s.Dataset, ctx, fileName(s.name, suffix))
+		return identify(ctx, s.Dataset, fileName(s.name, suffix))
 	}
 	return nil, nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 )
 
-var asFiles = format{create: createFolder, open: openFolder, search: searchFolder, identify: (*Dataset).listMembers}
+var asFiles = format{create: createFolder, open: openFolder, search: searchFolder, identify: listMembers}
 
 // memberExtensions are all that a sample's files can have.
 var memberExtensions = append([]string{jsonExtension, textExtension}, pictureExtensions...)
@@ -64,7 +64,7 @@ func (w *folderWriter) seal() (part, error) {
 }
 
 // listMembers returns the files in a folder that are named like a sample's.
-func (d *Dataset) listMembers(ctx context.Context, folder string) (members []member, err error) {
+func listMembers(ctx context.Context, d *Dataset, folder string) (members []member, err error) {
 	for entry, err := range d.store.List(ctx, folder) {
 		if err != nil {
 			return nil, err

@@ -19,7 +19,7 @@ type format struct {
 	// search finds what is left of the samples, with the same failure.
 	search func(s *salvage, name string) error
 	// identify returns the members by whose keys Clear tells a shard's own samples from a stranger's.
-	identify func(d *Dataset, ctx context.Context, name string) ([]member, error)
+	identify func(ctx context.Context, d *Dataset, name string) ([]member, error)
 }
 
 var formats = map[string]format{

@@ -86,7 +86,7 @@ func (f *folderSearch) mendFile(file pictureFile, flip flip) error {
 }
 
 func searchFolder(s *salvage, name string) error {
-	members, err := s.dataset.listMembers(s.ctx, name)
+	members, err := listMembers(s.ctx, s.dataset, name)
 	if err != nil {
 		return err
 	}
