@@ -46,6 +46,9 @@ func (in *input) outcome(s *shard, number int) (row.Outcome, error) {
 	case !ok: // it came to be wanted by another pass's commit
 		return was.Outcome, nil
 	}
+	if was.lost && o.Status != row.Success {
+		in.unrecovered++
+	}
 	isSame := o.Status == row.Success && !was.isNew() && o.Hash == was.Hash
 	switch {
 	case isSame:

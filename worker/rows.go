@@ -42,9 +42,11 @@ type input struct {
 	// past tells what the shard holds of a row, in rising order.
 	past func(row int) (past, error)
 	// sound has the shard's stats, if the files that do not change can stay.
-	sound   *writer.Stats
-	notes   []string
-	closers []func() error
+	sound *writer.Stats
+	// notes are for the user, as is the count of lost rows that did not come back.
+	notes       []string
+	unrecovered int
+	closers     []func() error
 
 	// openInput adds these to every source's shards.
 	supply supply

@@ -126,6 +126,9 @@ func (p *pipeline) commit(ctx context.Context, s *shard) (job.Finding, error) {
 		Start: s.start, Worker: p.monitor.name(), Bytes: s.bytes.Load(), Unchanged: unchanged,
 		Outcome: func(number int) (row.Outcome, error) { return in.outcome(s, number) },
 	})
+	if in.unrecovered > 0 {
+		in.notes = append(in.notes, fmt.Sprintf("lost pictures that could not be fetched again, and are failed rows now: %d", in.unrecovered))
+	}
 	return job.Finding{Stats: stats, Notes: in.notes}, err
 }
 

@@ -144,6 +144,18 @@ func TestRepairWithNeitherMetadataNorListKeepsThePictures(t *testing.T) {
 	}
 }
 
+func TestRepairTellsOfThePicturesThatItCouldNotFetchAgain(t *testing.T) {
+	w := world(t)
+	list := ""
+	for row := range 3 {
+		list += w.Write(fmt.Sprint(row, ".jpg"), string(numbered(row))) + "\n"
+	}
+	w.Run("download", w.Write("list.txt", list), "--allow_local_files", "--output_format", "webdataset")
+	w.Must(errors.Join(os.Remove(w.Path("1.jpg")), os.Truncate(w.Path("images/00000.tar"), 0)))
+	w.Start("verify", "--repair").Expect(0, "shard 0: lost pictures that could not be fetched again, and are failed rows now: 1")
+	expectCauses(w, "images", map[string]int{"success": 2, "file not found": 1})
+}
+
 func TestRepairChoosesEachListsRowsAsItsDownloadDid(t *testing.T) {
 	w := world(t)
 	w.Run(w.Job("download", w.List("first.csv", 20, ""), "out", 20, "--sample", "10", "--seed", "1")...)
