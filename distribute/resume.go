@@ -57,14 +57,14 @@ func Resume(ctx context.Context, what Resumption, opts Options) (Resumed, error)
 	if err != nil {
 		return resumed, err
 	}
-	if len(tasks) == 0 { // a run may have been killed after its last commit
-		return resumed, t.finish(ctx, opts)
+	var errs []error
+	if !slices.ContainsFunc(tasks, func(task job.Task) bool { return task.Kind != job.Verify }) {
+		errs = append(errs, t.finish(ctx, opts)) // a run may have been killed after its last commit
 	}
 	if opts.DryRun != nil {
-		tasks = tasks[:1]
+		tasks = tasks[:min(len(tasks), 1)]
 	}
 	opts.resumes = true
-	var errs []error
 	for _, task := range tasks {
 		config, err := what.configFor(task)
 		if err == nil {

@@ -63,16 +63,26 @@ func (w *work) run(ctx context.Context) (worker.Progress, error) {
 	if err == nil && w.after != nil {
 		err = w.after(ctx)
 	}
-	if w.isSaved && (w.pass.Kind.Fills() || w.pass.Kind.Rewrites()) {
+	writes := w.pass.Kind.Fills() || w.pass.Kind.Rewrites()
+	if w.isSaved && writes {
 		err = cmp.Or(err, w.finish(ctx, w.opts))
 	}
 	run.Leave()
-	isDone := err == nil && !w.partial
-	canResume := w.isSaved && !w.pass.Kind.IsStep() && !errors.Is(err, errHopeless)
-	if (isDone || !canResume) && !w.pass.Kind.Fills() && !errors.Is(err, ErrHandOver) {
+	if w.isOver(err) {
 		err = errors.Join(err, w.end(context.WithoutCancel(ctx), w.pass))
 	}
 	return progress, err
+}
+
+// isOver reports whether the record of the pass is to go, after a run that ended so.
+func (w *work) isOver(err error) bool {
+	switch {
+	case w.pass.Kind.Fills(), errors.Is(err, ErrHandOver):
+		return false
+	case err == nil:
+		return !w.partial
+	}
+	return !w.isSaved || w.pass.Kind.IsStep() || errors.Is(err, errHopeless)
 }
 
 // errHopeless marks an error after which a pass ends, as resume could not do better.
