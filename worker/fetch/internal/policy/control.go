@@ -13,7 +13,7 @@ func (s *side) remember(control *Target) {
 }
 
 // keepControl prefers the URL as the list has it, which is fit to be saved: where it
-// redirects to may be signed, and expire. A poor control is kept only for want of
+// redirects to may be signed, and expire. A slow picture is kept only for want of
 // hosts, since the one other may die, and that would look like an outage.
 func (p *Policy) keepControl(s *scope, t *Try) {
 	control := t.Target
@@ -21,9 +21,10 @@ func (p *Policy) keepControl(s *scope, t *Try) {
 		control = t.Row.first
 	}
 	isStraggler := p.draining && t.Spent > p.slowest/2
-	isGood := t.Kind == Picture && !isStraggler
 	isWanted := len(s.side.controls) < triedControls && !slices.ContainsFunc(s.side.controls, control.sharesHost)
-	if isGood || isWanted {
+	isFit := !isStraggler || isWanted
+	isGood := t.Kind == Picture && isFit
+	if isGood || len(s.side.controls) == 0 {
 		s.side.remember(control)
 	}
 }
