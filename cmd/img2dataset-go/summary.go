@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/status"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 )
 
 // A runSummary is the result of a run, and its form under --log_format json.
@@ -39,13 +39,13 @@ type explained struct {
 	Command   string `json:"command,omitempty"` // the retry that follows the hint
 }
 
-// kinds names each row.Kind, in the order of the summary.
+// kinds names each fetch.Kind, in the order of the summary.
 func kinds() []string {
-	return []string{row.Dead: "dead links", row.Refused: "refusals", row.Ours: "on our side", row.Other: "unusable or filtered", row.Unavailable: "server trouble"}
+	return []string{fetch.Dead: "dead links", fetch.Refused: "refusals", fetch.Ours: "on our side", fetch.Other: "unusable or filtered", fetch.Unavailable: "server trouble"}
 }
 
 func explain(cause string, rows int64) explained {
-	e := row.Explain(cause)
+	e := fetch.Explain(cause)
 	return explained{Cause: cause, Rows: rows, Kind: kinds()[e.Kind], Retryable: e.Retryable, Hint: e.Hint}
 }
 
@@ -133,7 +133,7 @@ func causesText(causes []explained, remedies remedies) string {
 			}
 			rows += c.Rows
 			count++
-			ourLimit := kind == kinds()[row.Ours] && c.Hint != "" // such a flag is named however rare
+			ourLimit := kind == kinds()[fetch.Ours] && c.Hint != "" // such a flag is named however rare
 			if count > shown && !ourLimit {
 				rest += c.Rows
 				others++
