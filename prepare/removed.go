@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -17,10 +18,15 @@ import (
 
 // withOutcomes has a file's status and cause read after the other columns, if it has both.
 func withOutcomes(ctx context.Context, file *source, t *table.Table, reading table.Options) (*table.Table, error) {
-	if !slices.Contains(t.Names, row.StatusColumn) || !slices.Contains(t.Names, row.ErrorColumn) {
-		return t, nil
+	var outcome []table.Column
+	for _, wanted := range []string{row.StatusColumn, row.ErrorColumn} {
+		at := slices.IndexFunc(t.Names, func(name string) bool { return strings.ReplaceAll(plain(name), " ", "_") == wanted })
+		if at < 0 {
+			return t, nil
+		}
+		outcome = append(outcome, table.Column{Name: t.Names[at]})
 	}
-	reading.Columns = slices.Concat(reading.Columns, []table.Column{{Name: row.StatusColumn}, {Name: row.ErrorColumn}})
+	reading.Columns = slices.Concat(reading.Columns, outcome)
 	return table.Describe(ctx, file, reading)
 }
 
@@ -29,10 +35,16 @@ func wasRemoved(outcome []arrow.Array, index int, form column.Form) bool {
 	if len(outcome) == 0 {
 		return false
 	}
-	status, _ := column.Cell{Values: outcome[0], Row: index, Form: form}.Text()
 	cause, _ := column.Cell{Values: outcome[1], Row: index, Form: form}.Text()
-	return row.ParseStatus(string(status)) == row.FailedToDownload && row.IsRemoved(string(cause))
+	if len(cause) == 0 || !row.IsRemoved(plain(string(cause))) {
+		return false
+	}
+	status, _ := column.Cell{Values: outcome[0], Row: index, Form: form}.Text()
+	return row.ParseStatus(plain(string(status))) == row.FailedToDownload
 }
+
+// plain undoes what a spreadsheet may have done to a text's case and spaces.
+func plain(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }
 
 func (s *side) tellOfRemoved(warn func(string)) {
 	if rows := s.removed.Load(); rows > 0 {

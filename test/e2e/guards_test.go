@@ -270,8 +270,10 @@ func TestRemovedRowsOfAListStayOut(t *testing.T) {
 import glob, sys, pyarrow as pa, pyarrow.csv, pyarrow.parquet as pq, json
 rows = pa.concat_tables(map(pq.read_table, sorted(glob.glob(sys.argv[1] + "/cleaned/*.parquet"))))
 pyarrow.csv.write_csv(rows, sys.argv[1] + "/saved.csv")
+edited = open(sys.argv[1] + "/saved.csv").read().replace("error_message", "Error Message").replace("removed by", " Removed\u00a0by")
+open(sys.argv[1] + "/edited.csv", "w", encoding="utf-8").write(edited)
 open(sys.argv[1] + "/saved.jsonl", "w").writelines(json.dumps(row) + "\n" for row in rows.to_pylist())`, w.Dir)
-	for i, args := range [][]string{{"cleaned"}, {"cleaned/*.parquet", "--shuffle"}, {"saved.csv"}, {"saved.jsonl"}} {
+	for i, args := range [][]string{{"cleaned"}, {"cleaned/*.parquet", "--shuffle"}, {"saved.csv"}, {"edited.csv"}, {"saved.jsonl"}} {
 		out := fmt.Sprint("out", i)
 		w.Start(w.Job("download", args[0], out, 4, args[1:]...)...).Expect(0, "show 2 of its rows as removed")
 		w.Run(append([]string{"retry", out, "--causes", "all"}, w.Network()...)...)

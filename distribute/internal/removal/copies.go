@@ -36,7 +36,6 @@ func pictureOf(shard int, r search.Row, sound bool) picture {
 // copies finds the repeated and the duplicate pictures of a whole dataset.
 type copies struct {
 	search.Request
-	ctx    context.Context
 	byHash *sorter.Sorter
 	finder *similar.Finder // nil unless similar pictures are wanted
 
@@ -46,7 +45,7 @@ type copies struct {
 }
 
 func newCopies(ctx context.Context, r search.Request, space *sorter.Space, into *changes, banHash func(string)) *copies {
-	c := &copies{Request: r, ctx: ctx, byHash: space.New(ctx), changes: into, banHash: banHash}
+	c := &copies{Request: r, byHash: space.New(ctx), changes: into, banHash: banHash}
 	if r.Duplicates == search.Similar {
 		c.finder = similar.New(ctx, space)
 	}
