@@ -49,9 +49,8 @@ func (in *input) outcome(s *shard, number int) (row.Outcome, error) {
 	if was.lost && o.Status != row.Success {
 		in.unrecovered++
 	}
-	isSame := o.Status == row.Success && !was.isNew() && o.Hash == was.Hash
 	switch {
-	case isSame:
+	case was.cameAgainAs(o):
 		return o, nil
 	case was.hasPicture():
 		return was.Outcome, nil

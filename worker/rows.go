@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"iter"
@@ -68,6 +69,15 @@ func (p past) hasPicture() bool { return p.Status == row.Success && !p.lost }
 
 // isNew reports whether the row has never had a picture. Only such are kept out by bans.
 func (p past) isNew() bool { return p.Status != row.Success && !p.lost }
+
+// cameAgainAs reports whether an outcome has the very picture that the row had.
+func (p past) cameAgainAs(o row.Outcome) bool {
+	if p.isNew() || o.Status != row.Success {
+		return false
+	}
+	sameDownload := p.Hash != "" && p.Hash == o.Hash
+	return sameDownload || bytes.Equal(p.Image, o.Image)
+}
 
 // openInput opens a shard together with what was removed from it, so that no pass can
 // bring a row back, and with the source of its pictures.

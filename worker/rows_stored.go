@@ -66,8 +66,8 @@ func (r storedRows) read(ctx context.Context, id int, pictures bool) (*input, er
 	}, nil
 }
 
-// salvage opens what is left of a shard. It wants the pictures that are lost, those in
-// doubt for which a hash can tell that the same has come again, and rows of unknown outcome.
+// salvage opens what is left of a shard. It wants the pictures that are lost or in doubt,
+// and the rows of which it no longer knows what the download found.
 func (r storedRows) salvage(ctx context.Context, id int) (*input, error) {
 	in := &input{}
 	listed := func() (*writer.Listed, error) {
@@ -94,10 +94,9 @@ func (r storedRows) salvage(ctx context.Context, id int) (*input, error) {
 	in.layout, in.schema, in.records = left.Layout, left.Schema, left.Records
 	in.past = func(number int) (past, error) {
 		o, condition, err := left.Outcome(number)
-		canProve := condition == writer.Unchecked && o.Hash != ""
+		lacksHash := o.Status == row.Success && o.Hash == "" && left.Layout.Hash != ""
 		isForgotten := o.Error == row.CauseForgotten && r.pass.Listed.Contains(id)
-		lost := condition == writer.Lost
-		return past{Outcome: o, wanted: lost || canProve || isForgotten, lost: lost}, err
+		return past{Outcome: o, wanted: condition != writer.Sound || lacksHash || isForgotten, lost: condition == writer.Lost}, err
 	}
 	return in, nil
 }

@@ -242,7 +242,7 @@ func (s *salvage) judgeRows() error {
 	}
 	s.noteCount(counts[Lost], "pictures that are damaged or gone, or may be")
 	s.noteCount(counts[Unchecked], "pictures that could not be checked, for lack of a checksum")
-	s.noteCount(bare, "pictures whose sizes and hash are lost")
+	s.noteCount(bare, "pictures whose sizes and hash are lost, unless they can be fetched again")
 	s.noteCount(takenBack, "pictures of failed rows that were found and taken back")
 	return nil
 }

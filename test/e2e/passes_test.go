@@ -126,10 +126,9 @@ func TestRepairKeepsThePicturesOfDeadLinks(t *testing.T) {
 	for name, tc := range map[string]struct {
 		file, text string
 		header     bool
-		lost       []int
 	}{
-		"tar":         {file: "00000.tar", text: string(numbered(3)), lost: []int{3}},
-		"tar, header": {file: "00000.tar", text: string(numbered(3)), lost: []int{3}, header: true},
+		"tar":         {file: "00000.tar", text: string(numbered(3))},
+		"tar, header": {file: "00000.tar", text: string(numbered(3)), header: true},
 		"Parquet":     {file: "00000.parquet", text: "h0.test"},
 		"stats":       {file: "00000_stats.json", text: "{"},
 	} {
@@ -147,13 +146,13 @@ func TestRepairKeepsThePicturesOfDeadLinks(t *testing.T) {
 			})
 			repair := []string{"verify", "out", "--repair"}
 			if tc.header {
-				// It may refuse for want of the header, or go on and fail the one row.
+				// One flipped bit is mended with no request.
 				s.Start(append(repair, "--assume_online")...).Wait()
-				s.expectPictures(10, tc.lost...)
+				s.expectPictures(10)
 				repair = append(repair, "--header", "X-Token: secret")
 			}
 			s.Run(repair...)
-			s.expectPictures(10, tc.lost...)
+			s.expectPictures(10)
 			s.Run("verify", "out")
 		})
 	}

@@ -156,6 +156,17 @@ func TestRepairTellsOfThePicturesThatItCouldNotFetchAgain(t *testing.T) {
 	expectCauses(w, "images", map[string]int{"success": 2, "file not found": 1})
 }
 
+func TestRepairGivesPicturesBackTheMetadataThatOnlyTheParquetFileHad(t *testing.T) {
+	w := world(t)
+	list := w.List("list.csv", 10, "")
+	for _, dataset := range []string{"clean", "out"} {
+		w.Run(w.Job("download", list, dataset, 10, "--output_format", "imagefolder", "--label_col", "caption")...)
+	}
+	w.Must(os.Truncate(w.Path("out/00000.parquet"), 0))
+	w.Run("verify", "out", "--repair")
+	w.Same("clean", "out")
+}
+
 func TestRepairChoosesEachListsRowsAsItsDownloadDid(t *testing.T) {
 	w := world(t)
 	w.Run(w.Job("download", w.List("first.csv", 20, ""), "out", 20, "--sample", "10", "--seed", "1")...)

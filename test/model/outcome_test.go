@@ -55,6 +55,7 @@ func (s *sequence) checkExit(c *command, commands []*command, before situation) 
 	}
 	after := s.situation()
 	alone := len(commands) == 1
+	hashesLieInOneFile := s.format == "imagefolder" || s.format == "parquet"
 	switch {
 	case before.locked && c.kind != resuming:
 		if c.Code != 1 || !strings.Contains(output, "resume") {
@@ -66,6 +67,7 @@ func (s *sequence) checkExit(c *command, commands []*command, before situation) 
 		}
 	case c.Code == 0:
 	case s.exports && strings.Contains(output, "would be there twice"): // two sources have a URL under one key
+	case hashesLieInOneFile && strings.Contains(output, "(samples without"): // which was lost, and the links are dead
 	case alone && s.mustSucceedAlone(c, before), !alone && mustSucceedTogether(commands, before, after):
 		s.fail("a command failed for no reason: %s", c.args[0])
 	case !alone && oneMustWin(commands, before):
