@@ -77,7 +77,8 @@ func (w *work) follow(m prepare.Manifest) {
 	w.estimate = w.pass.Shards.Within(shardset.Span(m.FirstShard, job.EstimatedShards(m))).Len()
 }
 
-// join refuses a dataset that the plan's shards do not belong in.
+// join refuses a dataset that the plan's shards do not belong in. The pass is on record
+// before its list is, since a list with no pass stands for all of its shards.
 func (w *work) join(ctx context.Context) error {
 	read := func(ctx context.Context, name writer.ShardName) (job.StoredRows, error) {
 		stored, err := w.dataset.Read(ctx, name, false)
@@ -86,9 +87,17 @@ func (w *work) join(ctx context.Context) error {
 		}
 		return job.StoredRows{Rows: stored.Rows, Stats: stored.Stats, Layout: stored.Layout, Records: stored.Records, Close: stored.Close}, nil
 	}
-	if err := job.Join(ctx, w.job, w.plan, w.dataset, read); err != nil {
-		return err
+	recorded, err := w.job.Check(ctx, w.plan.Manifest())
+	if err == nil && !recorded {
+		err = w.job.Save(ctx, w.pass)
 	}
+	if err == nil {
+		err = job.Join(ctx, w.job, w.plan, w.dataset, read)
+	}
+	if err != nil {
+		return errors.Join(err, w.job.Withdraw(context.WithoutCancel(ctx), w.pass))
+	}
+	w.isSaved = !recorded
 	return w.record(ctx)
 }
 

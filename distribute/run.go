@@ -140,8 +140,10 @@ func (w *work) supervise(ctx context.Context) (progress worker.Progress, err err
 
 // save puts the pass on record. From then on resume finishes it.
 func (w *work) save(ctx context.Context) error {
-	if err := w.job.Save(ctx, w.pass); err != nil {
-		return err
+	if !w.isSaved || w.part == nil { // a fill's record is current once it has one
+		if err := w.job.Save(ctx, w.pass); err != nil {
+			return err
+		}
 	}
 	w.isSaved = true
 	if w.overwrites {

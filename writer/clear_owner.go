@@ -94,10 +94,10 @@ func (s *doomed) sortFiles(ctx context.Context) (files shardFiles, err error) {
 		switch name := fileName(s.name, suffix); {
 		case suffix == statsSuffix:
 		case suffix == metadataSuffix:
-			files.add(name, contents.ours || s.hasWrittenSize(ctx, name))
+			files.add(name, contents.ours || s.hasWrittenSize(ctx, name, false))
 		case suffix != "":
 			startsRight := len(members) > 0 && (members[0].key == "" || ours(members[0].key))
-			files.add(name, startsRight || s.hasWrittenSize(ctx, name))
+			files.add(name, startsRight || s.hasWrittenSize(ctx, name, len(members) == 0))
 		case s.isLink(name):
 			files.add(name, s.proven)
 		default:
@@ -109,14 +109,16 @@ func (s *doomed) sortFiles(ctx context.Context) (files shardFiles, err error) {
 	return files, nil
 }
 
-// hasWrittenSize knows a file of ours that damage has made unlike itself.
-func (s *doomed) hasWrittenSize(ctx context.Context, name string) bool {
+// hasWrittenSize knows a file of ours that damage has made unlike itself. An archive
+// with no whole sample to tell it by may also have been cut short.
+func (s *doomed) hasWrittenSize(ctx context.Context, name string, orLess bool) bool {
 	digest, written := s.written[name]
 	if !written {
 		return false
 	}
 	info, err := s.store.Stat(ctx, name)
-	return err == nil && info.Size == digest.Size
+	isCutShort := orLess && info.Size < digest.Size
+	return err == nil && (info.Size == digest.Size || isCutShort)
 }
 
 // isComputed reports whether a key is one that a row of the shard has by its place.

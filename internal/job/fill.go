@@ -59,6 +59,15 @@ func (s *State) Fill(ctx context.Context, part manifest.Manifest) (Pass, error) 
 	return fill, err
 }
 
+// Withdraw deletes the record of a fill whose list was refused, unless some list has its place.
+func (s *State) Withdraw(ctx context.Context, p Pass) error {
+	recorded, err := s.has(ctx, recordName(p.FirstShard))
+	if recorded || err != nil {
+		return err
+	}
+	return s.End(ctx, p)
+}
+
 // IsAbandoned reports whether any plan in the place of a running pass's is sure to be that of
 // a run which was killed before it had recorded its list.
 func (s *State) IsAbandoned(ctx context.Context, p Pass) bool {

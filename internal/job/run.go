@@ -66,8 +66,9 @@ func (s *State) Announce(ctx context.Context, p Pass) (*Run, error) {
 		_ = runs.Bury(lasting, beat.ID) // failing that, it goes stale
 		if storage.IsLocal(s.store.Location("")) {
 			// These fail unless empty, as they are in a stranger's folder that was refused.
-			_ = syscall.Rmdir(s.store.Location(runsFolder))
-			_ = syscall.Rmdir(s.store.Location(Folder))
+			for _, folder := range []string{runsFolder, passesFolder, Folder} {
+				_ = syscall.Rmdir(s.store.Location(folder))
+			}
 		}
 	})}, nil
 }

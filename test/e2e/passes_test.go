@@ -274,3 +274,11 @@ func TestThePlanOfAnExtensionThatLeftNoRecordHoldsUpNoOther(t *testing.T) {
 		t.Errorf("got %+v", stats)
 	}
 }
+
+func TestOverwriteKnowsItsOwnArchiveThatWasCutInsideTheFirstSample(t *testing.T) {
+	w := numberedWeb(t)
+	downloadNumbered(w, numberedList(w, "list.csv", 0, 1), "out", "--output_format", "tfrecord")
+	w.Must(os.Truncate(w.Path("out/00000.tfrecord"), 300))
+	downloadNumbered(w, numberedList(w, "new.csv", 2), "out", "--output_format", "tfrecord", "--incremental_mode", "overwrite")
+	w.Start("verify", "out").Expect(0, "0 bad")
+}

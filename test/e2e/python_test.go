@@ -50,7 +50,7 @@ assert typed(i.estimate(**job)).images.value == 27
 assert i.download(output_folder=out, dry_run=True, **job).as_dict() == {}
 assert typed(i.download(output_folder=out, range=0, **job)).rows == 20
 assert not typed(i.status(out)).complete
-made = typed(i.resume(out))
+made = typed(i.resume(out, range="all"))
 assert (made.rows, made.successes, made.causes[0].rows, made.dropped[0].step) == (30, 27, 3, "where"), made
 assert typed(i.status(out)).done == "0-1"
 assert typed(i.retry(out, causes=["404"], timeout=None)).new_rows == 3

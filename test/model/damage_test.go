@@ -26,9 +26,9 @@ func (sh *shard) isBad() bool { return sh.damage != nil && !sh.damage.mayPass }
 
 func (s *sequence) isStillDamaged(sh *shard) bool {
 	d := sh.damage
-	// Where the links that a backup lacks are dead, a repair ends with the backup's very bytes.
+	// Where the links that a file lacks are dead, a repair may end with that file's very bytes.
 	checksum := fmt.Sprintf("%08x", crc32.Checksum(d.content, crc32.MakeTable(crc32.Castagnoli)))
-	isCurrent := d.isBackup && bytes.Contains(s.read(sh.name+"_stats.json"), []byte(checksum))
+	isCurrent := d.file == s.dataFile(sh) && bytes.Contains(s.read(sh.name+"_stats.json"), []byte(`"crc32c": "`+checksum+`"`))
 	return s.has(d.file) && bytes.Equal(s.read(d.file), d.content) && !isCurrent
 }
 
