@@ -67,7 +67,7 @@ func (r storedRows) read(ctx context.Context, id int, pictures bool) (*input, er
 }
 
 // salvage opens what is left of a shard. It wants the pictures that are lost or in doubt,
-// and the rows of which it no longer knows what the download found.
+// and the rows of which damaged metadata no longer tells what the download found.
 func (r storedRows) salvage(ctx context.Context, id int) (*input, error) {
 	in := &input{}
 	listed := func() (*writer.Listed, error) {
@@ -95,8 +95,8 @@ func (r storedRows) salvage(ctx context.Context, id int) (*input, error) {
 	in.past = func(number int) (past, error) {
 		o, condition, err := left.Outcome(number)
 		lacksHash := o.Status == row.Success && o.Hash == "" && left.Layout.Hash != ""
-		isForgotten := o.Error == row.CauseForgotten && r.pass.Listed.Contains(id)
-		return past{Outcome: o, wanted: condition != writer.Sound || lacksHash || isForgotten, lost: condition == writer.Lost}, err
+		mayNotHaveFailed := o.Status != row.Success && !row.IsRemoved(o.Error) && r.pass.Listed.Contains(id)
+		return past{Outcome: o, wanted: condition != writer.Sound || lacksHash || mayNotHaveFailed, lost: condition == writer.Lost}, err
 	}
 	return in, nil
 }

@@ -167,6 +167,16 @@ func TestRepairGivesPicturesBackTheMetadataThatOnlyTheParquetFileHad(t *testing.
 	w.Same("clean", "out")
 }
 
+func TestRepairBelievesNoFailureInAParquetFileFromABackup(t *testing.T) {
+	w := world(t)
+	w.Run(w.Job("download", liveList(w, 5), "out", 5, "--output_format", "parquet", "--max_bytes", "1")...)
+	backup := allFiles(w, "out")["00000.parquet"]
+	w.Run("retry", "out", "--causes", "all", "--max_bytes", "1MB")
+	w.Write("out/00000.parquet", string(backup))
+	w.Run("verify", "out", "--repair", "--max_bytes", "1MB")
+	expectCauses(w, "out", map[string]int{"success": 5})
+}
+
 func TestRepairChoosesEachListsRowsAsItsDownloadDid(t *testing.T) {
 	w := world(t)
 	w.Run(w.Job("download", w.List("first.csv", 20, ""), "out", 20, "--sample", "10", "--seed", "1")...)
