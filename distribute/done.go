@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
@@ -127,23 +130,37 @@ func (d *doneShards) newWork(pass job.Pass) *work {
 	return w
 }
 
-// forgetOutdated has a pass that only reads look again at the shards that have changed since.
-func (w *work) forgetOutdated(ctx context.Context) error {
+// forgetOutdated has a pass that goes on look again at the shards in which it met trouble,
+// or which have changed since it read them.
+func (w *work) forgetOutdated(ctx context.Context) (count int64, err error) {
 	ledger, err := w.ledger(ctx)
 	if err != nil || !w.isSaved {
-		return err
+		return 0, err
 	}
-	versions := map[int]int{}
-	if err := w.dataset.AllStats(ctx, func(name writer.ShardName, stats writer.Stats, _ error) { versions[name.ID] = stats.Pass }); err != nil {
-		return err
+	found, digits, err := job.DoneShards(ctx, ledger)
+	if err != nil {
+		return 0, err
 	}
-	var errs []error
-	err = ledger.AllStats(ctx, func(name writer.ShardName, found writer.Stats, _ error) {
-		if found.Pass != versions[name.ID] {
-			errs = append(errs, w.job.Store().Remove(ctx, w.state().PassFile(job.StatsFile(name))))
-		}
+	var outdated atomic.Int64
+	var checks errgroup.Group
+	checks.SetLimit(64)
+	err = w.state().EachFinding(ctx, found, digits, func(id int, f job.Finding) {
+		checks.Go(func() error {
+			name := writer.ShardName{ID: id, Digits: digits}
+			holds := !f.DataMissing && len(f.Problems) == 0
+			if f.Stamp != "" {
+				stamp, _ := w.dataset.Stamp(ctx, name) // a worker reports the error
+				holds = stamp == f.Stamp
+			}
+			if holds {
+				return nil
+			}
+			outdated.Add(1)
+			return w.job.Store().Remove(ctx, w.state().PassFile(job.StatsFile(name)))
+		})
 	})
-	return errors.Join(append(errs, err)...)
+	err = errors.Join(err, checks.Wait())
+	return outdated.Load(), err
 }
 
 // inScratch has a pass that only reads run in this process, and write nothing in the

@@ -97,12 +97,14 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists) (
 	}
 	w.before = func(ctx context.Context) (err error) {
 		if w.isSaved {
-			return w.forgetOutdated(ctx)
+			_, err = w.forgetOutdated(ctx)
+			return err
 		}
 		w.pass.Request, err = lists.Save(ctx, w.state())
 		return err
 	}
 	var found *removal.Findings
+	var result Removed
 	w.after = func(ctx context.Context) (err error) {
 		found, err = removal.Decide(ctx, removal.Dataset{
 			Shards: d.dataset, Job: d.job, Config: d.config, Done: d.done, Within: w.pass.Shards, Search: w.state(),
@@ -114,12 +116,27 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists) (
 		if err != nil || dry {
 			return err
 		}
+		// Listed pictures are kept out from now on. One that a retry has brought since the search takes one more.
+		w.partial = false
+		if lists.Hashes != "" && result.Causes == nil {
+			changed, err := w.forgetOutdated(ctx)
+			if err != nil {
+				return err
+			}
+			w.partial = changed > 0
+		}
 		return d.rewrite(ctx, w.pass, found)
 	}
-	if _, err := w.run(ctx); err != nil || found == nil {
-		return Removed{}, err
+	for {
+		if _, err := w.run(ctx); err != nil || found == nil {
+			return Removed{}, err
+		}
+		result.Unchecked = []Gap{}
+		result.add(Removed{RemovedRows: found.Counts(), Rows: found.Rows, Rewritten: found.Rewrite.String(), Unchecked: found.Gaps()})
+		if !w.partial {
+			return result, nil
+		}
 	}
-	return Removed{RemovedRows: found.Counts(), Rows: found.Rows, Rewritten: found.Rewrite.String(), Unchecked: found.Gaps()}, nil
 }
 
 // rewrite takes the rows out of their shards. That may find damage which the search did not.
@@ -144,6 +161,9 @@ func (d *doneShards) rewrite(ctx context.Context, searched job.Pass, found *remo
 
 // add takes in what another removal did.
 func (r *Removed) add(other Removed) {
+	if r.Causes == nil {
+		r.Causes = map[string]int64{}
+	}
 	r.Add(other.RemovedRows)
 	r.Rows = max(r.Rows, other.Rows)
 	rewritten, _ := shardset.Parse(strings.Trim(r.Rewritten+","+other.Rewritten, ",")) // "" gives the empty set

@@ -90,7 +90,8 @@ func (d *doneShards) refetch(ctx context.Context, w *work) (worker.Progress, err
 	}
 	w.rows = w.keeper.Rows(w.shards)
 	w.before = func(ctx context.Context) error {
-		return errors.Join(d.provideControls(ctx, d.done), w.cutAgain(ctx, d.parts))
+		_, err := w.forgetOutdated(ctx)
+		return errors.Join(err, d.provideControls(ctx, d.done), w.cutAgain(ctx, d.parts))
 	}
 	var moved, damaged shardset.Set
 	var problem string

@@ -60,7 +60,10 @@ func Verify(ctx context.Context, config prepare.Config, opts Options) (Findings,
 func (d *doneShards) verify(ctx context.Context, w *work) (Findings, error) {
 	found := Findings{Bad: map[int]writer.Verdict{}}
 	found.Unfinished = d.job.Expected(ctx, d.parts, d.done).Within(w.pass.Shards).Without(d.done).String()
-	w.before = w.forgetOutdated
+	w.before = func(ctx context.Context) error {
+		_, err := w.forgetOutdated(ctx)
+		return err
+	}
 	w.after = func(ctx context.Context) error {
 		return w.eachFinding(ctx, func(id int, f job.Finding) {
 			found.Checked++

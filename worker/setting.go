@@ -164,12 +164,8 @@ func (s *setting) name(id int) writer.ShardName {
 }
 
 func (s *setting) verify(ctx context.Context, name writer.ShardName) (job.Finding, error) {
-	version, err := s.dataset.Version(ctx, name)
-	if err != nil {
-		return job.Finding{}, err
-	}
 	v, err := s.dataset.Verify(ctx, name)
-	return job.Finding{Stats: writer.Stats{Pass: version}, Problems: v.Problems, DataMissing: v.DataMissing, MetadataSound: v.MetadataSound}, err
+	return job.Finding{Problems: v.Problems, DataMissing: v.DataMissing, MetadataSound: v.MetadataSound}, err
 }
 
 // decodes returns a test of whether a stored picture can be decoded. What this build

@@ -102,9 +102,25 @@ func (p *pipeline) lastStep(ctx context.Context, s *shard) (job.Finding, error) 
 	case s.trouble != nil:
 		return job.Finding{}, s.trouble
 	case p.inspect != nil:
-		return p.inspect(ctx, p.name(s.id))
+		return p.inspectStill(ctx, p.name(s.id))
 	}
 	return p.commit(ctx, s)
+}
+
+// inspectStill looks again at a shard that changed meanwhile, since it may have seen half of each.
+func (p *pipeline) inspectStill(ctx context.Context, name writer.ShardName) (job.Finding, error) {
+	var f job.Finding
+	for {
+		stamp, err := p.dataset.Stamp(ctx, name)
+		if err != nil || stamp == f.Stamp {
+			return f, err
+		}
+		f, err = p.inspect(ctx, name)
+		if err != nil {
+			return f, err
+		}
+		f.Stamp = stamp
+	}
 }
 
 // commit writes the version that follows the one which the shard has now.

@@ -28,9 +28,12 @@ func (s *doomed) findProof(ctx context.Context) error {
 		if err != nil && !errors.Is(err, ErrDamaged) {
 			return err
 		}
-		// The stats of a killed img2dataset may be empty.
-		s.statsOurs = err == nil && len(data) == 0 || statsField.Match(data)
-		s.proven = s.proven || s.statsOurs && len(data) > 0
+		// The stats of a killed img2dataset may be empty, and any may be cut short.
+		const start = "{\n    \"count\": "
+		isCutShort := err == nil && !json.Valid(data) && strings.HasPrefix(start, string(data[:min(len(data), len(start))]))
+		isProof := statsField.Match(data)
+		s.statsOurs = isCutShort || isProof
+		s.proven = s.proven || isProof
 	}
 	var stats Stats
 	_ = json.Unmarshal(data, &stats) // a damaged file tells nothing

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -31,6 +33,26 @@ func (d *Dataset) Version(ctx context.Context, name ShardName) (int, error) {
 		return 0, err
 	}
 	return d.donePass(ctx, name)
+}
+
+// Stamp returns a text that changes when a shard is committed, and when a file of it is
+// moved, written to or replaced by hand.
+func (d *Dataset) Stamp(ctx context.Context, name ShardName) (string, error) {
+	stats, err := d.settledStats(ctx, name)
+	if storeError(err) != nil {
+		return "", err
+	}
+	stamp := fmt.Sprint(stats.Pass, stats.EndTime)
+	for _, file := range slices.Sorted(maps.Keys(stats.Files)) {
+		info, err := d.store.Stat(ctx, file)
+		if storeError(err) != nil {
+			return "", err
+		}
+		if !info.IsDir { // a folder may be one that other shards change
+			stamp += fmt.Sprint(" ", info.Size, " ", info.ModTime.UnixNano())
+		}
+	}
+	return stamp, nil
 }
 
 // RecoverAll is Recover for every shard. It is safe while workers run.

@@ -16,13 +16,15 @@ import (
 // under the name of a stats file, and reads as one. So any pass has done a shard exactly
 // when that file exists, and a supervisor follows them all alike.
 type Finding struct {
-	// Stats has the shard's counts and version as the pass left them.
+	// Stats has the shard's counts as the pass left them.
 	shardfile.Stats
 	// Problems is the damage that the pass met. One that rewrites has then left the shard
 	// alone, as it has if DataMissing.
 	Problems      []string `json:"problems,omitempty"`
 	DataMissing   bool     `json:"data_missing,omitempty"`
 	MetadataSound bool     `json:"metadata_sound,omitempty"`
+	// Stamp is that of the shard which a pass has only read.
+	Stamp string `json:"stamp,omitempty"`
 	// Notes are for the user.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -40,7 +42,7 @@ func (s *State) Finished(ctx context.Context, name shardfile.Name) (bool, error)
 
 // SaveFinding makes a shard done for this state's pass.
 func (s *State) SaveFinding(ctx context.Context, name shardfile.Name, f Finding) error {
-	f.Stats = shardfile.Stats{Count: f.Count, Successes: f.Successes, StatusDict: f.StatusDict, Pass: f.Pass, Files: f.Files}
+	f.Stats = shardfile.Stats{Count: f.Count, Successes: f.Successes, StatusDict: f.StatusDict, Files: f.Files}
 	if f.StatusDict == nil {
 		f.StatusDict = map[string]int{}
 	}

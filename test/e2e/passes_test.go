@@ -275,10 +275,12 @@ func TestThePlanOfAnExtensionThatLeftNoRecordHoldsUpNoOther(t *testing.T) {
 	}
 }
 
-func TestOverwriteKnowsItsOwnArchiveThatWasCutInsideTheFirstSample(t *testing.T) {
+func TestOverwriteKnowsItsOwnFilesThatWereCutNearTheirStart(t *testing.T) {
 	w := numberedWeb(t)
 	downloadNumbered(w, numberedList(w, "list.csv", 0, 1), "out", "--output_format", "tfrecord")
-	w.Must(os.Truncate(w.Path("out/00000.tfrecord"), 300))
-	downloadNumbered(w, numberedList(w, "new.csv", 2), "out", "--output_format", "tfrecord", "--incremental_mode", "overwrite")
-	w.Start("verify", "out").Expect(0, "0 bad")
+	for name, size := range map[string]int64{"out/00000.tfrecord": 300, "out/00000_stats.json": 30} {
+		w.Must(os.Truncate(w.Path(name), size))
+		downloadNumbered(w, numberedList(w, "new.csv", 2), "out", "--output_format", "tfrecord", "--incremental_mode", "overwrite")
+		w.Start("verify", "out").Expect(0, "0 bad")
+	}
 }

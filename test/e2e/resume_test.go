@@ -165,6 +165,16 @@ func TestResumeFinishesARemoveWhereverItStopped(t *testing.T) {
 	w.Start("resume", "out").Expect(0, "Nothing to resume")
 }
 
+func TestAResumedSearchLooksAgainAtAShardThatWasChangedByHand(t *testing.T) {
+	w := numberedWeb(t)
+	downloadNumbered(w, numberedList(w, "list.csv", upTo(20)...), "out")
+	backup := allFiles(w, "out")["00000.tar"]
+	w.Run("remove", "out", "--where", "score == 3")
+	w.Start("remove", "out", "--where", "score in (3, 13)", "--spool_dir", "list.csv/no folder").Expect(1, "unfinished: shard 1")
+	w.Write("out/00000.tar", string(backup))
+	w.Start("resume", "out", "--spool_dir", "None").Expect(1, "Removed 1 sample", "shard 0 (damaged")
+}
+
 func TestHintsOnS3CarryTheEndpoint(t *testing.T) {
 	s3 := testenv.MinIO(t)
 	w := e2e.New(t, standin.Options{})

@@ -32,23 +32,11 @@ func NewSearcher(ctx context.Context, dataset *writer.Dataset, state *job.State,
 		s.hasher, err = likeness.New(pass.Options)
 	}
 	return func(ctx context.Context, name writer.ShardName) (job.Finding, error) {
-		for {
-			version, err := dataset.Version(ctx, name)
-			if err != nil {
-				return job.Finding{}, err
-			}
-			found, err := s.search(ctx, name)
-			if err != nil {
-				return job.Finding{}, err
-			}
-			now, err := dataset.Version(ctx, name)
-			if err != nil {
-				return job.Finding{}, err
-			}
-			if now == version { // or else it has seen half of each
-				return job.Finding{Stats: writer.Stats{Pass: version}}, found.save(ctx, state, name.ID)
-			}
+		found, err := s.search(ctx, name)
+		if err != nil {
+			return job.Finding{}, err
 		}
+		return job.Finding{}, found.save(ctx, state, name.ID)
 	}, err
 }
 

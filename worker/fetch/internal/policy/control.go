@@ -24,7 +24,11 @@ func (p *Policy) keepControl(s *scope, t *Try) {
 	isWanted := len(s.side.controls) < triedControls && !slices.ContainsFunc(s.side.controls, control.sharesHost)
 	isFit := !isStraggler || isWanted
 	isGood := t.Kind == Picture && isFit
-	if isGood || len(s.side.controls) == 0 {
+	isFirst := len(s.side.controls) == 0
+	if isFirst {
+		s.side.excused = 0 // failures that had to go without proof can now have it
+	}
+	if isGood || isFirst {
 		s.side.remember(control)
 	}
 }
