@@ -43,11 +43,11 @@ func Export(ctx context.Context, config prepare.Config, opts Options) (worker.Pr
 			return worker.Progress{}, err
 		}
 	}
-	commits, err := t.earlierCommits(ctx, config)
+	begun, err := t.begun(ctx, config)
 	if err != nil {
 		return worker.Progress{}, err
 	}
-	list, err := openSources(ctx, config, commits, opts)
+	list, err := openSources(ctx, config, begun, opts)
 	if err != nil {
 		return worker.Progress{}, err
 	}
@@ -70,12 +70,12 @@ func checkExport(c prepare.Config) error {
 	return nil
 }
 
-func openSources(ctx context.Context, config prepare.Config, commits map[string]string, opts Options) (*prepare.List, error) {
+func openSources(ctx context.Context, config prepare.Config, begun *prepare.Manifest, opts Options) (*prepare.List, error) {
 	rows, config, err := sources.Open(ctx, config, func(message string) { opts.notify("%s", message) })
 	if err != nil {
 		return nil, err
 	}
-	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Commits: commits, Notify: opts.Notify, Datasets: rows})
+	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Begun: begun, Notify: opts.Notify, Datasets: rows})
 }
 
 // isExport needs only the first part, as exports and downloads never share a dataset.

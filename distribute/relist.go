@@ -74,12 +74,12 @@ var errStreamed = errors.New("it came through a pipe")
 
 func reopenList(ctx context.Context, config prepare.Config, part prepare.Manifest, opts Options) (*prepare.List, error) {
 	if part.Export != nil {
-		return openSources(ctx, config, part.Commits, opts)
+		return openSources(ctx, config, &part, opts)
 	}
 	if config.URLList == nil {
 		return nil, errStreamed
 	}
-	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Commits: part.Commits, Notify: opts.Notify})
+	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Begun: &part, Notify: opts.Notify})
 }
 
 // planWith returns the plan at a location if that is the part's and has all the wanted shards.

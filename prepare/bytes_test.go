@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
 )
 
 func TestParquetBatchesAreBoundedInBytes(t *testing.T) {

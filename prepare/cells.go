@@ -4,7 +4,8 @@ import (
 	"strconv"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // A row's cells start with those that we make, and go on with those that are read.
@@ -45,7 +46,7 @@ func (r *cellReader) read(batch table.Batch, row int, form column.Form, visit fu
 		}
 		r.cells[firstReadCell+i] = cell
 	}
-	if r.skipsRemoved && wasRemoved(batch.Columns[len(r.paths):], row, form) {
+	if r.edition != manifest.FirstEdition && wasRemoved(batch.Columns[len(r.paths):], row, form) {
 		r.cells[firstReadCell] = column.Cell{}
 		r.removed.Add(1)
 	}

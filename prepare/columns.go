@@ -10,8 +10,8 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/where"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
 )
 
 // A role is what a column is for.

@@ -77,7 +77,12 @@ func (p *Plan) resume(ctx context.Context, m Manifest, list *List) error {
 	if saved.FirstShard != m.FirstShard {
 		return p.mismatch(fmt.Sprintf("its first shard was %d and is now %d", saved.FirstShard, m.FirstShard))
 	}
-	list.skipsRemoved, m.SkipsRemoved = saved.SkipsRemoved, saved.SkipsRemoved
+	if m.Edition != saved.Edition {
+		m.Edition = saved.Edition
+		if err := list.readAs(ctx, saved.Edition); err != nil {
+			return err
+		}
+	}
 	book, err := openLedger(ctx, p.store, list)
 	if err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // The sources of an export are read as a list of one file, so shards are filled

@@ -15,7 +15,7 @@ import (
 	"syscall"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // addInput adds the files that one value of --url_list stands for.

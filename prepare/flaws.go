@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // A flawKind is a kind of trouble that costs at most a row.

@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,10 +9,11 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // A List is the files of --url_list, ready to be cut into shards. It serves
@@ -37,9 +39,9 @@ func OpenList(ctx context.Context, config Config) (*List, error) {
 
 // OpenOptions is what opening a list may need besides its config.
 type OpenOptions struct {
-	// Commits are those of an earlier Manifest. With them a list on the Hub is
-	// read as it was then, so that its plan can be resumed.
-	Commits map[string]string
+	// Begun, if set, is the plan that is to be resumed. The list is read as it was
+	// then: by the same rules, and on the Hub at the same commit.
+	Begun *Manifest
 	// Notify, if set, hears of waits for the Hub, from any goroutine.
 	Notify func(message string)
 	// Datasets is set by distribute.Export, to the rows of what config.URLList names.
@@ -56,12 +58,9 @@ func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, 
 		return nil, errors.New("no list was given; name one with --url_list")
 	}
 	l := &List{config: config, datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
-	l.storage.Hub = storage.NewHub(opts.Commits, opts.Notify)
-	l.side = side{listDepth: noList, skipsRemoved: opts.Datasets == nil, reading: table.Options{
-		Format: config.InputFormat, Encoding: config.InputEncoding, Delimiter: config.Delimiter, Quoting: config.Quoting,
-		Decimal: config.Decimal, ColumnNames: config.ColumnNames, NoURLs: config.URLTemplate != "",
-	}}
-	if err := l.open(ctx); err != nil {
+	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition})
+	l.storage.Hub = storage.NewHub(begun.Commits, opts.Notify)
+	if err := l.open(ctx, begun.Edition); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
@@ -80,11 +79,24 @@ func (l *List) addInputs(ctx context.Context) error {
 	return nil
 }
 
-func (l *List) open(ctx context.Context) (err error) {
+func (l *List) open(ctx context.Context, edition manifest.Edition) error {
 	if err := l.addInputs(ctx); err != nil {
 		return err
 	}
-	if err := l.openJoined(ctx); err != nil {
+	if err := l.findJoined(ctx); err != nil {
+		return fmt.Errorf("--join: %w", err)
+	}
+	return l.readAs(ctx, edition)
+}
+
+// readAs settles the columns and their types by an edition's rules.
+func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error) {
+	c := l.config
+	l.side = side{sources: l.sources, listDepth: noList, edition: edition, reading: table.Options{
+		Format: c.InputFormat, Encoding: c.InputEncoding, Delimiter: c.Delimiter, Quoting: c.Quoting,
+		Decimal: c.Decimal, ColumnNames: c.ColumnNames, NoURLs: c.URLTemplate != "",
+	}}
+	if err := l.readJoined(ctx); err != nil {
 		return fmt.Errorf("--join: %w", err)
 	}
 	if err := l.findColumns(ctx); err != nil {
@@ -108,20 +120,26 @@ func (l *List) open(ctx context.Context) (err error) {
 	return l.sources[0].blame(err)
 }
 
-// openJoined finds the files of --join as it would those of a list, and their columns.
-func (l *List) openJoined(ctx context.Context) error {
+// findJoined finds the files of --join as it would those of a list.
+func (l *List) findJoined(ctx context.Context) error {
 	if l.config.Join == "" {
 		return nil
 	}
 	files := &List{config: DefaultConfig(), storage: l.storage}
 	err := files.addInput(ctx, l.config.Join)
-	l.joined = &side{sources: files.sources, listDepth: noList, reading: table.Options{Decimal: l.config.Decimal, NoURLs: true}}
+	l.joined = &side{sources: files.sources}
 	l.warnings = append(l.warnings, files.warnings...)
-	if err != nil {
-		return err
+	return err
+}
+
+// readJoined finds the table's columns.
+func (l *List) readJoined(ctx context.Context) error {
+	if l.joined == nil {
+		return nil
 	}
+	l.joined = &side{sources: l.joined.sources, listDepth: noList, edition: l.edition, reading: table.Options{Decimal: l.config.Decimal, NoURLs: true}}
 	_, key := joinNames(l.config)
-	_, _, err = l.joined.findNames(ctx, table.Column{Name: key, Flag: "--join_on"})
+	_, _, err := l.joined.findNames(ctx, table.Column{Name: key, Flag: "--join_on"})
 	return err
 }
 
@@ -172,7 +190,7 @@ func (l *List) warn(format string, args ...any) {
 // Create may accept a list that this differs in, if it was mended after an error.
 func (l *List) Manifest() Manifest {
 	m := Manifest{FormatVersion: manifest.FormatVersion, Options: l.config, Input: l.input, Commits: l.storage.Hub.Commits()}
-	m.SkipsRemoved = l.skipsRemoved
+	m.Edition = l.edition
 	if l.datasets != nil {
 		m.FormatVersion = manifest.ExportVersion
 		m.Export = &l.datasets.Export

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // pipePause is how long a sample waits for a silent writer, before the layout

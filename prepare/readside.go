@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // batchesAhead lets files be decoded on one core while rows are chosen on another.

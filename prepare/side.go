@@ -13,8 +13,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // firstFiles is how many files are checked before any work starts. Looking at
@@ -38,9 +39,8 @@ type side struct {
 	listDepth int
 	template  template
 
-	// skipsRemoved is Manifest.SkipsRemoved, and removed counts those rows.
-	skipsRemoved bool
-	removed      atomic.Int64
+	edition manifest.Edition
+	removed atomic.Int64 // rows that the files show as removed
 }
 
 func (s *side) first() []*source { return s.sources[:min(len(s.sources), firstFiles)] }

@@ -8,10 +8,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
-	"github.com/zeebo/xxh3"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // A source is one file of a list. It is safe for concurrent use, unless it is a pipe.

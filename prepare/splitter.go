@@ -8,12 +8,13 @@ import (
 	"runtime"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 var (

@@ -14,8 +14,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
-	"github.com/img2dataset-go/img2dataset-go/prepare/internal/table"
 )
 
 const (

@@ -9,8 +9,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/zeebo/xxh3"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 )
 
 const (
@@ -30,6 +31,16 @@ var (
 	ErrPastEnd = errors.New("the list has no such shard")
 	// ErrNotYet means that a running prepare may still write a shard.
 	ErrNotYet = errors.New("the shard has not been written yet")
+)
+
+// An Edition is a set of rules for reading a list and choosing its rows. A plan keeps
+// the one that it was begun with, so that a resume or a repair gives each key the same row.
+type Edition int
+
+// The editions. docs/plan-format.md lists how they differ.
+const (
+	FirstEdition Edition = iota
+	CurrentEdition
 )
 
 // A Manifest is a plan's config.json.
@@ -52,9 +63,8 @@ type Manifest struct {
 	// each step left out. Both are set once rows have been chosen from the whole list.
 	ListRows int64     `json:"list_rows,omitempty"`
 	Dropped  []Dropped `json:"dropped,omitempty"`
-	// SkipsRemoved says that rows which the list shows as removed lose their URLs.
-	// A plan of an earlier release has them as they are.
-	SkipsRemoved bool `json:"skips_removed,omitempty"`
+	// Edition names the rules by which the list becomes rows.
+	Edition Edition `json:"edition,omitempty"`
 	// Export is set if the rows and pictures come from datasets, which Options.URLList names.
 	Export *Export `json:"export,omitempty"`
 }
@@ -120,6 +130,9 @@ func Parse(data []byte, location string) (Manifest, error) {
 	err := json.Unmarshal(data, &m)
 	if err == nil {
 		err = m.Options.Validate()
+	}
+	if err == nil && m.Edition > CurrentEdition {
+		return Manifest{}, fmt.Errorf("%s is of edition %d, and this build knows only up to edition %d; use a newer img2dataset-go", location, m.Edition, CurrentEdition)
 	}
 	if err == nil && (m.FirstShard < 0 || m.Shards < 0) {
 		err = errors.New("a count is negative")

@@ -290,7 +290,7 @@ open(sys.argv[1] + "/saved.jsonl", "w").writelines(json.dumps(row) + "\n" for ro
 	w.Run(append(prepare, "--range", "9")...)
 	saved, err := os.ReadFile(w.Path("plan/config.json"))
 	w.Must(err)
-	w.Write("plan/config.json", strings.Replace(string(saved), `"skips_removed": true`, `"skips_removed": false`, 1))
+	w.Write("plan/config.json", strings.Replace(string(saved), `"edition": 1`, `"edition": 0`, 1))
 	w.Run(prepare...)
 	w.Run("launch", "--input", "plan", "--output", "begun")
 	wantPictures(w, "begun", 8)

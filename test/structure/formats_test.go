@@ -66,7 +66,7 @@ func TestNoCodeComparesTheNamesOfFormats(t *testing.T) {
 	for _, p := range goList(t, "../..", "./...") {
 		folder := strings.TrimPrefix(p.ImportPath, module)
 		allowed := ""
-		if strings.HasPrefix(folder, "prepare") {
+		if folder == "prepare" || folder == "internal/table" {
 			allowed = "parquet" // which is the format of a list too
 		}
 		paths, _ := filepath.Glob(filepath.Join("../..", folder, "*.go")) // the pattern is sound

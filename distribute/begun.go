@@ -9,19 +9,20 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
-// A job that is taken up again reads a list on the Hub at the commit that it
-// began with, however the branch has moved since.
+// A job that is taken up again reads its list as it did when it began: by the same
+// rules, and on the Hub at the same commit, however the branch has moved since.
 
 // openList opens the list of a download into the dataset.
 func (t target) openList(ctx context.Context, config prepare.Config, opts Options) (*prepare.List, error) {
-	commits, err := t.earlierCommits(ctx, config)
+	begun, err := t.begun(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Commits: commits, Notify: opts.Notify})
+	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Begun: begun, Notify: opts.Notify})
 }
 
-func (t target) earlierCommits(ctx context.Context, config prepare.Config) (map[string]string, error) {
+// begun returns the plan that config takes up, or nil.
+func (t target) begun(ctx context.Context, config prepare.Config) (*prepare.Manifest, error) {
 	if config.IncrementalMode == "overwrite" {
 		return nil, nil
 	}
@@ -31,25 +32,25 @@ func (t target) earlierCommits(ctx context.Context, config prepare.Config) (map[
 	}
 	for _, part := range parts {
 		if slices.Equal(part.Options.URLList, config.URLList) {
-			return part.Commits, nil
+			return &part, nil
 		}
 	}
 	switch {
 	case len(parts) == 0: // the plan is made before the record
-		return planCommits(ctx, config, storage.Join(t.location, job.PlanFolder(0))), nil
+		return begunAt(ctx, config, storage.Join(t.location, job.PlanFolder(0))), nil
 	case config.IncrementalMode == "extend":
 		return nil, nil
 	}
-	return parts[0].Commits, nil
+	return &parts[0], nil
 }
 
 // openListForPlan opens the list of a prepare into the plan at location.
 func openListForPlan(ctx context.Context, config prepare.Config, location string, opts Options) (*prepare.List, error) {
-	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Commits: planCommits(ctx, config, location), Notify: opts.Notify})
+	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Begun: begunAt(ctx, config, location), Notify: opts.Notify})
 }
 
-// planCommits leaves it to prepare.Create to say what is wrong with a plan.
-func planCommits(ctx context.Context, config prepare.Config, location string) map[string]string {
+// begunAt leaves it to prepare.Create to say what is wrong with a plan.
+func begunAt(ctx context.Context, config prepare.Config, location string) *prepare.Manifest {
 	if config.IncrementalMode == "overwrite" {
 		return nil
 	}
@@ -57,5 +58,5 @@ func planCommits(ctx context.Context, config prepare.Config, location string) ma
 	if err != nil {
 		return nil
 	}
-	return plan.Manifest().Commits
+	return new(plan.Manifest())
 }

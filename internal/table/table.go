@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/jsonscan"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"

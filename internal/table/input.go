@@ -10,9 +10,10 @@ import (
 	"io"
 	"os"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
 // An input is an open file, decompressed.
