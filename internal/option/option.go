@@ -4,7 +4,7 @@
 // A struct of options embeds groups, each tagged group:"Title". A field of a
 // group has these tags:
 //
-//	opt      its name, then any of: data, worker, path, size, repeat, secret, local
+//	opt      its name, then any of: data, worker, path, size, repeat, several, secret, local
 //	alias    another name
 //	default  its default, as a user would type it
 //	choices  the values allowed, with commas between
@@ -35,6 +35,7 @@ type Option[T any] struct {
 	Worker bool // tunes a worker's run, so a worker may override it
 	Local  bool // concerns one command only, so is not saved
 
+	several  bool // a string that holds a value for each use of the flag; see Each
 	size     bool // a count of bytes, which takes units
 	min, max float64
 	upTo     string
@@ -60,6 +61,7 @@ func Declared[T any]() []Option[T] {
 				Secret:  slices.Contains(marks[1:], "secret"),
 				Worker:  slices.Contains(marks[1:], "worker"),
 				Local:   slices.Contains(marks[1:], "local"),
+				several: slices.Contains(marks[1:], "several"),
 				size:    slices.Contains(marks[1:], "size"),
 				upTo:    field.Tag.Get("upto"),
 				min:     bound(field.Tag.Get("min"), math.Inf(-1)),
@@ -157,14 +159,19 @@ func (o Option[T]) Copy(to, from *T) { o.field(to).Set(o.field(from)) }
 func (o Option[T]) Rewrite(config *T, rewrite func(string) (string, error)) (err error) {
 	switch v := o.field(config).Addr().Interface().(type) {
 	case *string:
-		if *v != "" {
-			*v, err = rewrite(*v)
-		}
+		values := Each(*v)
+		err = rewriteEach(values, rewrite)
+		*v = Several(values...)
 	case *[]string:
 		*v = slices.Clone(*v) // copies of the config share the old items
-		for i := 0; i < len(*v) && err == nil; i++ {
-			(*v)[i], err = rewrite((*v)[i])
-		}
+		err = rewriteEach(*v, rewrite)
+	}
+	return err
+}
+
+func rewriteEach(values []string, rewrite func(string) (string, error)) (err error) {
+	for i := 0; i < len(values) && err == nil; i++ {
+		values[i], err = rewrite(values[i])
 	}
 	return err
 }

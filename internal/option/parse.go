@@ -15,7 +15,7 @@ import (
 )
 
 // Set gives the option the values typed for it, in any of the spellings that
-// Python users type. A list takes the items of all; otherwise the last counts.
+// Python users type. Of a list, or with the tag several, all count; otherwise the last.
 // None restores the default, unless it is one of the choices.
 func (o Option[T]) Set(config *T, texts ...string) error {
 	last := texts[len(texts)-1]
@@ -33,6 +33,9 @@ func (o Option[T]) Set(config *T, texts ...string) error {
 	switch v := o.field(config).Addr().Interface().(type) {
 	case *string:
 		*v = last
+		if o.several {
+			*v, err = ParseSeveral(texts)
+		}
 	case *bool:
 		*v, err = ParseBool(last)
 	case *int:

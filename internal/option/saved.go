@@ -20,6 +20,11 @@ func (o Option[T]) saved(config *T) any {
 			return "inf"
 		}
 		return v
+	case string:
+		if values := Each(v); len(values) > 1 {
+			return values
+		}
+		return v
 	case []string:
 		return append([]string{}, v...)
 	default:
