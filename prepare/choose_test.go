@@ -187,8 +187,8 @@ open("new.parquet", "wb").write(data.replace(known, b"\x03new\x25\x26\x4c\x9c"))
 		{"coyo.parquet", "better|http://c/2", "", flags{"join=" + dir + "/new.csv", "join_on=width", "caption_col=text"}},
 		{"coyo.parquet", "http://c/2|b", "", flags{"where=width > 5", "key_col=text", "max_rows=1"}},
 		{"hashes.csv", "d41d8cd98f00b204e9800998ecf8427e|http://f/", "", flags{"verify_hash=md5,md5"}},
-		{"comma.csv", "0,31|http://a.test/2", "--decimal comma", flags{"url_col=Link", "save_additional_columns=Score", "where=Score > 0.3"}},
-		{"comma.csv", "1.2|http://a.test/1 5|http://a.test/2", "holds 1.200", flags{"url_col=Link", "save_additional_columns=Size"}},
+		{"comma.csv", "0.31|http://a.test/2", "", flags{"url_col=Link", "save_additional_columns=Score", "where=Score > 0.3"}},
+		{"comma.csv", "1200|http://a.test/1 5|http://a.test/2", "", flags{"url_col=Link", "save_additional_columns=Size"}},
 		{"comma.csv", "0.1|1200|http://a.test/1", "", flags{"url_col=Link", "save_additional_columns=Score,Size", "decimal=comma", "where=Size > 9"}},
 		{"time*", "1970-01-01_00:00:01Z|http://d/ 1970-01-01_00:00:02.000001Z|http://d/", "", flags{"save_additional_columns=v"}},
 		{"time*", "http://d/", "", flags{"where=v > '1970-01-01 00:00:02'"}},
@@ -218,7 +218,6 @@ open("new.parquet", "wb").write(data.replace(known, b"\x03new\x25\x26\x4c\x9c"))
 	}{
 		{"short.csv", "--url_col Link", nil}, {"comma", "--url_col Link", nil},
 		{"comma.csv", "Text:float64", flags{"url_col=Link", "where=Text > 9"}},
-		{"comma.csv", "--decimal point", flags{"url_col=Link", "where=Size > 9"}},
 		{"coyo.parquet", "did you mean --where width", flags{"where=widht > 5"}},
 		{"coyo.parquet", `"text" holds text`, flags{"where=text > 5"}},
 		{"coyo.parquet", "'width as list_width'", flags{"save_additional_columns=width"}},

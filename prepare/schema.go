@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
@@ -117,7 +119,7 @@ func (s *side) typeOfCell(at int, typ arrow.DataType) (arrow.DataType, error) {
 
 func (s *side) sampleTypes(ctx context.Context, file *source, guesses []*guess, left *int) error {
 	t, reader := file.table, s.newCellReader()
-	marked := t.Semicolons && s.reading.Decimal == "auto"
+	marked := t.DoubtfulMarks
 	see := func(cells []column.Cell) error {
 		for _, g := range guesses {
 			g.See(cells[g.from])
@@ -133,7 +135,8 @@ func (s *side) sampleTypes(ctx context.Context, file *source, guesses []*guess, 
 		}
 		*left -= int(batch.Bytes())
 		settled := !slices.ContainsFunc(guesses, func(g *guess) bool {
-			return g.given == nil && (!g.Settled() || marked && !g.marks.Settled())
+			seeksMark := marked && !g.marks.Settled()
+			return g.given == nil && (!g.Settled() || seeksMark)
 		})
 		// A pipe keeps whole lines for the next reader, not just these cells.
 		if settled || *left <= 0 || file.pipe != nil && len(file.pipe.kept) > 2*typeSampleBytes {
@@ -148,8 +151,6 @@ func (s *side) sampleTypes(ctx context.Context, file *source, guesses []*guess, 
 }
 
 func (l *List) settleType(g *guess) error {
-	const ambiguity = "the column %q holds %s, whose point may be a decimal one or group thousands"
-	comma, ambiguous := g.marks.Comma(), g.marks.Ambiguous()
 	g.typ = cmp.Or(g.given, g.Type())
 	switch {
 	case g.role == roleBoxes:
@@ -160,19 +161,30 @@ func (l *List) settleType(g *guess) error {
 		g.typ = arrow.BinaryTypes.String
 	case g.given != nil && g.given.ID() == arrow.STRING:
 	case g.given == nil && !g.stated && g.role == roleAdditional && g.name == config.LabelColumn(l.config):
-		g.typ = arrow.BinaryTypes.String // as a number, a later label that is none would be lost
-	case g.role == roleTested && ambiguous != "":
-		return fmt.Errorf("--where: "+ambiguity+"; give --decimal point or --decimal comma", g.wanted.Name, ambiguous)
-	case g.role == roleTested && comma != "":
-		g.commas = true
-		g.typ = g.marks.AsCommas.Type()
-	case ambiguous != "":
-		l.warn(ambiguity+"; if it groups them, give --decimal comma", g.wanted.Name, ambiguous)
-	case comma != "":
-		l.warn("the column %q holds numbers such as %s, which are not saved as numbers without --decimal comma", g.wanted.Name, comma)
+		g.typ = arrow.BinaryTypes.String // as a number, a later label that is none would not fit
+	default:
+		if err := g.settleMark(); err != nil {
+			return err
+		}
 	}
 	if g.role == roleTested {
 		g.typ = column.ValueType(g.typ)
+	}
+	return nil
+}
+
+// settleMark is for a column of a file that does not show one decimal mark for all.
+func (g *guess) settleMark() error {
+	doubtful := g.marks.Doubtful()
+	g.commas = g.marks.Shown() == column.Comma
+	if g.side.edition == manifest.FirstEdition {
+		g.commas = g.role == roleTested && (g.commas || strings.Contains(doubtful, ","))
+	} else if doubtful != "" {
+		return fmt.Errorf("%s: the column %q holds %s, whose mark may be a decimal one or group thousands; give --decimal point or --decimal comma",
+			g.side.sources[0].Name(), g.wanted.Name, doubtful)
+	}
+	if g.commas && (g.given == nil || g.side.edition == manifest.FirstEdition) {
+		g.typ = g.marks.AsCommas.Type()
 	}
 	return nil
 }

@@ -107,7 +107,8 @@ func (b *Builder) Append(c Cell) bool {
 			return b.appendJSON(text)
 		}
 		if c.Form == CommaText && (arrow.IsInteger(b.id) || arrow.IsFloating(b.id)) {
-			return b.appendText(withPoint(text))
+			b.respelled = withPoint(b.respelled[:0], text)
+			return b.appendText(b.respelled)
 		}
 		if b.id == arrow.FIXED_SIZE_BINARY && len(text) == b.width {
 			b.appendBytes(text)

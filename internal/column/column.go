@@ -28,6 +28,8 @@ type Builder struct {
 	cuts     map[int]int // by row, the bytes at its end that stand for a cut character
 	children []*Builder
 	root     *Builder
+
+	respelled []byte // scratch
 }
 
 // NewBuilder returns an empty column of a type that coltype.InPlan returned.

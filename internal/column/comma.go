@@ -3,64 +3,94 @@ package column
 import (
 	"bytes"
 	"regexp"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/jsonscan"
 )
 
-// commaNumber is a number as much of Europe writes it: 0,31 or 1.200 or 1.200,5.
-var commaNumber = regexp.MustCompile(`^-?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?(?:[eE][-+]?\d+)?$`)
+var (
+	// commaNumber is a number as much of Europe writes it: 0,31 or 1.200 or 1.200,5.
+	commaNumber = regexp.MustCompile(`^-?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?(?:[eE][-+]?\d+)?$`)
+	// eitherNumber has a mark that may be a decimal one or group thousands.
+	eitherNumber = regexp.MustCompile(`^-?[1-9]\d{0,2}(?:(?:\.\d{3})+|,\d{3})$`)
+)
 
-// withPoint respells such a number as Go reads it. One that already has a decimal
+// withPoint appends a commaNumber as Go reads it. One that already has a decimal
 // point becomes unreadable, since its points might as well group thousands.
-func withPoint(text []byte) []byte {
+func withPoint(into, text []byte) []byte {
 	text = bytes.TrimSpace(text)
-	if !commaNumber.Match(text) {
-		return bytes.ReplaceAll(text, []byte("."), []byte(".."))
+	respelled := into
+	for _, c := range text {
+		if c == ',' {
+			respelled = append(respelled, '.')
+		} else if c != '.' {
+			respelled = append(respelled, c)
+		}
 	}
-	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("."), nil), []byte(","), []byte("."))
+	isPlain := len(respelled) == len(text) && jsonscan.IsNumber(respelled) // which spares most the slow match
+	if isPlain || commaNumber.Match(text) {
+		return respelled
+	}
+	return bytes.ReplaceAll(text, []byte("."), []byte(".."))
 }
 
-// Marks finds out whether a column of text holds numbers with decimal commas. The zero
-// value has seen nothing.
+// A Mark is a set of decimal marks.
+type Mark int
+
+// The decimal marks.
+const (
+	Point Mark = 1 << iota
+	Comma
+)
+
+// Marks finds out which decimal mark a column of text has. The zero value has seen nothing.
 type Marks struct {
-	// AsCommas is the guess if it does.
+	// AsCommas is the guess if that is the comma.
 	AsCommas Guess
 
-	comma, grouped string // examples
-	other          bool
+	shown    Mark // both, once it is no column of numbers
+	doubtful string
 }
 
 // See notes a Text cell.
 func (m *Marks) See(c Cell) {
 	text, _ := c.Text()
 	text = bytes.TrimSpace(text)
+	hasComma := bytes.Contains(text, []byte(","))
 	switch {
-	case m.other || isMissing(text):
+	case m.Settled() || isMissing(text):
 		return
-	case !commaNumber.Match(text):
-		m.other = true
-	case m.comma == "" && bytes.Contains(text, []byte(",")):
-		m.comma = string(text)
-	case m.grouped == "" && bytes.Contains(text, []byte(".")):
-		m.grouped = string(text)
+	case eitherNumber.Match(text):
+		if m.doubtful == "" || hasComma {
+			m.doubtful = string(text)
+		}
+	case commaNumber.Match(text):
+		if hasComma {
+			m.shown |= Comma
+		}
+	case jsonscan.IsNumber(text):
+		m.shown |= Point
+	default:
+		m.shown = Point | Comma
 	}
 	c.Form = CommaText
 	m.AsCommas.See(c)
 }
 
-// Settled reports whether the column is known to hold something else.
-func (m *Marks) Settled() bool { return m.other }
+// Settled reports whether the column is known to hold more than numbers with one mark.
+func (m *Marks) Settled() bool { return m.shown == Point|Comma }
 
-// Comma returns a cell that shows decimal commas, or "".
-func (m *Marks) Comma() string {
-	if m.other {
-		return ""
+// Shown returns the one mark that the column has, or 0.
+func (m *Marks) Shown() Mark {
+	if m.Settled() {
+		return 0
 	}
-	return m.comma
+	return m.shown
 }
 
-// Ambiguous returns a cell such as 1.200, if no other shows what its point means, or "".
-func (m *Marks) Ambiguous() string {
-	if m.other || m.comma != "" {
+// Doubtful returns a cell such as 1.200, if no other shows what its mark means, or "".
+func (m *Marks) Doubtful() string {
+	if m.shown != 0 {
 		return ""
 	}
-	return m.grouped
+	return m.doubtful
 }

@@ -53,7 +53,7 @@ func (g *Guess) See(c Cell) {
 		if value, _ := c.bytes(); c.Form == JSON {
 			g.seeJSON(value)
 		} else if c.Form == CommaText {
-			g.seen |= kindOf(withPoint(value))
+			g.seen |= kindOf(withPoint(nil, value))
 		} else {
 			g.seen |= kindOf(bytes.TrimSpace(value))
 		}

@@ -16,6 +16,7 @@ type dialect struct {
 	delimiter []byte // nil: a line is one cell
 	quoting   string // as --quoting
 	padded    bool   // spaces follow each delimiter
+	wideGaps  bool   // it is padded, and the delimiter is a space too
 	// What the head shows of its writer: that it leaves quotes bare, and that
 	// it encloses cells that need it. Some files show both.
 	bare, encloses bool
@@ -26,6 +27,9 @@ func (d *dialect) tabs() bool { return string(d.delimiter) == "\t" }
 
 // split divides a line with no regard for quotes.
 func (d *dialect) split(cells [][]byte, line []byte) [][]byte {
+	if d.wideGaps {
+		line = d.unpad(line)
+	}
 	for more := d.delimiter != nil; more; {
 		var cell, rest []byte
 		cell, rest, more = bytes.Cut(line, d.delimiter)
@@ -70,9 +74,13 @@ func isURL(cell []byte) bool {
 			return true
 		}
 	}
-	switch strings.ToLower(path.Ext(string(cell[max(0, len(cell)-5):]))) {
+	return endsLikePicture(cell) && !bytes.Contains(cell, []byte("://")) && bytes.Contains(cell, []byte("/"))
+}
+
+func endsLikePicture(name []byte) bool {
+	switch strings.ToLower(path.Ext(string(name[max(0, len(name)-5):]))) {
 	case ".jpg", ".jpeg", ".png", ".webp", ".gif", ".avif", ".bmp", ".tif", ".tiff":
-		return !bytes.Contains(cell, []byte("://")) && bytes.Contains(cell, []byte("/"))
+		return true
 	}
 	return false
 }

@@ -13,6 +13,9 @@ type delimited struct {
 	head   *head
 	skip   int   // lines before the first row
 	places []int // of the wanted columns
+	// labelled says that only a line's start is wanted, and that any number of labels may follow.
+	labelled     bool
+	firstEdition bool
 
 	// What the current pass has seen.
 	cells, row  [][]byte
@@ -91,6 +94,13 @@ func (d *delimited) cutInQuotes(l *lines) bool {
 // pick fills d.row from a record, which need not have the right number of cells.
 func (d *delimited) pick(l *lines, r reading, flaw func(int, string)) error {
 	cells, last := r.cells, len(r.cells)-1
+	if d.labelled {
+		d.row[0] = withoutLabels(cells[0])
+		return nil
+	}
+	if len(cells) > d.width && !d.fits(cells) && !d.firstEdition {
+		cells = d.rejoinURL(cells)
+	}
 	if d.width == 2 && last > 1 && d.tabs() && !d.fits(cells) && isURL(cells[d.urlAt*last]) {
 		// No URL holds a tab, so the extra ones are the other cell's.
 		cells = [][]byte{cells[0], bytes.Join(cells[1:], d.delimiter)}

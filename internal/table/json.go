@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -32,7 +33,7 @@ func describeJSON(ctx context.Context, h *head, format string, options Options) 
 	alone := err != nil || end == len(text)
 	switch {
 	case text[0] == '[' && (alone || format != "jsonl"):
-		return describeRecords(ctx, h, h.source, walkDocument(nil), options)
+		return describeRecords(ctx, h, h.source, walkDocument(nil, false), options)
 	case !alone && end > len(firstLine) && text[0] == '{': // records over several lines, as jq prints them
 		return describeRecords(ctx, h, h.source, walkValues, options)
 	case format == "jsonl" && (err != nil || text[0] != '{'), !alone:
@@ -203,16 +204,22 @@ func walkValues(in io.Reader, flaw func(int, string), visit func([]byte) error) 
 }
 
 // walkDocument reads the items of the top-level container, or of its member
-// with some name. Documents may follow each other, as cat joins them.
-func walkDocument(member *string) walk {
+// with some name. Documents may follow each other, as cat joins them. With
+// indexed, a record that lies under a key gets that as its first member.
+func walkDocument(member *string, indexed bool) walk {
 	return func(in io.Reader, flaw func(int, string), visit func([]byte) error) error {
 		for s := jsonscan.NewStream(in, MaxLine); ; {
 			err := enter(s, member)
 			for err == nil {
+				var key string
 				var value []byte
-				_, value, err = item(s)
+				key, value, err = item(s)
 				if value == nil {
 					break
+				}
+				if indexed && key != "" && value[0] == '{' {
+					quoted, _ := json.Marshal(key) // a string cannot fail
+					value = slices.Concat([]byte(`{"index":`), quoted, []byte(","), value[1:])
 				}
 				if err := visit(asRecord(value, s.Line, flaw)); err != nil {
 					return err

@@ -40,7 +40,7 @@ func describeObject(ctx context.Context, h *head, options Options) (*Table, erro
 	case o.firstRow:
 		return describeRecords(ctx, h, source, walkValues, options)
 	case o.records != nil || o.indexed:
-		return describeRecords(ctx, h, source, walkDocument(o.records), options)
+		return describeRecords(ctx, h, source, walkDocument(o.records, !options.FirstEdition), options)
 	case len(find(o.columns, options.Columns[0].Name)) == 0 && len(o.inner) > 0:
 		return nil, missingColumn(o.inner, options.Columns[0])
 	}

@@ -23,7 +23,7 @@ type candidate struct {
 }
 
 func describeDelimited(h *head, format string, stated bool, options Options) (*Table, error) {
-	d := &delimited{head: h, dialect: dialect{quoting: options.Quoting, width: 1}}
+	d := &delimited{head: h, firstEdition: options.FirstEdition, dialect: dialect{quoting: options.Quoting, width: 1}}
 	if !h.whole { // the last line may be half there
 		h.text = h.text[:bytes.LastIndexByte(h.text, h.lineEnd())+1]
 	}
@@ -43,10 +43,6 @@ func describeDelimited(h *head, format string, stated bool, options Options) (*T
 		}
 	}
 	t.Names = names
-	t.Semicolons = string(d.delimiter) == ";"
-	if options.Decimal == "comma" {
-		t.Form = column.CommaText
-	}
 	d.width = len(names)
 	if d.width == 1 {
 		d.delimiter, d.padded = nil, true // so a comma in a URL needs no quotes
@@ -57,7 +53,10 @@ func describeDelimited(h *head, format string, stated bool, options Options) (*T
 		return nil, err
 	}
 	d.urlAt = d.places[0]
+	isBare := d.width == 1 || d.tabs() && d.skip == 0 && len(options.ColumnNames) == 0
+	d.labelled = isBare && slices.Equal(d.places, []int{0}) && !options.NoURLs && !d.firstEdition
 	d.learnQuoting()
+	d.settleDecimal(t, options.Decimal)
 	rows, err := d.tryHead()
 	t.Rows, t.Empty, t.read = h.estimate(rows), h.whole && rows == 0, d.read
 	return t, err
@@ -81,9 +80,11 @@ func (d *delimited) candidates(format, given string) ([]candidate, error) {
 	case given != "":
 		delimiters = []string{given}
 	}
+	d.wideGaps = given == " " && !d.firstEdition && d.hasWideGaps()
+	d.padded = d.wideGaps
 	var candidates []candidate
 	for _, delimiter := range delimiters {
-		c, trial := candidate{delimiter: delimiter}, dialect{delimiter: []byte(delimiter), padded: delimiter != " "}
+		c, trial := candidate{delimiter: delimiter}, dialect{delimiter: []byte(delimiter), padded: delimiter != " " || d.wideGaps, wideGaps: d.wideGaps}
 		for l := d.body(bytes.NewReader(d.head.text)); len(c.rows) < layoutLines; l.drop(1) {
 			line, err := l.peek(0)
 			if err != nil {
@@ -95,6 +96,9 @@ func (d *delimited) candidates(format, given string) ([]candidate, error) {
 				cells = trial.enclosed(l, rules{oneLine: true}).cells
 			}
 			c.rows, l.waiting[0] = append(c.rows, cells), line // the cells keep the copy
+		}
+		if !d.firstEdition {
+			c.dropCommentSigns()
 		}
 		candidates = append(candidates, c)
 	}
@@ -124,6 +128,10 @@ func (d *delimited) findLayout(t *Table, candidates []candidate, format string, 
 	c, width := mostRegular(candidates, len(options.ColumnNames))
 	d.delimiter = []byte(c.delimiter)
 	if len(options.ColumnNames) > 0 {
+		urlAt := find(options.ColumnNames, options.Columns[0].Name)
+		if len(urlAt) == 1 && !options.NoURLs && !d.firstEdition && c.startsWithHeader(urlAt[0]) {
+			d.takeHeader(t, c, 0)
+		}
 		return options.ColumnNames, nil
 	}
 	first := slices.IndexFunc(c.rows, func(cells [][]byte) bool { return len(cells) == width && hasURL(cells) })
@@ -203,7 +211,9 @@ func (d *delimited) takeHeader(t *Table, c candidate, at int) {
 	}
 	d.delimiter, d.skip = []byte(c.delimiter), d.skip+at
 	line, _ := d.body(bytes.NewReader(d.head.text)).peek(0)
-	d.padded = c.delimiter != " " && bytes.Count(line, d.delimiter) == bytes.Count(line, []byte(c.delimiter+" "))
+	if c.delimiter != " " {
+		d.padded = bytes.Count(line, d.delimiter) == bytes.Count(line, []byte(c.delimiter+" "))
+	}
 	d.skip++
 }
 

@@ -46,28 +46,40 @@ func locate(names []string, columns []Column) ([]int, error) {
 }
 
 func missingColumn(names []string, wanted Column) error {
+	var near []int
 	lower := make([]string, len(names))
 	for i, name := range names {
 		lower[i] = strings.ToLower(name)
+		if strings.Contains(lower[i], strings.ToLower(wanted.Name)) {
+			near = append(near, i)
+		}
 	}
-	near := slices.IndexFunc(lower, func(name string) bool { return strings.Contains(name, strings.ToLower(wanted.Name)) })
-	if closest := option.Closest(wanted.Name, lower); closest != "" {
-		near = slices.Index(lower, closest)
+	if closest := option.Closest(wanted.Name, lower); closest != "" && len(near) < 2 {
+		near = []int{slices.Index(lower, closest)}
 	}
-	wayOut := "name one of them with " + wanted.Flag
-	if near >= 0 {
-		wayOut = fmt.Sprintf("did you mean %s %s?", wanted.Flag, shell.Word(names[near]))
-	}
-	return fmt.Errorf("there is no column %q; the columns are %s; %s", wanted.Name, listed(names), wayOut)
+	return offering(names, wanted, near)
 }
 
-// missingURLs suggests the column that holds URLs, if only one does.
+// missingURLs suggests the columns that hold URLs, if any do.
 func missingURLs(names []string, options Options, places []int) error {
-	wanted := options.Columns[0]
-	if options.NoURLs || len(places) != 1 || places[0] >= len(names) {
-		return missingColumn(names, wanted)
+	if options.NoURLs || len(places) == 0 || slices.Max(places) >= len(names) {
+		return missingColumn(names, options.Columns[0])
 	}
-	return fmt.Errorf("there is no column %q; the columns are %s; did you mean %s %s?", wanted.Name, listed(names), wanted.Flag, shell.Word(names[places[0]]))
+	return offering(names, options.Columns[0], places)
+}
+
+// offering says that a column is missing, and which others may be meant.
+func offering(names []string, wanted Column, places []int) error {
+	const most = 5
+	var flags []string
+	for _, place := range places[:min(len(places), most)] {
+		flags = append(flags, wanted.Flag+" "+shell.Word(names[place]))
+	}
+	wayOut := "name one of them with " + wanted.Flag
+	if len(flags) > 0 {
+		wayOut = "did you mean " + strings.Join(flags, " or ") + "?"
+	}
+	return fmt.Errorf("there is no column %q; the columns are %s; %s", wanted.Name, listed(names), wayOut)
 }
 
 // Has reports whether a name stands for one of names.

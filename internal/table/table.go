@@ -56,6 +56,8 @@ type Options struct {
 	NoURLs  bool
 	// AllNames has JSON searched for columns beyond those.
 	AllNames bool
+	// FirstEdition reads the file as plans of that edition did.
+	FirstEdition bool
 }
 
 // A Column is a name, and the flag that asked for it.
@@ -66,8 +68,8 @@ type Table struct {
 	Form column.Form
 	// Names are those of the file's columns.
 	Names []string
-	// Semicolons says that they part the cells, as where numbers have decimal commas.
-	Semicolons bool
+	// DoubtfulMarks says that each column of Text must show its own decimal mark.
+	DoubtfulMarks bool
 	// Types has, for Typed cells, the type of each of Options.Columns.
 	Types []arrow.DataType
 	// Rows is an estimate, or 0, unless it is Exact.
@@ -219,22 +221,6 @@ func Uncompressed(name string) string {
 		return strings.TrimSuffix(name, extension)
 	}
 	return name
-}
-
-func refuseByMagic(magic []byte) error {
-	for _, known := range [][2]string{
-		{"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as csv"},
-		{"\xd0\xcf\x11\xe0", "an Excel workbook; save it as csv"},
-		{"\xfd7zXZ", "packed with xz; pipe it in with xzcat FILE | img2dataset-go ... --url_list -"},
-		{"\x04\x22\x4d\x18", "packed with lz4; pipe it in with lz4cat FILE | img2dataset-go ... --url_list -"},
-		{"FEA1", "Feather version 1; save it as version 2 or as Parquet"},
-		{"PARE\x00", "encrypted Parquet; save it unencrypted"},
-	} {
-		if bytes.HasPrefix(magic, []byte(known[0])) {
-			return errors.New("the file is " + known[1])
-		}
-	}
-	return nil
 }
 
 func isWebPage(text []byte) bool {

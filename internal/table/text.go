@@ -43,15 +43,13 @@ func readHead(source Source, in *input, charset string) (*head, error) {
 	if err != nil {
 		return nil, err
 	}
+	raw := h.text
 	h.text, err = io.ReadAll(decoded(bufio.NewReader(&start), h.charset))
 	if err != nil {
 		return nil, err
 	}
 	h.text = withoutBOM(h.text) // a writer may add a mark to text that has one
-	if first := h.text[:min(len(h.text), 512)]; bytes.Count(first, []byte{0}) > 1 {
-		return nil, errors.New("the file is not text, Parquet or Arrow; if it is text, name its character set with --input_encoding")
-	}
-	return h, nil
+	return h, refuseBinary(raw, h.text)
 }
 
 // estimate scales a count within the head to the whole file.
