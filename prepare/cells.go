@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
@@ -27,6 +28,7 @@ type cellReader struct {
 	*side
 	cells []column.Cell
 	rows  int64 // of the files, so far
+	bare  int64 // those of them whose list held no URL
 
 	items []column.Cell
 	made  [firstReadCell][]byte
@@ -60,7 +62,14 @@ func (r *cellReader) read(batch table.Batch, row int, form column.Form, visit fu
 }
 
 func (r *cellReader) readItems(visit func([]column.Cell) error) error {
-	r.items = r.cells[firstReadCell].At(r.paths[0][:r.listDepth]).AppendItems(r.items[:0])
+	list := r.cells[firstReadCell].At(r.paths[0][:r.listDepth])
+	if r.splitsURLs {
+		text, _ := list.Text()
+		r.items = appendURLs(r.items[:0], text)
+	} else {
+		r.items = list.AppendItems(r.items[:0])
+	}
+	isBare := true
 	r.make(sourceRowCell, strconv.AppendInt(r.made[sourceRowCell][:0], r.rows-1, 10))
 	for position, item := range r.items {
 		for i, perItem := range r.perItem {
@@ -71,12 +80,24 @@ func (r *cellReader) readItems(visit func([]column.Cell) error) error {
 		if r.cells[firstReadCell].IsNull() {
 			continue
 		}
+		isBare = false
 		r.make(positionCell, strconv.AppendInt(r.made[positionCell][:0], int64(position), 10))
 		if err := visit(r.cells); err != nil {
 			return err
 		}
 	}
+	if isBare {
+		r.bare++
+	}
 	return nil
+}
+
+// countBare adds the rows that had no URL, and so never reached the chooser, to its counts.
+func (f *fileSplit) countBare(rows int64) {
+	if rows > 0 {
+		f.listRows += rows
+		f.dropped = slices.Insert(f.dropped, 0, manifest.Dropped{Step: manifest.NoURLStep, Rows: rows})
+	}
 }
 
 func (r *cellReader) make(at int, text []byte) {

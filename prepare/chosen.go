@@ -136,6 +136,7 @@ func (f *fileSplit) readChosen(ctx context.Context) (err error) {
 		f.listRows = c.rows
 		f.dropped = c.dropped()
 		f.countFiltered()
+		f.countBare(c.read.bare)
 	}
 	return err
 }

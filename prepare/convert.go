@@ -66,7 +66,10 @@ func (c *converter) add(i int, cells []column.Cell) {
 	case roleBoxes:
 		c.addBoxes(builder, cell)
 	case roleURL, roleKey, roleHash:
-		addText(builder, cell, wanted)
+		text := addText(builder, cell, wanted)
+		if wanted.role == roleURL && wanted.side.mayHideURLs && holdsSeveralURLs(text) {
+			c.flaw(flawSeveral, "its URL seems to be several, but is taken as one; to part them, give --split_urls always")
+		}
 	default:
 		if wanted.commas && cell.Form == column.Text {
 			cell.Form = column.CommaText
@@ -79,7 +82,8 @@ func (c *converter) add(i int, cells []column.Cell) {
 	}
 }
 
-func addText(builder *column.Builder, cell column.Cell, wanted *listColumn) {
+// addText returns the cell's text.
+func addText(builder *column.Builder, cell column.Cell, wanted *listColumn) []byte {
 	text, present := cell.Text()
 	switch {
 	case !present:
@@ -89,6 +93,7 @@ func addText(builder *column.Builder, cell column.Cell, wanted *listColumn) {
 	default:
 		builder.AppendString(bytes.TrimSpace(text))
 	}
+	return text
 }
 
 // joinKey makes 7 match the 7.0 that pandas writes once a value is missing. An empty

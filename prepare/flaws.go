@@ -17,6 +17,7 @@ var (
 	flawLine     = flawKind{"lines are malformed or doubtful", 20}
 	flawEncoding = flawKind{"cells are not UTF-8", 1}
 	flawType     = flawKind{"cells do not fit their column's type", 5}
+	flawSeveral  = flawKind{"URLs seem to be several", 1}
 	flawBoxes    = flawKind{"rows have wrong boxes", 5}
 	flawKey      = flawKind{"keys are empty or clash", 5}
 )
@@ -58,7 +59,7 @@ func (f *flaws) add(kind flawKind, describe func() string) {
 func (f *flaws) total() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, kind := range []flawKind{flawLine, flawEncoding, flawType, flawBoxes, flawKey} {
+	for _, kind := range []flawKind{flawLine, flawEncoding, flawType, flawSeveral, flawBoxes, flawKey} {
 		if count := f.counts[kind]; count > 1 {
 			f.warn(fmt.Sprintf("%s: in all, %d %s", f.source.Name(), count, kind.plural))
 		}

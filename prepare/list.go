@@ -151,13 +151,13 @@ func (l *List) findColumns(ctx context.Context) error {
 		if err := l.planAndDescribe(ctx); err != nil {
 			return err
 		}
-		if depth, err := findListDepth(ctx, l.sources[0], nil); err != nil || depth == noList {
+		if depth, err := l.findURLDepth(ctx, l.sources[0], nil); err != nil || depth == noList {
 			return err
 		}
 	}
 	known := table.Column{Name: l.config.URLCol, Flag: "--url_col"}
 	if l.config.URLTemplate != "" {
-		t, err := parseTemplate(l.config.URLTemplate)
+		t, err := l.parseTemplate(l.config.URLTemplate)
 		if err != nil {
 			return err
 		}
@@ -165,7 +165,7 @@ func (l *List) findColumns(ctx context.Context) error {
 	}
 	file, path, err := l.findNames(ctx, known)
 	if err == nil && l.config.URLTemplate == "" {
-		l.listDepth, err = findListDepth(ctx, file, path)
+		l.listDepth, err = l.findURLDepth(ctx, file, path)
 	}
 	if err != nil {
 		return err

@@ -218,6 +218,7 @@ func (l *List) configForShards() Config {
 	c, defaults := l.config, DefaultConfig()
 	c.LabelCol = config.LabelColumn(c)
 	c.ListOptions = defaults.ListOptions
+	c.SplitURLs = "never"
 	c.ChoiceOptions = defaults.ChoiceOptions
 	for _, column := range l.columns.saved {
 		switch column.role {

@@ -37,7 +37,10 @@ type side struct {
 	perItem []bool
 	// listDepth is how many names of the URL's path lead to that list.
 	listDepth int
-	template  template
+	// splitsURLs says that it is no list, but text that holds several, and mayHideURLs
+	// that only the first rows have spoken against that.
+	splitsURLs, mayHideURLs bool
+	template                template
 
 	edition manifest.Edition
 	removed atomic.Int64 // rows that the files show as removed

@@ -30,9 +30,10 @@ const (
 )
 
 var (
-	urlName     = regexp.MustCompile(`(?i)ur[li]|link|href|src`)
-	extension   = regexp.MustCompile(`\w\.[A-Za-z][A-Za-z0-9]{1,3}$`)
-	hostAndPath = regexp.MustCompile(`^(//)?([\pL\d-]+(\.[\pL\d-]+)+|localhost)(:\d+)?/\S`)
+	urlName      = regexp.MustCompile(`(?i)ur[li]|link|href|src`)
+	extension    = regexp.MustCompile(`\w\.[A-Za-z][A-Za-z0-9]{1,3}$`)
+	afterOneCell = regexp.MustCompile(`^[^,\s]*,https?://[^,]*$`)
+	hostAndPath  = regexp.MustCompile(`^(//)?([\pL\d-]+(\.[\pL\d-]+)+|localhost)(:\d+)?/\S`)
 )
 
 // CheckURLs refuses a list that would give no picture: one with no URL in any row, or
@@ -254,8 +255,12 @@ func (s *urlSearch) verdict() error {
 			scheme = "https:"
 		}
 		return &hint.FlagError{Problem: problem + "; to put a scheme before each", Name: "url_template", Value: scheme + template}
+	case afterOneCell.MatchString(s.cell):
+		return &hint.FlagError{Problem: problem + "; to take each line as an id and a URL", Name: "column_names", Value: "id," + s.config.URLCol}
 	case s.rival != "":
 		return &hint.FlagError{Problem: fmt.Sprintf("%s; to take those of %q", problem, s.rival), Name: "url_col", Value: s.rival}
+	case strings.Contains(s.cell, "://") && s.config.URLTemplate == "":
+		return fmt.Errorf("%s; if a line has several cells, name them all with --column_names, and what parts them with --delimiter", problem)
 	}
 	return fmt.Errorf("%s; a URL starts with http:// or https://. Name their column with --url_col, or make them with --url_template; paths need --allow_local_files", problem)
 }

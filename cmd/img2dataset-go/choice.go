@@ -21,9 +21,6 @@ func choiceOf(m prepare.Manifest) choice { return choice{m.ListRows, m.Dropped} 
 
 // recordedChoice is empty if the dataset has no record of one for this job.
 func recordedChoice(ctx context.Context, config prepare.Config) choice {
-	if config.Join == "" && config.Where == "" && len(config.Unique) == 0 && config.Sample == 0 && !filtersSizes(config) {
-		return choice{}
-	}
 	state, err := openJob(ctx, datasetOf(config))
 	if err != nil {
 		return choice{}
@@ -53,6 +50,10 @@ func (c choice) keptNone() bool {
 func (c choice) text() string {
 	var steps []string
 	for _, step := range c.Dropped {
+		if step.Step == manifest.NoURLStep {
+			steps = append(steps, comma(step.Rows)+" had no URL")
+			continue
+		}
 		steps = append(steps, fmt.Sprintf("--%s dropped %s", step.Step, comma(step.Rows)))
 	}
 	if steps == nil {

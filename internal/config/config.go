@@ -27,7 +27,8 @@ type ListOptions struct {
 	URLList               []string `opt:"url_list,repeat,path" help:"the list: a file, a folder, a glob, an hf://, s3://, gs:// or https:// URL, or - for standard input"`
 	InputFormat           string   `opt:"input_format" default:"auto" choices:"auto,txt,csv,tsv,json,jsonl,parquet,arrow,txt.gz,csv.gz,tsv.gz,json.gz,jsonl.gz" help:"the format of the list; gzip and zstd are always detected"`
 	URLCol                string   `opt:"url_col,data" default:"url" help:"the column of URLs, or of lists of them; a.b leads into structs"`
-	URLTemplate           string   `opt:"url_template,data" help:"make each URL from columns, as in 'https://host/{id}.{extension}'"`
+	URLTemplate           string   `opt:"url_template,data" help:"make each URL from columns, as in 'https://host/{hash[:2]}/{id:012d}.{extension}'"`
+	SplitURLs             string   `opt:"split_urls,data" default:"auto" choices:"auto,always,never" help:"whether a cell may hold several URLs, each of which becomes a row; auto goes by the first 1,000 rows of text or JSON"`
 	CaptionCol            string   `opt:"caption_col,data" help:"the column of captions"`
 	SaveAdditionalColumns []string `opt:"save_additional_columns,data" help:"more columns to keep in the metadata, or '*' for all; 'a as b' renames one; for a text list, name:string, :int64, :float64 or :bool sets the type"`
 	BBoxCol               string   `opt:"bbox_col,data" help:"the column of boxes to blur, each [x_min, y_min, x_max, y_max] in fractions"`

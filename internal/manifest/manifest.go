@@ -97,6 +97,9 @@ type Dropped struct {
 	Rows int64  `json:"rows"`
 }
 
+// NoURLStep is the Step of rows whose list of URLs holds none.
+const NoURLStep = "url_col"
+
 // A Fingerprint tells lists apart by content alone, not by name or date. A hash
 // is "" while it is unknown, and counts only where both lists have it.
 type Fingerprint struct {
