@@ -53,6 +53,7 @@ func (t target) fill(ctx context.Context, list *prepare.List, config prepare.Con
 func (t target) fillAt(ctx context.Context, list *prepare.List, config prepare.Config, firstShard int, shards shardset.Set, opts Options) (worker.Progress, error) {
 	m := list.Manifest()
 	m.FirstShard = firstShard
+	config.HeaderHosts = m.Options.HeaderHosts
 	c := &cutter{work: t.newFill(config, m, storage.Join(t.location, job.PlanFolder(firstShard)), shards, opts), list: list}
 	c.before = c.createPlan
 	c.beside = c.cut

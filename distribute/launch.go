@@ -31,6 +31,10 @@ func Launch(ctx context.Context, plan *prepare.Plan, config prepare.Config, opts
 	if err != nil {
 		return worker.Progress{}, err
 	}
+	config.HeaderHosts, err = plan.HeaderHosts(ctx, config)
+	if err != nil {
+		return worker.Progress{}, err
+	}
 	location, err := storage.Absolute(plan.Location())
 	if err != nil {
 		return worker.Progress{}, err

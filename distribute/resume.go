@@ -11,6 +11,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/worker/search"
@@ -224,6 +225,9 @@ func (t target) refill(ctx context.Context, config prepare.Config, task job.Task
 		return launch(plan)
 	}
 	list, err := reopenList(ctx, config, part, opts)
+	if errors.Is(err, trust.ErrWhichHosts) {
+		return worker.Progress{}, err
+	}
 	if err != nil {
 		own := planWith(ctx, storage.Join(t.location, job.PlanFolder(part.FirstShard)), config, part, wanted)
 		if own == nil || task.Overwrites || ctx.Err() != nil {

@@ -29,6 +29,10 @@ func SavedConfig(ctx context.Context, dataset, s3Endpoint string) (prepare.Confi
 	if len(parts) > 0 {
 		config = atDataset(parts[len(parts)-1].Options, dataset, s3Endpoint)
 	}
+	// A credential for one list's host is not for another's.
+	if slices.ContainsFunc(parts, func(part prepare.Manifest) bool { return !slices.Equal(part.Options.HeaderHosts, config.HeaderHosts) }) {
+		config.HeaderHosts = nil
+	}
 	return config, err
 }
 
@@ -85,6 +89,9 @@ func (d *doneShards) refetch(ctx context.Context, w *work) (worker.Progress, err
 	}
 	if !w.shards.Empty() {
 		if err := d.checkForeign(ctx); err != nil {
+			return worker.Progress{}, err
+		}
+		if err := d.surveyHosts(ctx, &w.config); err != nil {
 			return worker.Progress{}, err
 		}
 	}

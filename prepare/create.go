@@ -127,6 +127,7 @@ func (p *Plan) resume(ctx context.Context, m Manifest, list *List) error {
 		}
 		now.Options = m.Options
 		now.Commits = m.Commits
+		now.Loopback = m.Loopback
 		return nil
 	})
 }

@@ -28,11 +28,13 @@ type List struct {
 	schema   *arrow.Schema
 	input    Fingerprint
 	warnings []string
+	loopback bool // every URL names it
 	closing  sync.Once
 }
 
 // OpenList finds the files of config.URLList, and detects the formats and checks
-// the columns of the first few. It writes nothing.
+// the columns of the first few. It reads on while all URLs name loopback or, if a credential
+// has no HeaderHosts, one host. It writes nothing.
 func OpenList(ctx context.Context, config Config) (*List, error) {
 	return OpenListWith(ctx, config, OpenOptions{})
 }
@@ -60,7 +62,11 @@ func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, 
 	l := &List{config: config, datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
 	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition})
 	l.storage.Hub = storage.NewHub(begun.Commits, opts.Notify)
-	if err := l.open(ctx, begun.Edition); err != nil {
+	err := l.open(ctx, begun.Edition)
+	if err == nil {
+		err = l.surveyHosts(ctx, onceEach(opts.Notify))
+	}
+	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
@@ -193,6 +199,7 @@ func (l *List) warn(format string, args ...any) {
 func (l *List) Manifest() Manifest {
 	m := Manifest{FormatVersion: manifest.FormatVersion, Options: l.config, Input: l.input, Commits: l.storage.Hub.Commits()}
 	m.Edition = l.edition
+	m.Loopback = l.loopback
 	if l.datasets != nil {
 		m.FormatVersion = manifest.ExportVersion
 		m.Export = &l.datasets.Export

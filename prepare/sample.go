@@ -10,6 +10,8 @@ import (
 	"strconv"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 )
 
 const (
@@ -220,6 +222,11 @@ func (l *List) configForShards() Config {
 	c.ListOptions = defaults.ListOptions
 	c.SplitURLs = "never"
 	c.ChoiceOptions = defaults.ChoiceOptions
+	// The list decides, and not the sample.
+	if manifest.MayReachLoopback(l.Manifest()) {
+		c.AllowAddresses = trust.WithLoopback(c.AllowAddresses)
+	}
+	c.AllowAddresses = slices.DeleteFunc(slices.Clone(c.AllowAddresses), func(a string) bool { return a == trust.Auto })
 	for _, column := range l.columns.saved {
 		switch column.role {
 		case roleAdditional:

@@ -42,6 +42,9 @@ type side struct {
 	splitsURLs, mayHideURLs bool
 	template                template
 
+	// checkRow, if set, may refuse the whole list for one row's sake.
+	checkRow func([]column.Cell) error
+
 	edition manifest.Edition
 	removed atomic.Int64 // rows that the files show as removed
 }

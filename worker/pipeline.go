@@ -14,6 +14,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/process"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/spool"
+	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"
 )
@@ -51,6 +52,9 @@ type pipeline struct {
 
 func newPipeline(s *setting, opts Options, stages []stage.Maker) (*pipeline, error) {
 	c, l, stages := s.bytes.tune(s.config, limitsFor(s.config, opts.Assignment), stages)
+	if s.loopback {
+		c.AllowAddresses = trust.WithLoopback(c.AllowAddresses)
+	}
 	p := &pipeline{
 		setting: s, limits: l,
 		rowsOut: semaphore.NewWeighted(l.memory.rows), fetched: make(chan *openRow, maxRowsOut),

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
@@ -37,6 +38,8 @@ type setting struct {
 	planOf func(shard int) (*prepare.Plan, error)
 	// stageColumns is the Layout.StageColumns of a download's shards.
 	stageColumns string
+	// loopback says that the plan may reach it with no flag.
+	loopback bool
 }
 
 // openPlan gives the setting of a pass that fills a dataset.
@@ -48,6 +51,13 @@ func openPlan(ctx context.Context, opts Options) (*setting, error) {
 	s := &setting{planOf: func(int) (*prepare.Plan, error) { return plan, nil }}
 	if err := s.configure(plan.Manifest().Options, "the plan "+plan.Location(), opts); err != nil {
 		return nil, err
+	}
+	s.loopback = manifest.MayReachLoopback(plan.Manifest())
+	if opts.Launch == "" { // or else the supervisor has looked
+		s.config.HeaderHosts, err = plan.HeaderHosts(ctx, s.config)
+		if err != nil {
+			return nil, err
+		}
 	}
 	location := cmp.Or(opts.Dataset, s.config.OutputFolder)
 	if storage.Contains(opts.Plan, location) {

@@ -33,7 +33,7 @@ func newTools(c prepare.Config, l limits, stages []stage.Maker, run fetch.Option
 		RequestsPerSecond: l.requestsPerSecond, HostRate: l.hostRate, Bandwidth: l.bandwidth,
 		HostConcurrency: c.HostConcurrency,
 		UserAgent:       c.UserAgent, UserAgentToken: c.UserAgentToken, Version: version.String(),
-		Headers: c.Header, DisallowedDirectives: c.DisallowedHeaderDirectives,
+		Headers: c.Header, HeaderHosts: c.HeaderHosts, DisallowedDirectives: c.DisallowedHeaderDirectives,
 		RespectRobotsTxt: c.RespectRobotsTxt, BlockHostsFile: c.BlockHosts, BlockURLsFile: c.BlockURLs,
 		AllowAddresses: c.AllowAddresses, AllowLocalFiles: c.AllowLocalFiles,
 		IgnoreCertificate: c.IgnoreSSLCertificate, Contact: c.Contact,

@@ -11,6 +11,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
@@ -48,7 +49,7 @@ func (r remedies) valueFor(name string) (value string, known bool) {
 	case "dns":
 		return "recursive", true
 	case "allow_addresses":
-		others := slices.DeleteFunc(slices.Clone(c.AllowAddresses), func(a string) bool { return a == "private" || a == "localhost" })
+		others := slices.DeleteFunc(slices.Clone(c.AllowAddresses), func(a string) bool { return a == "private" || a == "localhost" || a == trust.Auto })
 		return strings.Join(append(others, "private"), ","), true
 	case "timeout":
 		return fmt.Sprintf("%.6g", 3*c.Timeout.Seconds()), true

@@ -108,13 +108,14 @@ type HTTPOptions struct {
 	UserAgentToken             string        `opt:"user_agent_token,worker" help:"your crawler's name, added to the User-Agent and obeyed in opt-outs"`
 	Contact                    string        `opt:"contact,worker" help:"your email address or URL, for the User-Agent; some hosts serve far less without one"`
 	Header                     []string      `opt:"header,worker,repeat,secret" help:"a request header, as 'Name: value'; never saved or logged"`
+	HeaderHosts                []string      `opt:"header_hosts,worker" help:"the hosts that get the headers which may be credentials, such as img.example.org or *.example.org; the default is the list's one host"`
 	DisallowedHeaderDirectives []string      `opt:"disallowed_header_directives,worker" default:"noai,noimageai,noindex,noimageindex" help:"X-Robots-Tag directives that opt a picture out, and tdm-reservation for the header of that name; [] for none"`
 	RespectRobotsTxt           bool          `opt:"respect_robots_txt,worker" help:"obey each host's robots.txt"`
 	WikimediaLimits            bool          `opt:"wikimedia_limits,worker" default:"true" help:"keep to Wikimedia's robot policy on its hosts; turn it off only with their leave"`
 	BlockHosts                 string        `opt:"block_hosts,worker,path" help:"a file of hosts never to ask, one a line; subdomains are included"`
 	BlockURLs                  string        `opt:"block_urls,worker,path" help:"a file of URLs never to ask, or of their md5 or sha256 hashes, one a line"`
 	BlockHashes                string        `opt:"block_hashes,worker,path" help:"a file of md5, sha256, sha512 or PDQ hashes of pictures to drop, one a line"`
-	AllowAddresses             []string      `opt:"allow_addresses,worker" default:"localhost" help:"addresses allowed besides public ones: localhost, private and CIDRs; [] for public only"`
+	AllowAddresses             []string      `opt:"allow_addresses,worker" default:"auto" help:"addresses allowed besides public ones: localhost, private and CIDRs; auto is localhost for a list that is all loopback; [] for public only"`
 	AllowLocalFiles            bool          `opt:"allow_local_files,worker" help:"read rows that are paths or file:// URLs from the disk"`
 	IgnoreSSLCertificate       bool          `opt:"ignore_ssl_certificate,worker" help:"accept any TLS certificate"`
 	AssumeOnline               bool          `opt:"assume_online,worker" help:"let rows fail although nothing shows that the network works"`

@@ -16,6 +16,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 )
 
 const (
@@ -109,14 +110,8 @@ func NewPass(kind Kind, shards shardset.Set, asked ...any) Pass {
 func (p Pass) RunWith(run config.Config) Pass {
 	p.Version = passVersion
 	p.Options = run
-	p.Origin = Origin{Plan: p.Origin.Plan}
+	p.Origin = Origin{Plan: p.Origin.Plan, Headers: trust.HeaderNames(run.Header)}
 	p.Origin.Directory, _ = os.Getwd() // one that was deleted is no place to return to
-	for _, header := range run.Header {
-		name, _, found := strings.Cut(header, ":")
-		if found {
-			p.Origin.Headers = append(p.Origin.Headers, strings.TrimSpace(name))
-		}
-	}
 	return p
 }
 

@@ -65,9 +65,14 @@ type Manifest struct {
 	Dropped  []Dropped `json:"dropped,omitempty"`
 	// Edition names the rules by which the list becomes rows.
 	Edition Edition `json:"edition,omitempty"`
+	// Loopback says that every URL names loopback, which --allow_addresses auto then allows.
+	Loopback bool `json:"loopback,omitempty"`
 	// Export is set if the rows and pictures come from datasets, which Options.URLList names.
 	Export *Export `json:"export,omitempty"`
 }
+
+// MayReachLoopback reports whether --allow_addresses auto lets the rows of m do that.
+func MayReachLoopback(m Manifest) bool { return m.Loopback || m.Edition == FirstEdition }
 
 // Export is what the plan of an export needs besides its options.
 type Export struct {

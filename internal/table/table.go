@@ -75,6 +75,8 @@ type Table struct {
 	// Rows is an estimate, or 0, unless it is Exact.
 	Rows  int64
 	Exact bool
+	// Example, if set, is the start of some cell of the first of Options.Columns, known without a read.
+	Example string
 	// Empty says that there are no rows.
 	Empty bool
 	// Notes are things that the user should hear about the file.

@@ -39,7 +39,7 @@ func detachWithFailure(w *world) {
 	w.unsignedRequests()
 	w.hold()
 	args := w.Job("download", "list.csv", awkward, shardSize, w.slurm(append(patient(),
-		"--slurm_jobs", "2", "--slurm_cpus", "2", "--incremental_mode", "overwrite", "--header", secret)...)...)
+		"--slurm_jobs", "2", "--slurm_cpus", "2", "--incremental_mode", "overwrite", "--header", secret, "--header_hosts", "*.test")...)...)
 	detached := w.detach(args...)
 	if again := w.detach(args...); detached.Attached || !again.Attached || again.JobID != detached.JobID {
 		w.T.Fatalf("first %+v, then %+v", detached, again)

@@ -39,7 +39,7 @@ func TestRay(t *testing.T) {
 
 	w.unsignedRequests()
 	w.Env = append(w.Env, "RAY_ADDRESS=127.0.0.1:1") // the flag outranks it
-	p = w.Start(w.download(out, append(flags, "--ray_address", cluster.Address, "--ray_cpus", "2", "--header", secret, "--max_shard_retry", "2")...)...)
+	p = w.Start(w.download(out, append(flags, "--ray_address", cluster.Address, "--ray_cpus", "2", "--header", secret, "--header_hosts", "*.test", "--max_shard_retry", "2")...)...)
 	w.awaitSlowly("two workers run", func() bool { return len(w.workers(out)) == 2 && len(w.beats(out)) == 2 })
 	w.keptSecret()
 	if line := commandLines()[w.workers(out)[0]]; strings.HasPrefix(line, e2e.Binary()) {

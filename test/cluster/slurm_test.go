@@ -59,7 +59,7 @@ func slurmFullRun(w *world) {
 	w.hold()
 	p := w.Start(w.download(awkward, w.slurm("--slurm_jobs", "3", "--slurm_cpus", "2", "--slurm_partition", "p", "--slurm_time", "30",
 		"--slurm_option", "--comment="+awkward, "--slurm_setup", "my setup.sh", "--slurm_setup", "/usr/bin/uname", "--worker_prefix", modest+" sh prefix 'one word'",
-		"--header", secret, "--max_requests_per_second", "3000")...)...)
+		"--header", secret, "--header_hosts", "*.test", "--max_requests_per_second", "3000")...)...)
 	w.Await("three workers run", func() bool { return len(w.beats(awkward)) == 3 })
 	got := w.queue("%N %c %l %k")
 	slices.Sort(got)

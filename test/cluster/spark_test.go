@@ -35,7 +35,7 @@ func (w *world) spark(flags ...string) []string {
 func sparkTaskKilled(w *world) {
 	const out = awkward + worse
 	w.hold()
-	args := w.download(out, w.spark("--spark_option", "--conf=spark.task.cpus=1", "--header", secret)...)
+	args := w.download(out, w.spark("--spark_option", "--conf=spark.task.cpus=1", "--header", secret, "--header_hosts", "*.test")...)
 	w.wrap("spark-submit", `printf '%s\n' "$@" >submitted`)
 	shown := strings.Split(w.Run(append(args, "--dry_run")...).Stdout, "\n")
 	p := w.Start(args...)

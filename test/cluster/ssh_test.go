@@ -41,7 +41,7 @@ func sshHostDies(w *world) {
 	w.Write("hosts", "# the rack\r\nnode1 slots=4\r\nnode1\r\n"+cluster.Addresses[1]+"\r\n"+cluster.Unreachable)
 	const out = awkward + worse
 	w.hold()
-	p := w.Start(w.download(out, append(flags, "--header", secret)...)...)
+	p := w.Start(w.download(out, append(flags, "--header", secret, "--header_hosts", "*.test")...)...)
 	w.Await("both hosts work", func() bool { return len(w.beats(out)) == 2 })
 	dying := 1
 	if strings.HasPrefix(w.awaitHolder(out, "ssh-"), "ssh-node1") {

@@ -182,7 +182,7 @@ func TestEachBadLinkCostsOneRow(t *testing.T) {
 
 func TestHeadersReachTheServerAndNoFile(t *testing.T) {
 	w := world(t)
-	r := w.Run(w.Job("download", w.List("list.csv", 2, ""), "out", 5, "--header", "Authorization: Bearer hush,1")...)
+	r := w.Run(w.Job("download", w.List("list.csv", 2, ""), "out", 5, "--header", "Authorization: Bearer hush,1", "--header_hosts", "h1.test")...)
 	if got := w.Web.Header(e2e.RowPath(1, "")).Get("Authorization"); got != "Bearer hush,1" {
 		t.Errorf("the server got %q", got)
 	}

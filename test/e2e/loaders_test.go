@@ -82,7 +82,7 @@ func TestLaterRunsKeepTheIndexCurrent(t *testing.T) {
 func TestOneJobGivesOneCard(t *testing.T) {
 	w := world(t)
 	list := w.List("list.csv", 6, "")
-	w.Run(w.Job("download", list, "clean", 3, "--header", "X-Key: 1", "--local_workers", "2")...)
+	w.Run(w.Job("download", list, "clean", 3, "--header", "X-Key: 1", "--header_hosts", "*", "--local_workers", "2")...)
 	w.Run(w.Job("prepare", list, "plan", 3)...)
 	w.Run("worker", "--input", "plan", "--output", "out", "--range", "1")
 	if _, err := os.Stat(w.Path("out/README.md")); err == nil {

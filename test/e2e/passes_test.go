@@ -136,7 +136,7 @@ func TestRepairKeepsThePicturesOfDeadLinks(t *testing.T) {
 			s := newSite(t)
 			download := s.download("out", s.urls(0, 10))
 			if tc.header {
-				download = append(download, "--header", "X-Token: secret")
+				download = append(download, "--header", "X-Token: secret", "--header_hosts", "*.test")
 			}
 			s.Run(download...)
 			s.flipBit("out/"+tc.file, tc.text)

@@ -60,7 +60,7 @@ func TestEveryCommandCountsTheSavedRowsAndNamesResume(t *testing.T) {
 func TestResumeSavesNoHeaderAndDoesNotGoOnWithoutIt(t *testing.T) {
 	w := world(t)
 	const secret = "Authorization: Bearer hush"
-	w.Run(w.Job("download", w.List("list.csv", 30, ""), "out", 10, "--range", "0", "--header", secret)...)
+	w.Run(w.Job("download", w.List("list.csv", 30, ""), "out", 10, "--range", "0", "--header", secret, "--header_hosts", "*.test")...)
 	for name, data := range allFiles(w, "out") {
 		if bytes.Contains(data, []byte("hush")) {
 			t.Errorf("%s holds the header", name)

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
+	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 	"github.com/img2dataset-go/img2dataset-go/resolver"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 )
@@ -113,23 +115,37 @@ func TestOtherAddressesAreTried(t *testing.T) {
 	}
 }
 
+func TestCredentialsWithNoHostsRefuseASecond(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, standin.Options{})
+	r.opts.Headers = []string{"Authorization: secret"}
+	client := r.client()
+	expect(t, fetchAll(t, client, r.URL("http", "a.test", "/pic/a")), tally{success: 1})
+	err := client.Submit(t.Context(), r.URL("http", "b.test", "/pic/b"), func(*Response, error) {})
+	if !errors.Is(err, trust.ErrWhichHosts) || r.Header("/pic/a").Get("Authorization") != "secret" {
+		t.Errorf("got %v, after %v", err, r.Header("/pic/a"))
+	}
+}
+
 func TestCredentialsStayWithTheirHost(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, standin.Options{})
 	r.opts.Version, r.opts.UserAgentToken = "1.2", "MyBot"
 	r.opts.Headers = []string{"x-api-key: secret", "Cookie: a=b", "Referer: https://me.test/"}
+	r.opts.HeaderHosts = []string{"a.test", "b.test"}
 	withUser := func(url string) string { return strings.Replace(url, "://", "://me:p%40ss@", 1) }
 	results := fetchAll(t, r.client(),
 		withUser(r.URL("https", "a.test", redirect(r.URL("https", "a.test", "/pic/same")))),
 		withUser(r.URL("https", "a.test", redirect(r.URL("https", "b.test", "/pic/other")))),
 		withUser(r.URL("https", "a.test", redirect(r.URL("http", "a.test", "/pic/plain")))),
 		withUser(r.URL("https", "a.test", redirect(r.URL("https", "b.test", redirect(r.URL("https", "a.test", "/pic/back")))))),
+		r.URL("http", "c.test", "/pic/stranger"),
 		r.URL("http", "c.test", "/pic/a?header=X-Robots-Tag:mybot:noai"))
-	expect(t, results, tally{success: 4, row.CauseOptOut: 1})
+	expect(t, results, tally{success: 5, row.CauseOptOut: 1})
 	if strings.Contains(results[0].FinalURL, "@") {
 		t.Errorf("%s holds the password", results[0].FinalURL)
 	}
-	for path, want := range map[string]string{"/pic/same": "secreta=bBasic bWU6cEBzcw==", "/pic/other": "", "/pic/plain": "", "/pic/back": ""} {
+	for path, want := range map[string]string{"/pic/same": "secreta=bBasic bWU6cEBzcw==", "/pic/other": "", "/pic/plain": "", "/pic/back": "", "/pic/stranger": ""} {
 		h := r.Header(path)
 		if h.Get("X-Api-Key")+h.Get("Cookie")+h.Get("Authorization") != want ||
 			h.Get("Referer") == "" || h.Get("User-Agent") != "Mozilla/5.0 (compatible; MyBot; img2dataset-go/1.2)" {

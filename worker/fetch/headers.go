@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
 )
@@ -16,9 +19,13 @@ import (
 type headers struct {
 	agent      string
 	public     string // for any host
-	all        string // for the host that the row names
+	all        string // for a trusted host, if the row itself names it
 	cookie     string // the user's, for that host too
 	authorizes bool   // all has an Authorization line
+
+	trusted trust.Hosts
+	// sole is set if credentials have no hosts. It then takes the first row's.
+	sole *atomic.Pointer[string]
 }
 
 // newHeaders never puts a header's text in an error, since it may be a secret.
@@ -45,20 +52,50 @@ func newHeaders(opts Options) (headers, error) {
 			return headers{}, fmt.Errorf("--header cannot set %s, which the protocol needs; leave it out", name)
 		case "Proxy-Authorization":
 			return headers{}, errors.New("--header cannot set Proxy-Authorization; put name:password@ in HTTP_PROXY and HTTPS_PROXY")
-		case "User-Agent", "Accept", "Accept-Language", "From", "Referer":
-			public.Set(name, value)
-		default: // any other may be a credential
+		}
+		if trust.IsCredential(name) {
 			secret.Add(name, value)
+		} else {
+			public.Set(name, value)
 		}
 	}
 	var lines strings.Builder
 	_ = public.Write(&lines) // a Builder takes everything
 	h := headers{agent: public.Get("User-Agent"), public: lines.String(), authorizes: secret["Authorization"] != nil}
+	if len(secret) > 0 && len(opts.HeaderHosts) == 0 {
+		h.sole = new(atomic.Pointer[string])
+	}
 	h.cookie = strings.Join(secret.Values("Cookie"), "; ")
 	secret.Del("Cookie")
 	_ = secret.Write(&lines)
 	h.all = lines.String()
-	return h, nil
+	var err error
+	h.trusted, err = trust.ParseHosts(opts.HeaderHosts)
+	return h, err
+}
+
+// admit refuses a second host where credentials have none named.
+func (h headers) admit(url string) error {
+	if h.sole == nil {
+		return nil
+	}
+	u, ok := trust.URLOf(url)
+	if !ok {
+		return nil
+	}
+	h.sole.CompareAndSwap(nil, new(u.Authority()))
+	if h.trusts(u.Origin) {
+		return nil
+	}
+	return fmt.Errorf("a header may be a credential, and the rows name %s as well as %s; %w", u.Authority(), *h.sole.Load(), trust.ErrWhichHosts)
+}
+
+func (h headers) trusts(origin weburl.Origin) bool {
+	if h.sole == nil {
+		return h.trusted.Contains(origin)
+	}
+	sole := h.sole.Load()
+	return sole != nil && *sole == origin.Authority()
 }
 
 func (o Options) agent() string {
@@ -83,7 +120,7 @@ func (o Options) agent() string {
 // of returns the lines of a request, given the cookies that its redirects have set.
 func (h headers) of(target *policy.Target, cookies string) string {
 	lines, authorizes := h.public, false
-	if !target.Anonymous {
+	if !target.Anonymous && h.trusts(target.URL.Origin) {
 		lines, authorizes = h.all, h.authorizes
 		cookies = strings.Trim(h.cookie+"; "+cookies, "; ")
 	}

@@ -54,6 +54,9 @@ type Options struct {
 	Version string
 	// Headers are sent with each request, and are written "Name: value".
 	Headers []string
+	// HeaderHosts alone get those that may be credentials: all but a few such as Referer.
+	// Without it they go to the first row's host, and Submit refuses a row of another.
+	HeaderHosts []string
 	// DisallowedDirectives are the X-Robots-Tag directives that opt a picture out.
 	// "tdm-reservation" among them stands for the header of that name.
 	DisallowedDirectives []string

@@ -59,6 +59,7 @@ func TestMissingIntermediate(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, standin.Options{})
 			r.opts.Headers = []string{"Authorization: secret"}
+			r.opts.HeaderHosts = []string{"*"}
 			test.change(r)
 			urls := slices.Repeat([]string{r.URL("https", "partial1.test", "/pic/a"), r.URL("https", "partial2.test", "/pic/a")}, 5)
 			c := r.client()

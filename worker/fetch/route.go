@@ -1,7 +1,10 @@
 package fetch
 
 import (
+	"slices"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 )
 
@@ -28,7 +31,7 @@ func (c *Client) routed(e *entry, cause string, now policy.Time) {
 	switch {
 	case err != nil:
 		c.withdraw(e, err, now)
-	case cause == row.CauseGuard && !e.added:
+	case cause == row.CauseGuard && !e.added && !c.isStray(e.At):
 		c.policy.Outside--
 		c.policy.Forbid(e.Row, cause, now)
 	case cause != "":
@@ -40,6 +43,12 @@ func (c *Client) routed(e *entry, cause string, now policy.Time) {
 		c.policy.Outside--
 		c.policy.Add(e.Row, now)
 	}
+}
+
+// isStray is true of a row that names loopback in a list that has other hosts. However many
+// such rows a worker gets, they are no sign of a forgotten flag.
+func (s *settings) isStray(target *policy.Target) bool {
+	return target.Local && slices.Contains(s.AllowAddresses, trust.Auto)
 }
 
 func (c *Client) reject(e *entry, failure *Failure) {

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 )
 
 // Guard allows public addresses and those that the user named.
@@ -30,6 +32,7 @@ func New(allow []string) (*Guard, error) {
 	for _, value := range allow {
 		value = strings.TrimSpace(value)
 		switch strings.ToLower(value) {
+		case trust.Auto: // the list is not all loopback, or it would have been replaced
 		case "localhost":
 			g.localhost = true
 		case "private":
@@ -40,7 +43,7 @@ func New(allow []string) (*Guard, error) {
 				prefix, err = addr.Prefix(addr.BitLen())
 			}
 			if err != nil {
-				return nil, fmt.Errorf("%q is not localhost, private, an address or a CIDR such as 10.0.0.0/8", value)
+				return nil, fmt.Errorf("%q is not auto, localhost, private, an address or a CIDR such as 10.0.0.0/8", value)
 			}
 			g.allowed = append(g.allowed, prefix)
 		}

@@ -1,0 +1,124 @@
+package prepare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+)
+
+// surveyHosts settles which host gets a credential, and whether the list may reach loopback.
+// Most lists settle that with their first row.
+func (l *List) surveyHosts(ctx context.Context, notify func(string)) error {
+	allow := l.config.AllowAddresses
+	if l.edition == manifest.FirstEdition {
+		allow = nil
+	}
+	survey := trust.NewSurvey(l.config.Header, l.config.HeaderHosts, allow)
+	if l.datasets != nil || !survey.IsOpen() {
+		return nil
+	}
+	// A footer that shows a whole host saves the requests for a remote file's rows.
+	example := l.sources[0].table.Example
+	if l.config.URLTemplate == "" && strings.Count(example, "/") > len("//") {
+		survey.See(example)
+	}
+	var unseen error
+	for i := 0; i < len(l.sources) && survey.IsOpen() && unseen == nil; i++ {
+		unseen = l.surveyFile(ctx, l.sources[i], survey, notify)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	l.loopback = survey.AllLoopback()
+	if l.loopback {
+		l.checkRow = refuseOutside(l.savedAs(roleURL))
+	}
+	host, err := survey.OneHost(unseen)
+	l.config.HeaderHosts = slices.Concat(l.config.HeaderHosts, host)
+	return err
+}
+
+// surveyFile reads a pipe only as far as its first shard, unless a credential is at stake.
+func (l *List) surveyFile(ctx context.Context, file *source, survey *trust.Survey, notify func(string)) error {
+	const leastURLs = 2 // one alone never makes a list
+	url := l.savedAs(roleURL)
+	for {
+		rows := 0
+		err := l.preview(ctx, file, func(cells []column.Cell) error {
+			text, _ := cells[url.from].Text()
+			survey.See(string(text))
+			rows++
+			if survey.URLs() == enoughCells {
+				notify("reading the whole list before any work starts, " + survey.Purpose())
+			}
+			hasShard := rows >= max(l.config.NumberSamplePerShard, leastURLs)
+			streamsOn := file.isStream() && hasShard && !survey.SeeksOneHost()
+			if streamsOn || !survey.IsOpen() {
+				return errSampled
+			}
+			return nil
+		})
+		if !errors.Is(err, table.ErrPaused) {
+			return err
+		}
+		if survey.SeeksOneHost() {
+			notify("waiting for the end of the pipe, " + survey.Purpose())
+		}
+	}
+}
+
+// refuseOutside holds a list to what its survey showed, which may not have seen all of it.
+func refuseOutside(url *listColumn) func([]column.Cell) error {
+	return func(cells []column.Cell) error {
+		text, _ := cells[url.from].Text()
+		u, ok := trust.URLOf(string(text))
+		if !ok || u.NamesLoopback() {
+			return nil
+		}
+		return fmt.Errorf("the list began with loopback alone, and now names %s; give --allow_addresses localhost to fetch both, or --allow_addresses '[]' for public hosts only", u.Authority())
+	}
+}
+
+// checked returns a visit of rows that has checkRow see each first.
+func (s *side) checked(visit func([]column.Cell) error) func([]column.Cell) error {
+	return func(cells []column.Cell) error {
+		if err := s.checkRow(cells); err != nil {
+			return err
+		}
+		return visit(cells)
+	}
+}
+
+// HeaderHosts returns those of a run of the plan. If that has a credential and names none, it
+// is the plan's one host, which takes a reading of every shard.
+func (p *Plan) HeaderHosts(ctx context.Context, run Config) ([]string, error) {
+	m := p.Manifest()
+	survey := trust.NewSurvey(run.Header, run.HeaderHosts, nil)
+	if m.Export != nil || !survey.IsOpen() {
+		return run.HeaderHosts, nil
+	}
+	var unseen error
+	for id := m.FirstShard; id < m.FirstShard+m.Shards && survey.IsOpen() && unseen == nil; id++ {
+		unseen = p.surveyShard(ctx, id, survey)
+	}
+	if !m.Complete || errors.Is(unseen, ErrNotYet) {
+		unseen = errors.New("the plan is not whole yet")
+	}
+	return survey.OneHost(unseen)
+}
+
+func (p *Plan) surveyShard(ctx context.Context, id int, survey *trust.Survey) error {
+	shard, err := p.OpenShard(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer shard.Close() //nolint:errcheck // only read
+	return survey.SeeRecords(shard.Records())
+}
