@@ -14,7 +14,6 @@ require (
 	github.com/aws/aws-sdk-go-v2/feature/ec2/imds v1.20.16
 	github.com/aws/smithy-go v1.31.2
 	github.com/dustin/go-humanize v1.0.1
-	github.com/expr-lang/expr v1.18.2
 	github.com/gen2brain/avif v0.4.4
 	github.com/gen2brain/webp v0.5.5
 	github.com/google/flatbuffers v24.3.25+incompatible

@@ -10,6 +10,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/choose"
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
 	"github.com/img2dataset-go/img2dataset-go/internal/where"
 )
@@ -76,16 +77,26 @@ func (c *chooser) places(columns []*listColumn) (places []int) {
 	return places
 }
 
+func (l *List) parseCondition() (*where.Condition, error) {
+	if l.edition == manifest.FirstEdition {
+		return where.ParseFirstEdition(l.config.Where)
+	}
+	isColumn := func(name string) bool {
+		return l.has(name) || slices.ContainsFunc(l.columns.saved, func(saved *listColumn) bool { return saved.name == name })
+	}
+	return where.Parse(isColumn, option.Each(l.config.Where)...)
+}
+
 // compileFilter returns nil without --where.
 func (l *List) compileFilter() (*where.Filter, error) {
-	if l.config.Where == "" {
+	if l.columns.condition == nil {
 		return nil, nil
 	}
-	var types []where.Type
+	var types []arrow.DataType
 	for _, c := range l.columns.tested {
-		types = append(types, where.TypeOf(c.typ))
+		types = append(types, c.typ)
 	}
-	filter, err := where.Compile(l.config.Where, types)
+	filter, err := l.columns.condition.Compile(types)
 	if err != nil {
 		return nil, fmt.Errorf("--where: %w%s", err, l.adviceOnText())
 	}
@@ -166,7 +177,7 @@ func (c *chooser) test() (bool, error) {
 	}
 	keep, err := c.filter.Keeps(c.testedValue)
 	if err != nil {
-		return false, fmt.Errorf("--where fails on a row: %w; rule such rows out first, as in 'x != 0 and y %% x == 1'", err)
+		return false, fmt.Errorf("--where: %w", err)
 	}
 	if !keep {
 		c.filtered++

@@ -45,6 +45,7 @@ type listColumn struct {
 
 // listColumns is what the options want of a list.
 type listColumns struct {
+	condition               *where.Condition // of --where, or nil
 	saved, tested, compared []*listColumn
 	listKey, tableKey       *listColumn
 }
@@ -108,11 +109,11 @@ func (l *List) planColumns() error {
 		return err
 	}
 	if c.Where != "" {
-		names, err := where.Columns(c.Where)
+		l.columns.condition, err = l.parseCondition()
 		if err != nil {
 			return fmt.Errorf("--where: %w", err)
 		}
-		for _, name := range names {
+		for _, name := range l.columns.condition.Columns {
 			l.columns.tested = append(l.columns.tested, l.chooseBy(name, "--where", roleTested))
 		}
 	}

@@ -104,21 +104,6 @@ func appendFloat(out []byte, number float64) []byte {
 	return out
 }
 
-// halfToFloat stands in for Arrow's own conversion, which gets subnormals wrong.
-func halfToFloat(bits uint16) float64 {
-	exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
-	size := math.Ldexp(1024+fraction, exponent-25)
-	switch {
-	case exponent == 0:
-		size = math.Ldexp(fraction, -24)
-	case exponent == 0x1f && fraction == 0:
-		size = math.Inf(1)
-	case exponent == 0x1f:
-		return math.NaN()
-	}
-	return math.Copysign(size, 0.5-float64(bits>>15))
-}
-
 // appendDecimal writes every digit, with no trip through a float.
 func appendDecimal(out []byte, unscaled *big.Int, kind arrow.DataType) []byte {
 	scale := int(kind.(arrow.DecimalType).GetScale())

@@ -7,6 +7,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/column"
 )
 
 // A value is one cell of an Arrow array. The zero value is a null.
@@ -72,7 +74,7 @@ func (v value) float() (float64, bool) {
 	case *array.Float32:
 		return float64(a.Value(v.index)), true
 	case *array.Float16:
-		return halfToFloat(a.Value(v.index).Uint16()), true
+		return column.Half(a.Value(v.index).Uint16()), true
 	}
 	return 0, false
 }

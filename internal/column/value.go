@@ -2,21 +2,26 @@ package column
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
+	"math/big"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/apache/arrow/go/v17/arrow/float16"
 )
 
 // ValueType returns the type that a column is best built in for Value.
 func ValueType(typ arrow.DataType) arrow.DataType {
 	switch id := typ.ID(); {
-	case id == arrow.UINT64, id == arrow.FLOAT32, id == arrow.BOOL, id == arrow.TIMESTAMP:
+	case slices.Contains(ownValueTypes, id):
 		return typ
 	case arrow.IsInteger(id):
 		return arrow.PrimitiveTypes.Int64
-	case arrow.IsFloating(id), arrow.IsDecimal(id):
+	case id == arrow.DECIMAL256:
 		return arrow.PrimitiveTypes.Float64
 	case id == arrow.LIST:
 		return arrow.ListOf(ValueType(typ.(*arrow.ListType).Elem()))
@@ -24,8 +29,12 @@ func ValueType(typ arrow.DataType) arrow.DataType {
 	return arrow.BinaryTypes.String
 }
 
-// Value returns a row of a column of a ValueType as an int, a float64, a bool, a string
-// or a list of such. A time is text that sorts, in UTC. A null or NaN is nil.
+var ownValueTypes = []arrow.Type{
+	arrow.UINT64, arrow.FLOAT16, arrow.FLOAT32, arrow.FLOAT64, arrow.DECIMAL128, arrow.BOOL, arrow.TIMESTAMP, arrow.DATE32, arrow.DATE64,
+}
+
+// Value returns a row of a column of a ValueType as an int, a *big.Rat for any other exact
+// number, a float64, a bool, a string or a list of such. A date or a time is text, in UTC. A null or NaN is nil.
 func (b *Builder) Value(row int) any {
 	if !bitutil.BitIsSet(b.valid, row) {
 		return nil
@@ -42,19 +51,47 @@ func (b *Builder) Value(row int) any {
 			items[i] = b.children[0].Value(start + i)
 		}
 		return items
+	case arrow.FLOAT16:
+		return unlessNaN(Half(binary.LittleEndian.Uint16(b.data[start:])))
 	case arrow.FLOAT32:
 		return unlessNaN(float64(math.Float32frombits(binary.LittleEndian.Uint32(b.data[start:]))))
+	case arrow.DATE32:
+		return arrow.Date32(binary.LittleEndian.Uint32(b.data[start:])).FormattedString()
 	}
 	bits := binary.LittleEndian.Uint64(b.data[start:])
 	switch {
 	case b.id == arrow.FLOAT64:
 		return unlessNaN(math.Float64frombits(bits))
+	case b.id == arrow.DATE64:
+		return arrow.Date64(bits).FormattedString()
 	case b.id == arrow.TIMESTAMP:
 		return arrow.Timestamp(bits).ToTime(b.typ.(*arrow.TimestampType).Unit).Format(time.DateTime + ".999999999")
+	case b.id == arrow.DECIMAL128:
+		digits := decimal128.New(int64(binary.LittleEndian.Uint64(b.data[start+8:])), bits).BigInt()
+		number, _ := new(big.Rat).SetString(fmt.Sprintf("%de%d", digits, -b.typ.(*arrow.Decimal128Type).Scale))
+		return Exact(number)
 	case b.id == arrow.UINT64 && bits > math.MaxInt64:
-		return float64(bits)
+		return new(big.Rat).SetUint64(bits)
 	}
 	return int(bits)
+}
+
+// Exact returns a number as Value does.
+func Exact(number *big.Rat) any {
+	if number.IsInt() && number.Num().IsInt64() {
+		return int(number.Num().Int64())
+	}
+	return number
+}
+
+// Half returns the value of a float16. Arrow's own gives almost 0 for any below 6.1e-5.
+func Half(bits uint16) float64 {
+	const exponent, fraction = 0x7c00, 0x03ff
+	value := float64(float16.FromBits(bits).Float32())
+	if bits&exponent == 0 {
+		return math.Copysign(math.Ldexp(float64(bits&fraction), -24), value)
+	}
+	return value
 }
 
 func unlessNaN(number float64) any {

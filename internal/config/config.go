@@ -47,7 +47,7 @@ type ChoiceOptions struct {
 	Join        string   `opt:"join,data,path" help:"keep the rows that this table has, and make its columns usable; any list format, ids one a line, or .npy"`
 	JoinOn      string   `opt:"join_on,data" help:"the column that --join matches rows by, or LIST_COLUMN=TABLE_COLUMN"`
 	JoinKeepAll bool     `opt:"join_keep_all,data" help:"keep the rows that the table lacks too, with nulls"`
-	Where       string   `opt:"where,data" help:"keep the rows that meet a condition, as in 'similarity > 0.3 and len(TEXT) > 5'"`
+	Where       string   `opt:"where,data,several" help:"keep the rows that meet a condition, as in 'similarity > 0.3 and len(TEXT) > 5'; of several, all"`
 	Unique      []string `opt:"unique,data" help:"keep only the first of the rows that are equal in these columns"`
 	Sample      float64  `opt:"sample,data" min:"0" max:"1e15" help:"keep a random sample: this many rows or, below 1, this share; 0 keeps all"`
 	Shuffle     bool     `opt:"shuffle,data" help:"put the rows of the whole list in random order"`

@@ -78,15 +78,20 @@ func (o Option[T]) unmarshal(raw json.RawMessage, config *T) error {
 	}
 	text := string(raw)
 	isString := json.Unmarshal(raw, &text) == nil
+	var items []string
+	isList := json.Unmarshal(raw, &items) == nil
 	switch v := o.field(config).Addr().Interface().(type) {
 	case *string:
+		if isList && o.several {
+			*v = Several(items...)
+			return nil
+		}
 		if isString && o.Choices == nil { // a column may be called None
 			*v = text
 			return nil
 		}
 	case *[]string:
-		var items []string
-		if err := json.Unmarshal(raw, &items); err == nil {
+		if isList {
 			*v = append([]string(nil), items...)
 			return nil
 		}

@@ -1,6 +1,7 @@
 package option
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
@@ -31,7 +32,7 @@ func TestEveryUseOfSeveralCounts(t *testing.T) {
 			t.Errorf("%q gave %q", tc.typed, got)
 		}
 		saved, _ := Marshal(&typed)
-		if err := Unmarshal(saved, &opened); err != nil || string(saved) != tc.saved || opened != typed {
+		if err := Unmarshal(bytes.ReplaceAll(saved, []byte("["), []byte("[\n  ")), &opened); err != nil || string(saved) != tc.saved || opened != typed {
 			t.Errorf("%q was saved as %s, and opened as %q: %v", tc.typed, saved, opened, err)
 		}
 		for _, flag := range Flags(&empty, &typed, func(Option[tables]) bool { return false }) {

@@ -1,121 +1,116 @@
 package where
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 )
 
-// maxDepth bounds the brackets inside each other.
-const maxDepth = 100
+// A node is an operation on others, or else a leaf: a column, a number, a text, true, false or null.
+type node struct {
+	operation string
+	args      []*node
+	switches  map[string]bool // of a pandas method, such as case=False
+	at        string          // the condition from here on
+	size      int             // the operations that a row takes
 
-// A parser reads a condition by recursive descent. After an error it sees only the
-// end, so that its methods need not return one.
+	token
+}
+
+// A tree is one condition.
+type tree struct {
+	root    *node
+	leaves  []*node
+	dialect dialect
+}
+
+// A parser reads a condition by recursive descent.
 type parser struct {
-	tokens  []token
-	columns []string
-	types   []Type // nil while the columns are being found
+	scanner
+	leaves  []*node
 	depth   int
-	err     error
+	maxSize int
 }
 
-func (p *parser) fail(err error) term {
-	if p.err == nil {
-		p.err = err
+func parse(condition string, maxSize int) (*tree, error) {
+	tokens, err := split(condition)
+	if err != nil {
+		return nil, err
 	}
-	p.tokens = []token{{}}
-	return constant("false")
-}
-
-func (p *parser) unexpected(wanted string) term {
-	if p.tokens[0].kind == end {
-		return p.fail(fmt.Errorf("it ends where %s should come", wanted))
+	p := &parser{scanner: scanner{tokens: tokens}, maxSize: maxSize}
+	root := p.either()
+	if p.peek(0).kind != end {
+		p.unexpected("an operator")
 	}
-	return p.fail(fmt.Errorf("%s should come at %.30q", wanted, p.tokens[0].rest))
+	return &tree{root: root, leaves: p.leaves, dialect: p.shown}, p.err
 }
 
-func (p *parser) take() token {
-	next := p.tokens[0]
-	if next.kind != end {
-		p.tokens = p.tokens[1:]
+func (p *parser) apply(operation string, args ...*node) *node {
+	const itemsPerOperation = 100 // a list's constants are searched, not compared in turn
+	n := &node{operation: operation, args: args, size: 1 + len(args)/itemsPerOperation}
+	for _, arg := range slices.Backward(args) {
+		n.size += arg.size
+		n.at = arg.at
 	}
-	return next
-}
-
-// sees reports whether a token ahead is one of some symbols, or words in any case.
-func (p *parser) sees(ahead int, choices ...string) bool {
-	t := p.tokens[min(ahead, len(p.tokens)-1)]
-	return (t.kind == word || t.kind == symbol) && slices.Contains(choices, strings.ToLower(t.text))
-}
-
-// accept takes the next token if it is one of the choices.
-func (p *parser) accept(choices ...string) bool {
-	seen := p.sees(0, choices...)
-	if seen {
-		p.take()
+	if n.size > p.maxSize {
+		p.fail("it has more than %d operations; %s", p.maxSize, adviceOnSize)
 	}
-	return seen
+	return n
 }
 
-func (p *parser) expect(symbol string) {
-	if !p.accept(symbol) {
-		p.unexpected(symbol)
-	}
+func (p *parser) leaf(t token) *node {
+	n := &node{token: t, at: t.rest}
+	p.leaves = append(p.leaves, n)
+	return n
 }
 
-func (p *parser) whole() term {
-	t := p.either()
-	if p.tokens[0].kind != end {
-		return p.unexpected("an operator")
+func (p *parser) notIf(negated bool, n *node) *node {
+	if negated {
+		return p.apply("not", n)
 	}
-	if len(p.columns) == 0 {
-		return p.fail(errors.New("it names no column"))
-	}
-	return t
+	return n
 }
 
-func (p *parser) either() term {
+func (p *parser) either() *node {
 	p.depth++
 	defer func() { p.depth-- }()
 	if p.depth > maxDepth {
-		return p.fail(fmt.Errorf("it has more than %d brackets inside each other", maxDepth))
+		p.fail("it has more than %d brackets inside each other", maxDepth)
 	}
-	t := p.both()
+	n := p.both()
 	for p.accept("or", "|", "||") {
-		t = or(t, p.both())
+		n = p.apply("or", n, p.both())
 	}
-	return t
+	return n
 }
 
-func (p *parser) both() term {
-	t := p.negation()
+func (p *parser) both() *node {
+	n := p.negation()
 	for p.accept("and", "&", "&&") {
-		t = and(t, p.negation())
+		n = p.apply("and", n, p.negation())
 	}
-	return t
+	return n
 }
 
-func (p *parser) negation() term {
+func (p *parser) negation() *node {
 	negated := false
 	for p.accept("not", "~", "!") {
 		negated = !negated
 	}
-	return notIf(negated, p.test())
+	return p.notIf(negated, p.test())
 }
 
 var comparisons = []string{"=", "==", "!=", "<>", "<", "<=", ">", ">="}
 
-func (p *parser) test() term {
+func (p *parser) test() *node {
 	left := p.sum()
 	switch {
 	case p.sees(0, comparisons...):
 		return p.chain(left)
 	case p.accept("is"):
 		negated := p.accept("not")
-		return notIf(negated, p.is(left))
+		return p.notIf(negated, p.is(left))
 	case p.accept("not"):
-		return not(p.wordTest(left))
+		return p.apply("not", p.wordTest(left))
 	case p.sees(0, "in", "between", "like", "ilike", "matches", "regexp", "rlike", "~", "contains"):
 		return p.wordTest(left)
 	}
@@ -123,137 +118,104 @@ func (p *parser) test() term {
 }
 
 // chain reads comparisons as Python does: 1 < x < 5.
-func (p *parser) chain(left term) term {
-	operator := p.take().text
+func (p *parser) chain(left *node) *node {
+	operator := p.operator()
 	right := p.sum()
-	t := p.compare(left, operator, right)
-	if p.sees(0, comparisons...) {
-		return and(t, p.chain(right))
+	n := p.apply(operator, left, right)
+	for p.sees(0, comparisons...) {
+		p.shown |= pandas
+		left = right
+		operator = p.operator()
+		right = p.sum()
+		n = p.apply("and", n, p.apply(operator, left, right))
 	}
-	return t
+	return n
 }
 
-func (p *parser) is(left term) term {
+func (p *parser) is(left *node) *node {
 	switch {
 	case p.accept("null", "none", "nan"):
-		return isNull(left)
-	case p.accept("true"):
-		return truth(left.yes, "!"+left.yes)
+		return p.apply("isnull", left)
 	case p.accept("false"):
-		return truth(left.no, "!"+left.no)
+		return p.apply("is true", p.apply("not", left))
+	case !p.accept("true"):
+		p.unexpected("null")
 	}
-	return p.unexpected("null")
+	return p.apply("is true", left)
 }
 
-func (p *parser) wordTest(left term) term {
+func (p *parser) wordTest(left *node) *node {
 	switch {
-	case p.sees(0, "in") && p.sees(1, "(", "["):
-		p.take()
-		return p.among(left, p.list())
 	case p.accept("in"):
-		return p.inside(left, p.sum())
+		if p.sees(0, "(", "[") {
+			return p.among(left)
+		}
+		return p.apply("contains", p.sum(), left)
 	case p.accept("between"):
 		low := p.sum()
 		p.expect("and")
 		return p.between(left, low, p.sum())
-	case p.accept("like"):
-		return p.like(left, p.sum(), "")
-	case p.accept("ilike"):
-		return p.like(left, p.sum(), "i")
-	case p.accept("matches", "regexp", "rlike", "~"):
-		return p.matches(left, "%s", p.sum())
-	case p.accept("contains"):
-		return p.inside(p.sum(), left)
+	case p.sees(0, "like", "ilike"):
+		operator := p.operator()
+		args := []*node{left, p.sum()}
+		if p.accept("escape") {
+			args = append(args, p.sum())
+		}
+		return p.apply(operator, args...)
+	case p.accept("matches", "regexp", "rlike"):
+		return p.apply("regexp_matches", left, p.sum())
+	case !p.sees(0, "contains", "~"):
+		p.unexpected("in, between or like")
 	}
-	return p.unexpected("in, between or like")
+	operator := p.take().text
+	return p.apply(strings.ToLower(operator), left, p.sum())
 }
 
-func (p *parser) list() []term {
+func (p *parser) between(n, low, high *node) *node {
+	return p.apply("and", p.apply(">=", n, low), p.apply("<=", n, high))
+}
+
+func (p *parser) among(n *node) *node {
 	closing := "]"
 	if p.take().text == "(" {
 		closing = ")"
 	}
-	var items []term
+	args := []*node{n}
 	for p.err == nil && !p.accept(closing) {
-		items = append(items, p.sum())
+		args = append(args, p.sum())
 		if !p.sees(0, closing) {
 			p.expect(",")
 		}
 	}
-	return items
+	return p.apply("in", args...)
 }
 
-func (p *parser) sum() term {
-	t := p.product()
+func (p *parser) sum() *node {
+	n := p.product()
 	for p.sees(0, "+", "-") {
-		operator := p.take().text
-		t = compute("%s "+operator+" %s", t, p.product())
+		operator := p.operator()
+		n = p.apply(operator, n, p.product())
 	}
-	return t
+	return n
 }
 
-func (p *parser) product() term {
-	t := p.signed()
+func (p *parser) product() *node {
+	n := p.signed()
 	for p.sees(0, "*", "/", "%") {
-		operator := strings.ReplaceAll(p.take().text, "%", "%%")
-		t = compute("%s "+operator+" %s", t, p.signed())
+		operator := p.operator()
+		n = p.apply(operator, n, p.signed())
 	}
-	return t
+	return n
 }
 
-func (p *parser) signed() term {
+func (p *parser) signed() *node {
 	if !p.accept("-") {
 		return p.methods(p.operand())
 	}
-	t := p.methods(p.operand())
-	if t.literal.kind == number {
-		return literal(token{kind: number, text: "-" + t.literal.text})
+	n := p.methods(p.operand())
+	if n.kind == number && !strings.HasPrefix(n.text, "-") {
+		n.text = "-" + n.text
+		return n
 	}
-	return compute("-%s", t)
-}
-
-func (p *parser) operand() term {
-	switch kind := p.tokens[0].kind; {
-	case kind == number || kind == text:
-		return literal(p.take())
-	case p.sees(0, "true", "false"):
-		return constant(strings.ToLower(p.take().text))
-	case p.accept("null", "none"):
-		return term{value: "nil", yes: "false", no: "false", isNull: true}
-	case p.accept("("):
-		t := p.either()
-		p.expect(")")
-		return t
-	case kind == word && p.sees(1, "("):
-		name := p.take().text
-		return p.call(name, nil)
-	case kind == quotedName || kind == word && !p.sees(0, "and", "or", "not", "in", "is"):
-		return p.column()
-	}
-	return p.unexpected("a column, a number or a text")
-}
-
-// column reads a name, with the dots that lead into structs.
-func (p *parser) column() term {
-	name := p.take().text
-	for p.sees(0, ".") && !p.sees(2, "(") && (!p.sees(1, "str") || !p.sees(2, ".")) {
-		p.take()
-		name += "." + p.take().text
-	}
-	if !slices.Contains(p.columns, name) {
-		p.columns = append(p.columns, name)
-	}
-	at := slices.Index(p.columns, name)
-	return term{value: variable(at), columns: []int{at}, isColumn: true}.withTruth()
-}
-
-// methods reads pandas' calls, as in .str.len().
-func (p *parser) methods(t term) term {
-	for p.accept(".") {
-		if !p.accept("str") {
-			name := p.take().text
-			t = p.call("."+name, []term{t})
-		}
-	}
-	return t
+	return p.apply("negative", n)
 }

@@ -12,68 +12,93 @@ type tokenKind int
 const (
 	end tokenKind = iota
 	word
-	quotedName // in backticks
+	name // of a column; before parsing, only one in backticks
 	number
 	text
 	symbol
 )
 
 type token struct {
-	kind tokenKind
-	text string // without its quotes
-	rest string // of the condition, from this token on
+	kind  tokenKind
+	text  string // without its quotes
+	typed string // as it stands in the condition
+	rest  string // of the condition, from this token on
 }
 
-// patterns has the start of each kind of token. A quote is doubled in SQL, and escaped in Python.
-var patterns = []struct {
+type tokenPattern struct {
 	kind  tokenKind
 	start *regexp.Regexp
-}{
-	{text, regexp.MustCompile(`(?s)^r?(?:'(?:[^'\\]|''|\\.)*'|"(?:[^"\\]|""|\\.)*")`)},
-	{quotedName, regexp.MustCompile("^`[^`]+`")},
-	{number, regexp.MustCompile(`^(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`)},
-	{word, regexp.MustCompile(`^[\pL_][\pL\pM\pN_]*`)},
-	{symbol, regexp.MustCompile(`^(?:==|!=|<>|<=|>=|&&|\|\||[-+*/%<>=&|~!()\[\],.])`)},
 }
 
-// split returns a condition's tokens, of which the last is the end.
+var (
+	// A quote is doubled in SQL, and escaped in Python. In SQL a text may end in a backslash.
+	escapingText = tokenPattern{text, regexp.MustCompile(`(?s)^[rReE]?(?:'(?:[^'\\]|''|\\.)*'|"(?:[^"\\]|""|\\.)*")`)}
+	plainText    = tokenPattern{text, regexp.MustCompile(`^[rR]?(?:'(?:[^']|'')*'|"(?:[^"]|"")*")`)}
+
+	otherPatterns = []tokenPattern{
+		{name, regexp.MustCompile("^`[^`]+`")},
+		{number, regexp.MustCompile(`^(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`)},
+		{word, regexp.MustCompile(`^[\pL_][\pL\pM\pN_]*`)},
+		{symbol, regexp.MustCompile(`^(?:==|!=|<>|<=|>=|&&|\|\||[-+*/%<>=&|~!()\[\],.])`)},
+	}
+)
+
+// split returns a condition's tokens, of which the last is the end. Where a backslash
+// before a quote matters, only one reading closes every quote.
 func split(condition string) ([]token, error) {
+	tokens, err := splitBy(escapingText, condition)
+	if err != nil {
+		return splitBy(plainText, condition)
+	}
+	return tokens, nil
+}
+
+func splitBy(texts tokenPattern, condition string) ([]token, error) {
+	patterns := append([]tokenPattern{texts}, otherPatterns...)
 	var tokens []token
 	for {
 		condition = strings.TrimLeftFunc(condition, unicode.IsSpace)
 		if condition == "" {
 			return append(tokens, token{}), nil
 		}
-		next := firstToken(condition)
+		next := firstToken(patterns, condition)
 		if next.kind == end {
 			return nil, fmt.Errorf("cannot read %.30q; close each quote, and put an odd column name in backticks", condition)
 		}
-		condition = condition[len(next.text):]
-		next.text = unquoted(next)
+		condition = condition[len(next.typed):]
+		next.text = next.unquoted()
 		tokens = append(tokens, next)
 	}
 }
 
-func firstToken(condition string) token {
+func firstToken(patterns []tokenPattern, condition string) token {
 	for _, pattern := range patterns {
 		if found := pattern.start.FindString(condition); found != "" {
-			return token{pattern.kind, found, condition}
+			return token{kind: pattern.kind, typed: found, rest: condition}
 		}
 	}
 	return token{}
 }
 
-// unquoted leaves any other backslash in place, for patterns such as '\.png$'.
-func unquoted(t token) string {
+// quoted divides a text as it was typed into the letter before it, its quote and what that encloses.
+func (t token) quoted() (prefix, quote, inside string) {
+	start := strings.IndexAny(t.typed, `'"`)
+	return strings.ToLower(t.typed[:start]), t.typed[start : start+1], t.typed[start+1 : len(t.typed)-1]
+}
+
+// unquoted leaves each backslash in place, but for one that keeps a quote from ending the text.
+func (t token) unquoted() string {
 	switch t.kind {
-	case quotedName:
-		return strings.Trim(t.text, "`")
+	case name:
+		return strings.Trim(t.typed, "`")
 	case number:
-		return strings.ReplaceAll(t.text, "_", "")
+		return strings.ReplaceAll(t.typed, "_", "")
 	case text:
-		quoted := strings.TrimPrefix(t.text, "r")
-		quote := quoted[:1]
-		return strings.NewReplacer(`\\`, `\\`, quote+quote, quote, `\`+quote, quote).Replace(quoted[1 : len(quoted)-1])
+		_, quote, inside := t.quoted()
+		if !strings.Contains(inside, quote) {
+			return inside
+		}
+		return strings.NewReplacer(`\\`, `\\`, quote+quote, quote, `\`+quote, quote).Replace(inside)
 	}
-	return t.text
+	return t.typed
 }

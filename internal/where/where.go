@@ -1,111 +1,118 @@
 // Package where filters rows by a condition, written as for pandas' query or as in SQL.
 //
-// It rewrites the condition for expr, which checks its types and evaluates it.
-// Expr's own syntax lacks SQL's words, and its nil is not SQL's null.
+// A condition is split into tokens, parsed into a tree, settled in one dialect, and
+// compiled for the types of its columns. A null is neither true nor false, as in SQL.
 package where
 
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/expr-lang/expr"
-	"github.com/expr-lang/expr/file"
-	"github.com/expr-lang/expr/vm"
 )
 
-// A Type says what a column's values are in Go.
-type Type int
-
-// The types.
 const (
-	Unknown Type = iota
-	Int          // int
-	Float        // float64
-	Float32      // float64, which holds a float32
-	Bool         // bool
-	Text         // string
-	List         // []any
+	// maxBytes bounds a condition's text, and maxOperations the work on each row.
+	maxBytes      = 1 << 20
+	maxOperations = 10000
+	// maxDepth bounds the brackets inside each other.
+	maxDepth = 100
+
+	adviceOnSize = "to keep rows by many values, write x in (1, 2, 3), or --join a table of them"
 )
 
-// TypeOf returns the Type of a column that was built in its column.ValueType.
-func TypeOf(typ arrow.DataType) Type {
-	return map[arrow.Type]Type{
-		arrow.INT64: Int, arrow.UINT64: Int, arrow.FLOAT32: Float32, arrow.FLOAT64: Float,
-		arrow.BOOL: Bool, arrow.STRING: Text, arrow.TIMESTAMP: Text, arrow.LIST: List,
-	}[typ.ID()]
+// A Condition is one or several, all of which a row must meet.
+type Condition struct {
+	// Columns are the names that it uses.
+	Columns []string
+	parts   []*tree
 }
 
-func (t Type) example() any {
-	return [...]any{Int: 0, Float: 0.0, Float32: 0.0, Bool: false, Text: "", List: []any{}}[t]
-}
-
-func (t Type) String() string {
-	return [...]string{Int: "whole numbers", Float: "numbers", Float32: "numbers", Bool: "true or false", Text: "text", List: "lists"}[t]
-}
-
-// Columns returns the names that a condition uses.
-func Columns(condition string) ([]string, error) {
-	p, _ := parse(condition, nil)
-	return p.columns, p.err
-}
-
-func parse(condition string, types []Type) (*parser, term) {
-	tokens, err := split(condition)
-	p := &parser{tokens: tokens, types: types}
-	if err != nil {
-		return p, p.fail(err)
+// Parse reads conditions, each in its own dialect. IsColumn tells whether the rows have
+// a column, for a name in double quotes.
+func Parse(isColumn func(name string) bool, texts ...string) (*Condition, error) {
+	c := &Condition{}
+	for _, text := range texts {
+		if len(text) > maxBytes {
+			return nil, fmt.Errorf("it is longer than %d MiB; %s", maxBytes>>20, adviceOnSize)
+		}
+		t, err := parse(text, maxOperations)
+		if err != nil {
+			return nil, err
+		}
+		if err := t.settle(isColumn); err != nil {
+			return nil, err
+		}
+		c.add(t)
 	}
-	return p, p.whole()
+	return c, nil
 }
 
-// A Filter is a condition, ready for rows. It is not safe for concurrent use.
-type Filter struct {
-	program   *vm.Program
-	machine   vm.VM
-	variables []string
-	values    map[string]any
-}
-
-// Compile checks a condition, given the types of its Columns.
-func Compile(condition string, types []Type) (*Filter, error) {
-	p, whole := parse(condition, types)
-	if p.err != nil {
-		return nil, p.err
-	}
-	f := &Filter{values: map[string]any{}}
-	var holds []string
-	for i, typ := range types {
-		f.variables = append(f.variables, variable(i))
-		f.values[variable(i)] = typ.example()
-		holds = append(holds, fmt.Sprintf("%q holds %s", p.columns[i], typ))
-	}
-	var err error
-	f.program, err = expr.Compile(whole.yes, expr.Env(f.values), expr.AsBool(), expr.MaxNodes(0))
-	if err != nil {
-		return nil, fmt.Errorf("%w, where %s", withoutSource(err), strings.Join(holds, " and "))
-	}
-	return f, nil
-}
-
-// withoutSource drops the code from an error of expr's, since the user did not write it.
-func withoutSource(err error) error {
-	if located, ok := errors.AsType[*file.Error](err); ok {
-		return errors.New(located.Message)
+// Check finds the mistakes that do not depend on the columns.
+func Check(text string) error {
+	_, err := Parse(func(string) bool { return false }, text)
+	if _, depends := errors.AsType[constantError](err); depends {
+		return nil
 	}
 	return err
 }
 
+func (c *Condition) add(t *tree) {
+	c.parts = append(c.parts, t)
+	for _, leaf := range t.leaves {
+		if leaf.kind == name && !slices.Contains(c.Columns, leaf.text) {
+			c.Columns = append(c.Columns, leaf.text)
+		}
+	}
+}
+
+// A Filter is a condition, ready for rows. It is not safe for concurrent use.
+type Filter struct {
+	parts []term
+	row   []any
+	// A % that may be of either dialect is tried as SQL's. If that is in doubt, it is also tried as Python's.
+	asPython, inDoubt bool
+}
+
+// Compile checks the condition, given the column.ValueType of each of its Columns.
+func (c *Condition) Compile(types []arrow.DataType) (*Filter, error) {
+	f := &Filter{row: make([]any, len(types))}
+	for _, t := range c.parts {
+		compiler := compiler{filter: f, dialect: t.dialect, names: c.Columns, types: types}
+		whole, err := compiler.compile(&node{operation: "is true", args: []*node{t.root}, at: t.root.at})
+		if err != nil {
+			return nil, err
+		}
+		f.parts = append(f.parts, whole)
+	}
+	return f, nil
+}
+
+var errRemainder = errors.New("% of a negative number is another in SQL than in pandas; " +
+	"write mod(x, 10) for SQL's, in which -7 gives -7, or x.mod(10) for pandas', in which it gives 3")
+
 // Keeps reports whether the condition is true of a row. Value gives the row's value of
-// each of the Columns, and nil for a null.
+// each of the Columns, as column.Builder.Value does.
 func (f *Filter) Keeps(value func(column int) any) (bool, error) {
-	for i, name := range f.variables {
-		f.values[name] = value(i)
+	for i := range f.row {
+		f.row[i] = value(i)
 	}
-	result, err := f.machine.Run(f.program, f.values)
-	if err != nil {
-		return false, withoutSource(err)
+	f.asPython = false
+	f.inDoubt = false
+	keeps := f.holds()
+	f.asPython = true
+	if f.inDoubt && f.holds() != keeps {
+		return false, errRemainder
 	}
-	return result == true, nil
+	return keeps, nil
+}
+
+func (f *Filter) holds() bool {
+	for _, part := range f.parts {
+		if part.value() != true {
+			return false
+		}
+	}
+	return true
 }

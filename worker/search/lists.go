@@ -26,7 +26,6 @@ type Lists struct {
 	urls   optout.URLs
 	hosts  optout.Hosts
 	hashes *hashlist.List
-	tested []string // the columns of Where
 	open   opener
 }
 
@@ -138,8 +137,7 @@ func read(r Request, numbered bool, open opener) (*Lists, error) {
 	if err != nil || l.Where == "" {
 		return l, err
 	}
-	l.tested, err = where.Columns(l.Where)
-	if err != nil {
+	if err := where.Check(l.Where); err != nil {
 		return nil, fmt.Errorf("--where: %w", err)
 	}
 	return l, nil

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 	"github.com/img2dataset-go/img2dataset-go/internal/where"
 )
@@ -56,17 +59,21 @@ func (m *matcher) findHashes(c *cursor) {
 	m.pdqQuality, _ = c.cell(row.PDQQualityColumn)
 }
 
-func (m *matcher) compile(c *cursor) (err error) {
-	var types []where.Type
-	for _, name := range m.tested {
-		read, typ := c.cell(name)
+func (m *matcher) compile(c *cursor) error {
+	condition, err := where.Parse(func(name string) bool { return table.Has(c.names(), name) }, m.Where)
+	if err != nil {
+		return err
+	}
+	var types []arrow.DataType
+	for _, name := range condition.Columns {
+		read, typ := c.cell(table.Spelled(c.names(), name))
 		if read == nil {
 			return fmt.Errorf("there is no column %q, but only %s", name, strings.Join(c.names(), ", "))
 		}
 		m.testedCells = append(m.testedCells, read)
 		types = append(types, typ)
 	}
-	m.filter, err = where.Compile(m.Where, types)
+	m.filter, err = condition.Compile(types)
 	return err
 }
 
@@ -88,7 +95,7 @@ func (m *matcher) cause() (string, error) {
 	}
 	meets, err := m.filter.Keeps(func(column int) any { return m.testedCells[column]() })
 	if err != nil {
-		return "", fmt.Errorf("fails on the row %s: %w; rule such rows out first, as in 'x != 0 and y %% x == 1'", m.key.text(), err)
+		return "", fmt.Errorf("in the row %s, %w", m.key.text(), err)
 	}
 	if meets {
 		return row.CauseRemovedWhere, nil

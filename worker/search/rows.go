@@ -9,7 +9,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
-	"github.com/img2dataset-go/img2dataset-go/internal/where"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -86,22 +85,25 @@ func (read cell) number() int {
 	return number
 }
 
-var whereTypes = map[row.Type]where.Type{row.String: where.Text, row.Int32: where.Int, row.Int64: where.Int, row.Float64: where.Float}
+var valueTypes = map[row.Type]arrow.DataType{
+	row.String: arrow.BinaryTypes.String, row.Float64: arrow.PrimitiveTypes.Float64,
+	row.Int32: arrow.PrimitiveTypes.Int64, row.Int64: arrow.PrimitiveTypes.Int64,
+}
 
 // cell returns nil if the shard has no such column.
-func (c *cursor) cell(name string) (cell, where.Type) {
+func (c *cursor) cell(name string) (cell, arrow.DataType) {
 	if places := c.stored.Schema.FieldIndices(name); len(places) > 0 {
 		return c.leadingCell(places[0])
 	}
 	for _, column := range c.outcomeColumns() {
 		if column.Name == name {
-			return func() any { return column.Value(&c.outcome) }, whereTypes[column.Type]
+			return func() any { return column.Value(&c.outcome) }, valueTypes[column.Type]
 		}
 	}
-	return nil, where.Unknown
+	return nil, nil
 }
 
-func (c *cursor) leadingCell(place int) (cell, where.Type) {
+func (c *cursor) leadingCell(place int) (cell, arrow.DataType) {
 	typ, err := coltype.InPlan(c.stored.Schema.Field(place).Type)
 	if err != nil {
 		typ = arrow.BinaryTypes.String
@@ -112,5 +114,5 @@ func (c *cursor) leadingCell(place int) (cell, where.Type) {
 		builder.Reset()
 		builder.Append(column.Cell{Values: c.record.Column(place), Row: c.at})
 		return builder.Value(0)
-	}, where.TypeOf(typ)
+	}, typ
 }
