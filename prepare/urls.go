@@ -33,7 +33,7 @@ var (
 	urlName      = regexp.MustCompile(`(?i)ur[li]|link|href|src`)
 	extension    = regexp.MustCompile(`\w\.[A-Za-z][A-Za-z0-9]{1,3}$`)
 	afterOneCell = regexp.MustCompile(`^[^,\s]*,https?://[^,]*$`)
-	hostAndPath  = regexp.MustCompile(`^(//)?([\pL\d-]+(\.[\pL\d-]+)+|localhost)(:\d+)?/\S`)
+	hostAndPath  = regexp.MustCompile(`^([\pL\d-]+(\.[\pL\d-]+)+|localhost)(:\d+)?/\S`)
 )
 
 // CheckURLs refuses a list that would give no picture: one with no URL in any row, or
@@ -250,11 +250,7 @@ func (s *urlSearch) verdict() error {
 	case isFile(s.cell):
 		return &hint.FlagError{Problem: problem + "; to read such files", Name: "allow_local_files"}
 	case hostAndPath.MatchString(s.cell) && s.listDepth == noList:
-		scheme := "https://"
-		if strings.HasPrefix(s.cell, "//") {
-			scheme = "https:"
-		}
-		return &hint.FlagError{Problem: problem + "; to put a scheme before each", Name: "url_template", Value: scheme + template}
+		return &hint.FlagError{Problem: problem + "; to put a scheme before each", Name: "url_template", Value: "https://" + template}
 	case afterOneCell.MatchString(s.cell):
 		return &hint.FlagError{Problem: problem + "; to take each line as an id and a URL", Name: "column_names", Value: "id," + s.config.URLCol}
 	case s.rival != "":

@@ -39,8 +39,8 @@ func halfSHA256(text string) digest {
 	return digest(sum[:])
 }
 
-// plainDigest leaves out the scheme, as both give the same picture.
-func plainDigest(u weburl.URL) digest { return halfSHA256(u.Authority() + u.Target) }
+// plainDigest leaves out the scheme and the spelling of &, as all give the same picture.
+func plainDigest(u weburl.URL) digest { return halfSHA256(u.Authority() + u.Unescaped().Target) }
 
 // ParseURLs reads a file that has on each line a URL, a comment that starts with
 // "#", or a hexadecimal MD5 or SHA-256 of a URL, after which anything may follow.
@@ -96,7 +96,7 @@ func (s URLs) ContainsText(text string) bool {
 }
 
 // Contains reports whether the set has a URL, or the hash of one of its usual
-// spellings: with either scheme, and with or without percent-encoding.
+// spellings: with either scheme or none, with or without percent-encoding, and with & or &amp;.
 func (s URLs) Contains(u weburl.URL) bool {
 	if len(s.plain) > 0 && s.plain.has(plainDigest(u)) {
 		return true
@@ -108,7 +108,10 @@ func (s URLs) Contains(u weburl.URL) bool {
 	if decoded, err := url.PathUnescape(spellings[0]); err == nil && decoded != spellings[0] {
 		spellings = append(spellings, decoded)
 	}
+	if plain := u.Authority() + u.Unescaped().Target; strings.Contains(plain, "&") {
+		spellings = append(spellings, plain, strings.ReplaceAll(plain, "&", "&amp;"))
+	}
 	return slices.ContainsFunc(spellings, func(rest string) bool {
-		return s.ContainsText("http://"+rest) || s.ContainsText("https://"+rest)
+		return s.ContainsText("http://"+rest) || s.ContainsText("https://"+rest) || s.ContainsText("//"+rest)
 	})
 }

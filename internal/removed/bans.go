@@ -38,13 +38,23 @@ func URLOf(text string) URL {
 	return URL(urlDigest(text))
 }
 
-// urlDigest leaves out the scheme, as both give the same picture.
+// urlDigest leaves out the scheme and the spelling of &, as all give the same picture.
 func urlDigest(text string) uint64 {
 	u, err := weburl.Parse(text)
 	if err != nil {
 		return digest(text)
 	}
-	return digest(u.Authority() + u.Target)
+	return digest(u.Authority() + u.Unescaped().Target)
+}
+
+// earlierDigests returns those that removals of earlier releases have for a URL's other spellings.
+func earlierDigests(text string) []uint64 {
+	u, err := weburl.Parse(text)
+	if err != nil {
+		return nil
+	}
+	written, escaped := u.Authority()+u.Target, u.Authority()+strings.ReplaceAll(u.Unescaped().Target, "&", "&amp;")
+	return []uint64{digest(written), digest(escaped), digest("//" + written), digest("//" + escaped)}
 }
 
 func hashDigest(hash string) uint64 { return digest(strings.ToLower(hash)) }
@@ -92,18 +102,24 @@ func (record *Record) Bans(shard int, isDone bool) (Bans, error) {
 func (b Bans) HasURLs() bool { return len(b.urls) > 0 }
 
 // OfURL returns the cause of a row with this URL, or "" if that is not banned.
-func (b Bans) OfURL(url string) string { return causeIn(b.urls, url, urlDigest) }
-
-// OfHash is OfURL for the hash of a download.
-func (b Bans) OfHash(hash string) string { return causeIn(b.hashes, hash, hashDigest) }
-
-func causeIn(bans []ban, text string, digestOf func(string) uint64) string {
-	if len(bans) == 0 || text == "" {
+func (b Bans) OfURL(url string) string {
+	if len(b.urls) == 0 || url == "" {
 		return ""
 	}
-	cause, wanted := "", digestOf(text)
+	return causeIn(b.urls, append(earlierDigests(url), urlDigest(url))...)
+}
+
+// OfHash is OfURL for the hash of a download.
+func (b Bans) OfHash(hash string) string {
+	if len(b.hashes) == 0 || hash == "" {
+		return ""
+	}
+	return causeIn(b.hashes, hashDigest(hash))
+}
+
+func causeIn(bans []ban, digests ...uint64) (cause string) {
 	for _, b := range bans {
-		if b.has(wanted) && !row.IsScrubbed(cause) {
+		if slices.ContainsFunc(digests, b.has) && !row.IsScrubbed(cause) {
 			cause = b.cause
 		}
 	}

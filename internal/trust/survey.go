@@ -52,10 +52,6 @@ func NewSurvey(headers, headerHosts, allow []string) *Survey {
 
 // URLOf returns false for a row that leads to no host.
 func URLOf(text string) (weburl.URL, bool) {
-	text = weburl.Trim(text)
-	if strings.HasPrefix(text, "//") {
-		text = "https:" + text
-	}
 	u, err := weburl.Parse(text)
 	return u, err == nil
 }

@@ -5,6 +5,7 @@ package weburl
 import (
 	"errors"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,9 +35,11 @@ type URL struct {
 	Addr   netip.Addr // valid if Host is an address
 	Target string     // path and query
 	User   string     // "name:password", still percent-encoded
+	// AnyScheme says that it was written as //host/path, and so HTTP will do too.
+	AnyScheme bool
 }
 
-// Parse cleans an absolute URL. Cleaning a clean URL changes nothing.
+// Parse cleans an absolute URL, and takes //host/path for HTTPS. Cleaning a clean URL changes nothing.
 func Parse(text string) (URL, error) {
 	text = Trim(text)
 	scheme, rest := cutScheme(text)
@@ -44,6 +47,9 @@ func Parse(text string) (URL, error) {
 	switch {
 	case text == "":
 		return u, ErrEmpty
+	case lacksScheme(text):
+		u.TLS = true
+		u.AnyScheme = true
 	case scheme == "":
 		return u, ErrNoScheme
 	case strings.EqualFold(scheme, "https"):
@@ -65,6 +71,37 @@ func Parse(text string) (URL, error) {
 	u.Target = cleanTarget(rest[end:])
 	return u, nil
 }
+
+// lacksScheme reports whether a text has the form //host/path.
+func lacksScheme(text string) bool {
+	rest, ok := strings.CutPrefix(text, "//")
+	host, _, hasPath := strings.Cut(rest, "/")
+	return ok && hasPath && host != "" && !strings.Contains(host, " ")
+}
+
+// WithoutScheme returns the URL as //host/path, without its credentials.
+func (u URL) WithoutScheme() string { return "//" + u.Authority() + u.Target }
+
+// OverHTTP returns an HTTPS URL with the other scheme.
+func (u URL) OverHTTP() URL {
+	hasUsualPort := u.Port == u.defaultPort()
+	u.TLS, u.AnyScheme = false, false
+	if hasUsualPort {
+		u.Port = u.defaultPort()
+	}
+	return u
+}
+
+// Unescaped returns the URL with & for each &amp; that it has kept from a page's HTML.
+func (u URL) Unescaped() URL {
+	if strings.Contains(u.Target, "&amp;") {
+		u.Target = escapedAmpersand.ReplaceAllString(u.Target, "&")
+	}
+	return u
+}
+
+// escapedAmpersand may have been escaped several times.
+var escapedAmpersand = regexp.MustCompile(`&(amp;)+`)
 
 // Trim removes white space, control characters and byte order marks from both
 // ends of a row's text.

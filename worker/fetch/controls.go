@@ -28,7 +28,11 @@ func (c *Client) Controls() []string {
 	defer c.mu.Unlock()
 	var urls []string
 	for _, target := range c.policy.Controls() {
-		if target.URL.User == "" { // a password is not written down once more
+		switch {
+		case target.URL.User != "": // a password is not written down once more
+		case target.URL.AnyScheme:
+			urls = append(urls, target.URL.WithoutScheme())
+		default:
 			urls = append(urls, target.URL.String())
 		}
 	}

@@ -44,6 +44,9 @@ func targetOf(u weburl.URL) *policy.Target {
 // parse returns the cause of failure, if the text names nothing to fetch.
 func (e *entry) parse(text string, allowFiles bool) string {
 	u, err := weburl.Parse(text)
+	if u.AnyScheme && allowFiles && isFile(text) {
+		u, err = weburl.URL{}, weburl.ErrNoScheme
+	}
 	e.At = targetOf(u)
 	switch {
 	case err == nil:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
 )
@@ -63,6 +64,7 @@ func (c *Client) perform(session *wire.Session, t *policy.Try) {
 		blame(t, err, trace.Stage, request.Proxy)
 		c.noteMissingIssuer(e, t, err)
 	}
+	c.respell(e, t)
 	t.Conn = nil
 	if conn := session.End(); conn != nil {
 		t.Conn = conn
@@ -139,9 +141,17 @@ func (s *settings) takeRedirect(e *entry, t *policy.Try, head *wire.Head) {
 		t.Cause = row.CauseRedirects
 		return
 	}
+	s.redirect(e, t, location, head.Location)
+	if t.Kind == policy.Redirect {
+		e.keepCookies(t.Target, head.Cookies)
+	}
+}
+
+// redirect sends a row on to a location, which was written as text, unless that is barred.
+func (s *settings) redirect(e *entry, t *policy.Try, location weburl.URL, text string) {
 	t.Next = follow(t.Target, location)
 	cause := s.bars(t.Next)
-	if s.blockedURLs.ContainsText(head.Location) {
+	if s.blockedURLs.ContainsText(text) {
 		cause = row.CauseBlockedURL
 	}
 	if cause != "" {
@@ -149,7 +159,6 @@ func (s *settings) takeRedirect(e *entry, t *policy.Try, head *wire.Head) {
 		*replyOf(t) = reply{}
 		return
 	}
-	e.keepCookies(t.Target, head.Cookies)
 	e.via = append(e.via[:e.Redirects], location.String())
 	t.Kind = policy.Redirect
 }
