@@ -101,7 +101,7 @@ func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error)
 	l.side = side{sources: l.sources, listDepth: noList, edition: edition, reading: table.Options{
 		Format: c.InputFormat, Encoding: c.InputEncoding, Delimiter: c.Delimiter, Quoting: c.Quoting,
 		Decimal: c.Decimal, ColumnNames: c.ColumnNames, NoURLs: c.URLTemplate != "",
-		FirstEdition: edition == manifest.FirstEdition,
+		Memory: c.MaxMemory, FirstEdition: edition == manifest.FirstEdition,
 	}}
 	if err := l.readJoined(ctx); err != nil {
 		return fmt.Errorf("--join: %w", err)
@@ -145,7 +145,7 @@ func (l *List) readJoined(ctx context.Context) error {
 		return nil
 	}
 	l.joined = &side{sources: l.joined.sources, listDepth: noList, edition: l.edition, reading: table.Options{Decimal: l.config.Decimal, NoURLs: true}}
-	l.joined.reading.FirstEdition = l.reading.FirstEdition
+	l.joined.reading.Memory, l.joined.reading.FirstEdition = l.reading.Memory, l.reading.FirstEdition
 	_, key := joinNames(l.config)
 	_, _, err := l.joined.findNames(ctx, table.Column{Name: key, Flag: "--join_on"})
 	return err

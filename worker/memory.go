@@ -5,8 +5,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/memlimit"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
-	"github.com/img2dataset-go/img2dataset-go/worker/internal/memlimit"
 )
 
 // What things take, in bytes.

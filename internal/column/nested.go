@@ -86,3 +86,28 @@ func (c Cell) AppendItems(items []Cell) []Cell {
 	}
 	return items
 }
+
+// Size returns about how many bytes a Typed cell takes.
+func (c Cell) Size() int {
+	const ofNumber = 4
+	c, present := c.direct()
+	if !present {
+		return ofNumber
+	}
+	size := 0
+	switch values := c.Values.(type) {
+	case array.ListLike:
+		start, end := values.ValueOffsets(c.Row)
+		for row := start; row < end; row++ {
+			size += Cell{Values: values.ListValues(), Row: int(row)}.Size()
+		}
+	case *array.Struct:
+		for i := range values.NumField() {
+			size += Cell{Values: values.Field(i), Row: c.Row}.Size()
+		}
+	default:
+		data, _ := c.bytes()
+		size = len(data)
+	}
+	return max(size, ofNumber)
+}

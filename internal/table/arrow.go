@@ -12,13 +12,13 @@ import (
 )
 
 // withArrowFile opens a file, reads its footer and hands it to use.
-func withArrowFile(ctx context.Context, open opener, use func(*ipc.FileReader) error) error {
+func withArrowFile(ctx context.Context, open opener, options Options, use func(*ipc.FileReader) error) error {
 	file, err := open(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	reader, err := ipc.NewFileReader(file, ipc.WithEnsureNativeEndian(true))
+	reader, err := ipc.NewFileReader(file, options.arrowOptions()...)
 	if err != nil {
 		return fmt.Errorf("the file is cut off or damaged (%w); fetch or copy it again", err)
 	}
@@ -26,14 +26,14 @@ func withArrowFile(ctx context.Context, open opener, use func(*ipc.FileReader) e
 }
 
 func describeArrowFile(ctx context.Context, open opener, options Options) (t *Table, err error) {
-	err = withArrowFile(ctx, open, func(reader *ipc.FileReader) error {
+	err = withArrowFile(ctx, open, options, func(reader *ipc.FileReader) error {
 		var places []int
-		t, places, err = typed(reader.Schema().Fields(), options.Columns)
+		t, places, err = typed(reader.Schema().Fields(), options)
 		if err != nil {
 			return err
 		}
 		t.read = func(ctx context.Context, pass Pass) error {
-			return withArrowFile(ctx, open, func(reader *ipc.FileReader) error { return readRecords(ctx, reader.Read, places, pass) })
+			return withArrowFile(ctx, open, options, func(reader *ipc.FileReader) error { return readRecords(ctx, reader.Read, places, pass) })
 		}
 		t.Empty = reader.NumRecords() == 0
 		if reader.NumRecords() > 1 { // a lone batch may be huge
@@ -49,11 +49,11 @@ func describeArrowFile(ctx context.Context, open opener, options Options) (t *Ta
 }
 
 func describeArrowStream(source Source, sample io.Reader, options Options) (*Table, error) {
-	reader, err := ipc.NewReader(sample)
+	reader, err := ipc.NewReader(sample, options.arrowOptions()...)
 	if err != nil {
 		return nil, err
 	}
-	t, places, err := typed(reader.Schema().Fields(), options.Columns)
+	t, places, err := typed(reader.Schema().Fields(), options)
 	t.read = func(ctx context.Context, pass Pass) error {
 		in, err := open(ctx, source, pass.Sample)
 		if err != nil {
@@ -61,7 +61,7 @@ func describeArrowStream(source Source, sample io.Reader, options Options) (*Tab
 		}
 		defer in.close()
 		// A stream ends at its marker, so that the end of the file is never seen.
-		reader, err := ipc.NewReader(endless{in}, ipc.WithEnsureNativeEndian(true))
+		reader, err := ipc.NewReader(endless{in}, options.arrowOptions()...)
 		if err != nil {
 			return err
 		}

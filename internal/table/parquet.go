@@ -13,13 +13,16 @@ import (
 )
 
 // typed returns the table of a file that has a schema, and the wanted columns' places.
-func typed(fields []arrow.Field, columns []Column) (*Table, []int, error) {
+func typed(fields []arrow.Field, options Options) (*Table, []int, error) {
 	names := make([]string, len(fields))
 	for i, field := range fields {
 		names[i] = field.Name
 	}
-	places, err := locate(names, columns)
+	places, err := locate(names, options.Columns)
 	t := &Table{Form: column.Typed, Names: names}
+	if !options.FirstEdition {
+		t.limited = options.Columns
+	}
 	for _, place := range places {
 		t.Types = append(t.Types, fields[place].Type)
 	}
@@ -27,7 +30,7 @@ func typed(fields []arrow.Field, columns []Column) (*Table, []int, error) {
 }
 
 // withParquet opens a file, reads its footer and hands it to use.
-func withParquet(ctx context.Context, open opener, use func(*pqarrow.FileReader) error) error {
+func withParquet(ctx context.Context, open opener, options Options, use func(*pqarrow.FileReader) error) error {
 	file, err := open(ctx)
 	if err != nil {
 		return err
@@ -40,21 +43,17 @@ func withParquet(ctx context.Context, open opener, use func(*pqarrow.FileReader)
 	if string(magic[:]) != "PAR1" || file.Size() < 12 {
 		return errCutOff
 	}
-	reader, err := parquetfix.Open(file)
-	if err != nil {
-		return err
-	}
-	return use(reader)
+	return parquetfix.UseLimited(file, options.pageLimit(), use)
 }
 
 func describeParquet(ctx context.Context, open opener, options Options) (t *Table, err error) {
-	err = withParquet(ctx, open, func(reader *pqarrow.FileReader) error {
+	err = withParquet(ctx, open, options, func(reader *pqarrow.FileReader) error {
 		var fields []arrow.Field
 		for _, field := range reader.Manifest.Fields {
 			fields = append(fields, *field.Field)
 		}
 		var places []int
-		t, places, err = typed(fields, options.Columns)
+		t, places, err = typed(fields, options)
 		if err != nil {
 			return err
 		}
@@ -62,7 +61,7 @@ func describeParquet(ctx context.Context, open opener, options Options) (t *Tabl
 		t.Empty = t.Rows == 0
 		t.Example = exampleOf(reader, places[0])
 		t.read = func(ctx context.Context, pass Pass) error {
-			return withParquet(ctx, open, func(reader *pqarrow.FileReader) error { return readParquet(ctx, reader, places, t.Rows, pass) })
+			return withParquet(ctx, open, options, func(reader *pqarrow.FileReader) error { return readParquet(ctx, reader, places, t.Rows, pass) })
 		}
 		for _, place := range places {
 			if err := parquetfix.Check(reader, place); err != nil {

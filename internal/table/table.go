@@ -56,6 +56,8 @@ type Options struct {
 	NoURLs  bool
 	// AllNames has JSON searched for columns beyond those.
 	AllNames bool
+	// Memory is what the process may use; 0 has it found out.
+	Memory int64
 	// FirstEdition reads the file as plans of that edition did.
 	FirstEdition bool
 }
@@ -83,6 +85,8 @@ type Table struct {
 	Notes []string
 
 	read func(ctx context.Context, pass Pass) error
+	// limited are the columns whose cells' sizes only checkCells bounds.
+	limited []Column
 }
 
 // A Batch is some rows of Options.Columns. It stays valid, and several
@@ -122,11 +126,17 @@ func (t *Table) Read(ctx context.Context, pass Pass) (err error) {
 	if pass.Flaw == nil {
 		pass.Flaw = func(int, string) {}
 	}
-	take := pass.Batch
+	take, rows := pass.Batch, int64(0)
 	pass.Batch = func(batch Batch) error {
 		for _, values := range batch.Columns {
 			buildDictionaries(values)
 		}
+		if t.limited != nil {
+			if err := checkCells(batch, t.limited, rows); err != nil {
+				return err
+			}
+		}
+		rows += int64(batch.Len)
 		return take(batch)
 	}
 	defer explain(&err)
@@ -136,7 +146,12 @@ func (t *Table) Read(ctx context.Context, pass Pass) (err error) {
 // explain puts a reader's failure in the user's terms. Arrow reports much of
 // the damage that it finds by panicking.
 func explain(err *error) {
-	if cause := recover(); cause != nil {
+	cause := recover()
+	if large, ok := cause.(largeBatch); ok {
+		*err = large
+	} else if large, ok := errors.AsType[largeBatch](*err); ok {
+		*err = large
+	} else if cause != nil {
 		*err = fmt.Errorf("the file is damaged (%v); fetch or copy it again", cause)
 	} else if errors.Is(*err, io.ErrUnexpectedEOF) {
 		*err = errCutOff
