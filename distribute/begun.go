@@ -2,7 +2,6 @@ package distribute
 
 import (
 	"context"
-	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -31,7 +30,7 @@ func (t target) begun(ctx context.Context, config prepare.Config) (*prepare.Mani
 		return nil, err
 	}
 	for _, part := range parts {
-		if slices.Equal(part.Options.URLList, config.URLList) {
+		if sameList(part.Options, config) {
 			return &part, nil
 		}
 	}

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/slurm"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shell"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -22,7 +22,7 @@ type Coordinator struct {
 	// Run is the run: a call of Download, Export, Launch or Retry with Config.
 	Run func(context.Context, Options) (worker.Progress, error)
 	// Args are the arguments of Options.Binary that call Serve for the same run.
-	// They go into a script, so they must hold no header; and they run more than
+	// They go into a script, so they must hold no header and no secret URL; and they run more than
 	// once, so they must not overwrite.
 	Args []string
 }
@@ -57,6 +57,7 @@ func (c Coordinator) Submit(ctx context.Context, opts Options) (*Detached, worke
 		progress, err := c.Run(ctx, opts)
 		return nil, progress, err
 	}
+	j.Env = secretEnv(j.Config.Header, config.SecretURLs(c.Config))
 	chain, err := slurm.NewChain(*j, c.Args)
 	if err != nil {
 		return nil, none, err
@@ -138,7 +139,7 @@ func (c Coordinator) sameWork(ctx context.Context, j Job, chain slurm.Chain) err
 		return err
 	}
 	parts, err := t.job.Parts(ctx)
-	if len(parts) > 0 && (len(manifest.Adjust(c.Config, parts[0]).DataDifferences(parts[0].Options)) > 0 || !slices.Equal(launcher.Saved(j).URLList, parts[0].Options.URLList)) {
+	if len(parts) > 0 && (len(manifest.Adjust(c.Config, parts[0]).DataDifferences(parts[0].Options)) > 0 || !sameList(launcher.Saved(j), parts[0].Options)) {
 		return fmt.Errorf("%s cannot be overwritten while a coordinator works on it with another list or other options; first run %s", t.location, chain.CancelCommand())
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -29,6 +30,9 @@ func Launch(ctx context.Context, plan *prepare.Plan, config prepare.Config, opts
 	}
 	t, shards, err := checkFill(ctx, config, opts)
 	if err != nil {
+		return worker.Progress{}, err
+	}
+	if err := manifest.CheckTemplates(config, m); err != nil {
 		return worker.Progress{}, err
 	}
 	config.HeaderHosts, err = plan.HeaderHosts(ctx, config)

@@ -192,7 +192,7 @@ func (t target) placeExtension(ctx context.Context, list *prepare.List, parts []
 
 // checkExtends refuses a list that cannot follow a part.
 func (t target) checkExtends(m, part prepare.Manifest, done shardset.Set) error {
-	earlier := strings.Join(part.Options.URLList, ", ")
+	earlier := listName(part)
 	// Only the done shards of an export show which rows it has.
 	if !part.Complete || part.Export != nil && !job.Shards(part).Without(done).Empty() {
 		return fmt.Errorf("%s cannot be extended while the job for %s is unfinished; finish that first: %s", t.location, earlier, t.job.Command("resume"))

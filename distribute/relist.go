@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -25,6 +26,9 @@ func (w *work) cutAgain(ctx context.Context, parts []prepare.Manifest) error {
 			continue
 		}
 		list, err := w.openUnchanged(ctx, part)
+		if needsSecret(err) {
+			return err
+		}
 		if err != nil && w.pass.Kind == job.Repair && ctx.Err() == nil {
 			w.opts.notify("%v; so the repair of %s has only what is left in the dataset", err, shards.Named())
 			continue
@@ -47,27 +51,27 @@ func (w *work) cutAgain(ctx context.Context, parts []prepare.Manifest) error {
 
 // openUnchanged opens the list or the sources of a part, if they are as they were.
 func (w *work) openUnchanged(ctx context.Context, part prepare.Manifest) (*prepare.List, error) {
-	config := withListOf(part, w.config)
-	list, err := reopenList(ctx, config, part, w.opts)
+	list, err := reopenList(ctx, withListOf(part, w.config), part, w.opts)
 	if err == nil {
 		if differences := list.Manifest().Differences(part); len(differences) > 0 {
 			err = errors.Join(errors.New(strings.Join(differences, "; ")), list.Close())
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s was made from %s, which cannot be used: %w", w.location, strings.Join(part.Options.URLList, ", "), err)
+		return nil, fmt.Errorf("%s was made from %s, which cannot be used: %w", w.location, listName(part), err)
 	}
 	return list, nil
 }
 
 // withListOf returns a config that reads the list of a part as that was read.
-func withListOf(part prepare.Manifest, config prepare.Config) prepare.Config {
-	config.ListOptions, config.ChoiceOptions = part.Options.ListOptions, part.Options.ChoiceOptions
-	config.IncrementalMode = "incremental"
-	if slices.ContainsFunc(config.URLList, storage.IsStream) {
-		config.URLList = nil
+func withListOf(part prepare.Manifest, c prepare.Config) prepare.Config {
+	c.SecretURL = config.SecretURLs(c)
+	c.ListOptions, c.ChoiceOptions = part.Options.ListOptions, part.Options.ChoiceOptions
+	c.IncrementalMode = "incremental"
+	if slices.ContainsFunc(c.URLList, storage.IsStream) {
+		c.URLList = nil
 	}
-	return config
+	return c
 }
 
 var errStreamed = errors.New("it came through a pipe")

@@ -21,8 +21,8 @@ import (
 type Resumption struct {
 	Dataset, S3Endpoint string
 	// Override may change the saved options, except those that shape the data. It is how
-	// to give the new place of a list, and headers, which are never saved. A run that had
-	// headers is refused while Header is nil.
+	// to give the new place of a list, and headers and secret URLs, which are never saved. A run
+	// that had headers is refused while Header is nil.
 	Override func(*prepare.Config) error
 	// Enter, if set, is called before each piece of work with the working directory that it
 	// had. Its relative paths start from this process's.
@@ -244,6 +244,8 @@ func (t target) refill(ctx context.Context, config prepare.Config, task job.Task
 
 func (t target) explainLostList(err error, part prepare.Manifest, shards shardset.Set) error {
 	switch {
+	case needsSecret(err):
+		return err
 	case errors.Is(err, errStreamed):
 		return fmt.Errorf("the list of %s is needed again, and %w; pipe the same rows into: %s", t.location, err, t.job.Command("resume", "--url_list", "-", "--range", shards.String()))
 	case part.Export != nil:

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -89,6 +90,9 @@ func (d *doneShards) refetch(ctx context.Context, w *work) (worker.Progress, err
 	}
 	if !w.shards.Empty() {
 		if err := d.checkForeign(ctx); err != nil {
+			return worker.Progress{}, err
+		}
+		if err := manifest.CheckTemplates(w.config, d.parts...); err != nil {
 			return worker.Progress{}, err
 		}
 		if err := d.surveyHosts(ctx, &w.config); err != nil {

@@ -67,7 +67,7 @@ func warnOfCaptions(list *prepare.List, config prepare.Config, opts Options, com
 		Name:    "caption_col", Value: unused[at],
 	}
 	// To start over would lose the earlier lists, or need what is not saved.
-	if config.IncrementalMode == "extend" || opts.DryRun != nil || len(config.Header) > 0 || slices.ContainsFunc(config.URLList, storage.IsStream) {
+	if config.IncrementalMode == "extend" || opts.DryRun != nil || hasSecrets(config) || slices.ContainsFunc(config.URLList, storage.IsStream) {
 		opts.notify("%v", warning)
 		return
 	}

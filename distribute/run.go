@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/supervisor"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -173,9 +173,7 @@ func (w *work) launchJob(cluster bool) Job {
 		ID: id, Config: w.config, Binary: w.opts.Binary, Folder: w.logFolder(), Shards: w.estimate,
 		Notify: func(message string) { w.opts.notify("%s", message) },
 	}
-	if len(w.config.Header) > 0 {
-		j.Env = []string{HeaderVariable + "=" + strings.Join(w.config.Header, "\n")}
-	}
+	j.Env = secretEnv(w.config.Header, config.WorkerSecretURLs(w.config))
 	saved := w.config // as a worker reads it
 	if w.part != nil {
 		saved = w.part.Options

@@ -130,7 +130,7 @@ func (l *List) urlColumn() (*listColumn, error) {
 		return l.take(url), nil
 	}
 	var err error
-	l.template, err = l.parseTemplate(l.config.URLTemplate)
+	l.template, err = l.parseTemplate(l.savedTemplate())
 	for i, name := range l.template.names {
 		l.template.from[i] = l.take(&listColumn{wanted: table.Column{Name: name, Flag: "--url_template"}}).from
 	}

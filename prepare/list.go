@@ -52,8 +52,8 @@ type OpenOptions struct {
 
 // OpenListWith is OpenList with options.
 func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, error) {
-	config = config.WithDependentDefaults(nil)
-	if err := config.Validate(); err != nil {
+	config, err := checkOptions(config)
+	if err != nil {
 		return nil, err
 	}
 	if len(config.URLList) == 0 {
@@ -62,7 +62,7 @@ func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, 
 	l := &List{config: config, datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
 	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition})
 	l.storage.Hub = storage.NewHub(begun.Commits, opts.Notify)
-	err := l.open(ctx, begun.Edition)
+	err = l.open(ctx, begun.Edition)
 	if err == nil {
 		err = l.surveyHosts(ctx, onceEach(opts.Notify))
 	}

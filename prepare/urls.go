@@ -242,7 +242,7 @@ func (s *urlSearch) verdict() error {
 		few = "next to no URLs"
 	}
 	problem := fmt.Sprintf("%s: %s gives %s%s", s.sources[0].Name(), s.subject(), few, s.example())
-	template := s.config.URLTemplate
+	template := s.savedTemplate()
 	if template == "" {
 		template = "{" + s.config.URLCol + "}"
 	}

@@ -96,7 +96,7 @@ func (p *pipeline) fetch(ctx context.Context, rows []*openRow) error {
 	}
 	rows = pairTwins(rows)
 	s := rows[0].shard
-	err := p.fetcher.SubmitScreened(ctx, rows[0].url, p.screenFor(rows), func(response *fetch.Response, err error) {
+	err := p.fetcher.SubmitScreened(ctx, p.templates.Reveal(rows[0].url), p.screenFor(rows), func(response *fetch.Response, err error) {
 		failure, failed := errors.AsType[*fetch.Failure](err)
 		if err != nil && !failed {
 			p.stop(err)

@@ -16,7 +16,7 @@ import (
 func (p *pipeline) recallControls(ctx context.Context) (int, error) {
 	urls, err := p.job.Controls(ctx)
 	for _, url := range urls {
-		p.fetcher.AddControl(url)
+		p.fetcher.AddControl(p.templates.Reveal(url))
 	}
 	return len(urls), err
 }
@@ -41,13 +41,20 @@ func (p *pipeline) keepControls(ctx, late context.Context, saved int) {
 	}
 }
 
-// saveControls leaves trouble with the store for the heartbeat to report.
+// saveControls leaves trouble with the store for the heartbeat to report. It saves none that may hold a secret.
 func (p *pipeline) saveControls(ctx context.Context, urls []string) bool {
-	return len(urls) > 0 && p.monitor.successes.Load() > 0 && p.job.OfferControls(ctx, p.monitor.id(), urls) == nil
+	maySave := len(urls) > 0 && len(p.templates) == 0
+	return maySave && p.monitor.successes.Load() > 0 && p.job.OfferControls(ctx, p.monitor.id(), urls) == nil
 }
 
 // explore is the fetcher's Options.Explore. What cannot be read now is tried again.
 func (p *pipeline) explore(ctx context.Context) (worked, untried []string) {
 	worked, _ = p.job.Controls(ctx)
-	return worked, p.rows.sample(ctx)
+	untried = p.rows.sample(ctx)
+	for _, urls := range [][]string{worked, untried} {
+		for i, url := range urls {
+			urls[i] = p.templates.Reveal(url)
+		}
+	}
+	return worked, untried
 }

@@ -111,6 +111,7 @@ func (p *pipeline) save(ctx context.Context, r *openRow, o row.Outcome, scratch 
 	if !s.layout.ResponseDetails {
 		o.FinalURL, o.ContentType = "", ""
 	}
+	o.FinalURL = p.templates.Scrub(o.FinalURL, r.url)
 	if shardfile.FormatOf(s.layout.Format).StatsOnly {
 		o.Image = nil
 	}

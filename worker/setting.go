@@ -9,10 +9,12 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -40,6 +42,8 @@ type setting struct {
 	stageColumns string
 	// loopback says that the plan may reach it with no flag.
 	loopback bool
+	// templates complete the URLs that were saved without a secret.
+	templates secret.Templates
 }
 
 // openPlan gives the setting of a pass that fills a dataset.
@@ -50,6 +54,9 @@ func openPlan(ctx context.Context, opts Options) (*setting, error) {
 	}
 	s := &setting{planOf: func(int) (*prepare.Plan, error) { return plan, nil }}
 	if err := s.configure(plan.Manifest().Options, "the plan "+plan.Location(), opts); err != nil {
+		return nil, err
+	}
+	if err := manifest.CheckTemplates(s.config, plan.Manifest()); err != nil {
 		return nil, err
 	}
 	s.loopback = manifest.MayReachLoopback(plan.Manifest())
@@ -119,6 +126,9 @@ func (s *setting) findPlans(ctx context.Context) error {
 		s.bytes = web{}
 		return err
 	}
+	if err := manifest.CheckTemplates(s.config, parts...); err != nil {
+		return err
+	}
 	var plans []func() (*prepare.Plan, error)
 	for _, part := range parts {
 		plans = append(plans, sync.OnceValues(func() (*prepare.Plan, error) {
@@ -152,6 +162,8 @@ func (s *setting) configure(saved prepare.Config, where string, opts Options) er
 		return fmt.Errorf("%s fixes the options that shape the data, but %s; leave those flags out, or prepare a new plan",
 			where, strings.Join(differences, "; "))
 	}
+	s.config = config.WithSecrets(s.config)
+	s.templates = secret.NewTemplates(config.SecretURLs(s.config))
 	return s.config.Validate()
 }
 

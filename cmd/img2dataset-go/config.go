@@ -13,7 +13,9 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/wandb"
 	"github.com/img2dataset-go/img2dataset-go/distribute"
+	options "github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
@@ -34,7 +36,7 @@ func (c *call) newConfig(ctx context.Context) (prepare.Config, error) {
 	}
 	if c.has("config") {
 		if err := readConfig(ctx, c.text("config"), c.text("s3_endpoint"), &config); err != nil {
-			return config, fmt.Errorf("--config %s: %w", c.text("config"), err)
+			return config, fmt.Errorf("--config %s: %w", storage.Redact(c.text("config")), err)
 		}
 	}
 	*c.given["url_list"] = append(*c.given["url_list"], c.operands...)
@@ -84,6 +86,9 @@ func (c *call) apply(config *prepare.Config) error {
 	if headers := os.Getenv(distribute.HeaderVariable); headers != "" {
 		config.Header = strings.Split(strings.TrimSpace(headers), "\n")
 	}
+	if urls := os.Getenv(secret.Variable); urls != "" {
+		config.SecretURL = strings.Split(strings.TrimSpace(urls), "\n")
+	}
 	for _, o := range option.Declared[prepare.Config]() {
 		if !c.has(o.Name) {
 			continue
@@ -97,7 +102,7 @@ func (c *call) apply(config *prepare.Config) error {
 			}
 		}
 	}
-	*config = config.WithDependentDefaults(c.has)
+	*config = options.WithSecrets(config.WithDependentDefaults(c.has))
 	// A mode that is given replaces the saved settings of another.
 	if c.has("dns") && config.DNS != "forward" && !c.has("dns_servers") {
 		config.DNSServers = nil

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute"
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -26,6 +29,11 @@ func (c *call) detach(ctx context.Context, config prepare.Config, opts distribut
 	}
 	if config.IncrementalMode == "overwrite" && c.has("config") && storage.Contains(config.OutputFolder, c.text("config")) {
 		return usagef("the overwrite would delete --config %s before the job reads it; copy it out of the dataset", c.text("config"))
+	}
+	for _, name := range append(removeFiles(), "config") {
+		if secret.Has(c.text(name)) {
+			return usagef("--detach would write the secret in the URL of --%s into a script; save it as a file that the nodes see", name)
+		}
 	}
 	job, progress, err := c.coordinator(config, run).Submit(ctx, opts)
 	switch {
@@ -107,16 +115,19 @@ func (c *call) streamed(config prepare.Config) (string, bool) {
 	return "", false
 }
 
-// coordinator repeats this command line. Headers travel in the environment, and
-// an overwrite is done before the job is submitted.
+// coordinator repeats this command line. Headers and secret URLs travel in the environment,
+// and an overwrite is done before the job is submitted.
 func (c *call) coordinator(config prepare.Config, run runner) distribute.Coordinator {
 	args := []string{"--coordinator"}
 	if !c.bare {
 		args = slices.Insert(args, 0, c.command.name)
 	}
+	hidden := hiddenFlags(config)
 	for _, f := range c.command.flags {
 		switch {
-		case slices.Contains([]string{"coordinator", "detach", "dry_run", "header"}, f.name):
+		case slices.Contains([]string{"coordinator", "detach", "dry_run", "header", "secret_url"}, f.name):
+		case c.has(f.name) && hidden[f.name] != "":
+			args = append(args, hidden[f.name])
 		case f.name == "incremental_mode" && config.IncrementalMode == "overwrite":
 			args = append(args, "--incremental_mode=incremental")
 		default:
@@ -129,4 +140,16 @@ func (c *call) coordinator(config prepare.Config, run runner) distribute.Coordin
 		args = slices.Concat(args, []string{"--"}, c.operands)
 	}
 	return distribute.Coordinator{Config: config, Run: run, Args: args}
+}
+
+// hiddenFlags spells, without the secrets, the options whose URLs have any. It maps them by name.
+func hiddenFlags(config prepare.Config) map[string]string {
+	flags := map[string]string{}
+	for _, flag := range option.Flags(new(prepare.Config), &config, func(o configOption) bool { return !o.URL }) {
+		name, value, _ := strings.Cut(flag, "=")
+		if strings.Contains(value, secret.Mark) {
+			flags[strings.TrimPrefix(name, "--")] = flag
+		}
+	}
+	return flags
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/distribute"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
+	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -42,7 +43,7 @@ func (c *call) givenFlags(keep func(flag) bool) []string {
 func canRepeat(args []string) bool {
 	return !slices.ContainsFunc(args, func(arg string) bool {
 		name, value, _ := strings.Cut(arg, "=")
-		holdsSecret := strings.TrimLeft(name, "-") == "header" || strings.Contains(arg, "://") && strings.ContainsAny(arg, "?@") && !strings.Contains(arg, "hf://")
+		holdsSecret := strings.TrimLeft(name, "-") == "header" || secret.Has(arg) || secret.Has(value) || (strings.HasPrefix(value, "[") && strings.Contains(value, "://"))
 		return holdsSecret || storage.IsStream(arg) || storage.IsStream(value)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -26,7 +27,10 @@ type remedies struct {
 func (c *call) remedies(config prepare.Config) remedies {
 	carried := func(but string) []string {
 		return c.givenFlags(func(f flag) bool {
-			isSetting := slices.ContainsFunc(option.Declared[prepare.Config](), func(o configOption) bool { return o.Name == f.name && !o.Secret })
+			isSetting := slices.ContainsFunc(option.Declared[prepare.Config](), func(o configOption) bool {
+				isSecret := o.Secret || (o.URL && secret.Has(c.text(f.name)))
+				return o.Name == f.name && !isSecret
+			})
 			replaced := f.name == but || but == "dns" && f.name == "dns_servers"
 			return c.command.name == "retry" && isSetting && !replaced && f.name != "s3_endpoint"
 		})

@@ -27,7 +27,7 @@ type ListOptions struct {
 	URLList               []string `opt:"url_list,repeat,path" help:"the list: a file, a folder, a glob, an hf://, s3://, gs:// or https:// URL, or - for standard input"`
 	InputFormat           string   `opt:"input_format" default:"auto" choices:"auto,txt,csv,tsv,json,jsonl,parquet,arrow,txt.gz,csv.gz,tsv.gz,json.gz,jsonl.gz" help:"the format of the list; gzip and zstd are always detected"`
 	URLCol                string   `opt:"url_col,data" default:"url" help:"the column of URLs, or of lists of them; a.b leads into structs"`
-	URLTemplate           string   `opt:"url_template,data" help:"make each URL from columns, as in 'https://host/{hash[:2]}/{id:012d}.{extension}'"`
+	URLTemplate           string   `opt:"url_template,data,url" help:"make each URL from columns, as in 'https://host/{hash[:2]}/{id:012d}.{extension}'"`
 	SplitURLs             string   `opt:"split_urls,data" default:"auto" choices:"auto,always,never" help:"whether a cell may hold several URLs, each of which becomes a row; auto goes by the first 1,000 rows of text or JSON"`
 	CaptionCol            string   `opt:"caption_col,data" help:"the column of captions"`
 	SaveAdditionalColumns []string `opt:"save_additional_columns,data" help:"more columns to keep in the metadata, or '*' for all; 'a as b' renames one; for a text list, name:string, :int64, :float64 or :bool sets the type"`
@@ -109,6 +109,7 @@ type HTTPOptions struct {
 	Contact                    string        `opt:"contact,worker" help:"your email address or URL, for the User-Agent; some hosts serve far less without one"`
 	Header                     []string      `opt:"header,worker,repeat,secret" help:"a request header, as 'Name: value'; never saved or logged"`
 	HeaderHosts                []string      `opt:"header_hosts,worker" help:"the hosts that get the headers which may be credentials, such as img.example.org or *.example.org; the default is the list's one host"`
+	SecretURL                  []string      `opt:"secret_url,worker,repeat,secret" help:"the whole URL of a list, a table or a --url_template that was saved without its password, key or signature"`
 	DisallowedHeaderDirectives []string      `opt:"disallowed_header_directives,worker" default:"noai,noimageai,noindex,noimageindex" help:"X-Robots-Tag directives that opt a picture out, and tdm-reservation for the header of that name; [] for none"`
 	RespectRobotsTxt           bool          `opt:"respect_robots_txt,worker" help:"obey each host's robots.txt"`
 	WikimediaLimits            bool          `opt:"wikimedia_limits,worker" default:"true" help:"keep to Wikimedia's robot policy on its hosts; turn it off only with their leave"`

@@ -43,14 +43,20 @@ func (c Config) WithDependentDefaults(given func(name string) bool) Config {
 }
 
 // MarshalJSON writes the options under their flag names. It leaves out
-// headers, which may hold credentials, and options that concern one command.
+// headers, the secrets in URLs, and options that concern one command.
 func (c Config) MarshalJSON() ([]byte, error) { return option.Marshal(&c) }
 
 // UnmarshalJSON reads saved options. Those not named take their defaults.
 func (c *Config) UnmarshalJSON(data []byte) error {
 	*c = Default()
-	return option.Unmarshal(data, c)
+	err := option.Unmarshal(data, c)
+	if c.endpointHasSecret() { // an earlier release saved it, and had no use for it
+		c.S3Endpoint = ""
+	}
+	return err
 }
+
+func (c Config) endpointHasSecret() bool { return strings.ContainsAny(c.S3Endpoint, "@?") }
 
 // DataDifferences names each option that shapes the data and is not as saved.
 func (c Config) DataDifferences(saved Config) []string {
@@ -78,6 +84,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("--encode_quality cannot be %d for png; give a compression level from 0 to 9", c.EncodeQuality)
 	case c.EncodeFormat == "jpg" && c.EncodeQuality > 100:
 		return fmt.Errorf("--encode_quality cannot be %d for jpg; the most is 100", c.EncodeQuality)
+	case c.endpointHasSecret():
+		return errors.New("--s3_endpoint cannot hold a password or a query; give https://host, and the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	case c.MaxMemory > 0 && c.MaxMemory < 256<<20:
 		return fmt.Errorf("--max_memory cannot be %d bytes; give at least 256MiB, with its unit", c.MaxMemory)
 	case c.Join != "" && c.JoinOn == "":

@@ -74,6 +74,18 @@ type Manifest struct {
 // MayReachLoopback reports whether --allow_addresses auto lets the rows of m do that.
 func MayReachLoopback(m Manifest) bool { return m.Loopback || m.Edition == FirstEdition }
 
+// CheckTemplates refuses a run that lacks a secret for the URLs of these plans. Those of the
+// first edition have theirs in them.
+func CheckTemplates(run config.Config, plans ...Manifest) error {
+	for _, m := range plans {
+		err := config.CheckWorkerSecrets(run, m.Options.URLTemplate)
+		if err != nil && m.Edition != FirstEdition {
+			return err
+		}
+	}
+	return nil
+}
+
 // Export is what the plan of an export needs besides its options.
 type Export struct {
 	// StageColumns declares those of the sources, as a shard's layout does.

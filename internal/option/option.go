@@ -4,7 +4,7 @@
 // A struct of options embeds groups, each tagged group:"Title". A field of a
 // group has these tags:
 //
-//	opt      its name, then any of: data, worker, path, size, repeat, several, secret, local
+//	opt      its name, then any of: data, worker, path, url, size, repeat, several, secret, local
 //	alias    another name
 //	default  its default, as a user would type it
 //	choices  the values allowed, with commas between
@@ -30,6 +30,7 @@ type Option[T any] struct {
 
 	Data   bool // shapes the dataset, so a plan fixes it
 	Path   bool // names files, and is saved in absolute form
+	URL    bool // may be one, as any path may, and is saved and shown without its secrets
 	Repeat bool // each use of the flag gives one item, commas and all
 	Secret bool // never saved or shown
 	Worker bool // tunes a worker's run, so a worker may override it
@@ -57,6 +58,7 @@ func Declared[T any]() []Option[T] {
 				Default: field.Tag.Get("default"),
 				Data:    slices.Contains(marks[1:], "data"),
 				Path:    slices.Contains(marks[1:], "path"),
+				URL:     slices.Contains(marks[1:], "url") || slices.Contains(marks[1:], "path"),
 				Repeat:  slices.Contains(marks[1:], "repeat"),
 				Secret:  slices.Contains(marks[1:], "secret"),
 				Worker:  slices.Contains(marks[1:], "worker"),

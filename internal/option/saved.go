@@ -8,10 +8,16 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 )
 
 // saved returns the option's value in the form that JSON holds.
 func (o Option[T]) saved(config *T) any {
+	if o.URL {
+		config = new(*config)
+		_ = o.Rewrite(config, func(value string) (string, error) { return secret.Hide(value), nil }) // which cannot fail
+	}
 	switch v := o.field(config).Interface().(type) {
 	case time.Duration:
 		return v.Seconds()

@@ -8,6 +8,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 )
 
 const storeChoices = "a folder, or an s3:// or gs:// URL"
@@ -185,6 +187,7 @@ func resolveLinks(name string) string {
 // Redact returns a location fit for messages: a web URL loses its password and
 // its query, which holds the secret of a signed link.
 func Redact(location string) string {
+	location = secret.Hide(location) // which also knows those that do not parse
 	if scheme, _ := splitScheme(location); scheme != "http" && scheme != "https" {
 		return location
 	}

@@ -69,10 +69,12 @@ def run(
 ) -> AnyResult:
     """Runs a command, with more variables. If silent, it shows only notices and errors."""
     env = {**environment(), **(variables or {})}
-    headers = options.get("header")
-    if headers:  # they may be credentials, which must not show in a command line
-        env["IMG2DATASET_GO_HEADER"] = headers if isinstance(headers, str) else "\n".join(headers)
-    args = [find(), *command, *(f"--{name}={text(value)}" for name, value in options.items() if name != "header")]
+    secrets = ("header", "secret_url")  # which must not show in a command line
+    for name in secrets:
+        values = options.get(name)
+        if values:
+            env[f"IMG2DATASET_GO_{name.upper()}"] = values if isinstance(values, str) else "\n".join(values)
+    args = [find(), *command, *(f"--{name}={text(value)}" for name, value in options.items() if name not in secrets)]
     if operands:
         args += ["--", *map(text, operands)]
 

@@ -11,6 +11,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
@@ -22,6 +23,8 @@ func command(part manifest.Manifest) string {
 		public := withoutSecrets
 		if o.Path {
 			public = publicLocation
+		} else if o.URL {
+			public = secret.Hide
 		}
 		_ = o.Rewrite(&options, func(value string) (string, error) { return public(value), nil }) // which cannot fail
 	}

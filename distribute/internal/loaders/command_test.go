@@ -23,7 +23,7 @@ func TestTheCommandTellsNoSecret(t *testing.T) {
 	c.ImageSize = 64
 	want := `img2dataset-go download --url_list=https://lists.test/a.csv --url_list=HTTP://lists.test/b.csv --url_list=https://... ` +
 		`--url_list=d.csv --url_list='meta/*/*.parquet' --url_list=hf://datasets/org/set@v1/data --url_list='s3://bucket/e?.csv' --url_list=- ` +
-		`--url_template='https://host.test/{id}.jpg' --join=https://lists.test:8443/t.csv --join_on=id ` +
+		`--url_template='https://REDACTED@host.test/{id}.jpg?token=REDACTED' --join=https://lists.test:8443/t.csv --join_on=id ` +
 		`--where='url != '\''http://host.test/1'\'' and n > 2' --image_size=64 --incremental_mode=extend`
 	if got := strings.ReplaceAll(command(manifest.Manifest{Options: c, FirstShard: 3}), " \\\n  ", " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
