@@ -43,11 +43,7 @@ func Export(ctx context.Context, config prepare.Config, opts Options) (worker.Pr
 			return worker.Progress{}, err
 		}
 	}
-	begun, err := t.begun(ctx, config)
-	if err != nil {
-		return worker.Progress{}, err
-	}
-	list, err := openSources(ctx, config, begun, opts)
+	list, err := t.openSources(ctx, config, opts)
 	if err != nil {
 		return worker.Progress{}, err
 	}
@@ -70,8 +66,37 @@ func checkExport(c prepare.Config) error {
 	return nil
 }
 
-func openSources(ctx context.Context, config prepare.Config, begun *prepare.Manifest, opts Options) (*prepare.List, error) {
-	rows, config, err := sources.Open(ctx, config, func(message string) { opts.notify("%s", message) })
+// openSources opens those of an export into the dataset.
+func (t target) openSources(ctx context.Context, config prepare.Config, opts Options) (*prepare.List, error) {
+	begun, err := t.begun(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	var parts []prepare.Manifest
+	if config.IncrementalMode != "overwrite" {
+		parts, err = t.job.Parts(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	list, err := openSources(ctx, config, begun, parts, opts)
+	if err != nil {
+		return nil, err
+	}
+	// Sources that were moved are known by their content, and keep their keys' prefixes.
+	m := list.Manifest()
+	at := slices.IndexFunc(parts, func(part prepare.Manifest) bool { return part.Export != nil && part.Input.First == m.Input.First })
+	if at < 0 || slices.Equal(parts[at].Export.KeyPrefixes, m.Export.KeyPrefixes) {
+		return list, nil
+	}
+	_ = list.Close() // it was only read
+	return openSources(ctx, config, &parts[at], parts, opts)
+}
+
+// openSources takes up a plan that was begun, or else makes one that follows some parts.
+func openSources(ctx context.Context, config prepare.Config, begun *prepare.Manifest, parts []prepare.Manifest, opts Options) (*prepare.List, error) {
+	prefixes := sources.KeyPrefixes(config.URLList, begun, parts)
+	rows, config, err := sources.Open(ctx, config, prefixes, func(message string) { opts.notify("%s", message) })
 	if err != nil {
 		return nil, err
 	}

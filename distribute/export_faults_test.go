@@ -122,7 +122,7 @@ func TestExportNoticesASourceThatChanges(t *testing.T) {
 			config := exportOf(t, source)
 			_, err := Export(t.Context(), config, Options{Range: "3"})
 			must(t, err)
-			list, err := openSources(t.Context(), config, nil, Options{})
+			list, err := openSources(t.Context(), config, nil, nil, Options{})
 			must(t, err)
 			location := filepath.Join(config.OutputFolder, job.PlanFolder(0))
 			plan, err := prepare.Create(t.Context(), location, list, 0)

@@ -39,6 +39,9 @@ type fixture struct {
 	fields []arrow.Field
 	cells  func(n int) string
 	change func(n int, o *writer.Outcome)
+	// host and key are for other URLs than the usual, and for given keys.
+	host string
+	key  func(n int) string
 }
 
 func plainFixture(format string) fixture {
@@ -86,11 +89,18 @@ func (f fixture) write(t *testing.T) string {
 
 func (f fixture) commit(t *testing.T, dir string, id, pass int) {
 	t.Helper()
-	schema := arrow.NewSchema(slices.Concat(
-		[]arrow.Field{{Name: "n", Type: arrow.PrimitiveTypes.Int64}}, f.fields, []arrow.Field{{Name: "url", Type: arrow.BinaryTypes.String}}), nil)
+	fields := slices.Concat([]arrow.Field{{Name: "n", Type: arrow.PrimitiveTypes.Int64}}, f.fields, []arrow.Field{{Name: "url", Type: arrow.BinaryTypes.String}})
+	if f.key != nil {
+		fields = append(fields, arrow.Field{Name: "key", Type: arrow.BinaryTypes.String})
+	}
+	schema := arrow.NewSchema(fields, nil)
 	var rows []string
 	for n := 10 * id; n < 10*id+10; n++ {
-		rows = append(rows, fmt.Sprintf(`{"n": %d, "url": "http://pictures.test/%[1]d", %s}`, n, f.cells(n)))
+		cells := f.cells(n)
+		if f.key != nil {
+			cells += fmt.Sprintf(`, "key": %q`, f.key(n))
+		}
+		rows = append(rows, fmt.Sprintf(`{"n": %d, "url": "http://%spictures.test/%[1]d", %[3]s}`, n, f.host, cells))
 	}
 	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader("["+strings.Join(rows, ",")+"]"))
 	must(t, err)

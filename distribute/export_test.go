@@ -45,14 +45,14 @@ func TestExportKeepsBytesBetweenAnyFormats(t *testing.T) {
 			if order := numbersOf(rows); slices.IsSorted(order) || !slices.Equal(slices.Sorted(slices.Values(order)), successes()) {
 				t.Fatalf("the rows are %v", order)
 			}
-			for place, got := range rows {
+			for _, got := range rows {
 				want := f.outcome(got.n)
 				want.Extension = "jpg"
 				if !reflect.DeepEqual(got.Outcome, want) {
 					t.Errorf("row %d has another picture or outcome", got.n)
 				}
 				got.want(t, map[string]string{
-					"key": fmt.Sprintf("%05d%d", place/7, place%7), "source_key": fmt.Sprintf("%06d", got.n), "caption": fmt.Sprint("caption ", got.n),
+					"key": fmt.Sprintf("%06d", got.n), "source_key": fmt.Sprintf("%06d", got.n), "caption": fmt.Sprint("caption ", got.n),
 				})
 			}
 			if _, err := os.Stat(filepath.Join(config.OutputFolder, export.IndexFolder)); err == nil {
@@ -87,7 +87,7 @@ func TestExportMergesDatasetsThatDiffer(t *testing.T) {
 	wantRows(t, rows, 0, 0)
 	const null = "(null)"
 	rows[0].want(t, map[string]string{"source_dataset": "0", "caption": "text", "score": "3", "list_phash": "7", "boxes": null, "WIDTH": null})
-	rows[1].want(t, map[string]string{"source_dataset": "1", "source_key": "000", "caption": null, "score": "0.5", "list_phash": null, "boxes": "[[0,0,1,1]]"})
+	rows[1].want(t, map[string]string{"source_dataset": "1", "key": "1-000", "source_key": "000", "caption": null, "score": "0.5", "list_phash": null, "boxes": "[[0,0,1,1]]"})
 	if got := rows[0]; got.Extension != "jpg" || got.Hash != first.outcome(0).Hash || got.Columns != nil || got.HTTPStatus != 0 {
 		t.Errorf("the first has %s, %q and %v", got.Extension, got.Hash, got.Columns)
 	}
@@ -99,7 +99,7 @@ func TestExportMergesDatasetsThatDiffer(t *testing.T) {
 	again := exportOf(t, config.OutputFolder)
 	again.Where = "source_dataset == 1"
 	twice := exported(t, again)[0]
-	twice.want(t, map[string]string{"source_key": "000001", "source_source_key": "000", "source_source_dataset": "1", "source_dataset": ""})
+	twice.want(t, map[string]string{"key": "1-000", "source_key": "1-000", "source_source_key": "000", "source_source_dataset": "1", "source_dataset": ""})
 	if !reflect.DeepEqual(twice.Outcome, rows[1].Outcome) {
 		t.Errorf("a second export made it %s with %v", twice.Extension, twice.Columns)
 	}
@@ -126,7 +126,7 @@ func TestExportChoosesRows(t *testing.T) {
 	config.Unique = []string{"group"}
 	rows := exported(t, config)
 	wantRows(t, rows, 3, 5, 7, 8, 10, 12, 15, 16, 18, 20, 22)
-	rows[0].want(t, map[string]string{"caption": "better 3", "source_caption": "caption 3", "list_width": "1"})
+	rows[0].want(t, map[string]string{"caption": "better 3", "source_caption": "caption 3", "table_width": "1"})
 	if rows[0].Width != 24 {
 		t.Errorf("the table's width, %d, passed for the picture's", rows[0].Width)
 	}

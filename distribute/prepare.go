@@ -217,15 +217,18 @@ func (t target) checkExtends(m, part prepare.Manifest, done shardset.Set) error 
 // refuseRepeats goes by the rows themselves, since a source that was changed or moved
 // cannot be told from a new one.
 func (t target) refuseRepeats(ctx context.Context, list *prepare.List, done shardset.Set, digits int) error {
-	repeated, fresh, err := sources.Repeats(ctx, list, t.dataset, done, digits)
+	o, err := sources.FindOverlap(ctx, list, t.dataset, done, digits)
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s cannot be extended without a look at which rows it has: %w", t.location, err)
-	case repeated == 0:
+	case o.Repeated == 0 && o.KeysTaken == 0:
 		return nil
-	case fresh == 0:
+	case o.Repeated == 0:
+		return fmt.Errorf("%s has other samples under %d of these %d keys; give the source under another path and without --key_col, so that its keys get a prefix of their own, or export all anew with --incremental_mode overwrite",
+			t.location, o.KeysTaken, o.Rows)
+	case o.Repeated == o.Rows:
 		return errNothingNew
 	}
 	return fmt.Errorf("%s has %d of these %d rows already, and they would be there twice; give only the new sources, pick the new rows with --where, or export all anew with --incremental_mode overwrite",
-		t.location, repeated, repeated+fresh)
+		t.location, o.Repeated, o.Rows)
 }

@@ -78,7 +78,7 @@ var errStreamed = errors.New("it came through a pipe")
 
 func reopenList(ctx context.Context, config prepare.Config, part prepare.Manifest, opts Options) (*prepare.List, error) {
 	if part.Export != nil {
-		return openSources(ctx, config, &part, opts)
+		return openSources(ctx, config, &part, nil, opts)
 	}
 	if config.URLList == nil {
 		return nil, errStreamed

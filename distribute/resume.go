@@ -215,7 +215,10 @@ func (t target) refill(ctx context.Context, config prepare.Config, task job.Task
 		}
 		return launch(plan)
 	}
-	part, wanted := prepare.Manifest{}, task.Missing.Within(shards)
+	part, wanted := prepare.Manifest{Edition: manifest.CurrentEdition}, task.Missing.Within(shards)
+	if begun := begunAt(ctx, config, storage.Join(t.location, job.PlanFolder(0))); begun != nil {
+		part.Edition = begun.Edition
+	}
 	if task.Part != nil {
 		part = *task.Part
 	} else if task.Kind == job.Export {

@@ -45,7 +45,8 @@ others = pa.Table.from_pylist([dict(row, place=i) for i, row in enumerate(extra)
 answers = []
 for case in cases:
     join = {"": "left", "inner": "", "left": "left"}[case["Join"]]
-    unique = f"qualify row_number() over (partition by {case['Unique']} order by place) = 1" if case["Unique"] else ""
+    unknown = " or ".join(f"{name} is null" for name in case["Unique"].split(","))
+    unique = f"qualify {unknown} or row_number() over (partition by {case['Unique']} order by place) = 1" if case["Unique"] else ""
     label = "coalesce(label, '(null)') || '|' ||" if case["Join"] else ""
     answers.append([row[0] for row in duckdb.sql(f"""
         select {label} url from numbered {join} join
@@ -184,7 +185,7 @@ open("new.parquet", "wb").write(data.replace(known, b"\x03new\x25\x26\x4c\x9c"))
 		{"coyo.parquet", "5|http://c/1", "", flags{"save_additional_columns=width as list_width", "join=" + dir + "/subset.npy", "join_on=uid"}},
 		{"coyo.parquet", "http://c/2", "", flags{"join=" + dir + "/widths.npy", "join_on=width"}},
 		{"coyo.parquet", "http://c/2", "", flags{"join=" + dir + "/texts.npy", "join_on=text"}},
-		{"coyo.parquet", "better|http://c/2", "", flags{"join=" + dir + "/new.csv", "join_on=width", "caption_col=text"}},
+		{"coyo.parquet", "better|http://c/2", "", flags{"join=" + dir + "/new.csv", "join_on=width", "caption_col=table.text"}},
 		{"coyo.parquet", "http://c/2|b", "", flags{"where=width > 5", "key_col=text", "max_rows=1"}},
 		{"hashes.csv", "d41d8cd98f00b204e9800998ecf8427e|http://f/", "", flags{"verify_hash=md5,md5"}},
 		{"comma.csv", "0.31|http://a.test/2", "", flags{"url_col=Link", "save_additional_columns=Score", "where=Score > 0.3"}},

@@ -2,15 +2,19 @@ package prepare
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/zeebo/xxh3"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose"
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
 	"github.com/img2dataset-go/img2dataset-go/internal/where"
 )
@@ -22,13 +26,14 @@ type chooser struct {
 	list *List
 	warn func(string)
 	// Places among the converter's columns.
-	saved, tested, compared, untested []int
+	saved, tested, compared, untested, identity []int
+	generation                                  uint64 // seeds the hash of the identity
 
-	filter *where.Filter
-	join   *choose.Join
-	unique *choose.Unique
-	steps  []step      // in their order
-	next   choose.Sink // what follows --unique
+	filter  *where.Filter
+	joiners []*joiner
+	unique  *choose.Unique
+	steps   []step      // in their order
+	next    choose.Sink // what follows --unique
 
 	read        *cellReader
 	rows        int64 // that the list has made
@@ -42,18 +47,18 @@ type step struct {
 }
 
 func (l *List) newChooser(ctx context.Context, space *sorter.Space, warn func(string), kept choose.Sink) (*chooser, error) {
-	c := &chooser{converter: newConverter(l.columns.all(), l.config.InputEncoding), list: l, warn: warn, next: kept, read: l.newCellReader()}
-	c.saved, c.tested, c.compared = c.places(l.columns.saved), c.places(l.columns.tested), c.places(l.columns.compared)
+	c := &chooser{converter: newConverter(nil, l.config.InputEncoding), list: l, warn: warn, next: kept, read: l.newCellReader()}
+	c.saved, c.tested, c.compared = c.addColumns(l.columns.saved), c.addColumns(l.columns.tested), c.addColumns(l.columns.compared)
 	c.untested = slices.Concat(c.saved, c.compared)
-	options := l.config
+	options, draw := l.config, c.planDraw()
 	prepend := func(flag string, s choose.Ending) { c.steps = slices.Insert(c.steps, 0, step{flag, s}) }
 	if options.Shuffle {
-		shuffle := choose.Shuffle(ctx, space, options.Seed, c.next)
+		shuffle := choose.Shuffle(ctx, space, draw, c.next)
 		c.next = shuffle.Add
 		prepend("", shuffle)
 	}
 	if options.Sample > 0 {
-		sample := choose.Sample(ctx, space, options.Sample, options.Seed, c.next)
+		sample := choose.Sample(ctx, space, options.Sample, draw, c.next)
 		c.next = sample.Add
 		prepend("sample", sample)
 	}
@@ -62,19 +67,53 @@ func (l *List) newChooser(ctx context.Context, space *sorter.Space, warn func(st
 		prepend("unique", c.unique)
 	}
 	if options.Join != "" {
-		c.join = c.newJoin(ctx, space)
-		prepend("join", c.join)
+		c.addJoiners(ctx, space)
+	}
+	for _, j := range slices.Backward(c.joiners) {
+		prepend("join", j)
 	}
 	var err error
 	c.filter, err = l.compileFilter()
 	return c, err
 }
 
-func (c *chooser) places(columns []*listColumn) (places []int) {
+// addColumn returns the place of a builder for one more column.
+func (c *chooser) addColumn(wanted *listColumn) int {
+	builder := column.NewBuilder(wanted.typ)
+	builder.Repair = c.repair
+	c.columns, c.builders = append(c.columns, wanted), append(c.builders, builder)
+	return len(c.columns) - 1
+}
+
+func (c *chooser) addColumns(columns []*listColumn) (places []int) {
 	for _, wanted := range columns {
-		places = append(places, slices.Index(c.columns, wanted))
+		places = append(places, c.addColumn(wanted))
 	}
 	return places
+}
+
+// planDraw has a row's luck depend on its URL and, in an export, its key in the source.
+func (c *chooser) planDraw() choose.Draw {
+	l := c.list
+	draw := choose.Draw{Seed: l.config.Seed}
+	draws := l.config.Shuffle || l.config.Sample > 0
+	if !draws || l.drawsByPlace || l.isFirstEdition() {
+		return draw
+	}
+	for _, i := range c.saved {
+		isSourceKey := l.datasets != nil && c.columns[i].name == sourceKeyColumn
+		if c.columns[i].role == roleURL || isSourceKey {
+			c.identity = append(c.identity, i)
+		}
+	}
+	// Each download and export adds such a column, so a sample of a sample is drawn anew.
+	for _, name := range l.header {
+		if name == row.KeyColumn || strings.HasSuffix(name, sourceKeyColumn) {
+			c.generation++
+		}
+	}
+	draw.Identify = func(packed []byte) uint64 { return binary.LittleEndian.Uint64(packed[len(packed)-8:]) }
+	return draw
 }
 
 func (l *List) parseCondition() (*where.Condition, error) {
@@ -115,16 +154,18 @@ func (l *List) adviceOnText() string {
 
 func (c *chooser) run(ctx context.Context) error {
 	take := c.take
-	if c.join != nil {
-		take = c.takeForJoin(&c.list.side, c.list.columns.listKey, c.join.Add)
+	if c.joiners != nil {
+		first := c.joiners[0]
+		take = first.reader(first.before, first.table.listKey, first.Add)
 	}
 	err := c.readSide(ctx, c.read, func(cells []column.Cell) error {
 		c.rows++
 		return take(cells)
 	})
-	if err == nil && c.join != nil {
-		table := c.list.joined
-		err = c.readSide(ctx, table.newCellReader(), c.takeForJoin(table, c.list.columns.tableKey, c.join.AddToTable))
+	for _, j := range c.joiners {
+		if err == nil {
+			err = j.readTable(ctx)
+		}
 	}
 	for _, s := range c.steps {
 		if err == nil {
@@ -185,47 +226,37 @@ func (c *chooser) test() (bool, error) {
 	return keep, nil
 }
 
+func (c *chooser) testAndPassOn() error {
+	if keep, err := c.test(); !keep {
+		return err
+	}
+	return c.passOn()
+}
+
+// passOn ends the row in the hash of its identity, if its luck depends on that.
 func (c *chooser) passOn() error {
 	c.packed = c.pack(c.packed[:0], c.saved)
+	if c.identity != nil {
+		c.key = c.pack(c.key[:0], c.identity)
+		c.packed = binary.LittleEndian.AppendUint64(c.packed, xxh3.HashSeed(c.key, c.generation))
+	}
 	if c.unique == nil {
 		return c.next(c.packed)
 	}
+	return c.unique.Add(c.comparedKey(), c.packed)
+}
+
+// comparedKey is nil if any of its values is unknown.
+func (c *chooser) comparedKey() []byte {
 	c.key = c.pack(c.key[:0], c.compared)
-	return c.unique.Add(c.key, c.packed)
-}
-
-// placesOf returns a side's columns, but for its key.
-func (c *chooser) placesOf(s *side) []int {
-	return slices.DeleteFunc(slices.Concat(c.untested, c.tested), func(i int) bool { return c.columns[i].side != s })
-}
-
-func (c *chooser) newJoin(ctx context.Context, space *sorter.Space) *choose.Join {
-	ofTable := c.placesOf(c.list.joined)
-	for _, i := range ofTable {
-		c.builders[i].AppendNull()
-	}
-	both := slices.Concat(c.placesOf(&c.list.side), ofTable)
-	return choose.NewJoin(ctx, space, c.list.config.JoinKeepAll, c.pack(nil, ofTable), func(row []byte) error {
-		c.reset()
-		for _, i := range both {
-			row = c.builders[i].Unpack(row)
+	for rest := c.key; len(rest) > 0 && !c.list.isFirstEdition(); {
+		var text []byte
+		text, rest = column.UnpackText(rest)
+		if column.IsUnknown(text) {
+			return nil
 		}
-		if keep, err := c.test(); !keep {
-			return err
-		}
-		return c.passOn()
-	})
-}
-
-func (c *chooser) takeForJoin(s *side, keyColumn *listColumn, add func(key, row []byte) error) func([]column.Cell) error {
-	places := c.placesOf(s)
-	return func(cells []column.Cell) error {
-		c.resetAt(places)
-		c.addAt(places, cells)
-		c.packed = c.pack(c.packed[:0], places)
-		key, _ := cells[keyColumn.from].Text()
-		return add(joinKey(key), c.packed)
 	}
+	return c.key
 }
 
 // progress returns the share of the rows that can still come out which have, or 0 if that is unknown.
@@ -256,9 +287,5 @@ func (c *chooser) dropped() (counts []manifest.Dropped) {
 	if c.filter == nil {
 		return counts
 	}
-	at := 0
-	if c.join != nil {
-		at = 1
-	}
-	return slices.Insert(counts, at, manifest.Dropped{Step: "where", Rows: c.filtered})
+	return slices.Insert(counts, len(c.joiners), manifest.Dropped{Step: "where", Rows: c.filtered})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"syscall"
@@ -135,10 +136,26 @@ func (f *fileSplit) readChosen(ctx context.Context) (err error) {
 	if err == nil {
 		f.listRows = c.rows
 		f.dropped = c.dropped()
+		f.further = c.finishJoins()
 		f.countFiltered()
+		f.checkShare()
 		f.countBare(c.read.bare)
 	}
 	return err
+}
+
+// checkShare notices a list that is a sample by the same seed, or what one has left.
+func (f *fileSplit) checkShare() {
+	at := slices.IndexFunc(f.dropped, func(d Dropped) bool { return d.Step == "sample" })
+	share := f.list.config.Sample
+	if at < 0 || share >= 1 {
+		return
+	}
+	rows := f.taken + f.dropped[at].Rows
+	expected := float64(rows) * share
+	if math.Abs(float64(f.taken)-expected) > 6*math.Sqrt(expected)+6 {
+		f.hooks.Warn(fmt.Sprintf("--sample %v kept %d of %d rows, so these were sampled by this seed before; give another --seed", share, f.taken, rows))
+	}
 }
 
 func (f *fileSplit) estimateRows(ctx context.Context, progress float64) error {
@@ -173,7 +190,7 @@ func (c *chooser) checkScratch(dir string, taken int64) error {
 	if len(c.steps) > 1 { // one fills while the one before it empties
 		needs = humanize.Bytes(least) + " to " + humanize.Bytes(2*least)
 	}
-	if c.join != nil {
+	if c.joiners != nil {
 		needs += " and the size of the joined table"
 	}
 	c.warn(fmt.Sprintf("sorting the list needs %s in %s, which has %s free; the first shard comes once all of it is read", needs, dir, humanize.Bytes(free)))
@@ -200,9 +217,9 @@ func (l *List) mostChosen(rows int64) int64 {
 	return rows
 }
 
-func (l *List) allSources() []*source {
-	if l.joined == nil {
-		return l.sources
+func (l *List) allSources() (all []*source) {
+	for _, s := range l.sides() {
+		all = append(all, s.sources...)
 	}
-	return slices.Concat(l.sources, l.joined.sources)
+	return all
 }

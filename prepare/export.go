@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -58,12 +60,36 @@ func (l *List) originColumns() []*listColumn {
 	return origin
 }
 
-// namesToSave returns the columns of the list itself that * may stand for.
-func (l *List) namesToSave() []string {
-	if l.datasets == nil {
-		return l.header
+// keptKeyColumn names the column of keys that a sample takes with it, or is "".
+func (l *List) keptKeyColumn() string {
+	if l.datasets == nil || l.isFirstEdition() {
+		return ""
 	}
-	return l.datasets.Free
+	return export.KeyColumn
+}
+
+// keepsKeys reports whether samples are named by the keys of their sources.
+func (l *List) keepsKeys() bool {
+	key := l.columns.saved[len(l.columns.saved)-1]
+	isOwn := key.side == &l.side && table.Has([]string{export.KeyColumn, row.KeyColumn}, key.wanted.Name)
+	return l.keptKeyColumn() != "" && isOwn
+}
+
+// keptKey returns a source's key as it is, unless the shard has it already, as a key from
+// --key_col may recur. It then ends in a hash of the row's place in the source, and not in
+// the computed key, with which it might be the name of another of the source's samples.
+func (m *shardMaker) keptKey(given string) string {
+	key := given
+	if m.keys.Has(given) {
+		var place []byte
+		for _, carried := range m.builders[:2] { // export.ShardColumn and export.RowColumn
+			place = carried.Pack(place, m.waiting)
+		}
+		key += "-" + hashText(xxh3.Hash(place))
+		m.flaw(flawKey, "the key %.40q %s, so the sample is named %s", given, row.KeyClash, key)
+	}
+	key, _ = m.keys.Keep(key, m.rows)
+	return key
 }
 
 // exportNames are those that an export takes for itself: for the origin, and for the
@@ -82,21 +108,13 @@ func (l *List) exportNames() []string {
 
 // checkExportNames refuses a column that the user has given one of those names.
 func (l *List) checkExportNames(additional []*listColumn) error {
+	names := l.exportNames()
 	for _, column := range additional {
-		if column.wanted.Flag != originFlag && slices.Contains(l.exportNames(), column.name) {
+		if column.wanted.Flag != originFlag && slices.Contains(names, column.name) {
 			return fmt.Errorf("--save_additional_columns cannot hold %q, which export always writes; leave it out, or rename it, as in '%[1]s as old_%[1]s'", column.name)
 		}
 	}
 	return nil
-}
-
-// prefixFor returns what to put before a column's name while that is taken.
-func (l *List) prefixFor(name string) string {
-	ofTable := l.joined != nil && table.Has(l.joined.header, name)
-	if l.datasets != nil && !ofTable && slices.Contains(l.datasets.Free, name) {
-		return sourcePrefix
-	}
-	return "list_"
 }
 
 // countFiltered adds the rows that never reached the chooser to its counts.

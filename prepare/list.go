@@ -22,14 +22,16 @@ type List struct {
 	config  Config
 	storage storage.Options
 	side
-	joined   *side         // the table of --join, or nil
+	joined   []*join
 	datasets *export.Table // that stand in for the files, or nil
 	columns  listColumns
 	schema   *arrow.Schema
 	input    Fingerprint
 	warnings []string
 	loopback bool // every URL names it
-	closing  sync.Once
+	// drawsByPlace is for an estimate, whose sample has to outlast no change.
+	drawsByPlace bool
+	closing      sync.Once
 }
 
 // OpenList finds the files of config.URLList, and detects the formats and checks
@@ -98,14 +100,11 @@ func (l *List) open(ctx context.Context, edition manifest.Edition) error {
 // readAs settles the columns and their types by an edition's rules.
 func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error) {
 	c := l.config
-	l.side = side{sources: l.sources, listDepth: noList, edition: edition, reading: table.Options{
+	l.side = side{sources: l.sources, title: listTitle, listDepth: noList, edition: edition, reading: table.Options{
 		Format: c.InputFormat, Encoding: c.InputEncoding, Delimiter: c.Delimiter, Quoting: c.Quoting,
 		Decimal: c.Decimal, ColumnNames: c.ColumnNames, NoURLs: c.URLTemplate != "",
 		Memory: c.MaxMemory, FirstEdition: edition == manifest.FirstEdition,
 	}}
-	if err := l.readJoined(ctx); err != nil {
-		return fmt.Errorf("--join: %w", err)
-	}
 	if err := l.findColumns(ctx); err != nil {
 		return err
 	}
@@ -127,30 +126,6 @@ func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error)
 	return l.sources[0].blame(err)
 }
 
-// findJoined finds the files of --join as it would those of a list.
-func (l *List) findJoined(ctx context.Context) error {
-	if l.config.Join == "" {
-		return nil
-	}
-	files := &List{config: DefaultConfig(), storage: l.storage}
-	err := files.addInput(ctx, l.config.Join)
-	l.joined = &side{sources: files.sources}
-	l.warnings = append(l.warnings, files.warnings...)
-	return err
-}
-
-// readJoined finds the table's columns.
-func (l *List) readJoined(ctx context.Context) error {
-	if l.joined == nil {
-		return nil
-	}
-	l.joined = &side{sources: l.joined.sources, listDepth: noList, edition: l.edition, reading: table.Options{Decimal: l.config.Decimal, NoURLs: true}}
-	l.joined.reading.Memory, l.joined.reading.FirstEdition = l.reading.Memory, l.reading.FirstEdition
-	_, key := joinNames(l.config)
-	_, _, err := l.joined.findNames(ctx, table.Column{Name: key, Flag: "--join_on"})
-	return err
-}
-
 // findColumns describes the first files, and once more if the options need their names.
 func (l *List) findColumns(ctx context.Context) error {
 	if !needsNames(l.config) && l.datasets == nil {
@@ -161,17 +136,20 @@ func (l *List) findColumns(ctx context.Context) error {
 			return err
 		}
 	}
-	known := table.Column{Name: l.config.URLCol, Flag: "--url_col"}
+	known := table.Column{Name: l.listsOwn(l.config.URLCol), Flag: "--url_col"}
 	if l.config.URLTemplate != "" {
 		t, err := l.parseTemplate(l.config.URLTemplate)
 		if err != nil {
 			return err
 		}
-		known = table.Column{Name: t.names[0], Flag: "--url_template"}
+		known = table.Column{Name: l.listsOwn(t.names[0]), Flag: "--url_template"}
 	}
 	file, path, err := l.findNames(ctx, known)
 	if err == nil && l.config.URLTemplate == "" {
 		l.listDepth, err = l.findURLDepth(ctx, file, path)
+	}
+	if err == nil {
+		err = l.readJoined(ctx)
 	}
 	if err != nil {
 		return err
@@ -181,11 +159,10 @@ func (l *List) findColumns(ctx context.Context) error {
 
 func (l *List) planAndDescribe(ctx context.Context) error {
 	err := l.planColumns()
-	if err == nil {
-		err = l.describeFirst(ctx)
-	}
-	if err == nil && l.joined != nil {
-		err = l.joined.describeFirst(ctx)
+	for _, s := range l.sides() {
+		if err == nil {
+			err = s.describeFirst(ctx)
+		}
 	}
 	return err
 }
@@ -226,9 +203,11 @@ func (l *List) Schema() *arrow.Schema { return l.schema }
 // UnusedColumns returns those of the list's first file that its shards do not keep.
 func (l *List) UnusedColumns() []string {
 	names := l.sources[0].table.Names
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return slices.ContainsFunc(l.columns.saved, func(c *listColumn) bool { return table.Spelled(names, c.wanted.Name) == name })
-	})
+	index, saved := table.NewIndex(names), map[string]bool{}
+	for _, c := range l.columns.saved {
+		saved[index.Spelled(c.wanted.Name)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return saved[name] })
 }
 
 // Close frees what is held of pipes.

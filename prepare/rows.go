@@ -31,10 +31,11 @@ func (p part) weight() int64 {
 // A shardMaker turns a list's cells into shards, one after another.
 type shardMaker struct {
 	*converter
-	cells   *cellReader
-	encoder *column.Encoder
-	hash    *xxh3.Hasher
-	keys    *row.Keys
+	cells     *cellReader
+	encoder   *column.Encoder
+	hash      *xxh3.Hasher
+	keys      *row.Keys
+	keepsKeys bool // of an export's sources
 
 	task    *shardTask
 	out     io.Writer // nil when only the digest is wanted
@@ -47,6 +48,7 @@ func newShardMaker(list *List) (m *shardMaker, err error) {
 		converter: newConverter(list.columns.saved, list.config.InputEncoding), cells: list.newCellReader(),
 		hash: xxh3.New(), keys: row.NewKeys(list.config.OOMShardCount, list.config.NumberSamplePerShard),
 	}
+	m.keepsKeys = list.keepsKeys()
 	m.encoder, err = column.NewEncoder(list.schema)
 	return m, err
 }
@@ -112,6 +114,10 @@ func (m *shardMaker) addPacked(packed []byte) {
 }
 
 func (m *shardMaker) addKey(builder *column.Builder, text []byte) {
+	if m.keepsKeys {
+		builder.AppendString([]byte(m.keptKey(string(text))))
+		return
+	}
 	key, trouble := m.keys.Make(bytes.TrimSpace(text), m.rows)
 	builder.AppendString(key)
 	if trouble != "" {

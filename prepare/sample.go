@@ -171,7 +171,8 @@ func (l *List) fileEnds(ctx context.Context) ([]float64, error) {
 // for the portion alone, and keeps its columns and their types.
 func (l *List) writePortion(ctx context.Context, location string, p portion, drawRows int, number int64, warn func(string)) (*Plan, error) {
 	config, sources := l.config, l.sources
-	defer func() { l.config, l.sources = config, sources }()
+	defer func() { l.config, l.sources, l.drawsByPlace = config, sources, false }()
+	l.drawsByPlace = true
 	l.sources = p.sources
 	l.config.Sample = float64(p.draws * drawRows)
 	l.config.Shuffle = true

@@ -39,10 +39,7 @@ func (l *List) findSchema(ctx context.Context) (*arrow.Schema, error) {
 	for _, c := range l.columns.all() {
 		bySide[c.side] = append(bySide[c.side], &guess{listColumn: c})
 	}
-	for _, s := range []*side{&l.side, l.joined} {
-		if s == nil {
-			continue
-		}
+	for _, s := range l.sides() {
 		if err := s.guessTypes(ctx, bySide[s]); err != nil {
 			return nil, err
 		}
@@ -52,6 +49,7 @@ func (l *List) findSchema(ctx context.Context) (*arrow.Schema, error) {
 			}
 		}
 	}
+	l.columns.collectTypes()
 	var fields []arrow.Field
 	for _, c := range l.columns.saved {
 		fields = append(fields, arrow.Field{Name: c.name, Type: c.typ, Nullable: true})

@@ -29,7 +29,9 @@ const noList = -1
 type side struct {
 	sources []*source
 	reading table.Options
-	header  []string // the names of its columns, if the options need them
+	title   string      // what its columns' names may start with
+	header  []string    // the names of its columns, if the options need them
+	index   table.Index // of header
 
 	// For each of reading.Columns, the names that lead from it into structs, and whether
 	// the last of those lead into each item of the list that holds the URLs.
@@ -60,7 +62,7 @@ func (s *side) restart() {
 func (s *side) split(name string) (root string, path []string) {
 	parts := strings.Split(name, ".")
 	for n := len(parts); n > 0; n-- {
-		if root := strings.Join(parts[:n], "."); table.Has(s.header, root) {
+		if root := strings.Join(parts[:n], "."); s.index.Has(root) {
 			return root, parts[n:]
 		}
 	}
@@ -69,7 +71,7 @@ func (s *side) split(name string) (root string, path []string) {
 
 func (s *side) has(name string) bool {
 	root, _ := s.split(name)
-	return table.Has(s.header, root)
+	return s.index.Has(root)
 }
 
 // take has a column read from the files, and returns it.
@@ -132,7 +134,7 @@ func (s *side) findNames(ctx context.Context, known table.Column) (*source, []st
 		if err != nil {
 			return nil, nil, err
 		}
-		s.header = file.table.Names
+		s.header, s.index = file.table.Names, table.NewIndex(file.table.Names)
 		if len(s.header) > 0 {
 			return file, path, nil
 		}

@@ -47,6 +47,7 @@ type splitter struct {
 	// Once rows have been chosen from all of the list:
 	listRows int64
 	dropped  []manifest.Dropped
+	further  int64
 }
 
 func newSplitter(plan *Plan, list *List, book *ledger, hooks Hooks, firstShard int) *splitter {

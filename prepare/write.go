@@ -150,6 +150,7 @@ func (p *Plan) finish(ctx context.Context, s *splitter) error {
 		if s.dropped != nil {
 			m.ListRows = s.listRows
 			m.Dropped = s.dropped
+			m.FurtherTableRows = s.further
 		}
 		return nil
 	})

@@ -15,9 +15,10 @@ import (
 type choice struct {
 	ListRows int64             `json:"list_rows,omitempty"`
 	Dropped  []prepare.Dropped `json:"dropped,omitempty"`
+	Further  int64             `json:"further_table_rows,omitempty"`
 }
 
-func choiceOf(m prepare.Manifest) choice { return choice{m.ListRows, m.Dropped} }
+func choiceOf(m prepare.Manifest) choice { return choice{m.ListRows, m.Dropped, m.FurtherTableRows} }
 
 // recordedChoice is empty if the dataset has no record of one for this job.
 func recordedChoice(ctx context.Context, config prepare.Config) choice {
@@ -59,5 +60,9 @@ func (c choice) text() string {
 	if steps == nil {
 		return ""
 	}
-	return fmt.Sprintf("Of the list's %s, %s.\n", counted(c.ListRows, "row"), strings.Join(steps, ", "))
+	text := fmt.Sprintf("Of the list's %s, %s.\n", counted(c.ListRows, "row"), strings.Join(steps, ", "))
+	if c.Further > 0 {
+		text += fmt.Sprintf("--join took the table's first row of each key, and left out %s; --join_collect keeps them.\n", counted(c.Further, "further row"))
+	}
+	return text
 }

@@ -161,6 +161,9 @@ func (s *screen) planSummary(location string, m prepare.Manifest) {
 		result["list_rows"] = m.ListRows
 		result["dropped"] = m.Dropped
 	}
+	if m.FurtherTableRows > 0 {
+		result["further_table_rows"] = m.FurtherTableRows
+	}
 	s.result(choiceOf(m).text()+text, result)
 }
 

@@ -78,38 +78,21 @@ func byKey(key []byte, number uint64) sorter.Key {
 
 func sameKey(a, b sorter.Key) bool { return a[0] == b[0] && a[1] == b[1] }
 
-// A lottery gives each row number a ticket, as SplitMix64 does. Plans depend on
-// the tickets, so they must never change.
-type lottery uint64
-
-// The uses of a seed, whose tickets must have nothing to do with each other.
-const (
-	forSample = iota + 1
-	forShuffle
-)
-
-func newLottery(seed int64, use uint64) lottery {
-	return lottery(lottery(lottery(seed).ticket(0)).ticket(use))
-}
-
-func (l lottery) ticket(number uint64) uint64 {
-	x := uint64(l) + (number+1)*0x9e3779b97f4a7c15
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
-}
-
 type shuffle struct {
 	counter
-	lottery
+	*lottery
 	rows *sorter.Sorter
 }
 
-// Shuffle puts the rows in an order that follows from the seed.
-func Shuffle(ctx context.Context, space *sorter.Space, seed int64, next Sink) Step {
-	return &shuffle{counter{next: next}, newLottery(seed, forShuffle), space.New(ctx)}
+// Shuffle puts the rows in an order that follows from the draw.
+func Shuffle(ctx context.Context, space *sorter.Space, draw Draw, next Sink) Step {
+	return &shuffle{counter{next: next}, newLottery(draw, forShuffle), space.New(ctx)}
 }
 
-func (s *shuffle) Add(row []byte) error      { return s.rows.Add(sorter.Key{s.ticket(s.number())}, row) }
+func (s *shuffle) Add(row []byte) error {
+	number := s.number()
+	return s.rows.Add(sorter.Key{s.ticket(row, number), number}, row)
+}
+
 func (s *shuffle) Progress() (float64, bool) { return share(s.out, s.in), true }
 func (s *shuffle) Finish() error             { return s.passAll(s.rows) }

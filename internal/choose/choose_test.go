@@ -6,8 +6,17 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
 )
+
+// smallLotteries is for tests that make thousands.
+func smallLotteries(t *testing.T) {
+	was := rememberedRows
+	rememberedRows = 1 << 10
+	t.Cleanup(func() { rememberedRows = was })
+}
 
 // through returns the numbers that come out of a step, of those below rows.
 func through(t *testing.T, rows int, newStep func(*sorter.Space, Sink) Step) (kept []int) {
@@ -28,6 +37,8 @@ func through(t *testing.T, rows int, newStep func(*sorter.Space, Sink) Step) (ke
 	return kept
 }
 
+func byRow(seed int64) Draw { return Draw{Seed: seed, Identify: xxh3.Hash} }
+
 // expectUniform is a chi-squared test, at five standard deviations.
 func expectUniform(t *testing.T, counts []int) {
 	t.Helper()
@@ -45,11 +56,12 @@ func expectUniform(t *testing.T, counts []int) {
 }
 
 func TestSamplesAreUniformAndInOrder(t *testing.T) {
+	smallLotteries(t)
 	const rows, bins = 2000, 20
 	for _, size := range []float64{0.02, 1, 40} {
 		counts, total := make([]int, bins), 0
 		for seed := range int64(300) {
-			kept := through(t, rows, func(space *sorter.Space, next Sink) Step { return Sample(t.Context(), space, size, seed, next) })
+			kept := through(t, rows, func(space *sorter.Space, next Sink) Step { return Sample(t.Context(), space, size, byRow(seed), next) })
 			if !slices.IsSorted(kept) || size >= 1 && len(kept) != int(size) {
 				t.Fatalf("a sample of %v is %v", size, kept)
 			}
@@ -66,10 +78,11 @@ func TestSamplesAreUniformAndInOrder(t *testing.T) {
 }
 
 func TestShuffleIsUniform(t *testing.T) {
+	smallLotteries(t)
 	const rows = 6
 	counts := make([]int, rows*rows)
 	for seed := range int64(3000) {
-		for place, number := range through(t, rows, func(space *sorter.Space, next Sink) Step { return Shuffle(t.Context(), space, seed, next) }) {
+		for place, number := range through(t, rows, func(space *sorter.Space, next Sink) Step { return Shuffle(t.Context(), space, byRow(seed), next) }) {
 			counts[place*rows+number]++
 		}
 	}
@@ -78,9 +91,56 @@ func TestShuffleIsUniform(t *testing.T) {
 
 // A plan that is resumed by a later build must get the same rows.
 func TestASeedKeepsItsResult(t *testing.T) {
-	shuffled := through(t, 8, func(space *sorter.Space, next Sink) Step { return Shuffle(t.Context(), space, 0, next) })
-	sampled := through(t, 1000, func(space *sorter.Space, next Sink) Step { return Sample(t.Context(), space, 4, 7, next) })
+	shuffled := through(t, 8, func(space *sorter.Space, next Sink) Step { return Shuffle(t.Context(), space, Draw{}, next) })
+	sampled := through(t, 1000, func(space *sorter.Space, next Sink) Step { return Sample(t.Context(), space, 4, Draw{Seed: 7}, next) })
 	if !slices.Equal(shuffled, []int{0, 4, 7, 5, 1, 6, 2, 3}) || !slices.Equal(sampled, []int{11, 86, 632, 761}) {
 		t.Errorf("shuffled to %v, and sampled %v", shuffled, sampled)
+	}
+}
+
+// drawn returns the sample of rows whose identity is a function of their number.
+func drawn(t *testing.T, rows int, size float64, seed int64, identity func(int) int) []int {
+	draw := Draw{Seed: seed, Identify: func(row []byte) uint64 {
+		number, _ := strconv.Atoi(string(row))
+		return xxh3.HashString(strconv.Itoa(identity(number)))
+	}}
+	return through(t, rows, func(space *sorter.Space, next Sink) Step { return Sample(t.Context(), space, size, draw, next) })
+}
+
+func TestASeedKeepsTheLuckOfARow(t *testing.T) {
+	if got := drawn(t, 1000, 4, 7, func(n int) int { return n }); !slices.Equal(got, []int{125, 498, 711, 828}) {
+		t.Errorf("sampled %v", got)
+	}
+}
+
+func TestEqualRowsAreDrawnApart(t *testing.T) {
+	smallLotteries(t)
+	const rows, bins = 2000, 20
+	halfAreEqual := func(n int) int { return n % 2 * n }
+	counts := make([]int, bins)
+	for seed := range int64(100) {
+		equal := 0
+		for _, number := range drawn(t, rows, 100, seed, halfAreEqual) {
+			counts[number*bins/rows]++
+			equal += 1 - number%2
+		}
+		if equal < 25 || equal > 75 {
+			t.Fatalf("seed %d drew %d of 100 from the equal half", seed, equal)
+		}
+	}
+	expectUniform(t, counts)
+}
+
+func TestACountIsExactAmongRowsThatLostBefore(t *testing.T) {
+	const rows = 5000
+	won := drawn(t, rows, 0.5, 1, func(n int) int { return n })
+	var lost []int
+	for n := range rows {
+		if _, found := slices.BinarySearch(won, n); !found {
+			lost = append(lost, n)
+		}
+	}
+	if kept := drawn(t, len(lost), 10, 1, func(n int) int { return lost[n] }); len(kept) != 10 {
+		t.Errorf("kept %d rows, want 10", len(kept))
 	}
 }

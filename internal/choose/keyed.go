@@ -6,6 +6,9 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
 )
 
+// firstNumber leaves room for notes, which sort before the rows of their key.
+const firstNumber = 256
+
 // keyed is what Unique and Join share. The rows wait in their order while only their
 // keys are sorted. Those that are picked get a mark, and then the rows pass by the marks.
 type keyed struct {
@@ -18,13 +21,10 @@ func newKeyed(ctx context.Context, space *sorter.Space, next Sink) keyed {
 	return keyed{counter: counter{next: next}, rows: space.New(ctx), keys: space.New(ctx), marks: space.New(ctx)}
 }
 
-// Add takes a row. A nil key equals no other.
-func (k *keyed) Add(key, row []byte) error {
-	number := k.number()
-	if err := k.rows.Add(sorter.Key{number}, row); err != nil || key == nil {
-		return err
-	}
-	return k.keys.Add(byKey(key, number), nil)
+// hold takes a row, and returns the number to mark it by.
+func (k *keyed) hold(row []byte) (uint64, error) {
+	number := firstNumber + k.number()
+	return number, k.rows.Add(sorter.Key{number}, row)
 }
 
 func (k *keyed) Progress() (float64, bool) { return share(k.visited, k.in), true }
@@ -61,6 +61,15 @@ func NewUnique(ctx context.Context, space *sorter.Space, next Sink) *Unique {
 	return &Unique{newKeyed(ctx, space, next)}
 }
 
+// Add takes a row. A nil key equals no other.
+func (u *Unique) Add(key, row []byte) error {
+	number, err := u.hold(row)
+	if err != nil || key == nil {
+		return err
+	}
+	return u.keys.Add(byKey(key, number), nil)
+}
+
 // Finish passes the rows on.
 func (u *Unique) Finish() error {
 	keys := u.keys.Sorted()
@@ -82,66 +91,4 @@ func (u *Unique) Finish() error {
 		}
 		return u.pass(row)
 	})
-}
-
-// A Join appends to each row the first row of a table that has its key. The rows stay
-// in the order that they came.
-type Join struct {
-	keyed
-	table     *sorter.Sorter
-	tableRows uint64
-	unmatched []byte
-	keepAll   bool
-}
-
-// NewJoin returns an empty Join. With keepAll, a row that the table lacks is kept,
-// with unmatched appended.
-func NewJoin(ctx context.Context, space *sorter.Space, keepAll bool, unmatched []byte, next Sink) *Join {
-	return &Join{keyed: newKeyed(ctx, space, next), table: space.New(ctx), unmatched: unmatched, keepAll: keepAll}
-}
-
-// AddToTable takes a row of the table.
-func (j *Join) AddToTable(key, row []byte) error {
-	if key == nil {
-		return nil
-	}
-	j.tableRows++
-	return j.table.Add(byKey(key, j.tableRows), row)
-}
-
-// Finish passes the rows on.
-func (j *Join) Finish() error {
-	if err := j.markMatches(); err != nil {
-		return err
-	}
-	var both []byte
-	return j.eachRow(func(row, match []byte, matched bool) error {
-		if !matched && !j.keepAll {
-			return nil
-		}
-		if !matched {
-			match = j.unmatched
-		}
-		both = append(append(both[:0], row...), match...)
-		return j.pass(both)
-	})
-}
-
-func (j *Join) markMatches() error {
-	keys, table := j.keys.Sorted(), j.table.Sorted()
-	more := table.Next()
-	for more && keys.Next() {
-		for more && !sameKey(table.Key, keys.Key) && table.Key.Compare(keys.Key) < 0 {
-			more = table.Next()
-		}
-		if more && sameKey(table.Key, keys.Key) {
-			if err := j.mark(keys.Key, table.Value); err != nil {
-				return err
-			}
-		}
-	}
-	if err := closeAfter(keys, j.keys); err != nil {
-		return err
-	}
-	return closeAfter(table, j.table)
 }

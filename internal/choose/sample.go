@@ -9,24 +9,24 @@ import (
 
 // Sample keeps a uniform random sample, in the order that the rows came. A size
 // below 1 is each row's chance, and any other is their number.
-func Sample(ctx context.Context, space *sorter.Space, size float64, seed int64, next Sink) Step {
-	drawn := fraction{counter{next: next}, newLottery(seed, forSample), size}
+func Sample(ctx context.Context, space *sorter.Space, size float64, draw Draw, next Sink) Step {
 	if size < 1 {
-		return &drawn
+		return &fraction{counter{next: next}, newLottery(draw, forSample), size}
 	}
-	return &fixedSample{fraction: drawn, size: uint64(size), candidates: space.New(ctx), winners: space.New(ctx)}
+	return &fixedSample{
+		counter: counter{next: next}, lottery: newLottery(draw, forSample), size: uint64(size),
+		candidates: space.New(ctx), winners: space.New(ctx), worst: highestGrade,
+	}
 }
 
 type fraction struct {
 	counter
-	lottery
+	*lottery
 	chance float64
 }
 
-func (f *fraction) wins(number uint64) bool { return float64(f.ticket(number)) < f.chance*(1<<64) }
-
 func (f *fraction) Add(row []byte) error {
-	if !f.wins(f.number()) {
+	if float64(f.ticket(row, f.number())) >= f.chance*(1<<64) {
 		return nil
 	}
 	return f.pass(row)
@@ -35,23 +35,39 @@ func (f *fraction) Add(row []byte) error {
 func (f *fraction) Finish() error             { return nil }
 func (f *fraction) Progress() (float64, bool) { return 0, false }
 
+const highestGrade = 64 * 16
+
+// gradeOf rises with the ticket, by 16 for each doubling.
+func gradeOf(ticket uint64) uint64 {
+	return (math.Float64bits(float64(ticket|1)) - math.Float64bits(1)) >> 48
+}
+
 // fixedSample keeps the rows with the lowest tickets. It holds only those that can
 // still be among them, which is a few times the size however long the list.
 type fixedSample struct {
-	fraction
+	counter
+	*lottery
 	size                uint64
 	candidates, winners *sorter.Sorter
+
+	byGrade [highestGrade + 1]uint64 // counts the candidates
+	worst   uint64                   // grade that can still win
+	inRace  uint64                   // candidates up to that grade
 }
 
 func (s *fixedSample) Add(row []byte) error {
 	number := s.number()
-	// The margin is ten standard deviations of how many tickets so far are this low.
-	size := float64(s.size)
-	s.chance = (size + 10*math.Sqrt(size) + 100) / float64(number+1)
-	if !s.wins(number) {
+	ticket := s.ticket(row, number)
+	if gradeOf(ticket) > s.worst {
 		return nil
 	}
-	return s.candidates.Add(sorter.Key{s.ticket(number), number}, row)
+	s.byGrade[gradeOf(ticket)]++
+	s.inRace++
+	for s.inRace-s.byGrade[s.worst] >= s.size {
+		s.inRace -= s.byGrade[s.worst]
+		s.worst--
+	}
+	return s.candidates.Add(sorter.Key{ticket, number}, row)
 }
 
 func (s *fixedSample) Progress() (float64, bool) { return share(s.out, min(s.size, s.in)), true }

@@ -44,9 +44,10 @@ type ListOptions struct {
 // ChoiceOptions says which rows of the list are kept, and in what order. They apply in
 // the order of the fields.
 type ChoiceOptions struct {
-	Join        string   `opt:"join,data,path" help:"keep the rows that this table has, and make its columns usable; any list format, ids one a line, or .npy"`
-	JoinOn      string   `opt:"join_on,data" help:"the column that --join matches rows by, or LIST_COLUMN=TABLE_COLUMN"`
-	JoinKeepAll bool     `opt:"join_keep_all,data" help:"keep the rows that the table lacks too, with nulls"`
+	Join        string   `opt:"join,data,path,several" help:"keep the rows that this table has, and make its columns usable; any list format, ids one a line, or .npy; repeat it for more tables"`
+	JoinOn      string   `opt:"join_on,data,several" help:"the column that --join matches rows by, or LIST_COLUMN=TABLE_COLUMN; one for all tables, or one for each"`
+	JoinKeepAll bool     `opt:"join_keep_all,data" help:"keep the rows that the table lacks too, with their own values"`
+	JoinCollect bool     `opt:"join_collect,data" help:"keep all the table's rows of a key, as lists, and not just the first"`
 	Where       string   `opt:"where,data,several" help:"keep the rows that meet a condition, as in 'similarity > 0.3 and len(TEXT) > 5'; of several, all"`
 	Unique      []string `opt:"unique,data" help:"keep only the first of the rows that are equal in these columns"`
 	Sample      float64  `opt:"sample,data" min:"0" max:"1e15" help:"keep a random sample: this many rows or, below 1, this share; 0 keeps all"`

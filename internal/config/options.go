@@ -79,6 +79,7 @@ func (c Config) Validate() error {
 			return err
 		}
 	}
+	tables, keys := len(option.Each(c.Join)), len(option.Each(c.JoinOn))
 	switch {
 	case c.EncodeFormat == "png" && c.EncodeQuality > 9:
 		return fmt.Errorf("--encode_quality cannot be %d for png; give a compression level from 0 to 9", c.EncodeQuality)
@@ -90,8 +91,10 @@ func (c Config) Validate() error {
 		return fmt.Errorf("--max_memory cannot be %d bytes; give at least 256MiB, with its unit", c.MaxMemory)
 	case c.Join != "" && c.JoinOn == "":
 		return errors.New("--join needs --join_on, the column that the list and the table share")
-	case c.Join == "" && (c.JoinOn != "" || c.JoinKeepAll):
-		return errors.New("--join_on and --join_keep_all need a table; name one with --join")
+	case c.Join == "" && (c.JoinOn != "" || c.JoinKeepAll || c.JoinCollect):
+		return errors.New("--join_on, --join_keep_all and --join_collect need a table; name one with --join")
+	case keys > 1 && keys != tables:
+		return fmt.Errorf("there are %d of --join_on for %d of --join; give one for all tables, or one for each", keys, tables)
 	case c.Sample > 1 && c.Sample != math.Trunc(c.Sample):
 		return fmt.Errorf("--sample cannot be %v; give a number of rows, or a share below 1", c.Sample)
 	case c.SlurmMaxJobs > 0 && c.SlurmMaxJobs < c.SlurmJobs:
@@ -143,13 +146,15 @@ func (c Config) validateColumns() error {
 	if slices.Contains(taken, c.BBoxCol) {
 		return fmt.Errorf("--bbox_col cannot be %q, which the dataset uses for a column of its own; rename it in the list", c.BBoxCol)
 	}
-	for i, name := range c.SaveAdditionalColumns {
+	named := map[string]bool{}
+	for _, name := range c.SaveAdditionalColumns {
 		if slices.Contains(taken, name) {
 			return fmt.Errorf("--save_additional_columns cannot hold %q, which the dataset uses for a column of its own; rename it, as in '%[1]s as list_%[1]s'", name)
 		}
-		if slices.Contains(c.SaveAdditionalColumns[:i], name) {
+		if named[name] {
 			return fmt.Errorf("--save_additional_columns names %q twice; leave one out", name)
 		}
+		named[name] = true
 	}
 	return nil
 }

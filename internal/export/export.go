@@ -30,6 +30,9 @@ const (
 // DatasetColumn is the place of a row's dataset among the sources, from 0.
 const DatasetColumn = Prefix + "dataset"
 
+// KeyColumn is a row's key, after the prefix of its dataset.
+const KeyColumn = Prefix + "key"
+
 // SourceKeyColumn has the key that a sample had in its source.
 const SourceKeyColumn = "source_key"
 

@@ -63,6 +63,8 @@ type Manifest struct {
 	// each step left out. Both are set once rows have been chosen from the whole list.
 	ListRows int64     `json:"list_rows,omitempty"`
 	Dropped  []Dropped `json:"dropped,omitempty"`
+	// FurtherTableRows counts the rows of joined tables that were left out, since an earlier one had their key.
+	FurtherTableRows int64 `json:"further_table_rows,omitempty"`
 	// Edition names the rules by which the list becomes rows.
 	Edition Edition `json:"edition,omitempty"`
 	// Loopback says that every URL names loopback, which --allow_addresses auto then allows.
@@ -90,6 +92,8 @@ func CheckTemplates(run config.Config, plans ...Manifest) error {
 type Export struct {
 	// StageColumns declares those of the sources, as a shard's layout does.
 	StageColumns string `json:"stage_columns"`
+	// KeyPrefixes has what goes before the keys of each source. The first edition has none.
+	KeyPrefixes []string `json:"key_prefixes,omitempty"`
 }
 
 // Adjust returns c as the job of m would hold it: an export takes some options from

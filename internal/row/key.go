@@ -108,6 +108,9 @@ func (k *Keys) Keep(given string, index int) (key string, clashed bool) {
 	}
 }
 
+// Has reports whether Keep has given a row of the shard this key.
+func (k *Keys) Has(given string) bool { return k.has([]byte(shorten(given))) }
+
 func (k *Keys) has(key []byte) bool {
 	_, taken := k.taken[xxh3.Hash(key)]
 	return taken

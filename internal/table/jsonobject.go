@@ -20,13 +20,28 @@ type outline struct {
 	inner []string
 	// firstRow says that the object is only the first of a sequence of rows.
 	firstRow bool
+
+	// With rank, leaders are the best so far of the members that could be records.
+	rank     func(names []string) int
+	leaders  []string
+	bestRank int
+}
+
+// enter notes a member that could be records.
+func (o *outline) enter(member string, names []string) {
+	switch rank := o.rank(names); {
+	case o.leaders == nil || rank > o.bestRank:
+		o.leaders, o.bestRank = []string{member}, rank
+	case rank == o.bestRank:
+		o.leaders = append(o.leaders, member)
+	}
 }
 
 // describeObject describes a list that is one JSON object. Its columns lie one
 // after another, so each is read through an opening of its own.
 func describeObject(ctx context.Context, h *head, options Options) (*Table, error) {
 	source := again{h.source}
-	var o outline
+	o := outline{rank: options.Rank}
 	err := h.stream(ctx, source, true, func(in io.Reader) error {
 		s := jsonscan.NewStream(in, MaxLine)
 		if err := o.scan(s, options.Columns, options.AllNames); err != nil {
@@ -34,9 +49,15 @@ func describeObject(ctx context.Context, h *head, options Options) (*Table, erro
 		}
 		return nil
 	})
+	if len(o.leaders) == 1 {
+		o.records, o.firstRow = &o.leaders[0], false
+	}
 	switch {
 	case err != nil:
 		return nil, err
+	case len(o.leaders) > 1:
+		return nil, fmt.Errorf("each of the arrays %s has %q; give --save_additional_columns a column that only the right one has, or save that array as a file of its own",
+			listed(o.leaders), options.Columns[0].Name)
 	case o.firstRow:
 		return describeRecords(ctx, h, source, walkValues, options)
 	case o.records != nil || o.indexed:
@@ -106,9 +127,13 @@ func (o *outline) scanMember(s *jsonscan.Stream, name, urlName string) error {
 				inner = append(inner, string(key))
 			}
 			// COCO's licences have a "url" too, so its "images" come first.
-			if len(find(inner, urlName)) > 0 && name != "licenses" {
+			isRecords := Has(inner, urlName) && name != "licenses"
+			if isRecords && o.rank == nil {
 				o.records = &name
 				return nil
+			}
+			if isRecords {
+				o.enter(name, inner)
 			}
 			if o.inner == nil || name == "images" {
 				o.inner = inner

@@ -187,9 +187,9 @@ func findHeader(candidates []candidate, columns []Column) (best candidate, bestA
 			if links > 0 && !isAboveHeader(c.rows[:at], len(names), find(names, columns[0].Name)[0]) {
 				break
 			}
-			score := len(names)
+			score, index := len(names), NewIndex(names)
 			for _, wanted := range columns {
-				score += 1000 * min(1, len(find(names, wanted.Name)))
+				score += 1000 * min(1, len(index.find(wanted.Name)))
 			}
 			if score > bestScore {
 				best, bestAt, bestScore = c, at, score

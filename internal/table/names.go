@@ -28,11 +28,49 @@ func find(names []string, wanted string) (places []int) {
 	return places
 }
 
+// An Index finds many names among many.
+type Index struct {
+	names  []string
+	byFold map[string][]int
+}
+
+func fold(name string) string { return strings.ToLower(strings.ToUpper(strings.TrimSpace(name))) }
+
+// NewIndex returns an index of the names.
+func NewIndex(names []string) Index {
+	x := Index{names: names, byFold: make(map[string][]int, len(names))}
+	for i, name := range names {
+		x.byFold[fold(name)] = append(x.byFold[fold(name)], i)
+	}
+	return x
+}
+
+// find is the function of that name.
+func (x Index) find(wanted string) []int {
+	places := x.byFold[fold(wanted)]
+	exact := slices.DeleteFunc(slices.Clone(places), func(i int) bool { return x.names[i] != wanted })
+	if len(exact) > 0 {
+		return exact
+	}
+	return places
+}
+
+// Has reports whether a name stands for one of the index.
+func (x Index) Has(name string) bool { return len(x.byFold[fold(name)]) > 0 }
+
+// Spelled returns a name as the index has it, if it does.
+func (x Index) Spelled(name string) string {
+	if places := x.find(name); len(places) > 0 {
+		return x.names[places[0]]
+	}
+	return name
+}
+
 // locate returns the place of each column among names.
 func locate(names []string, columns []Column) ([]int, error) {
-	places := make([]int, len(columns))
+	places, index := make([]int, len(columns)), NewIndex(names)
 	for i, wanted := range columns {
-		switch found := find(names, wanted.Name); len(found) {
+		switch found := index.find(wanted.Name); len(found) {
 		case 0:
 			return nil, missingColumn(names, wanted)
 		case 1:
@@ -86,12 +124,7 @@ func offering(names []string, wanted Column, places []int) error {
 func Has(names []string, name string) bool { return len(find(names, name)) > 0 }
 
 // Spelled returns a name as names have it, if they do.
-func Spelled(names []string, name string) string {
-	if places := find(names, name); len(places) > 0 {
-		return names[places[0]]
-	}
-	return name
-}
+func Spelled(names []string, name string) string { return NewIndex(names).Spelled(name) }
 
 // listed quotes names for a message of one line.
 func listed(names []string) string {

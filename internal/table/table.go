@@ -60,6 +60,9 @@ type Options struct {
 	Memory int64
 	// FirstEdition reads the file as plans of that edition did.
 	FirstEdition bool
+	// Rank, if set, picks by their columns among the arrays of a JSON object that have the
+	// first column. The highest is read, and a draw is an error. Without it, the first is.
+	Rank func(names []string) int
 }
 
 // A Column is a name, and the flag that asked for it.

@@ -35,13 +35,13 @@ type estimate struct {
 
 // sortedWorld has a list of 1,800 rows in 18 files, sorted by host. Its start is
 // unlike the rest: later hosts have more dead links, larger pictures and higher scores.
-func sortedWorld(t *testing.T) *e2e.World {
+func sortedWorld(t *testing.T, port int) *e2e.World {
 	t.Parallel()
 	pictures := map[string][]byte{}
 	for size := range 6 {
 		pictures[fmt.Sprint(size)] = testpic.JPEG(uint64(size), 40+10*size, 40+8*size)
 	}
-	w := e2e.New(t, standin.Options{Picture: func(name string) []byte { return pictures[name] }})
+	w := e2e.New(t, standin.Options{Port: port, Picture: func(name string) []byte { return pictures[name] }})
 	for file := range 18 {
 		host := min(file/2, 5) // the last has 800 rows
 		list := "url,caption,score\n"
@@ -63,15 +63,16 @@ func TestEstimateHoldsAgainstADownload(t *testing.T) {
 	for name, c := range map[string]struct {
 		flags   []string
 		busiest float64 // the rows of h5.test, if they are known
+		port    int     // fixed where --sample goes by the URLs
 	}{
 		"all rows":         {busiest: 800},
 		"where":            {flags: []string{"--where", "score >= 80", "--output_format", "files"}, busiest: 484},
 		"classes":          {flags: []string{"--output_format", "imagefolder", "--label_col", "score"}},
-		"a number of rows": {flags: []string{"--sample", "400", "--output_format", "tfrecord"}},
-		"a share of them":  {flags: []string{"--sample", "0.25", "--output_format", "parquet"}},
+		"a number of rows": {flags: []string{"--sample", "400", "--output_format", "tfrecord"}, port: 8001},
+		"a share of them":  {flags: []string{"--sample", "0.25", "--output_format", "parquet"}, port: 8002},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := sortedWorld(t)
+			w := sortedWorld(t, c.port)
 			var did struct {
 				Rows, Successes float64
 				DiskBytes       float64 `json:"disk_bytes"`

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/hub"
+	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
 )
@@ -26,7 +27,8 @@ for part in range(2):
 `
 
 func TestTheGuideWorksAsItStands(t *testing.T) {
-	w := numberedWeb(t)
+	t.Parallel()
+	w := e2e.New(t, standin.Options{Picture: numberedByName, Port: 8003}) // the sample goes by the URLs
 	testenv.Python(t, guideList, w.Path("hub"), w.Web.URL("http", "localhost", "/pic/"))
 	server := hub.Start(hub.Options{})
 	defer server.Close()

@@ -1,7 +1,6 @@
 package model_test
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -225,7 +224,7 @@ func (s *sequence) exportCopy() *command {
 			s.fail("an export differs from its source: it has %d samples, not %d", len(copied), len(held))
 		}
 		for i, r := range held {
-			stored := copied[fmt.Sprintf("00000%03d", i)]
+			stored := copied[r.key]
 			if stored == nil || stored.picture != r.link.picture || stored.members["txt"] != r.caption {
 				s.fail("an export differs from its source: sample %d is not %v", i, r)
 			}

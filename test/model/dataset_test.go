@@ -59,6 +59,10 @@ func (r *row) String() string { return fmt.Sprintf("%s (%s, link %d)", r.key, r.
 func (r *row) isStored() bool { return r.shard.samples[r.key] != nil }
 
 func (d *dataset) addPart(l *list) {
+	prefix := ""
+	if len(d.parts) > 0 {
+		prefix = fmt.Sprint(len(d.parts), "-")
+	}
 	d.parts = append(d.parts, l)
 	for i, link := range l.links {
 		if i%shardSize == 0 {
@@ -66,6 +70,9 @@ func (d *dataset) addPart(l *list) {
 		}
 		sh := d.shards[len(d.shards)-1]
 		r := &row{key: fmt.Sprint(sh.name, i%shardSize), caption: l.caption(i), link: link, shard: sh}
+		if l.isDataset {
+			r.key = fmt.Sprintf("%s%05d%d", prefix, sh.place, i%shardSize)
+		}
 		r.gone = d.bannedLinks[link] || d.bannedLinks[link.target] || d.bannedPictures[link.picture]
 		sh.rows = append(sh.rows, r)
 		d.rows = append(d.rows, r)

@@ -166,7 +166,7 @@ func (s *sequence) readTar(name string, data []byte) samples {
 }
 
 // The features "key" and "jpg" of an Example: the name, three nested tags with their lengths, and the value.
-var keyFeature = regexp.MustCompile(`(?s)\n\x03key\x12.\n.\n.(\d+)`)
+var keyFeature = regexp.MustCompile(`(?s)\n\x03key\x12.\n.\n.([\d-]+)`)
 
 const pictureFeature = "\n\x03jpg"
 

@@ -146,7 +146,7 @@ func (s *sequence) dryRun() *command {
 		}
 		text, _ := os.ReadFile(s.Path("would-remove.txt")) // without it, no row is listed
 		for _, r := range filter(s.rows, func(r *row) bool { return r.held && !r.named && !r.spare }) {
-			listed := strings.Contains(string(text), r.key)
+			listed := slices.Contains(strings.Fields(string(text)), r.key)
 			mayBeDuplicate := m.flag == duplicates && len(s.copiesOf(r)) > 0
 			if listed != m.names(r) && !mayBeDuplicate {
 				s.fail("a dry run lists the wrong rows: would-remove.txt has %q, and of %v that is wrong", text, r)

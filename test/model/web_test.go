@@ -27,9 +27,10 @@ func (l *link) hash() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(l.p
 
 // A list is a csv file, or for an export the dataset that was downloaded from one.
 type list struct {
-	name   string
-	links  []*link
-	wanted int // how many of its shards a command has asked for
+	name      string
+	links     []*link
+	isDataset bool
+	wanted    int // how many of its shards a command has asked for
 }
 
 func (l *list) shards() int { return (len(l.links) + shardSize - 1) / shardSize }
@@ -105,7 +106,7 @@ func (s *sequence) likelyRemovedLink() *link {
 
 // newList overlaps the earlier lists, half of the time.
 func (s *sequence) newList(rows int) *list {
-	l := &list{name: fmt.Sprint("list", len(s.web.lists))}
+	l := &list{name: fmt.Sprint("list", len(s.web.lists)), isDataset: s.exports}
 	overlaps := len(s.web.lists) > 0 && s.chance(50)
 	text := "url,caption,label\n"
 	var described []string

@@ -134,6 +134,7 @@ func (m *merged) table() *export.Table {
 		{Name: export.ShardColumn, Type: arrow.BinaryTypes.String},
 		{Name: export.RowColumn, Type: arrow.PrimitiveTypes.Int32},
 		{Name: export.DatasetColumn, Type: arrow.PrimitiveTypes.Int32},
+		{Name: export.KeyColumn, Type: arrow.BinaryTypes.String},
 	}
 	for _, name := range m.leading {
 		fields = append(fields, arrow.Field{Name: name, Type: m.types[name].Type()})
@@ -153,12 +154,15 @@ func (m *merged) table() *export.Table {
 }
 
 // settle sets the options that follow from the sources. manifest.Adjust lists the same.
-func (m *merged) settle(c config.Config) (config.Config, error) {
+func (m *merged) settle(c config.Config, isFirstEdition bool) (config.Config, error) {
 	c.MetadataOptions = config.MetadataOptions{
 		ExtractEXIF: m.outcome.EXIF, ComputeHash: cmp.Or(m.outcome.Hash, "None"), SaveResponseDetails: m.outcome.ResponseDetails,
 	}
 	if c.CaptionCol == "" && m.types[row.CaptionColumn] != nil {
 		c.CaptionCol = row.CaptionColumn
+		if c.Join != "" && !isFirstEdition {
+			c.CaptionCol = "list." + row.CaptionColumn // the table may have one too
+		}
 	}
 	if !c.DisableAllReencoding {
 		return c, nil

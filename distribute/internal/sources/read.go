@@ -19,8 +19,9 @@ import (
 // A reader passes over the rows of all the sources' shards.
 type reader struct {
 	*merged
-	shards  []shard
-	filters []*filter
+	shards   []shard
+	filters  []*filter
+	prefixes []string // of each source's keys, or nil
 }
 
 func (r *reader) dropped() (counts []manifest.Dropped) {
@@ -122,7 +123,13 @@ func (r *reader) column(b *batch, name string) arrow.Array {
 		texts.Append(b.shard.String())
 		return pick(texts.NewArray(), make([]int32, len(b.kept)))
 	case export.DatasetColumn:
-		return int32s(slices.Repeat([]int32{int32(b.shard.Dataset)}, len(b.kept)))
+		place := b.shard.Dataset
+		if r.prefixes != nil {
+			place = placeOf(r.prefixes[place])
+		}
+		return int32s(slices.Repeat([]int32{int32(place)}, len(b.kept)))
+	case export.KeyColumn:
+		return prefixed(r.prefixes[b.shard.Dataset], r.column(b, row.KeyColumn))
 	case export.RowColumn:
 		rows := slices.Clone(b.kept)
 		for i := range rows {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
@@ -21,28 +22,44 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
-// Repeats counts the rows of an export's list that an earlier export has in some
-// shards, and those that it lacks. A row is known by its URL and its key in its source.
-func Repeats(ctx context.Context, list *prepare.List, dataset *writer.Dataset, shards shardset.Set, digits int) (repeated, fresh int64, err error) {
+// An Overlap counts the rows of an export's list by what an earlier export has of them.
+type Overlap struct {
+	Rows int64
+	// Repeated are there already. A row is known by its URL and its key in its source.
+	Repeated int64
+	// KeysTaken have a key that is there already.
+	KeysTaken int64
+}
+
+// FindOverlap holds a list against some shards of an export.
+func FindOverlap(ctx context.Context, list *prepare.List, dataset *writer.Dataset, shards shardset.Set, digits int) (o Overlap, err error) {
 	space := &sorter.Space{Dir: cmp.Or(list.Manifest().Options.ScratchDir, os.TempDir())}
 	defer func() { err = cmp.Or(err, space.Close()) }()
-	join := choose.NewJoin(ctx, space, false, nil, func([]byte) error {
-		repeated++
-		return nil
-	})
-	identity := []string{export.SourceKeyColumn, row.URLColumn}
-	err = eachPlanned(ctx, list, identity, func(key []byte) error { return join.Add(key, nil) })
-	if err != nil {
-		return 0, 0, err
+	counting := func(count *int64) *choose.Join {
+		return choose.NewJoin(ctx, space, choose.JoinOptions{}, func([]byte) error {
+			*count++
+			return nil
+		})
+	}
+	samples, keys := counting(&o.Repeated), counting(&o.KeysTaken)
+	columns := []string{export.SourceKeyColumn, row.URLColumn, row.KeyColumn}
+	into := func(addSample, addKey func(key, row []byte) error) func([]string) error {
+		return func(cells []string) error {
+			return errors.Join(addSample([]byte(cells[0]+"\n"+cells[1]), nil), addKey([]byte(cells[2]), nil))
+		}
+	}
+	if err := eachPlanned(ctx, list, columns, into(samples.Add, keys.Add)); err != nil {
+		return o, err
 	}
 	for id := range shards.All() {
 		name := writer.ShardName{ID: id, Digits: digits}
-		if err := eachStored(ctx, dataset, name, identity, func(key []byte) error { return join.AddToTable(key, nil) }); err != nil {
-			return 0, 0, export.Explain(err, dataset.Location())
+		if err := eachStored(ctx, dataset, name, columns, into(samples.AddToTable, keys.AddToTable)); err != nil {
+			return o, export.Explain(err, dataset.Location())
 		}
 	}
-	err = join.Finish()
-	return repeated, join.Dropped(), err
+	err = errors.Join(samples.Finish(), keys.Finish())
+	o.Rows = o.Repeated + samples.Dropped()
+	return o, err
 }
 
 // Began reports whether a list starts with the rows of a dataset's first shard, as
@@ -51,9 +68,9 @@ func Repeats(ctx context.Context, list *prepare.List, dataset *writer.Dataset, s
 func Began(ctx context.Context, list *prepare.List, dataset *writer.Dataset, first writer.ShardName) bool {
 	const enough = 100
 	var theirs, ours []string
-	into := func(urls *[]string) func([]byte) error {
-		return func(url []byte) error {
-			*urls = append(*urls, string(url))
+	into := func(urls *[]string) func([]string) error {
+		return func(cells []string) error {
+			*urls = append(*urls, strings.Clone(cells[0]))
 			if len(*urls) == enough {
 				return errors.New("enough rows are read")
 			}
@@ -72,9 +89,9 @@ func Began(ctx context.Context, list *prepare.List, dataset *writer.Dataset, fir
 }
 
 // eachPlanned cuts a list into a plan that is thrown away, and visits its rows.
-func eachPlanned(ctx context.Context, list *prepare.List, columns []string, visit func([]byte) error) error {
+func eachPlanned(ctx context.Context, list *prepare.List, columns []string, visit func([]string) error) error {
 	options := list.Manifest().Options
-	if storage.IsStream(options.Join) || slices.ContainsFunc(options.URLList, storage.IsStream) {
+	if slices.ContainsFunc(slices.Concat(options.URLList, option.Each(options.Join)), storage.IsStream) {
 		return errors.New("a pipe can be read only once; save it to a file")
 	}
 	folder, err := os.MkdirTemp(options.ScratchDir, "img2dataset-go-plan-")
@@ -100,7 +117,7 @@ func eachPlanned(ctx context.Context, list *prepare.List, columns []string, visi
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-func eachStored(ctx context.Context, dataset *writer.Dataset, name writer.ShardName, columns []string, visit func([]byte) error) error {
+func eachStored(ctx context.Context, dataset *writer.Dataset, name writer.ShardName, columns []string, visit func([]string) error) error {
 	stored, err := dataset.Read(ctx, name, false)
 	if err != nil {
 		return err
@@ -108,23 +125,20 @@ func eachStored(ctx context.Context, dataset *writer.Dataset, name writer.ShardN
 	return errors.Join(eachRow(stored.Records, columns, visit), stored.Close())
 }
 
-// eachRow visits some columns of each row, as one text.
-func eachRow(records iter.Seq2[arrow.Record, error], columns []string, visit func([]byte) error) error {
-	var text []byte
+// eachRow visits some columns of each row, as text. One that is missing is "".
+func eachRow(records iter.Seq2[arrow.Record, error], columns []string, visit func([]string) error) error {
+	cells := make([]string, len(columns))
 	for record, err := range records {
 		if err != nil {
 			return err
 		}
-		var places []int
-		for _, name := range columns {
-			places = append(places, record.Schema().FieldIndices(name)...)
-		}
 		for i := range int(record.NumRows()) {
-			text = text[:0]
-			for _, place := range places {
-				text = append(text, strings.TrimSpace(record.Column(place).ValueStr(i))+"\n"...)
+			for at, name := range columns {
+				for _, place := range record.Schema().FieldIndices(name) {
+					cells[at] = strings.TrimSpace(record.Column(place).ValueStr(i))
+				}
 			}
-			if err := visit(text); err != nil {
+			if err := visit(cells); err != nil {
 				return err
 			}
 		}

@@ -34,7 +34,8 @@ type shard struct {
 
 // Open looks at every shard of the datasets that c.URLList names, and refuses what
 // cannot be exported. It returns their rows, and c with the options that follow from them.
-func Open(ctx context.Context, c config.Config, notify func(string)) (*export.Table, config.Config, error) {
+// prefixes is what KeyPrefixes returns.
+func Open(ctx context.Context, c config.Config, prefixes []string, notify func(string)) (*export.Table, config.Config, error) {
 	var shards []shard
 	known := &forms{}
 	for place, location := range c.URLList {
@@ -49,13 +50,14 @@ func Open(ctx context.Context, c config.Config, notify func(string)) (*export.Ta
 		return nil, c, fmt.Errorf("there is no picture to export in %s; see why with the status command", name)
 	}
 	m := merge(shards, c.ExtractEXIF)
-	c, err := m.settle(c)
+	c, err := m.settle(c, prefixes == nil)
 	if err != nil {
 		return nil, c, err
 	}
-	r := &reader{merged: m, shards: shards, filters: filtersOf(c.PictureOptions)}
+	r := &reader{merged: m, shards: shards, filters: filtersOf(c.PictureOptions), prefixes: prefixes}
 	t := m.table()
 	t.Name = name
+	t.Export.KeyPrefixes = prefixes
 	t.Datasets = len(c.URLList)
 	t.Filtered = len(r.filters) > 0
 	t.Read, t.Dropped = r.read, r.dropped

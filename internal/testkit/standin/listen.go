@@ -75,9 +75,9 @@ func (p *port) close() error {
 	return err
 }
 
-// listen opens the same free port on each host.
-func (w *Web) listen(hosts []string, limit *limiter) (*port, error) {
-	p := &port{}
+// listen opens the same port on each host, or for 0 a free one.
+func (w *Web) listen(hosts []string, number int, limit *limiter) (*port, error) {
+	p := &port{number: number}
 	for attempt := 0; len(p.listeners) < len(hosts); {
 		l, err := net.Listen("tcp4", net.JoinHostPort(hosts[len(p.listeners)], strconv.Itoa(p.number)))
 		if err != nil {
@@ -86,7 +86,7 @@ func (w *Web) listen(hosts []string, limit *limiter) (*port, error) {
 			if attempt == portAttempts || !errors.Is(err, syscall.EADDRINUSE) {
 				return nil, err
 			}
-			p = &port{}
+			p = &port{number: number}
 			continue
 		}
 		p.number = l.Addr().(*net.TCPAddr).Port

@@ -89,6 +89,9 @@ type Options struct {
 	// OnRequest sees each HTTP request before it is answered, concurrently.
 	OnRequest func(*http.Request)
 
+	// Port is that of plain HTTP, for URLs that are the same in every run. The default is a free one.
+	Port int
+
 	DNSAddr   string  // where DNS listens; the default is a free port of 127.0.0.1
 	DNSDrop   float64 // the share of UDP queries that are dropped at random
 	DNSRate   float64 // UDP queries per second, above which they are dropped
@@ -166,15 +169,15 @@ func (w *Web) start() (err error) {
 		return err
 	}
 	hosts := w.listenHosts()
-	w.plain, err = w.listen(hosts, w.connLimit)
+	w.plain, err = w.listen(hosts, w.opts.Port, w.connLimit)
 	if err != nil {
 		return err
 	}
-	w.secure, err = w.listen(hosts, w.connLimit)
+	w.secure, err = w.listen(hosts, 0, w.connLimit)
 	if err != nil {
 		return err
 	}
-	w.proxy, err = w.listen([]string{"127.0.0.1"}, newLimiter(Limit{}))
+	w.proxy, err = w.listen([]string{"127.0.0.1"}, 0, newLimiter(Limit{}))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,71 @@
+package sources
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+)
+
+// KeyPrefixes returns what goes before the keys of each source: its place among all that
+// the dataset was made from, or nothing for the first if that came alone. It is nil for the
+// first edition, which computes keys. begun is the plan that is taken up, if any, and parts
+// are those that a new plan follows.
+func KeyPrefixes(locations []string, begun *manifest.Manifest, parts []manifest.Manifest) []string {
+	switch {
+	case begun != nil && begun.Edition == manifest.FirstEdition:
+		return nil
+	case begun != nil && len(prefixesOf(*begun)) == len(locations):
+		return prefixesOf(*begun)
+	case len(parts) == 0 && len(locations) == 1:
+		return []string{""}
+	}
+	known := map[string]string{}
+	next := min(len(parts), 1)
+	for _, part := range parts {
+		for i, prefix := range prefixesOf(part) {
+			known[part.Options.URLList[i]] = prefix
+			next = max(next, placeOf(prefix)+1)
+		}
+	}
+	var prefixes []string
+	for _, location := range locations {
+		prefix, ok := known[location]
+		if !ok || slices.Contains(prefixes, prefix) {
+			prefix = strconv.Itoa(next) + "-" // with an underscore, DuckDB would read the key as a number
+			next++
+		}
+		prefixes = append(prefixes, prefix)
+	}
+	return prefixes
+}
+
+func prefixesOf(m manifest.Manifest) []string {
+	if m.Export == nil || len(m.Export.KeyPrefixes) != len(m.Options.URLList) {
+		return nil
+	}
+	return m.Export.KeyPrefixes
+}
+
+func placeOf(prefix string) int {
+	place, _ := strconv.Atoi(strings.TrimSuffix(prefix, "-")) // 0 for none
+	return place
+}
+
+func prefixed(prefix string, keys arrow.Array) arrow.Array {
+	if prefix == "" {
+		return keys
+	}
+	builder := array.NewStringBuilder(memory.DefaultAllocator)
+	for i := range keys.Len() {
+		key, _ := column.Cell{Values: keys, Row: i}.Text()
+		builder.Append(prefix + string(key))
+	}
+	return builder.NewArray()
+}
