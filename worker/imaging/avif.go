@@ -26,7 +26,7 @@ func describeAVIF() string {
 // openAVIF gives a regular file to dav1d, if that is linked in, and any other to libavif.
 func openAVIF(src []byte) (_ source, err error) {
 	f := container.ReadAVIF(src)
-	s := source{pixels: f.CodedPixels}
+	s := source{pixels: f.CodedPixels, profile: func() []byte { return f.Profile }, channels: 3}
 	c := image.Config{ColorModel: color.RGBA64Model} // unless libavif knows better
 	if native.HasAV1 && f.Still != nil {
 		c.Width, c.Height = f.Still.Color.Size.X, f.Still.Color.Size.Y

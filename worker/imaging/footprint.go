@@ -50,6 +50,9 @@ func (t *task) footprint(d *decoder) footprint {
 func (t *task) jpegFootprint(ownScans bool) (f footprint) {
 	h, pixels := t.jpeg, padded(t.w+16, t.h+16) // a unit is up to 32 pixels wide
 	planes := int64(min(len(h.Components), 3))
+	if t.needsInks() {
+		planes++
+	}
 	for i, c := range h.Components {
 		samples := pixels * int64(c.H*c.V) / int64(h.MaxH*h.MaxV)
 		switch {
@@ -141,6 +144,10 @@ func (t *task) resizeFootprint() footprint {
 	}
 	if t.orientation != (raster.Orientation{}) {
 		perPixel += 3
+	}
+	if t.transform != nil {
+		resizes++
+		perPixel += 3 // RGB on the way, or black ink
 	}
 	if len(t.boxes) > 0 {
 		resizes += 10

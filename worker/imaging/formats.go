@@ -29,6 +29,10 @@ type source struct {
 	// sound reports whether Pillow takes the file's structure, so that its bytes
 	// may be kept. It is set for the formats that are also written.
 	sound func() bool
+	// profile returns the ICC profile, which counts only if it is for so many channels.
+	// It is nil for a format that has none.
+	profile  func() []byte
+	channels int
 }
 
 // decoder is one way to read a file.
@@ -122,11 +126,12 @@ func openJPEG(src []byte) (source, error) {
 	h, err := jpegfile.ReadHeader(src)
 	s := source{w: h.W, h: h.H, orientation: orientation(h.EXIF), jpeg: &h}
 	s.sound = func() bool { return h.Sound(src) }
+	s.profile, s.channels = func() []byte { return jpegfile.Profile(src) }, len(h.Components)
 	s.general = &decoder{run: func(t *task) (*raster.Image, error) {
 		if jpegfile.TooManyScans(src) {
 			return nil, errScans
 		}
-		return t.codec.DecodeJPEG(t.arena, src, &h, t.shrink)
+		return t.codec.DecodeJPEG(t.arena, src, &h, t.shrink, t.needsInks())
 	}}
 	if Tuned && h.Plain() {
 		s.quick = ownScans
@@ -136,7 +141,10 @@ func openJPEG(src []byte) (source, error) {
 
 func openPNG(src []byte) (source, error) {
 	f, err := container.ReadPNG(src)
-	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF), sound: f.Sound}
+	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF), sound: f.Sound, profile: f.Profile, channels: 3}
+	if f.Color == container.PNGGray || f.Color == container.PNGGrayAlpha {
+		s.channels = 1
+	}
 	model, byRows := native.PNGModel(f)
 	if !byRows {
 		s.general = &decoder{pngInGoFootprint(f), func(t *task) (*raster.Image, error) { return native.DecodePNGInGo(t.arena, src, f) }}
@@ -157,6 +165,7 @@ func openWebP(src []byte) (source, error) {
 	f, err := container.ReadWebP(src)
 	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF)}
 	s.sound = func() bool { return f.Sound }
+	s.profile, s.channels = func() []byte { return f.Profile }, 3
 	s.general = &decoder{webpFootprint(f), func(t *task) (*raster.Image, error) {
 		m, err := t.codec.DecodeWebP(t.arena, f)
 		if err != nil {

@@ -17,6 +17,8 @@ exif = Image.Exif(); exif[0x112] = 7
 small.save("baseline.jpg"); small.save("turned.jpg", exif=exif); small.convert("CMYK").save("cmyk.jpg")
 small.save("progressive.jpg", progressive=True); small.convert("L").save("gray.jpg", restart_marker_blocks=2)
 small.save("rgb.png", icc_profile=b"profile"); clear.save("alpha.png"); small.quantize(4).save("palette.png", bits=2)
+small.save("wide.jpg", icc_profile=profiles["adobe"]); small.save("wide.webp", icc_profile=profiles["p3"])
+small.convert("CMYK").save("inks.jpg", icc_profile=small_inks); small.convert("L").save("gray.png", icc_profile=profiles["gray"])
 small.save("lossy.webp"); clear.save("alpha.webp"); small.quantize(4).save("lossless.webp", lossless=True)
 small.save("animated.webp", save_all=True, append_images=[ImageOps.flip(small)])
 small.save("lzw.tiff", compression="tiff_lzw"); small.convert("1").save("fax.tiff", compression="group4")
@@ -26,7 +28,7 @@ small.quantize(4).save("palette.tiff", compression="packbits")
 // FuzzProcess calls ProcessWith, which lets a panic through. choices picks the
 // options, and each byte of edges is one edge of a box.
 func FuzzProcess(f *testing.F) {
-	dir, _ := python(f, makeSeeds)
+	dir, _ := python(f, profilesInPython(f)+makeSeeds)
 	for i, name := range append(namesIn(f, dir), unusualFiles(f)...) {
 		f.Add(readFile(f, name), uint32(i*7919), uint32(0))
 		f.Add(readFile(f, name), uint32(5*i), uint32(0xc0a04020)) // center_crop
@@ -45,6 +47,7 @@ func FuzzProcess(f *testing.F) {
 			o.Downscale = []string{"area", "nearest", "lanczos"}[pick(3)]
 			o.SkipReencode = pick(2) == 1
 			o.OnlyIfBigger = pick(2) == 1
+			o.ToSRGB = true
 			o.Quality, o.MaxPixels, o.MaxMemory = 1, 1<<16, 256<<20
 		})
 		p.workspaces.New = func() any { return shared } // a new one for each input is slow

@@ -15,6 +15,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/native"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/profile"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
@@ -90,6 +91,7 @@ type Processor struct {
 
 	budget     *budget
 	workspaces sync.Pool
+	profiles   profile.Cache
 }
 
 // New checks the options and returns their Processor.
@@ -138,6 +140,7 @@ func (p *Processor) ProcessWith(ctx context.Context, dst, src []byte, boxes []Bo
 	if err := t.plan(); err != nil {
 		return Picture{}, err
 	}
+	t.findTransform()
 	if viewer.See != nil {
 		return t.runViewed(ctx, dst[:0])
 	}

@@ -22,6 +22,8 @@ type Options struct {
 	// BorderColor is the colour of borders. Its alpha is ignored.
 	BorderColor color.RGBA
 	Orient      bool // --exif_orientation
+	// ToSRGB converts a picture that is encoded anew by its ICC profile: --color_profiles.
+	ToSRGB bool
 
 	Format            string // --encode_format
 	Quality           int    // --encode_quality

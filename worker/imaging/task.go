@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/native"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/profile"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
@@ -24,6 +25,8 @@ type task struct {
 	viewOnly  bool   // there is no result
 	layout    layout // of the upright picture
 	keep      bool   // the file itself is the result, if it decodes and hides nothing
+	// transform is set if the colours are to be converted.
+	transform *profile.Transform
 	// spectra are those of a JPEG file's channels, once it has been decoded.
 	spectra *[3]native.Spectrum
 }
@@ -88,7 +91,7 @@ func (t *task) mayKeep() bool {
 func (t *task) upright() bool { return t.orientation == raster.Orientation{} }
 
 // direct reports whether YCbCr planes can be resized straight into the encoder's.
-func (t *task) direct() bool { return t.options.Format == "jpg" && t.upright() }
+func (t *task) direct() bool { return t.options.Format == "jpg" && t.upright() && t.transform == nil }
 
 func (t *task) filter() raster.Filter {
 	if t.layout.shrinks() {
@@ -132,19 +135,14 @@ func (t *task) render(dst []byte, m *raster.Image, scans *native.Scans) ([]byte,
 		return t.encodeJPEG(dst, m, scans, t.layout, len(t.boxes) > 0)
 	}
 	resize, border := t.layout.split(t.orientation)
-	m, err := t.resize(m, scans, resize, t.filter())
+	m, err := t.resizeToSRGB(m, scans, resize)
 	if err != nil {
 		return nil, err
 	}
 	if err := t.blur(m, resize); err != nil {
 		return nil, err
 	}
-	m = m.Upright(t.arena, t.orientation)
-	if m.Model != model {
-		var mixes []raster.Mix
-		m, mixes = m.Convert(t.arena, model)
-		t.codec.Mix(mixes)
-	}
+	m = t.inModel(m.Upright(t.arena, t.orientation), model)
 	if t.options.Format == "jpg" {
 		return t.encodeJPEG(dst, m, nil, border, false)
 	}

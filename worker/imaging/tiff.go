@@ -27,6 +27,7 @@ func openTIFF(src []byte) (source, error) {
 	}
 	bands, model := tiffband.Find(src, c.Width, c.Height), raster.ModelOf(c.ColorModel)
 	s := source{w: c.Width, h: c.Height, orientation: orientation(src), rowPlanes: model.Channels()}
+	s.profile, s.channels = func() []byte { return exif.Bytes(src, exif.Profile) }, model.Channels()
 	s.general = &decoder{tiffFootprint(src, c, bands.Rows), func(t *task) (*raster.Image, error) {
 		r := &tiffReader{bands: bands}
 		return t.decodeRows(raster.Rows{Model: model, W: c.Width, H: c.Height, Read: r.read})

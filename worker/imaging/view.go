@@ -20,7 +20,7 @@ type Viewer struct {
 	Detail int
 }
 
-// A View is the luma of a whole picture: on white, upright if Options.Orient says
+// A View is the luma of a whole picture, whatever its colour profile: on white, upright if Options.Orient says
 // so, and before any crop, blur or border. It is meant for a few copies of up to
 // 512 by 512 pixels, which the memory budget allows for.
 type View struct {
@@ -114,11 +114,11 @@ func (t *task) viewShrink(detail int) int {
 }
 
 // runViewed is run for a task with a viewer. One decode serves both, unless that
-// would be too coarse for the viewer, or too large, or could change the result.
+// would be too coarse for the viewer, or too large, or is of inks, or could change the result.
 func (t *task) runViewed(ctx context.Context, dst []byte) (Picture, error) {
 	tooCoarse := t.jpeg != nil && Tuned && t.shrink(0, 1, 1) > t.viewShrink(t.viewer.Detail)
 	tooLarge := t.tooLargeToShow() && t.layout.shrinks()
-	if !tooCoarse && !tooLarge {
+	if !tooCoarse && !tooLarge && !t.needsInks() {
 		pic, err := t.attempt(ctx, dst, t.first())
 		if !errors.Is(err, native.ErrIrregular) { // which may be so only outside the crop
 			return pic, err

@@ -7,7 +7,7 @@ type AVIF struct {
 	// Turns counts quarter turns against the clock. The mirrors come after them.
 	Turns            int
 	MirrorX, MirrorY bool
-	EXIF             []byte
+	EXIF, Profile    []byte
 	// CodedPixels is the largest frame that the AV1 streams of its items declare.
 	// A decoder allocates by that, whatever size the boxes claim.
 	CodedPixels int64
@@ -48,6 +48,11 @@ func ReadAVIF(src []byte) AVIF {
 	}
 	if axis := find(items.primary.properties, "imir"); len(axis) > 0 {
 		a.MirrorY, a.MirrorX = axis[0]&1 == 0, axis[0]&1 == 1
+	}
+	for _, p := range items.primary.properties {
+		if kind := string(slice(p.body, 0, 4)); p.name == "colr" && (kind == "prof" || kind == "rICC") {
+			a.Profile = p.body[4:]
+		}
 	}
 	a.Still = items.still()
 	return a

@@ -31,8 +31,9 @@ type PNG struct {
 	// DataSize is the size of the zlib stream.
 	DataSize int
 
-	chunks []byte
-	ended  bool // IEND follows the last chunk
+	chunks  []byte
+	profile []byte // the iCCP chunk
+	ended   bool   // IEND follows the last chunk
 }
 
 // pngChunks yields the name and the body of each whole chunk. The name's
@@ -69,6 +70,8 @@ func ReadPNG(src []byte) (*PNG, error) {
 			p.Transparency = body
 		case "eXIf":
 			p.EXIF = body
+		case "iCCP":
+			p.profile = body
 		case "acTL":
 			p.Animated = true
 		case "IDAT":
@@ -80,6 +83,15 @@ func ReadPNG(src []byte) (*PNG, error) {
 		return p, errBroken
 	}
 	return p, nil
+}
+
+// Profile returns the ICC profile, as far as it inflates.
+func (p *PNG) Profile() []byte {
+	if p.profile == nil {
+		return nil
+	}
+	profile, _ := content("iCCP", p.profile)
+	return profile
 }
 
 // Channels returns the number of samples in a pixel.

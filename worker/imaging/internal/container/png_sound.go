@@ -18,7 +18,7 @@ const (
 func (p *PNG) Sound() bool {
 	var previous string
 	hasData := false
-	text := int64(0)
+	textSize := 0
 	for name, body := range pngChunks(p.chunks) {
 		kind := string(name)
 		repeatsHeader := kind == "IHDR" && previous != ""
@@ -26,9 +26,9 @@ func (p *PNG) Sound() bool {
 		if repeatsHeader || splitsData || !checksumHolds(name, body) || !p.wellFormed(kind, body) {
 			return false
 		}
-		size, ok := textSize(kind, body)
-		text += size
-		if !ok || text > maxText {
+		text, ok := content(kind, body)
+		textSize += len(text)
+		if !ok || textSize > maxText {
 			return false
 		}
 		hasData = hasData || kind == "IDAT"
@@ -61,38 +61,36 @@ func (p *PNG) wellFormed(name string, body []byte) bool {
 	return true
 }
 
-// textSize returns the size of a chunk's text or profile once it is inflated,
-// and whether Pillow goes on after it.
-func textSize(name string, body []byte) (size int64, ok bool) {
+// content returns a chunk's text or profile, inflated, and whether Pillow goes on after it.
+func content(name string, body []byte) (text []byte, ok bool) {
 	zero := []byte{0}
+	_, rest, _ := bytes.Cut(body, zero) // after the keyword
 	switch name {
 	case "tEXt":
-		return int64(len(body)), true
-	case "iCCP", "zTXt": // a keyword, the method and the stream
-		_, rest, _ := bytes.Cut(body, zero)
+		return rest, true
+	case "iCCP", "zTXt": // the method and the stream
 		stream, deflated := bytes.CutPrefix(rest, zero)
 		if !deflated {
-			return 0, false
+			return nil, false
 		}
-		size = inflatedSize(stream)
-	case "iTXt": // a keyword, a flag, the method, a language, a keyword and the text
-		_, rest, _ := bytes.Cut(body, zero)
+		text = inflate(stream)
+	case "iTXt": // a flag, the method, a language, a keyword and the text
 		if len(rest) < 2 || rest[0] == 0 {
-			return int64(len(body)), true
+			return rest, true
 		}
 		_, rest, _ = bytes.Cut(rest[2:], zero)
 		_, stream, _ := bytes.Cut(rest, zero)
-		size = inflatedSize(stream)
+		text = inflate(stream)
 	}
-	return size, size <= maxInflatedChunk
+	return text, len(text) <= maxInflatedChunk
 }
 
-// inflatedSize counts to just past maxInflatedChunk.
-func inflatedSize(stream []byte) int64 {
+// inflate stops just past maxInflatedChunk.
+func inflate(stream []byte) []byte {
 	z, err := zlib.NewReader(bytes.NewReader(stream))
 	if err != nil {
-		return 0
+		return nil
 	}
-	size, _ := io.CopyN(io.Discard, z, maxInflatedChunk+1) // Pillow passes over a broken stream
-	return size
+	text, _ := io.ReadAll(io.LimitReader(z, maxInflatedChunk+1)) // Pillow passes over a broken stream
+	return text
 }

@@ -13,6 +13,7 @@ type WebP struct {
 	Animated bool
 	Lossless bool
 	EXIF     []byte
+	Profile  []byte
 	// Sound says that the file is as long as it claims, ends with a whole chunk
 	// and agrees with itself on the size. libwebp's demuxer refuses any other.
 	Sound bool
@@ -82,6 +83,8 @@ func (w *WebP) readChunks(rest []byte, inFrame bool) bool {
 		case name == "EXIF":
 			w.EXIF = body
 		case w.pixels != nil:
+		case name == "ICCP":
+			w.Profile = body
 		case name == "VP8X" && len(body) >= 10:
 			w.W, w.H = uint24(body[4:])+1, uint24(body[7:])+1
 		case name == "ALPH":

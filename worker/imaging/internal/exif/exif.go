@@ -29,6 +29,7 @@ const (
 	RowsPerStrip = 0x0116
 	TileWidth    = 0x0142
 	TileLength   = 0x0143
+	Profile      = 0x8773
 )
 
 const (
@@ -91,16 +92,30 @@ func (f file) fields(directory int64) iter.Seq[field] {
 	}
 }
 
-// Number returns the value of a tag in the first directory, or 0.
-func Number(data []byte, tag uint16) int {
+// find returns a field of the first directory that has a value.
+func find(data []byte, tag uint16) (field, bool) {
 	if f, ok := parse(data); ok {
 		for v := range f.fields(f.number(4, 4)) {
 			if v.tag == tag && v.count() > 0 {
-				return int(v.integer(0))
+				return v, true
 			}
 		}
 	}
+	return field{}, false
+}
+
+// Number returns the value of a tag in the first directory, or 0.
+func Number(data []byte, tag uint16) int {
+	if v, ok := find(data, tag); ok {
+		return int(v.integer(0))
+	}
 	return 0
+}
+
+// Bytes returns the part of data that holds the values of a tag in the first directory, or nil.
+func Bytes(data []byte, tag uint16) []byte {
+	v, _ := find(data, tag)
+	return v.data
 }
 
 // JSON returns the fields as an object of strings. It leaves out what is broken,

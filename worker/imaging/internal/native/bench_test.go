@@ -129,7 +129,7 @@ func BenchmarkJPEGBesideLibraries(b *testing.B) {
 		"libjpeg": func(i int) {
 			h, err := jpegfile.ReadHeader(files[i])
 			check(b, err)
-			m, err := r.vector.DecodeJPEG(r.Arena, files[i], &h, fullSize)
+			m, err := r.vector.DecodeJPEG(r.Arena, files[i], &h, fullSize, false)
 			check(b, err)
 			resize(m, nil, m.W/2, m.H/2)
 		},

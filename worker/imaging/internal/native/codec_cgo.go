@@ -93,8 +93,9 @@ func (c *Codec) Mix(mixes []raster.Mix) {
 	}
 }
 
-// DecodeJPEG decodes any kind of JPEG file.
-func (c *Codec) DecodeJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, shrink Shrink) (*raster.Image, error) {
+// DecodeJPEG decodes any kind of JPEG file. With inks, which is only for a file of four
+// components, the result has a Black.
+func (c *Codec) DecodeJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, shrink Shrink, inks bool) (*raster.Image, error) {
 	m := &raster.Image{Model: raster.YCbCr, W: h.W, H: h.H}
 	if len(h.Components) == 1 {
 		m.Model = raster.Gray
@@ -103,9 +104,15 @@ func (c *Codec) DecodeJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, shri
 	for i := range m.Model.Channels() {
 		m.Planes[i] = raster.Subsampled(a, h.W, h.H, by, by)
 	}
-	planes, count := cPlanes(m)
+	colors, count := cPlanes(m)
+	planes := colors[:count]
+	if inks {
+		m.Black = &raster.Image{Model: raster.Gray, W: h.W, H: h.H}
+		m.Black.Planes[0] = raster.Subsampled(a, h.W, h.H, by, by)
+		planes = append(planes, cPlane(m.Black.Planes[0]))
+	}
 	var rgb C.int
-	if C.decode_jpeg(c.state, cBytes(src), C.size_t(len(src)), C.int(by), &planes[0], count, cBytes(a.Bytes(4*h.W)), &rgb) == 0 {
+	if C.decode_jpeg(c.state, cBytes(src), C.size_t(len(src)), C.int(by), &planes[0], C.int(len(planes)), cBytes(a.Bytes(4*h.W)), &rgb) == 0 {
 		return nil, errDecode
 	}
 	if rgb != 0 {

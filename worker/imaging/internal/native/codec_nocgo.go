@@ -4,6 +4,7 @@ package native
 
 import (
 	"bytes"
+	"image"
 	"image/jpeg"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
@@ -72,16 +73,35 @@ func (*Codec) Mix(mixes []raster.Mix) {
 }
 
 // DecodeJPEG decodes a JPEG file at its full size.
-func (*Codec) DecodeJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, _ Shrink) (*raster.Image, error) {
+func (*Codec) DecodeJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, _ Shrink, inks bool) (*raster.Image, error) {
 	// The limits were checked on h, so the decoder must see the same frame.
 	if c, err := jpeg.DecodeConfig(bytes.NewReader(src)); err != nil || c.Width != h.W || c.Height != h.H {
 		return nil, errDecode
 	}
-	m, err := raster.Decode(a, src, jpeg.Decode)
+	decoded, err := jpeg.Decode(bytes.NewReader(src))
 	if end := jpegfile.End(src); err != nil && end >= 0 {
-		return raster.Decode(a, padLastScan(a, src[:end], h), jpeg.Decode)
+		decoded, err = jpeg.Decode(bytes.NewReader(padLastScan(a, src[:end], h)))
 	}
-	return m, err
+	if err != nil {
+		return nil, err
+	}
+	if cmyk, ok := decoded.(*image.CMYK); ok && inks {
+		return fromInks(a, cmyk), nil
+	}
+	return raster.FromStd(a, decoded), nil
+}
+
+func fromInks(a *raster.Arena, src *image.CMYK) *raster.Image {
+	m := raster.NewImage(a, raster.RGB, src.Rect.Dx(), src.Rect.Dy())
+	m.Black = raster.NewImage(a, raster.Gray, m.W, m.H)
+	for i, p := range append(m.Planes[:], m.Black.Planes[0]) {
+		for y := range m.H {
+			for x := range m.W {
+				p.Row(y)[x] = 255 - src.Pix[src.PixOffset(x, y)+i]
+			}
+		}
+	}
+	return m
 }
 
 // padLastScan ends a file whose last few bytes of data may be missing with zeros

@@ -116,11 +116,11 @@ int encode_jpeg(codec *c, work *j) {
 }
 
 // split_row deals a row of pixels out to planes. CMYK is stored inverted, as
-// Adobe's programs write it and browsers read it.
+// Adobe's programs write it and browsers read it. In three planes it becomes RGB.
 static void split_row(const uint8_t *row, int size, const plane *out, int count, int y) {
   for (int i = 0; i < count; i++) {
     uint8_t *to = out[i].pix + y * out[i].stride;
-    for (int x = 0, w = out[i].w; x < w; x++) to[x] = size == 4 ? (row[4 * x + i] * row[4 * x + 3] + 127) / 255 : row[size * x + i];
+    for (int x = 0, w = out[i].w; x < w; x++) to[x] = size > count ? (row[4 * x + i] * row[4 * x + 3] + 127) / 255 : row[size * x + i];
   }
 }
 
@@ -129,8 +129,8 @@ static int read_planes(j_decompress_ptr d, int shrink, const plane *out, int cou
   d->scale_num = 1;
   d->scale_denom = shrink;
   jpeg_calc_output_dimensions(d);
-  int planes = d->output_components == 4 ? 3 : d->output_components;
-  if (planes != count || (int)d->output_width != out->w || (int)d->output_height != out->h) return 0;
+  const int fits = count == d->output_components || (count == 3 && d->output_components == 4);
+  if (!fits || (int)d->output_width != out->w || (int)d->output_height != out->h) return 0;
   jpeg_start_decompress(d);
   for (int y = 0; y < out->h; y++) {
     if (jpeg_read_scanlines(d, &row, 1) != 1) return 0;

@@ -160,7 +160,7 @@ enum { JOB_DONE, JOB_IRREGULAR, JOB_NOT_ENCODED };
 int run_work(codec *, work *);
 
 // encode_jpeg and decode_jpeg return 1 for success. decode_jpeg fills count
-// planes, of 1/shrink the picture's size, with grey, YCbCr or RGB, and sets
+// planes, of 1/shrink the picture's size, with grey, YCbCr, RGB or CMYK, and sets
 // *rgb. row has room for a row of 4 bytes a pixel.
 int encode_jpeg(codec *, work *);
 int decode_jpeg(codec *, const uint8_t *src, size_t size, int shrink, const plane *out, int count, uint8_t *row, int *rgb);

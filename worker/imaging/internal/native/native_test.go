@@ -146,7 +146,7 @@ func TestScansDecodeAsLibjpegDoes(t *testing.T) {
 		for by := 1; by <= 8; by *= 2 {
 			r.Reset()
 			got := r.scan(r.vector, src, &h, by)
-			want, err := r.vector.DecodeJPEG(r.Arena, src, &h, func(int, float64, float64) int { return by })
+			want, err := r.vector.DecodeJPEG(r.Arena, src, &h, func(int, float64, float64) int { return by }, false)
 			if got == nil || err != nil {
 				t.Fatalf("file %d at 1/%d was not decoded: %v", i, by, err)
 			}

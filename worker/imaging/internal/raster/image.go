@@ -76,6 +76,9 @@ type Image struct {
 	Model  Model
 	W, H   int
 	Planes [3]Plane
+	// Black is set in a picture of inks. It is grey, the RGB planes are then cyan, magenta
+	// and yellow, and in all four 255 is no ink.
+	Black *Image
 	// Flattened says that the file held more than this: alpha, or other frames.
 	Flattened bool
 	// Flawed says that the file has a fault at which a stricter decoder stops.
