@@ -3,6 +3,7 @@ package distribute
 import (
 	"context"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -17,7 +18,7 @@ func (t target) openList(ctx context.Context, config prepare.Config, opts Option
 	if err != nil {
 		return nil, err
 	}
-	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Begun: begun, Notify: opts.Notify})
+	return prepare.OpenListWith(ctx, extending(ctx, config), prepare.OpenOptions{Begun: begun, Notify: opts.Notify})
 }
 
 // begun returns the plan that config takes up, or nil.
@@ -43,9 +44,19 @@ func (t target) begun(ctx context.Context, config prepare.Config) (*prepare.Mani
 	return &parts[0], nil
 }
 
+// extending gives an extension what it leaves to the dataset. Any trouble with that is
+// reported when the list is given its place.
+func extending(ctx context.Context, c prepare.Config) prepare.Config {
+	if c.IncrementalMode != "extend" {
+		return c
+	}
+	saved, _ := SavedConfig(ctx, c.OutputFolder, c.S3Endpoint)
+	return config.Following(c, saved)
+}
+
 // openListForPlan opens the list of a prepare into the plan at location.
 func openListForPlan(ctx context.Context, config prepare.Config, location string, opts Options) (*prepare.List, error) {
-	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Begun: begunAt(ctx, config, location), Notify: opts.Notify})
+	return prepare.OpenListWith(ctx, extending(ctx, config), prepare.OpenOptions{Begun: begunAt(ctx, config, location), Notify: opts.Notify})
 }
 
 // begunAt leaves it to prepare.Create to say what is wrong with a plan.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -62,7 +63,9 @@ func openDone(ctx context.Context, kind job.Kind, config prepare.Config, opts Op
 
 func (d *doneShards) checkMayChange(ctx context.Context) error {
 	if len(d.parts) > 0 {
-		if differences := d.config.DataDifferences(d.parts[len(d.parts)-1].Options); len(differences) > 0 {
+		saved := d.parts[len(d.parts)-1].Options
+		d.config = config.Following(d.config, saved)
+		if differences := d.config.DataDifferences(saved); len(differences) > 0 {
 			return fmt.Errorf("%s was made with other options: %s; leave those flags out", d.location, strings.Join(differences, "; "))
 		}
 	}

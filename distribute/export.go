@@ -43,7 +43,7 @@ func Export(ctx context.Context, config prepare.Config, opts Options) (worker.Pr
 			return worker.Progress{}, err
 		}
 	}
-	list, err := t.openSources(ctx, config, opts)
+	list, err := t.openSources(ctx, extending(ctx, config), opts)
 	if err != nil {
 		return worker.Progress{}, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	options "github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -61,8 +62,8 @@ func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, 
 	if len(config.URLList) == 0 {
 		return nil, errors.New("no list was given; name one with --url_list")
 	}
-	l := &List{config: config, datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
 	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition})
+	l := &List{config: options.Following(config, begun.Options), datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
 	l.storage.Hub = storage.NewHub(begun.Commits, opts.Notify)
 	err = l.open(ctx, begun.Edition)
 	if err == nil {

@@ -77,6 +77,7 @@ type PictureOptions struct {
 	DownscaleInterpolation string  `opt:"downscale_interpolation,data" default:"area" choices:"lanczos,area,nearest,linear,bilinear,cubic,bicubic,lanczos4" help:"the filter for shrinking"`
 	BorderColor            string  `opt:"border_color,data" default:"white" help:"the colour of borders: white, black, gray, #rrggbb or r,g,b"`
 	EXIFOrientation        bool    `opt:"exif_orientation,data" default:"true" help:"turn pictures upright as their EXIF data says"`
+	ColorProfiles          string  `opt:"color_profiles,data" default:"auto" choices:"auto,convert,ignore" help:"convert a picture that is encoded anew to sRGB by its colour profile, or ignore that as img2dataset does; auto converts, unless the dataset was begun otherwise"`
 	EncodeFormat           string  `opt:"encode_format,data" default:"jpg" choices:"jpg,png,webp" help:"the format that pictures are saved in"`
 	EncodeQuality          int     `opt:"encode_quality,data" default:"95" min:"0" help:"jpg and webp: 0 to 100, and webp above 100 is lossless; png: the compression level, 0 to 9"`
 	SkipReencode           bool    `opt:"skip_reencode,data" help:"keep the bytes of a picture that needs no resizing and is in the encode format"`

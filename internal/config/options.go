@@ -46,9 +46,11 @@ func (c Config) WithDependentDefaults(given func(name string) bool) Config {
 // headers, the secrets in URLs, and options that concern one command.
 func (c Config) MarshalJSON() ([]byte, error) { return option.Marshal(&c) }
 
-// UnmarshalJSON reads saved options. Those not named take their defaults.
+// UnmarshalJSON reads saved options. Those not named take their defaults, but for
+// ColorProfiles: the releases that saved none ignored profiles.
 func (c *Config) UnmarshalJSON(data []byte) error {
 	*c = Default()
+	c.ColorProfiles = "ignore"
 	err := option.Unmarshal(data, c)
 	if c.endpointHasSecret() { // an earlier release saved it, and had no use for it
 		c.S3Endpoint = ""
@@ -58,8 +60,22 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 
 func (c Config) endpointHasSecret() bool { return strings.ContainsAny(c.S3Endpoint, "@?") }
 
+// Following returns c as it goes on from a job's saved options, so that a dataset has one
+// kind of colours. For a new job, give the zero Config.
+func Following(c, saved Config) Config {
+	switch {
+	case c.ColorProfiles != "auto":
+	case saved.ColorProfiles == "ignore":
+		c.ColorProfiles = "ignore"
+	default:
+		c.ColorProfiles = "convert"
+	}
+	return c
+}
+
 // DataDifferences names each option that shapes the data and is not as saved.
 func (c Config) DataDifferences(saved Config) []string {
+	c, saved = Following(c, saved), Following(saved, Config{})
 	var differences []string
 	for _, o := range option.Declared[Config]() {
 		if o.Data && !o.Equal(&c, &saved) {

@@ -106,6 +106,7 @@ func Adjust(c config.Config, m Manifest) config.Config {
 		c.EncodeFormat = m.Options.EncodeFormat
 		c.EncodeQuality = m.Options.EncodeQuality
 		c.KeepExtension = m.Options.KeepExtension
+		c.ColorProfiles = m.Options.ColorProfiles
 	}
 	c.CaptionCol = cmp.Or(c.CaptionCol, m.Options.CaptionCol)
 	c.MetadataOptions = m.Options.MetadataOptions

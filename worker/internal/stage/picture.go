@@ -16,7 +16,7 @@ func newPicture(s Setup) (*Stage, error) {
 	processor, err := imaging.New(imaging.Options{
 		Size: c.ImageSize, Mode: c.ResizeMode, OnlyIfBigger: c.ResizeOnlyIfBigger,
 		Upscale: c.UpscaleInterpolation, Downscale: c.DownscaleInterpolation,
-		BorderColor: border, Orient: c.EXIFOrientation,
+		BorderColor: border, Orient: c.EXIFOrientation, ToSRGB: c.ColorProfiles != "ignore",
 		Format: c.EncodeFormat, Quality: c.EncodeQuality,
 		SkipReencode: c.SkipReencode, DisableReencoding: c.DisableAllReencoding,
 		MinSize: c.MinImageSize, MaxArea: c.MaxImageArea, MaxAspectRatio: c.MaxAspectRatio,

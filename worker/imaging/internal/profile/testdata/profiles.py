@@ -3,9 +3,12 @@
 import io
 import itertools
 import struct
+from typing import Any
 
 import numpy as np
-from PIL import ImageCms
+from PIL import Image, ImageCms
+
+Numbers = Any  # a list or an array
 
 D50 = np.array([0.9642, 1, 0.8249])
 # The columns are red, green and blue in XYZ.
@@ -15,27 +18,27 @@ P3 = np.array([[0.5151, 0.2920, 0.1571], [0.2412, 0.6922, 0.0666], [-0.0011, 0.0
 PROPHOTO = np.array([[0.7977, 0.1352, 0.0313], [0.2880, 0.7119, 0.0001], [0, 0, 0.8249]])
 
 
-def fixed(values):
-    return np.round(np.ravel(values) * 65536).astype(">i4").tobytes()
+def fixed(values: Numbers) -> bytes:
+    return bytes(np.round(np.ravel(values) * 65536).astype(">i4").tobytes())
 
 
-def shorts(values):
-    return np.round(np.clip(values, 0, 1) * 65535).astype(">u2").tobytes()
+def shorts(values: Numbers) -> bytes:
+    return bytes(np.round(np.clip(values, 0, 1) * 65535).astype(">u2").tobytes())
 
 
-def tag(kind, body):
+def tag(kind: bytes, body: bytes) -> bytes:
     return kind + bytes(4) + body + bytes(-len(body) % 4)
 
 
-def gamma(power):
+def gamma(power: float) -> bytes:
     return tag(b"curv", struct.pack(">IH", 1, round(power * 256)))
 
 
-def points(values):
+def points(values: Numbers) -> bytes:
     return tag(b"curv", struct.pack(">I", len(values)) + shorts(values))
 
 
-def profile(space, tags, connection=b"XYZ ", version=2):
+def profile(space: bytes, tags: dict[str, bytes], connection: bytes = b"XYZ ", version: int = 2) -> bytes:
     table, body = struct.pack(">I", len(tags)), b""
     start = 132 + 12 * len(tags)
     for name, data in tags.items():
@@ -46,47 +49,47 @@ def profile(space, tags, connection=b"XYZ ", version=2):
     return header + bytes(12) + b"acsp" + bytes(28) + fixed(D50) + bytes(48) + table + body
 
 
-def matrix(primaries, *curves):
+def matrix(primaries: Numbers, *curves: bytes) -> dict[str, bytes]:
     columns = {c + "XYZ": tag(b"XYZ ", fixed(primaries[:, i])) for i, c in enumerate("rgb")}
     return columns | {c + "TRC": curves[i % len(curves)] for i, c in enumerate("rgb")}
 
 
-def grid(channels, side):
+def grid(channels: int, side: int) -> Numbers:
     return np.array(list(itertools.product(np.linspace(0, 1, side), repeat=channels)))
 
 
-def lab(xyz):
+def lab(xyz: Numbers) -> Numbers:
     """Returns L, a and b from 0 to 1."""
     ratio = xyz / D50
     x, y, z = np.where(ratio > 0.008856, np.cbrt(ratio), 7.787 * ratio + 16 / 116).T
     return np.stack([1.16 * y - 0.16, (500 * (x - y) + 128) / 255, (200 * (y - z) + 128) / 255], 1)
 
 
-def printed(inks):
+def printed(inks: Numbers) -> Numbers:
     absorbed = np.array([[0.98, 0.55, 0.15], [0.2, 0.96, 0.7], [0.01, 0.1, 0.95], [0.97] * 3])
     left = np.prod(1 - inks[:, :, None] ** 0.9 * absorbed, axis=1)
     return lab((0.005 + 0.995 * left) @ SRGB.T)
 
 
-def table16(channels, side, colors):
+def table16(channels: int, side: int, colors: Numbers) -> dict[str, bytes]:
     head = bytes([channels, 3, side, 0]) + fixed(np.eye(3)) + struct.pack(">HH", 2, 2)
     values = shorts([0, 1] * channels) + shorts(colors * 65280 / 65535) + shorts([0, 1] * 3)
     return {"A2B0": tag(b"mft2", head + values)}
 
 
-def table4(side, colors, value_bytes=2):
+def table4(side: int, colors: Numbers, value_bytes: int = 2) -> dict[str, bytes]:
     curves = points([]) * 3
     offsets = struct.pack(">5I", 32, 0, 0, 32 + len(curves), 32)
     values = bytes([side] * 3) + bytes(13) + bytes([value_bytes, 0, 0, 0]) + shorts(colors)
     return {"A2B0": tag(b"mAB ", bytes([3, 3, 0, 0]) + offsets + curves + values)}
 
 
-def srgb_points(count):
+def srgb_points(count: int) -> bytes:
     x = np.linspace(0, 1, count)
     return points(np.where(x < 0.04045, x / 12.92, ((x + 0.055) / 1.055) ** 2.4))
 
 
-def by_littlecms(picture, data):
+def by_littlecms(picture: Image.Image, data: bytes) -> Image.Image | None:
     exact = ImageCms.Flags.NOOPTIMIZE
     return ImageCms.profileToProfile(picture, io.BytesIO(data), srgb, outputMode="RGB", flags=exact)
 
