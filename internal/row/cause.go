@@ -67,6 +67,10 @@ const (
 	CauseTooSlow      = "image took too long to process"
 )
 
+// UnreadFormat is the cause for a sound kind of picture that has no decoder here. The name
+// must be one of a fixed few, and never come from the file.
+func UnreadFormat(name string) string { return "unsupported image format: " + name }
+
 // ErrHung ends a worker that has failed a row with CauseTooSlow and cannot get
 // back the thread. A new process can go on at once.
 var ErrHung = errors.New("the worker stopped to get rid of a picture that hangs; run it again to go on")

@@ -18,6 +18,7 @@ func TestExplain(t *testing.T) {
 		"timed out":                    {Unavailable, true, "--timeout"},
 		"The read operation timed out": {Unavailable, true, "--timeout"},
 		"Image decoding error":         {Other, false, ""},
+		UnreadFormat("HEIC"):           {Other, false, ""},
 
 		"<urlopen error [Errno -2] Name or service not known>":                       {Dead, true, ""},
 		"<urlopen error [Errno -3] Temporary failure in name resolution>":            {Ours, true, "--dns recursive"},

@@ -26,8 +26,8 @@ type source struct {
 	png            *container.PNG // if our own decoder reads it
 	// rowPlanes is the number of planes of a file that goes through decodeRows.
 	rowPlanes int
-	// sound reports whether Pillow takes the file's structure, so that its bytes
-	// may be kept. It is set for the formats that are also written.
+	// sound reports whether Pillow takes the file's structure and shows it as stored, so
+	// that its bytes may be kept. It is set for the formats that are also written.
 	sound func() bool
 	// profile returns the ICC profile, which counts only if it is for so many channels.
 	// It is nil for a format that has none.
@@ -49,9 +49,7 @@ func (s *source) first() *decoder { return cmp.Or(s.quick, s.general) }
 // detect returns a file's extension. It goes by content alone: names and
 // content types often lie.
 func detect(src []byte) string {
-	at := func(offset int, magic string) bool {
-		return len(src) >= offset+len(magic) && string(src[offset:offset+len(magic)]) == magic
-	}
+	at := func(offset int, magic string) bool { return hasAt(src, offset, magic) }
 	switch {
 	case at(0, "\xff\xd8\xff"):
 		return "jpg"
@@ -88,7 +86,7 @@ func open(extension string, src []byte) (source, error) {
 	case "tiff":
 		return openTIFF(src)
 	}
-	return source{}, errDecode
+	return source{}, undetected(src)
 }
 
 // EXIF returns a file's EXIF data as a JSON object of strings, with the keys and

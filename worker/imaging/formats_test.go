@@ -64,7 +64,7 @@ save("deflate.tiff", compression="tiff_adobe_deflate"); save("packed.tiff", phot
 save("gray-fax.tiff", photo.convert("1"), compression="group4"); save("32.bmp", photo.convert("RGBA"))
 save("gray-fax-white.tiff", photo.convert("1"), compression="group4", tiffinfo={262: 0})
 save("rgb.bmp"); save("palette.bmp", photo.quantize(99))
-save("rgb.tiff"); save("lzw.tiff", compression="tiff_lzw"); save("gray.tiff", photo.convert("L")); save("alpha.tiff", clear)
+save("padded.tiff", Image.merge("RGBX", photo.split() + photo.split()[:1])); save("rgb.tiff"); save("lzw.tiff", compression="tiff_lzw"); save("gray.tiff", photo.convert("L")); save("alpha.tiff", clear)
 
 for turn in range(1, 9):
     exif = Image.Exif(); exif[0x112] = turn

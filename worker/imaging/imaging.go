@@ -5,6 +5,7 @@ package imaging
 
 import (
 	"context"
+	"errors"
 	"math"
 	"runtime"
 	"slices"
@@ -60,6 +61,14 @@ const (
 	errScans        rowError = row.CauseScans
 	errBox          rowError = row.CauseBox
 )
+
+// causeOf returns errDecode, unless a decoder's error is a message for the dataset.
+func causeOf(err error) error {
+	if cause, ok := errors.AsType[rowError](err); ok {
+		return cause
+	}
+	return errDecode
+}
 
 // ErrNoMemory says that a picture needs more than Options.MaxMemory. It may pass
 // with a higher limit.
@@ -171,7 +180,7 @@ func (t *task) readHeader(ctx context.Context) error {
 	read := func() error {
 		s, err := open(t.extension, t.data)
 		if err != nil || s.w < 1 || s.h < 1 {
-			return errDecode
+			return causeOf(err)
 		}
 		t.source = s
 		return nil

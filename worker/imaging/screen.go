@@ -7,7 +7,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/gif"
 )
 
-// signatureBytes is as far as detect looks.
+// signatureBytes is as far as detect and undetected look.
 const signatureBytes = 256
 
 // Screen judges a file by its first bytes, so that the rest need not be fetched. An
@@ -27,7 +27,7 @@ func (p *Processor) Screen(start []byte) (passed bool, err error) {
 	case len(start) < signatureBytes:
 		return false, nil
 	case extension == "":
-		return false, errDecode
+		return false, undetected(start)
 	}
 	size := sizeAtStart(extension, start)
 	if size.X < 1 || size.Y < 1 {

@@ -72,11 +72,11 @@ func (t *task) begin(d *decoder) (*raster.Image, *native.Scans, error) {
 		return m, scans, nil
 	}
 	m, err := d.run(t)
-	if errors.Is(err, errScans) || errors.Is(err, native.ErrIrregular) {
+	if errors.Is(err, native.ErrIrregular) {
 		return nil, nil, err
 	}
 	if err != nil || m.W != t.w || m.H != t.h {
-		return nil, nil, errDecode
+		return nil, nil, causeOf(err)
 	}
 	return m, nil, nil
 }

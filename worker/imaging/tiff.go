@@ -2,8 +2,10 @@ package imaging
 
 import (
 	"bytes"
+	"errors"
 	"image"
 	"image/color"
+	"slices"
 
 	"golang.org/x/image/tiff"
 
@@ -17,30 +19,78 @@ const (
 	tiffUncompressed = 1
 	tiffGroup3       = 3
 	tiffGroup4       = 4
+	tiffOldJPEG      = 6
+	tiffJPEG         = 7
 	tiffBlackIsZero  = 1
 )
 
 func openTIFF(src []byte) (source, error) {
+	if coding := exif.Number(src, exif.Compression); coding == tiffOldJPEG || coding == tiffJPEG {
+		return source{}, unread("TIFF with JPEG compression")
+	}
+	src, opaque := withPaddingAsAlpha(src)
 	c, err := tiff.DecodeConfig(bytes.NewReader(src))
 	if err != nil {
-		return source{}, err
+		return source{}, tiffError(err)
 	}
 	bands, model := tiffband.Find(src, c.Width, c.Height), raster.ModelOf(c.ColorModel)
 	s := source{w: c.Width, h: c.Height, orientation: orientation(src), rowPlanes: model.Channels()}
 	s.profile, s.channels = func() []byte { return exif.Bytes(src, exif.Profile) }, model.Channels()
-	s.general = &decoder{tiffFootprint(src, c, bands.Rows), func(t *task) (*raster.Image, error) {
-		r := &tiffReader{bands: bands}
+	memory := tiffFootprint(src, c, bands.Rows)
+	if opaque {
+		memory.garbage += int64(len(src))
+	}
+	s.general = &decoder{memory, func(t *task) (*raster.Image, error) {
+		r := &tiffReader{bands: bands, opaque: opaque}
 		return t.decodeRows(raster.Rows{Model: model, W: c.Width, H: c.Height, Read: r.read})
 	}}
 	return s, nil
 }
 
+// withPaddingAsAlpha copies a file whose fourth sample means nothing, which x/image
+// refuses, and calls that premultiplied alpha.
+func withPaddingAsAlpha(src []byte) (_ []byte, padded bool) {
+	if !bytes.Equal(exif.Bytes(src, exif.ExtraSamples), []byte{0, 0}) {
+		return src, false
+	}
+	src = bytes.Clone(src)
+	meaning := exif.Bytes(src, exif.ExtraSamples)
+	if src[0] == 'I' {
+		meaning[0] = 1
+	} else {
+		meaning[1] = 1
+	}
+	return src, true
+}
+
+// makeOpaque overwrites what x/image took for alpha.
+func makeOpaque(m image.Image) {
+	switch m := m.(type) {
+	case *image.RGBA:
+		for pixel := range slices.Chunk(m.Pix, 4) {
+			pixel[3] = 0xff
+		}
+	case *image.RGBA64:
+		for pixel := range slices.Chunk(m.Pix, 8) {
+			pixel[6], pixel[7] = 0xff, 0xff
+		}
+	}
+}
+
+func tiffError(err error) error {
+	if _, ok := errors.AsType[tiff.UnsupportedError](err); ok {
+		return unread("this kind of TIFF")
+	}
+	return err
+}
+
 // tiffReader decodes one band of a file at a time.
 type tiffReader struct {
-	bands tiffband.Bands
-	file  []byte
-	band  image.Image
-	next  int // row of the picture
+	bands  tiffband.Bands
+	opaque bool // its alpha is padding
+	file   []byte
+	band   image.Image
+	next   int // row of the picture
 }
 
 func (r *tiffReader) read(dst *raster.Image) error {
@@ -66,7 +116,10 @@ func (r *tiffReader) decodeBand() (err error) {
 	r.file, r.band = r.bands.File(r.file, r.next), nil
 	r.band, err = tiff.Decode(bytes.NewReader(r.file))
 	if err != nil {
-		return err
+		return tiffError(err)
+	}
+	if r.opaque {
+		makeOpaque(r.band)
 	}
 	// x/image shows a fax's runs as white and black, even where the file says
 	// that they mean the opposite.

@@ -2,9 +2,12 @@ package container
 
 import (
 	"bytes"
+	"encoding/hex"
 	"io"
 
 	"github.com/klauspost/compress/zlib"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/exif"
 )
 
 // Pillow's limits: on one inflated profile or text, and on all text together.
@@ -14,7 +17,8 @@ const (
 )
 
 // Sound reports whether a strict reader such as Pillow takes every chunk, those
-// that a decoder passes over included. It does not look into the pixels.
+// that a decoder passes over included. None may have it turn the picture. It does not
+// look into the pixels.
 func (p *PNG) Sound() bool {
 	var previous string
 	hasData := false
@@ -28,7 +32,7 @@ func (p *PNG) Sound() bool {
 		}
 		text, ok := content(kind, body)
 		textSize += len(text)
-		if !ok || textSize > maxText {
+		if !ok || textSize > maxText || !harmless(kind, body, text) {
 			return false
 		}
 		hasData = hasData || kind == "IDAT"
@@ -61,6 +65,35 @@ func (p *PNG) wellFormed(name string, body []byte) bool {
 	return true
 }
 
+// harmless judges a chunk that may hold metadata, given its content.
+func harmless(name string, body, text []byte) bool {
+	if name == "eXIf" {
+		return harmlessEXIF(body)
+	}
+	if name != "tEXt" && name != "zTXt" && name != "iTXt" {
+		return true
+	}
+	keyword, _, _ := bytes.Cut(body, []byte{0})
+	switch string(keyword) {
+	case "XML:com.adobe.xmp":
+		return !exif.XMPTurns(text)
+	case "Raw profile type exif": // ImageMagick's: three lines, and then hex digits
+		for range 3 {
+			_, text, _ = bytes.Cut(text, []byte("\n"))
+		}
+		data, err := hex.AppendDecode(nil, bytes.ReplaceAll(text, []byte("\n"), nil))
+		return err == nil && harmlessEXIF(data)
+	case "exif", "xmp", "interlace", "bbox", "default_image", "transparency":
+		return false // Pillow keeps its own notes under these names, among the texts
+	}
+	return true
+}
+
+func harmlessEXIF(data []byte) bool {
+	ok, _ := exif.Harmless(data)
+	return ok
+}
+
 // content returns a chunk's text or profile, inflated, and whether Pillow goes on after it.
 func content(name string, body []byte) (text []byte, ok bool) {
 	zero := []byte{0}
@@ -75,12 +108,15 @@ func content(name string, body []byte) (text []byte, ok bool) {
 		}
 		text = inflate(stream)
 	case "iTXt": // a flag, the method, a language, a keyword and the text
-		if len(rest) < 2 || rest[0] == 0 {
-			return rest, true
+		if len(rest) < 2 {
+			return nil, true
 		}
-		_, rest, _ = bytes.Cut(rest[2:], zero)
-		_, stream, _ := bytes.Cut(rest, zero)
-		text = inflate(stream)
+		_, text, _ = bytes.Cut(rest[2:], zero)
+		_, text, _ = bytes.Cut(text, zero)
+		if rest[0] == 0 {
+			return text, true
+		}
+		text = inflate(text)
 	}
 	return text, len(text) <= maxInflatedChunk
 }

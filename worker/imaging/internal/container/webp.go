@@ -3,6 +3,8 @@ package container
 import (
 	"encoding/binary"
 	"image"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/exif"
 )
 
 // WebP is what a WebP file's chunks say.
@@ -15,10 +17,12 @@ type WebP struct {
 	EXIF     []byte
 	Profile  []byte
 	// Sound says that the file is as long as it claims, ends with a whole chunk
-	// and agrees with itself on the size. libwebp's demuxer refuses any other.
+	// and agrees with itself on the size. libwebp's demuxer refuses any other. It also
+	// has no metadata at which Pillow stops, or by which it turns the picture.
 	Sound bool
 
 	alpha, pixels []byte // the first frame's chunks
+	harmful       bool   // of the metadata
 	cutName       string // the last chunk, if it is not whole
 	cutBody       []byte
 }
@@ -32,7 +36,7 @@ func ReadWebP(src []byte) (*WebP, error) {
 	size := frameSize(w.pixels, w.Lossless)
 	w.Frame.Max = w.Frame.Min.Add(size)
 	sizesAgree := w.W == 0 || size == image.Pt(w.W, w.H)
-	w.Sound = whole && sizesAgree && claimed <= int64(len(src))
+	w.Sound = whole && sizesAgree && claimed <= int64(len(src)) && !w.harmful
 	if !w.Animated {
 		w.W, w.H = size.X, size.Y
 	}
@@ -82,6 +86,9 @@ func (w *WebP) readChunks(rest []byte, inFrame bool) bool {
 		switch name, body := string(rest[:4]), rest[8:end]; {
 		case name == "EXIF":
 			w.EXIF = body
+			w.harmful = w.harmful || !harmlessEXIF(body)
+		case name == "XMP ":
+			w.harmful = w.harmful || exif.XMPTurns(body)
 		case w.pixels != nil:
 		case name == "ICCP":
 			w.Profile = body

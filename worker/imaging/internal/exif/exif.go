@@ -29,6 +29,7 @@ const (
 	RowsPerStrip = 0x0116
 	TileWidth    = 0x0142
 	TileLength   = 0x0143
+	ExtraSamples = 0x0152
 	Profile      = 0x8773
 )
 
@@ -75,21 +76,27 @@ func (f file) number(at int64, size int64) int64 {
 func (f file) fields(directory int64) iter.Seq[field] {
 	return func(yield func(field) bool) {
 		for i := range min(f.number(directory, 2), maxFields) {
-			entry := directory + 2 + 12*i
-			v := field{tag: uint16(f.number(entry, 2)), kind: kind(f.number(entry+2, 2)), order: f.order}
-			at, size := entry+8, f.number(entry+4, 4)*int64(v.kind.size())
-			if size > 4 {
-				at = f.number(at, 4)
-			}
-			if v.kind.size() == 0 || at+size > int64(len(f.data)) {
-				continue
-			}
-			v.data = f.data[at : at+size]
-			if !yield(v) {
+			v, ok := f.field(directory, i)
+			if ok && !yield(v) {
 				return
 			}
 		}
 	}
+}
+
+// field is not ok, and has no data, if its kind is unknown or it lies outside the data.
+func (f file) field(directory, i int64) (v field, ok bool) {
+	entry := directory + 2 + 12*i
+	v = field{tag: uint16(f.number(entry, 2)), kind: kind(f.number(entry+2, 2)), order: f.order}
+	at, size := entry+8, f.number(entry+4, 4)*int64(v.kind.size())
+	if size > 4 {
+		at = f.number(at, 4)
+	}
+	if v.kind.size() == 0 || at+size > int64(len(f.data)) {
+		return v, false
+	}
+	v.data = f.data[at : at+size]
+	return v, true
 }
 
 // find returns a field of the first directory that has a value.

@@ -28,6 +28,7 @@ const (
 	markerAPP0  = 0xe0
 	markerAPP1  = 0xe1
 	markerAPP2  = 0xe2
+	markerAPP13 = 0xed
 	markerAPP14 = 0xee
 	markerAPP15 = 0xef
 	markerCOM   = 0xfe
@@ -179,7 +180,8 @@ func End(src []byte) int {
 }
 
 // Sound reports whether a reader that goes on past the last pixel, as Pillow
-// does, reaches the end marker and meets nothing on the way that it refuses.
+// does, reaches the end marker and meets nothing on the way that it refuses, or
+// that has it turn the picture.
 func (h *Header) Sound(src []byte) bool {
 	s := segments{src}
 	scanned := false
@@ -187,7 +189,7 @@ func (h *Header) Sound(src []byte) bool {
 		marker, _ := s.next()
 		switch {
 		case marker == markerEOI:
-			return true
+			return metadataSound(src)
 		case marker == markerCOM, marker >= markerAPP0 && marker <= markerAPP15:
 		case scanned && !h.Buffered: // the one scan was all
 			return false

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"iter"
 	"slices"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/exif"
 )
 
 const profileStart = "ICC_PROFILE\x00"
@@ -45,4 +47,36 @@ func Profile(src []byte) []byte {
 		return nil
 	}
 	return slices.Concat(parts...)
+}
+
+// metadataSound reports whether Pillow gets through the segments that it parses, and
+// finds no orientation in them that turns the picture.
+func metadataSound(src []byte) bool {
+	all := func(kind byte, name string) [][]byte { return slices.Collect(applications(src, kind, name)) }
+	hasShort := func(kind byte, name string, least int) bool {
+		return slices.ContainsFunc(all(kind, name), func(rest []byte) bool { return len(rest) < least })
+	}
+	harmless, settled := exif.Harmless(slices.Concat(all(markerAPP1, "Exif\x00\x00")...))
+	switch {
+	case !harmless:
+	case !settled && slices.ContainsFunc(all(markerAPP1, "http://ns.adobe.com/xap/1.0/\x00"), exif.XMPTurns):
+	case hasShort(markerAPP0, "JFIF", 3), hasShort(markerAPP14, "Adobe", 2), hasShort(markerAPP2, profileStart, 2):
+	case slices.ContainsFunc(all(markerAPP2, "MPF\x00"), lacksPictures):
+	case slices.ContainsFunc(all(markerAPP13, "Photoshop 3.0\x00"), endsInsideHeading):
+	default:
+		return true
+	}
+	return false
+}
+
+// lacksPictures reports whether the index of a file of several pictures lists fewer than it counts.
+func lacksPictures(index []byte) bool {
+	const tagCount, tagList, entrySize = 0xb001, 0xb002, 16
+	return len(exif.Bytes(index, tagList)) < entrySize*max(exif.Number(index, tagCount), 1)
+}
+
+// endsInsideHeading reports whether Photoshop's resources end right after the code of one.
+func endsInsideHeading(resources []byte) bool {
+	const heading = len("8BIM") + 2
+	return len(resources) >= heading && bytes.HasPrefix(resources[len(resources)-heading:], []byte("8BIM"))
 }
