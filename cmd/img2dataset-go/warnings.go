@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/spotcheck"
+	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
@@ -66,5 +67,8 @@ func (c *call) warnOfSamples(ctx context.Context, config prepare.Config) {
 	if extensions := slices.Sorted(maps.Keys(found.Extensions)); len(extensions) > 1 {
 		c.screen.notify(fmt.Sprintf("the samples have mixed extensions (%s), and a loader that asks for one skips the others or stops; in webdataset, ask for %q",
 			strings.Join(extensions, ", "), strings.Join(extensions, ";")))
+	}
+	if found.Extensions["avif"] {
+		c.screen.notify("some samples are AVIF: " + hint.AVIF)
 	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/zeebo/xxh3"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 )
 
 // CardName is the file whose front matter tells the datasets library what to load.
@@ -45,6 +47,9 @@ func (c *census) card() []byte {
 		fmt.Fprintf(&card, "There is no sample in %s.\n\n", found.Empty.Named())
 	}
 	fmt.Fprintf(&card, "`datasets.load_dataset(FOLDER, split=\"train\")` gives %s.\n\n", r.gives)
+	if slices.Contains(c.extensions(), "avif") {
+		fmt.Fprintf(&card, "Some pictures may be AVIF: %s.\n\n", hint.AVIF)
+	}
 	if len(c.parts) > 0 {
 		card.WriteString("It was made with these options, less the folders of local files and the private parts of URLs:\n\n```sh\n")
 		for _, part := range c.parts {

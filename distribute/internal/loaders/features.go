@@ -77,7 +77,7 @@ func (c *census) extensions() []string {
 	var all []string
 	for _, g := range c.groups {
 		possible := []string{g.layout.EncodeFormat}
-		if g.layout.KeepExtension && !shardfile.FormatOf(g.layout.Format).InColumn {
+		if g.layout.KeepExtension && !shardfile.FormatOf(g.layout.Format).OneName {
 			possible = append(possible, keptExtensions...)
 		}
 		for _, extension := range possible {
