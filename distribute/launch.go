@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
@@ -68,10 +69,10 @@ func checkFill(ctx context.Context, config prepare.Config, opts Options) (target
 }
 
 // newFill returns the work of making some shards of a plan.
-func (t target) newFill(config prepare.Config, m prepare.Manifest, planLocation string, shards shardset.Set, opts Options) *work {
+func (t target) newFill(c prepare.Config, m prepare.Manifest, planLocation string, shards shardset.Set, opts Options) *work {
 	w := &work{
-		target: t, opts: opts, config: config, pass: t.job.NewFill(m, planLocation, shards),
-		planLocation: planLocation, overwrites: config.IncrementalMode == "overwrite",
+		target: t, opts: opts, config: config.Following(c, m.Options), pass: t.job.NewFill(m, planLocation, shards),
+		planLocation: planLocation, overwrites: c.IncrementalMode == "overwrite",
 	}
 	w.follow(m)
 	w.after = func(ctx context.Context) error { return errors.Join(w.record(ctx), w.sweepPlan(ctx)) }

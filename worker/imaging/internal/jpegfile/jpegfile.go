@@ -184,13 +184,15 @@ func End(src []byte) int {
 // that has it turn the picture.
 func (h *Header) Sound(src []byte) bool {
 	s := segments{src}
-	scanned := false
+	const mostNotes = 1024 // which bounds the memory of judging them
+	scanned, notes := false, 0
 	for {
 		marker, _ := s.next()
 		switch {
 		case marker == markerEOI:
-			return metadataSound(src)
+			return notes <= mostNotes && metadataSound(src)
 		case marker == markerCOM, marker >= markerAPP0 && marker <= markerAPP15:
+			notes++
 		case scanned && !h.Buffered: // the one scan was all
 			return false
 		case marker == markerSOS:
