@@ -45,6 +45,7 @@ large = photo.resize((4000, 3000))
 clear = large.copy(); clear.putalpha(Image.linear_gradient("L").resize(large.size))
 large.save("baseline.jpg"); large.save("progressive.jpg", progressive=True, subsampling=0)
 large.convert("CMYK").save("progressive-cmyk.jpg", progressive=True)
+large.save("adobe.jpg", icc_profile=profiles["adobe"]); large.convert("CMYK").save("inks.jpg", icc_profile=small_inks)
 large.save("rgb.bmp"); large.convert("L").save("gray.gif")
 large.save("lossy.webp", method=0); clear.save("alpha.webp", method=0); clear.save("lossless.webp", lossless=True, method=0, quality=0)
 cv2.imwrite("90MP.avif", np.full((9000, 10000, 3), 99, np.uint8), [cv2.IMWRITE_AVIF_SPEED, 10])
@@ -56,21 +57,23 @@ Image.fromarray(np.random.default_rng(1).integers(0, 256, (1500, 2000, 3), np.ui
 
 // BenchmarkMemory holds each estimate against the rise of the resident size.
 func BenchmarkMemory(b *testing.B) {
-	dir, _ := python(b, makeLargePictures)
+	dir, _ := python(b, profilesInPython(b)+makeLargePictures)
 	_, err := process(b, readFile(b, filepath.Join(dir, "8.avif")), func(o *Options) { o.Format = "webp" })
 	if err != nil { // this compiled the WebAssembly, which then stays
 		b.Fatal(err)
 	}
-	limited := func(o *Options) { o.MaxMemory = 4 << 30 }
+	limited := func(o *Options) { o.MaxMemory, o.ToSRGB = 4<<30, true }
 	for _, name := range namesIn(b, dir) {
 		b.Run(filepath.Base(name), func(b *testing.B) { measureMemory(b, processor(b, limited), readFile(b, name), nil) })
 	}
 	whole := func(format string, quality int) *Processor {
 		return processor(b, limited, func(o *Options) { o.Mode, o.Format, o.Quality = "no", format, quality })
 	}
-	b.Run("whole-progressive", func(b *testing.B) {
-		measureMemory(b, whole("jpg", 95), readFile(b, filepath.Join(dir, "progressive.jpg")), nil)
-	})
+	for _, name := range []string{"progressive", "adobe", "inks"} {
+		b.Run("whole-"+name, func(b *testing.B) {
+			measureMemory(b, whole("jpg", 95), readFile(b, filepath.Join(dir, name+".jpg")), nil)
+		})
+	}
 	noise := readFile(b, filepath.Join(dir, "noise.jpg"))
 	b.Run("to-jpg", func(b *testing.B) { measureMemory(b, whole("jpg", 100), noise, nil) })
 	b.Run("to-png", func(b *testing.B) { measureMemory(b, whole("png", 3), noise, nil) })
@@ -88,6 +91,7 @@ func measureMemory(b *testing.B, p *Processor, src []byte, boxes []Box) {
 	if t.readHeader(b.Context()) != nil || t.plan() != nil {
 		b.Fatal("the picture is refused")
 	}
+	t.findTransform()
 	estimate := float64(t.footprint(t.first()).total()) / (1 << 20)
 	if estimate > float64(p.options.MaxMemory>>20) {
 		b.Skipf("this build would need %.0f MiB", estimate)

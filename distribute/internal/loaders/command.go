@@ -18,7 +18,7 @@ import (
 // command returns the one that made a part, with only the options that shape the
 // data. Cards get published, so it tells neither secrets nor where files lie.
 func command(part manifest.Manifest) string {
-	options, defaults := part.Options, config.Following(config.Default(), config.Config{})
+	options, defaults := settled(part.Options), settled(config.Default())
 	for _, o := range option.Declared[config.Config]() {
 		public := withoutSecrets
 		if o.Path {
@@ -50,9 +50,12 @@ func command(part manifest.Manifest) string {
 	return strings.Join(lines, " \\\n  ")
 }
 
+// settled returns options as a new job saves them.
+func settled(c config.Config) config.Config { return config.Following(c, config.Config{}) }
+
 // exportDefaults returns what the export command would take by itself, also from its sources.
 func exportDefaults(part manifest.Manifest) config.Config {
-	c := config.Following(config.Default(), config.Config{})
+	c := settled(config.Default())
 	c.SaveAdditionalColumns = []string{"*"}
 	c.DisableAllReencoding = part.Options.DisableAllReencoding
 	c.ResizeMode = "" // so that it is named, as some picture option must be
