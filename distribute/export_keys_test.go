@@ -1,6 +1,7 @@
 package distribute
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -118,5 +119,50 @@ func TestASampleOfAnExportOutlastsARetry(t *testing.T) {
 	again.Sample = 0.5
 	if rows := exported(t, again); len(rows) >= len(before) {
 		t.Errorf("half of %d rows is %d", len(before), len(rows))
+	}
+}
+
+// In shard 0, the keys of a source's first rows look like those that the export would compute.
+func TestARepairWithoutTheSourceLeavesEachPictureItsKey(t *testing.T) {
+	damages := map[string]func(data []byte) []byte{
+		"lost":    func([]byte) []byte { return nil },
+		"cut":     func(data []byte) []byte { return data[:len(data)-20] },
+		"changed": func(data []byte) []byte { return bytes.Replace(data, []byte("PAR1"), []byte("PAR0"), 1) },
+	}
+	for _, format := range []string{"webdataset", "files", "parquet", "tfrecord", "imagefolder"} {
+		for name, damage := range damages {
+			if name != "changed" && (format == "parquet" || format == "imagefolder") {
+				continue // only that file has or names the pictures
+			}
+			t.Run(format+" "+name, func(t *testing.T) {
+				t.Parallel()
+				config := exportOf(t, plainFixture("webdataset").write(t))
+				config.OutputFormat, config.Where = format, "n in (1, 2, 3, 5, 6, 8)"
+				if format == "imagefolder" {
+					config.LabelCol = "n"
+				}
+				exported(t, config)
+				must(t, os.RemoveAll(config.URLList[0]))
+				dir := config.OutputFolder
+				config, err := SavedConfig(t.Context(), dir, "")
+				must(t, err)
+				_, err = Remove(t.Context(), config, Removal{Where: "n == 3"}, Options{})
+				must(t, err)
+				data, err := os.ReadFile(dir + "/00000.parquet")
+				must(t, err)
+				must(t, os.WriteFile(dir+"/00000.parquet", damage(data), 0o666))
+				found, err := Verify(t.Context(), config, Options{})
+				must(t, err)
+				must(t, Repair(t.Context(), config, found, Options{}))
+				rows := slices.DeleteFunc(readBack(t, dir), func(r savedRow) bool { return r.Status != writer.Success })
+				slices.SortFunc(rows, func(a, b savedRow) int { return a.n - b.n })
+				wantRows(t, rows, 1, 2, 5, 6, 8)
+				for _, got := range rows {
+					if got.cells["key"] != fmt.Sprintf("%06d", got.n) || !bytes.Equal(got.Image, plainFixture("").outcome(got.n).Image) {
+						t.Errorf("row %d has the key %s, or another picture", got.n, got.cells["key"])
+					}
+				}
+			})
+		}
 	}
 }

@@ -158,7 +158,7 @@ func (p *planRows) findLeftovers(ctx context.Context, id int, in *input) error {
 	if found, err := p.job.HasMetadata(ctx, p.name(id)); !found || err != nil {
 		return err
 	}
-	left, err := p.dataset.Salvage(ctx, p.name(id), writer.SalvageOptions{Decodes: p.decodes(ctx)})
+	left, err := p.dataset.Salvage(ctx, p.name(id), writer.SalvageOptions{Decodes: p.decodes(ctx), KeptKeys: p.keptKeys})
 	if isShardTrouble(err) {
 		return nil
 	}

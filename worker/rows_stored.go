@@ -85,7 +85,7 @@ func (r storedRows) salvage(ctx context.Context, id int) (*input, error) {
 		in.closers = append(in.closers, planned.close)
 		return &writer.Listed{Layout: planned.layout, Rows: planned.rows, Schema: planned.schema, Records: planned.records}, nil
 	}
-	left, err := r.dataset.Salvage(ctx, r.name(id), writer.SalvageOptions{Listed: listed, Decodes: r.decodes(ctx)})
+	left, err := r.dataset.Salvage(ctx, r.name(id), writer.SalvageOptions{Listed: listed, Decodes: r.decodes(ctx), KeptKeys: r.keptKeys})
 	if err != nil {
 		return nil, errors.Join(err, in.close())
 	}

@@ -40,6 +40,8 @@ type setting struct {
 	planOf func(shard int) (*prepare.Plan, error)
 	// stageColumns is the Layout.StageColumns of a download's shards.
 	stageColumns string
+	// keptKeys says that samples have the keys of an export's sources.
+	keptKeys bool
 	// loopback says that the plan may reach it with no flag.
 	loopback bool
 	// templates complete the URLs that were saved without a secret.
@@ -144,6 +146,7 @@ func (s *setting) findPlans(ctx context.Context) error {
 func (s *setting) chooseBytes(ctx context.Context, m prepare.Manifest) (err error) {
 	s.bytes = web{}
 	if m.Export != nil {
+		s.keptKeys = m.Export.KeyPrefixes != nil
 		s.bytes, err = newDatasets(ctx, s)
 	}
 	return err

@@ -126,7 +126,7 @@ func (s *doomed) refuseStrangers(ctx context.Context, job manifest.Manifest, tru
 	for _, name := range strangers {
 		folder, file := path.Split(name)
 		key, extension, _ := strings.Cut(file, ".")
-		mayBeSample := slices.Contains(pictureExtensions, extension) || s.isComputed(key) || job.Options.KeyCol != ""
+		mayBeSample := slices.Contains(pictureExtensions, extension) || s.isComputed(key) || job.Options.KeyCol != "" || job.Export != nil
 		if folder != "" && !mayBeSample {
 			continue // notes among the samples
 		}

@@ -36,6 +36,8 @@ type SalvageOptions struct {
 	Listed func() (*Listed, error)
 	// Decodes, if set, reports whether a picture that no checksum vouches for can be decoded.
 	Decodes func(picture []byte) bool
+	// KeptKeys says that a key tells nothing of its row's place, however it looks, as in an export.
+	KeptKeys bool
 }
 
 // Listed is a shard before its download, as in a Shard. Records is read any number of times.

@@ -116,7 +116,11 @@ func (s *salvage) findKeys() (keys []string, err error) {
 		if s.listed != nil {
 			v = s.listedCell(index, row.KeyColumn)
 		}
-		key, _ := maker.Keep(strings.Clone(v.text()), index)
+		given := strings.Clone(v.text())
+		if given == "" && s.opts.KeptKeys {
+			given = "lost-" + maker.Computed(index) // that alone may be another sample's key
+		}
+		key, _ := maker.Keep(given, index)
 		keys, computed = append(keys, key), append(computed, maker.Computed(index))
 		if len(key) != len(computed[0]) || !strings.HasPrefix(key, s.name.String()) {
 			givenLead++
@@ -127,7 +131,7 @@ func (s *salvage) findKeys() (keys []string, err error) {
 	if s.usable || s.stored == nil {
 		return keys, nil
 	}
-	if s.listed == nil && givenLead <= 0 {
+	if s.listed == nil && givenLead <= 0 && !s.opts.KeptKeys {
 		keys = computed
 	}
 	return keys, s.orderByKeys(keys)

@@ -169,7 +169,7 @@ func (s *salvage) placeOrphans() error {
 		s.Rows = max(s.Rows, len(s.found.described))
 		for _, p := range s.orphans() {
 			number, err := strconv.Atoi(strings.TrimPrefix(p.key, s.name.String()))
-			if err == nil && number < s.Layout.RowsPerShard {
+			if err == nil && number < s.Layout.RowsPerShard && !s.opts.KeptKeys {
 				s.Rows = max(s.Rows, number+1)
 			}
 		}
