@@ -8,6 +8,7 @@ package distribute
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/supervisor"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -111,6 +113,19 @@ func (t target) logFolder() string {
 	return filepath.Join(cache, "img2dataset-go", "jobs", job.ShortHash(t.location))
 }
 
+// checkWorker lets a dataset that was begun with an empty block list go on with it.
+func checkWorker(ctx context.Context, config prepare.Config) error {
+	err := worker.Check(config)
+	if !errors.Is(err, sidefile.ErrEmpty) || config.IncrementalMode == "overwrite" {
+		return err
+	}
+	saved, savedErr := SavedConfig(ctx, config.OutputFolder, config.S3Endpoint)
+	if savedErr == nil && saved.BlockHosts == config.BlockHosts && saved.BlockURLs == config.BlockURLs && saved.BlockHashes == config.BlockHashes {
+		return nil
+	}
+	return err
+}
+
 // check refuses what it can before anything is changed.
 func check(ctx context.Context, kind job.Kind, config prepare.Config, opts Options) (target, shardset.Set, error) {
 	shards, err := opts.shards()
@@ -118,7 +133,7 @@ func check(ctx context.Context, kind job.Kind, config prepare.Config, opts Optio
 		err = config.Validate()
 	}
 	if err == nil && kind.Fetches() {
-		err = worker.Check(config)
+		err = checkWorker(ctx, config)
 	}
 	if err == nil {
 		_, _, err = chooseLauncher(config, opts)

@@ -31,6 +31,10 @@ type RemovedRows = removal.Counts
 // A Gap names Shards that may still hold a row that should go, and the Reason.
 type Gap = removal.Gap
 
+// An UnmatchedFile names no row. It has its Flag and File, one Entry, and what a row has
+// in that place as InDataset.
+type UnmatchedFile = search.Unmatched
+
 // Removed is what Remove did, or in a dry run would do.
 type Removed struct {
 	RemovedRows
@@ -40,13 +44,15 @@ type Removed struct {
 	Rewritten string `json:"rewritten"`
 	// Unchecked is empty only if the dataset is known to hold no such row any more.
 	Unchecked []Gap `json:"unchecked"`
+	// Unmatched is the files that name none of the rows that were looked at.
+	Unmatched []UnmatchedFile `json:"unmatched"`
 }
 
 // Remove takes rows out of config.OutputFolder for good, and rewrites the shards that
-// had any. Start config from SavedConfig. Shards that it cannot check are no error,
-// so look at Unchecked. Its Progress counts shards in place of rows.
+// had any. Start config from SavedConfig. Shards that it cannot check and files that match
+// nothing are no error, so look at Unchecked and Unmatched. Its Progress counts shards in place of rows.
 func Remove(ctx context.Context, config prepare.Config, what Removal, opts Options) (Removed, error) {
-	lists, err := search.Read(what, config.KeyCol == "")
+	lists, err := search.Read(ctx, what, config.KeyCol)
 	if err != nil {
 		return Removed{}, err
 	}
@@ -131,7 +137,7 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists) (
 		if _, err := w.run(ctx); err != nil || found == nil {
 			return Removed{}, err
 		}
-		result.Unchecked = []Gap{}
+		result.Unchecked, result.Unmatched = []Gap{}, found.Unmatched
 		result.add(Removed{RemovedRows: found.Counts(), Rows: found.Rows, Rewritten: found.Rewrite.String(), Unchecked: found.Gaps()})
 		if !w.partial {
 			return result, nil
@@ -169,4 +175,5 @@ func (r *Removed) add(other Removed) {
 	rewritten, _ := shardset.Parse(strings.Trim(r.Rewritten+","+other.Rewritten, ",")) // "" gives the empty set
 	r.Rewritten = rewritten.String()
 	r.Unchecked = append(r.Unchecked, other.Unchecked...)
+	r.Unmatched = append(r.Unmatched, other.Unmatched...)
 }

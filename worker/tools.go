@@ -1,6 +1,11 @@
 package worker
 
 import (
+	"cmp"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
+	"github.com/img2dataset-go/img2dataset-go/internal/optout"
+	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/internal/version"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/resolver"
@@ -49,4 +54,13 @@ func newTools(c prepare.Config, l limits, stages []stage.Maker, run fetch.Option
 func (t tools) close() {
 	t.fetcher.Close()
 	_ = t.resolver.Close() // only sockets, with nothing to flush
+}
+
+// checkBlockLists refuses those that would block nothing.
+func checkBlockLists(c prepare.Config) error {
+	return cmp.Or(
+		sidefile.Check("--block_hosts", c.BlockHosts, optout.HostFile),
+		sidefile.Check("--block_urls", c.BlockURLs, optout.URLFile),
+		sidefile.Check("--block_hashes", c.BlockHashes, hashlist.File),
+	)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/process"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"
@@ -159,11 +160,16 @@ func Check(config prepare.Config) error {
 	if err := config.Validate(); err != nil {
 		return err
 	}
-	t, err := newTools(config, limitsFor(config, Assignment{}), stage.All(), fetch.Options{})
-	if err == nil {
-		t.close()
+	listErr := checkBlockLists(config)
+	if listErr != nil && !errors.Is(listErr, sidefile.ErrEmpty) {
+		return listErr
 	}
-	return err
+	t, err := newTools(config, limitsFor(config, Assignment{}), stage.All(), fetch.Options{})
+	if err != nil {
+		return err
+	}
+	t.close()
+	return listErr // last, as a job that is under way passes over it
 }
 
 // errStopped is the cause with which a pipeline that has finished ends itself.

@@ -12,6 +12,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/distribute"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/secret"
+	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -30,8 +31,8 @@ func (c *call) detach(ctx context.Context, config prepare.Config, opts distribut
 	if config.IncrementalMode == "overwrite" && c.has("config") && storage.Contains(config.OutputFolder, c.text("config")) {
 		return usagef("the overwrite would delete --config %s before the job reads it; copy it out of the dataset", c.text("config"))
 	}
-	for _, name := range append(removeFiles(), "config") {
-		if secret.Has(c.text(name)) {
+	for _, name := range []string{"keys", "urls", "hashes", "hosts", "config"} {
+		if c.has(name) && slices.ContainsFunc(*c.given[name], secret.Has) {
 			return usagef("--detach would write the secret in the URL of --%s into a script; save it as a file that the nodes see", name)
 		}
 	}
@@ -100,8 +101,10 @@ func (c *call) streamed(config prepare.Config) (string, bool) {
 		inputs = append(inputs, *c.given["url_list"]...)
 	}
 	if c.command.name == "remove" {
-		for _, name := range removeFiles() {
-			inputs = append(inputs, c.text(name))
+		what, _ := c.removal() // it has passed
+		for _, given := range what.Files() {
+			path, _ := sidefile.Split(given.File)
+			inputs = append(inputs, path)
 		}
 	}
 	for _, input := range inputs {

@@ -5,21 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
-
-// removeFiles are the flags of remove that name a file.
-func removeFiles() []string { return []string{"keys", "urls", "hashes", "hosts"} }
 
 func removeFlags() []flag {
 	duplicates := own("duplicates", "TEXT", "of equal or of similar pictures keep one: the earliest, or that with the most detail")
@@ -30,10 +28,11 @@ func removeFlags() []flag {
 		return o.Name == "scratch_dir" || tunesRun(o) && !slices.Contains([]string{"HTTP", "DNS"}, o.Group)
 	}
 	return slices.Concat([]flag{
-		own("keys", "FILE", "remove the rows with these keys, or names of samples' files, one a line"),
-		own("urls", "FILE", "remove the rows with these URLs, or md5 or sha256 hashes of them, one a line"),
-		own("hashes", "FILE", "remove the pictures with these md5, sha256, sha512 or PDQ hashes, one a line"),
-		own("hosts", "FILE", "remove the rows of these hosts and their subdomains, one a line"),
+		own("keys", "FILE", "remove the rows with these keys, or names of samples' files; may be repeated"),
+		own("urls", "FILE", "remove the rows with these URLs, or md5 or sha256 hashes of them; may be repeated"),
+		own("hashes", "FILE", "remove the pictures with these md5, sha256, sha512 or PDQ hashes; may be repeated"),
+		own("hosts", "FILE", "remove the rows of these hosts and their subdomains; may be repeated"),
+		own("allow_unmatched", "", "exit 0 though a file names no row, as a routine list of banned pictures may"),
 		own("where", "TEXT", "remove the rows that meet a condition on the metadata, as in 'original_width < 200'"),
 		own("max_repeats", "N", "remove every copy of a picture that is there more than so many times, as placeholders are"),
 		duplicates,
@@ -46,16 +45,21 @@ func removeFlags() []flag {
 
 func (c *call) removal() (distribute.Removal, error) {
 	what := distribute.Removal{
-		Keys: c.text("keys"), URLs: c.text("urls"), Hashes: c.text("hashes"), Hosts: c.text("hosts"),
 		Where: c.text("where"), Duplicates: c.text("duplicates"), Scrub: c.on("scrub"), SkipMoved: c.on("skip_moved"),
 	}
-	// To take only the last of two lists, or none for an empty variable, would leave rows in unnoticed.
-	for _, name := range append(removeFiles(), "where", "max_repeats", "duplicates") {
+	// To take only the last of two values, or none for an empty variable, would leave rows in unnoticed.
+	for _, name := range []string{"where", "max_repeats", "duplicates"} {
 		if len(*c.given[name]) > 1 || c.has(name) && c.text(name) == "" {
 			return what, usagef("--%s takes one value, once; run remove again for another", name)
 		}
 	}
 	var err error
+	for name, files := range map[string]*string{"keys": &what.Keys, "urls": &what.URLs, "hashes": &what.Hashes, "hosts": &what.Hosts} {
+		*files, err = option.ParseSeveral(*c.given[name])
+		if err != nil || slices.Contains(*c.given[name], "") {
+			return what, usagef("--%s takes a file", name)
+		}
+	}
 	what.MaxRepeats, err = c.number("max_repeats")
 	switch {
 	case err != nil:
@@ -72,9 +76,9 @@ func (c *call) removal() (distribute.Removal, error) {
 		return what, nil
 	}
 	what.Preview = c.text("preview")
-	for name, file := range what.Files() {
-		if storage.Contains(file, what.Preview+".txt") {
-			return what, usagef("the dry run would replace --%s %s; give --preview another name", name, file)
+	for _, given := range what.Files() {
+		if path, _ := sidefile.Split(given.File); storage.Contains(path, what.Preview+".txt") {
+			return what, usagef("the dry run would replace --%s %s; give --preview another name", given.Flag, path)
 		}
 	}
 	return what, nil
@@ -94,11 +98,6 @@ func remove(ctx context.Context, c *call) error {
 		return err
 	}
 	config.Where = chosenBy
-	for _, name := range removeFiles() {
-		if info, err := os.Stat(c.text(name)); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
-			c.screen.notify(fmt.Sprintf("--%s %s is empty, and so names no row", name, c.text(name)))
-		}
-	}
 
 	var result distribute.Removed
 	err = c.supervise(ctx, config, func(ctx context.Context, opts distribute.Options) (_ worker.Progress, err error) {
@@ -116,7 +115,31 @@ func remove(ctx context.Context, c *call) error {
 		c.screen.notify(fmt.Sprintf("their keys are in %s.txt, and %[1]s.html shows them", what.Preview))
 	}
 	c.tellOfOtherRemovals(ctx, config)
-	return c.adviseOnGaps(ctx, config, result.Unchecked)
+	gaps := c.adviseOnGaps(ctx, config, result.Unchecked)
+	if c.on("allow_unmatched") {
+		return gaps
+	}
+	return errors.Join(gaps, unmatchedError(result))
+}
+
+// unmatchedError is nil while some shard is unchecked, as the rows may be there.
+func unmatchedError(result distribute.Removed) error {
+	if len(result.Unmatched) == 0 || len(result.Unchecked) > 0 {
+		return nil
+	}
+	var lines []error
+	for _, u := range result.Unmatched {
+		other := "none"
+		if u.InDataset != "" {
+			other = fmt.Sprintf("such as %.200q", u.InDataset)
+		}
+		if u.MayBeGone {
+			other += "; rows that were removed earlier may no longer show a match"
+		}
+		lines = append(lines, fmt.Errorf("nothing in --%s %s matches any of the %s read: it has such as %.200q, and the dataset has %s",
+			u.Flag, u.File, counted(result.Rows, "row"), u.Entry, other))
+	}
+	return errors.Join(append(lines, errors.New("check the file, and any --range; if no match is to be expected, give remove --allow_unmatched"))...)
 }
 
 // tellOfOtherRemovals keeps one that was stopped on purpose from coming as a surprise.
@@ -199,8 +222,12 @@ func (c *call) warnOfBlockLists(ctx context.Context, config prepare.Config) {
 		return
 	}
 	for _, kind := range slices.Sorted(maps.Keys(lists)) {
+		var flags []string
+		for _, file := range option.Each(lists[kind]) {
+			flags = append(flags, "--"+kind, file)
+		}
 		c.screen.notify(fmt.Sprintf("--block_%s acts only on new downloads; to take out what is stored already, run: %s",
-			kind, datasetOf(config).Command("remove", "--"+kind, lists[kind])))
+			kind, datasetOf(config).Command("remove", append(flags, "--allow_unmatched")...)))
 	}
 }
 

@@ -53,7 +53,7 @@ func resume(ctx context.Context, c *call) error {
 	})
 	if resumed.Removed != nil {
 		c.showRemoved(*resumed.Removed, config.OutputFolder)
-		err = errors.Join(err, uncheckedError(resumed.Removed.Unchecked))
+		err = errors.Join(err, uncheckedError(resumed.Removed.Unchecked), unmatchedError(*resumed.Removed))
 	}
 	if resumed.Verified != nil {
 		c.showFindings(resumed.Verified)

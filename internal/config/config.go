@@ -115,9 +115,9 @@ type HTTPOptions struct {
 	DisallowedHeaderDirectives []string      `opt:"disallowed_header_directives,worker" default:"noai,noimageai,noindex,noimageindex" help:"X-Robots-Tag directives that opt a picture out, and tdm-reservation for the header of that name; [] for none"`
 	RespectRobotsTxt           bool          `opt:"respect_robots_txt,worker" help:"obey each host's robots.txt"`
 	WikimediaLimits            bool          `opt:"wikimedia_limits,worker" default:"true" help:"keep to Wikimedia's robot policy on its hosts; turn it off only with their leave"`
-	BlockHosts                 string        `opt:"block_hosts,worker,path" help:"a file of hosts never to ask, one a line; subdomains are included"`
-	BlockURLs                  string        `opt:"block_urls,worker,path" help:"a file of URLs never to ask, or of their md5 or sha256 hashes, one a line"`
-	BlockHashes                string        `opt:"block_hashes,worker,path" help:"a file of md5, sha256, sha512 or PDQ hashes of pictures to drop, one a line"`
+	BlockHosts                 string        `opt:"block_hosts,worker,path,several" help:"a file of hosts never to ask, with their subdomains; may be repeated"`
+	BlockURLs                  string        `opt:"block_urls,worker,path,several" help:"a file of URLs never to ask, or of their md5 or sha256 hashes; may be repeated"`
+	BlockHashes                string        `opt:"block_hashes,worker,path,several" help:"a file of md5, sha256, sha512 or PDQ hashes of pictures to drop; may be repeated"`
 	AllowAddresses             []string      `opt:"allow_addresses,worker" default:"auto" help:"addresses allowed besides public ones: localhost, private and CIDRs; auto is localhost for a list that is all loopback; [] for public only"`
 	AllowLocalFiles            bool          `opt:"allow_local_files,worker" help:"read rows that are paths or file:// URLs from the disk"`
 	IgnoreSSLCertificate       bool          `opt:"ignore_ssl_certificate,worker" help:"accept any TLS certificate"`

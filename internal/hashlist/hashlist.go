@@ -8,13 +8,12 @@ package hashlist
 
 import (
 	"encoding/hex"
-	"fmt"
-	"io"
 	"math"
 	"slices"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
 )
 
 // The kinds of hash, by the names of their columns.
@@ -31,7 +30,7 @@ const (
 // Callers ask Has about no others.
 const MinQuality = 50
 
-// A List is safe for concurrent use.
+// A List is that of one file. Once sealed it is safe for concurrent use.
 type List struct {
 	exact map[string]struct{} // the bytes of digests, whose length tells their kind
 	near  pdqIndex
@@ -39,27 +38,28 @@ type List struct {
 	// balanced counts the entries of either kind that have half their bits set. PDQ
 	// hashes do, and one SHA-256 in twenty.
 	balanced int
+	// heading is the last line that held nothing but the name of a kind.
+	heading string
 }
 
-// Parse reads a list. Its errors name the file, and the line if one is at fault.
-func Parse(file io.Reader, path string) (*List, error) {
-	list := &List{exact: map[string]struct{}{}, count: map[string]int{}}
-	var p parser
-	lines := textfile.Lines(file)
-	for number := 1; lines.Scan(); number++ {
-		entries, err := p.parse(lines.Text())
-		if err != nil {
-			return nil, fmt.Errorf("%s, line %d: %w", path, number, err)
+// New returns a list to Add to. It can be asked once it is sealed.
+func New() *List { return &List{exact: map[string]struct{}{}, count: map[string]int{}} }
+
+// Seal must follow the last Add.
+func (l *List) Seal() { l.near.build() }
+
+// Read returns a list for each file of an option, as each is judged by its own looks.
+func Read(files string) ([]*List, error) {
+	var lists []*List
+	for _, file := range option.Each(files) {
+		list := New()
+		if err := sidefile.ReadAll(file, File, list.Add); err != nil {
+			return nil, err
 		}
-		for _, e := range entries {
-			list.add(e)
-		}
+		list.Seal()
+		lists = append(lists, list)
 	}
-	if err := lines.Err(); err != nil {
-		return nil, fmt.Errorf("%s: %w; give one hash a line", path, err)
-	}
-	list.near.build()
-	return list, nil
+	return lists, nil
 }
 
 func (l *List) add(e entry) {

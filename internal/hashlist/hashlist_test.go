@@ -1,7 +1,9 @@
 package hashlist
 
 import (
+	"bytes"
 	"encoding/hex"
+	"encoding/json"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -9,7 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 )
 
 func write(t testing.TB, text string) string {
@@ -23,11 +28,11 @@ func write(t testing.TB, text string) string {
 
 func read(t testing.TB, lines ...string) *List {
 	t.Helper()
-	list, err := textfile.ParseFile(write(t, strings.Join(lines, "\n")), Parse)
+	lists, err := Read(write(t, strings.Join(lines, "\n")))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return list
+	return lists[0]
 }
 
 func flip(hash string, places []int) string {
@@ -55,7 +60,7 @@ func TestListsAreReadAsToolsWriteThem(t *testing.T) {
 		"photos/pdq/a.jpg,HEX":                 "sha256 pdq",
 		"hash=HEX,norm=128,quality=100":        "sha256 pdq",
 		"id;hash\n7;\"HEX\"":                   "sha256 pdq",
-		"sha256,pdq\n,HEX":                     "sha256 pdq",
+		"sha256,pdq\n,HEX":                     "pdq",
 		"HEX # not sha256":                     "sha256 pdq",
 		"pdq HEX":                              "pdq",
 		"PDQ:HEX":                              "pdq",
@@ -88,16 +93,40 @@ func TestEachKindMatchesOnlyItself(t *testing.T) {
 	}
 }
 
+func TestATableGivesEveryColumnOfHashesButNoID(t *testing.T) {
+	short, id, long := strings.Repeat("1a", 16), strings.Repeat("3c", 16), strings.Repeat("2b", 32)
+	list := read(t, "uid,md5,sha256", id+","+short+","+long)
+	if !list.Has(md5, short) || !list.Has(sha256, long) || list.Has(md5, id) || list.Has(pdq, long) {
+		t.Errorf("it has %v", list.count)
+	}
+}
+
+func TestRawBytesAreHashes(t *testing.T) {
+	digest := bytes.Repeat([]byte{0xfe, 1}, 16)
+	for _, typ := range []arrow.DataType{arrow.BinaryTypes.Binary, &arrow.FixedSizeBinaryType{ByteWidth: 32}} {
+		rows, _ := json.Marshal([]map[string][]byte{{"sha256": digest}})
+		schema := arrow.NewSchema([]arrow.Field{{Name: "sha256", Type: typ}}, nil)
+		table, err := array.TableFromJSON(memory.DefaultAllocator, schema, []string{string(rows)})
+		var file strings.Builder
+		if err != nil || pqarrow.WriteTable(table, &file, 100, nil, pqarrow.DefaultWriterProps()) != nil {
+			t.Fatal("no file was written", err)
+		}
+		if list := read(t, file.String()); !list.Has(sha256, hex.EncodeToString(digest)) {
+			t.Errorf("%s gave %v", typ, list.count)
+		}
+	}
+}
+
 func TestBadLinesAreNamed(t *testing.T) {
 	good := strings.Repeat("1a", 32)
 	for text, line := range map[string]string{
-		"url,caption\n" + good:   "line 1",
+		"1.jpg,cat\n" + good:     "line 1",
 		"pdq " + good[1:]:        "line 1",
 		good + "\n\n" + good[2:]: "line 3",
 		good + "\r\npdq none":    "line 2",
-		"phash\n" + good[:16]:    "line 1",
+		"phash\n" + good[:16]:    "line 2",
 	} {
-		_, err := textfile.ParseFile(write(t, text), Parse)
+		_, err := Read(write(t, text))
 		if err == nil || !strings.Contains(err.Error(), "banned.txt, "+line+":") {
 			t.Errorf("%q: %v", text, err)
 		}

@@ -1,18 +1,22 @@
 package hashlist
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
 )
 
 var (
 	digestSizes = map[string]int{md5: 16, sha256: 32, sha512: 64, pdq: pdqBits / 8}
 	kindsBySize = map[int]string{16: md5, 32: either, 64: sha512}
 
-	errNoHash = errors.New("not an md5, sha256, sha512 or PDQ hash in hex; mend it, or put # before it")
+	errNoHash = errors.New("not an md5, sha256, sha512 or PDQ hash in hex; mend it, or take it out")
 )
 
 type entry struct {
@@ -20,49 +24,66 @@ type entry struct {
 	digest []byte
 }
 
-// A parser takes every word that is a hash, wherever on its line. That reads what
-// sha256sum, the PDQ tools and spreadsheets write:
+// File describes a file of hashes. Unless a header names their columns, every word that
+// is a hash counts. That reads what sha256sum, the PDQ tools and spreadsheets write:
 //
 //	HASH  banned.jpg
 //	HASH,100,banned.jpg
 //	hash=HASH,norm=128,quality=100
 //	pdq HASH
-//
-// The word pdq or sha256 labels the hashes on its line or, in a header, those below.
-type parser struct {
-	begun  bool
-	header string // the label that it gave
+var File = sidefile.Kind{
+	Plural:  "hashes",
+	Heading: regexp.MustCompile(`md5|sha-?(256|512)|pdq|hash|signal_str`),
+	Every:   true,
+	IsWhole: func(string) bool { return true },
+	Fit: func(cell string) sidefile.Fit {
+		if len(entriesIn(wordsOf(cell))) == 0 {
+			return sidefile.Misfit
+		}
+		return sidefile.Sure
+	},
 }
 
-func (p *parser) parse(line string) ([]entry, error) {
-	words := wordsOf(line)
-	if len(words) == 0 {
-		return nil, nil
+// Add takes an entry of a File. The word pdq or sha256 labels the hashes of its row or
+// column or, where it stands alone, those below.
+func (l *List) Add(e sidefile.Entry) error {
+	words := wordsOf(e.Text)
+	entries := entriesIn(words)
+	isHeading := len(words) == 1 && len(e.Row) <= 1 && (digestSizes[kindNamed(words[0])] > 0 || words[0] == "hash" || words[0] == "hashes")
+	switch {
+	case isHeading:
+		l.heading = words[0]
+	case len(entries) == 0:
+		return errNoHash
 	}
-	first := !p.begun
-	p.begun = true
+	for _, found := range entries {
+		if found.kind == either {
+			found.kind = l.labelOf(e, words)
+		}
+		l.add(found)
+	}
+	return nil
+}
 
-	label := labelIn(words, p.header)
-	var entries []entry
+func (l *List) labelOf(e sidefile.Entry, words []string) string {
+	label := labelIn([]string{cmp.Or(l.heading, strings.ToLower(e.Column))}, either)
+	if len(e.Row) <= 1 {
+		return labelIn(words, label)
+	}
+	return cmp.Or(label, labelIn(wordsOf(strings.Join(e.Row, " ")), either))
+}
+
+func entriesIn(words []string) (entries []entry) {
 	for _, word := range words {
-		digest, err := hex.DecodeString(word)
-		kind, isHash := kindsBySize[len(digest)]
-		if err != nil || !isHash {
+		kind, isHash := kindsBySize[len(word)/2]
+		if !isHash {
 			continue
 		}
-		if kind == either {
-			kind = label
+		if digest, err := hex.DecodeString(word); err == nil {
+			entries = append(entries, entry{kind, digest})
 		}
-		entries = append(entries, entry{kind, digest})
 	}
-	switch {
-	case len(entries) > 0:
-		return entries, nil
-	case isHeader(words, first):
-		p.header = labelIn(words, either)
-		return nil, nil
-	}
-	return nil, errNoHash
+	return entries
 }
 
 // wordsOf returns the words before any comment, in lower case.
@@ -98,22 +119,4 @@ func kindNamed(word string) string {
 	word = strings.TrimPrefix(word, "photo")
 	word = strings.TrimSuffix(strings.TrimPrefix(word, "hash"), "hash")
 	return strings.Replace(strings.Trim(word, "_-"), "sha-", "sha", 1)
-}
-
-// isHeader takes a first line that names a column of hashes. Lower down, where lists
-// were joined, such a name must stand alone. A hash that was cut short is no header.
-func isHeader(words []string, first bool) bool {
-	namesHashes := func(word string) bool {
-		return digestSizes[kindNamed(word)] > 0 || word == "signal_str" || word == "hash" || word == "hashes"
-	}
-	isBrokenHash := func(word string) bool {
-		digits := 0
-		for _, r := range word {
-			if unicode.IsDigit(r) {
-				digits++
-			}
-		}
-		return digits > 4
-	}
-	return (first || len(words) == 1) && slices.ContainsFunc(words, namesHashes) && !slices.ContainsFunc(words, isBrokenHash)
 }

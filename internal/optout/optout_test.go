@@ -1,13 +1,9 @@
 package optout
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
 )
 
 func TestTags(t *testing.T) {
@@ -85,36 +81,4 @@ func FuzzRobots(f *testing.F) {
 			t.Fatalf("%q on %q: want %v", pattern, target, want)
 		}
 	})
-}
-
-func TestReadHosts(t *testing.T) {
-	read := func(text string) (Hosts, error) {
-		path := filepath.Join(t.TempDir(), "hosts.txt")
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return textfile.ParseFile(path, ParseHosts)
-	}
-	hosts, err := read("\ufeffA.test\r\n\n# note\n*.b.test # why\nhttps://c.test:8443/x\n0.0.0.0 d.test e.test\nbücher.test\n192.0.2.1\n2001:db8::1")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for want, names := range map[bool]string{
-		true:  "a.test x.y.a.test x.b.test c.test d.test e.test xn--bcher-kva.test 192.0.2.1 2001:db8::1",
-		false: "test aa.test a.test.org 0.0.0.0",
-	} {
-		for name := range strings.FieldsSeq(names) {
-			if hosts.Contains(name) != want {
-				t.Errorf("%s blocked: want %v", name, want)
-			}
-		}
-	}
-	if hosts, err := read("\xff\xfea\x00.\x00b\x00"); err != nil || !hosts.Contains("a.b") {
-		t.Errorf("UTF-16: %v, %v", hosts, err)
-	}
-	for _, text := range []string{"a.test\nb.test c.test", "a.test\nb,c"} {
-		if _, err := read(text); err == nil || !strings.Contains(err.Error(), "hosts.txt, line 2") {
-			t.Errorf("%q: %v", text, err)
-		}
-	}
 }

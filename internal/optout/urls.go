@@ -4,14 +4,10 @@ import (
 	"bytes"
 	"crypto/md5"
 	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"io"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 )
 
@@ -42,52 +38,11 @@ func halfSHA256(text string) digest {
 // plainDigest leaves out the scheme and the spelling of &, as all give the same picture.
 func plainDigest(u weburl.URL) digest { return halfSHA256(u.Authority() + u.Unescaped().Target) }
 
-// ParseURLs reads a file that has on each line a URL, a comment that starts with
-// "#", or a hexadecimal MD5 or SHA-256 of a URL, after which anything may follow.
-func ParseURLs(file io.Reader, path string) (URLs, error) {
-	var urls URLs
-	lines := textfile.Lines(file)
-	lines.Buffer(nil, 2*weburl.MaxLength)
-	for number := 1; lines.Scan(); number++ {
-		// The line is not shown: such a list may name what nobody should see.
-		if !urls.add(weburl.Trim(lines.Text())) {
-			return URLs{}, fmt.Errorf("%s, line %d: not an http:// or https:// URL, nor an MD5 or SHA-256 in hex; mend it, or put # before it", path, number)
-		}
-	}
-	if err := lines.Err(); err != nil {
-		return URLs{}, fmt.Errorf("%s: %w; give one URL or hash a line", path, err)
-	}
-	for _, list := range []digests{urls.plain, urls.md5, urls.sha256} {
+// Seal must follow the last Add.
+func (s *URLs) Seal() {
+	for _, list := range []digests{s.plain, s.md5, s.sha256} {
 		slices.SortFunc(list, compareDigests)
 	}
-	return urls, nil
-}
-
-// add reports whether it understood the line.
-func (s *URLs) add(line string) bool {
-	if line == "" || line[0] == '#' {
-		return true
-	}
-	if line[0] == '"' {
-		line = strings.Trim(line, `"`)
-	}
-	if u, err := weburl.Parse(line); err == nil {
-		s.plain = append(s.plain, plainDigest(u))
-		return true
-	}
-	if end := strings.IndexAny(line, " \t,;\""); end >= 0 {
-		line = line[:end]
-	}
-	sum, err := hex.DecodeString(line)
-	switch {
-	case err == nil && len(sum) == md5.Size:
-		s.md5 = append(s.md5, digest(sum))
-	case err == nil && len(sum) == sha256.Size:
-		s.sha256 = append(s.sha256, digest(sum))
-	default:
-		return false
-	}
-	return true
 }
 
 // ContainsText reports whether the set has the hash of exactly this text.

@@ -36,7 +36,7 @@ type Draft struct {
 // NewDraft begins a removal from a dataset that has these shards done.
 func NewDraft(store storage.Store, done shardset.Set, scrub bool) *Draft {
 	return &Draft{
-		index: index{Version: formatVersion, Scrub: scrub, Done: done.String(), Marks: map[int]span{}},
+		index: index{Version: formatVersion, Scrub: scrub, Done: done.String(), Marks: map[int]span{}, Matched: map[string]bool{}},
 		store: store, name: folder + "/" + job.NewID(),
 	}
 }

@@ -41,6 +41,8 @@ type index struct {
 	Marks  map[int]span `json:"marks"` // by shard
 	URLs   span         `json:"urls"`
 	Hashes span         `json:"hashes"`
+	// Matched says of each file that was given, by its checksum, whether it named a row.
+	Matched map[string]bool `json:"matched,omitempty"`
 }
 
 // A span is a part of the data file.
@@ -145,6 +147,16 @@ func (r *removal) read(ctx context.Context, part span) ([]byte, error) {
 		return nil, r.damaged(fmt.Errorf("its %s file has a wrong checksum", dataSuffix))
 	}
 	return data, nil
+}
+
+// Matched returns what each removal that was given a file has noted of it.
+func (record *Record) Matched(checksum string) (noted []bool) {
+	for _, r := range record.removals() {
+		if matched, ok := r.Matched[checksum]; ok {
+			noted = append(noted, matched)
+		}
+	}
+	return noted
 }
 
 // Marks gives the causes of a shard's removed rows, by their numbers.

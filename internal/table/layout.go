@@ -69,8 +69,8 @@ func (d *delimited) candidates(format, given string) ([]candidate, error) {
 		delimiters = []string{",", "\t", ";", "|"}
 	}
 	first, _ := d.body(bytes.NewReader(d.head.text)).peek(0)
-	if named, ok := strings.CutPrefix(strings.Trim(string(first), `"`), "sep="); ok && utf8.RuneCountInString(named) == 1 {
-		delimiters, d.skip = []string{named}, 1 // Excel's way to say it
+	if named := statedDelimiter(first); named != "" {
+		delimiters, d.skip = []string{named}, 1
 	}
 	switch {
 	case given == `\t` || given == "tab":

@@ -38,7 +38,11 @@ func describeNPY(source Source, sample io.Reader, options Options) (*Table, erro
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{Form: column.Text, Names: []string{options.Columns[0].Name}, Rows: file.rows, Exact: true, Empty: file.rows == 0}
+	name := "1"
+	if len(options.Columns) > 0 {
+		name = options.Columns[0].Name
+	}
+	t := &Table{Form: column.Text, Names: []string{name}, Rows: file.rows, Exact: true, Empty: file.rows == 0}
 	t.read = func(ctx context.Context, pass Pass) error {
 		in, err := open(ctx, source, pass.Sample)
 		if err != nil {

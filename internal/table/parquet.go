@@ -59,7 +59,9 @@ func describeParquet(ctx context.Context, open opener, options Options) (t *Tabl
 		}
 		t.Rows, t.Exact = reader.ParquetReader().NumRows(), true
 		t.Empty = t.Rows == 0
-		t.Example = exampleOf(reader, places[0])
+		if len(places) > 0 {
+			t.Example = exampleOf(reader, places[0])
+		}
 		t.read = func(ctx context.Context, pass Pass) error {
 			return withParquet(ctx, open, options, func(reader *pqarrow.FileReader) error { return readParquet(ctx, reader, places, t.Rows, pass) })
 		}

@@ -49,6 +49,8 @@ type Source interface {
 
 // Options holds what the user said about the list. "" and "auto" mean detect.
 type Options struct {
+	scan *Scan
+
 	Format, Encoding, Delimiter, Quoting, Decimal string
 	ColumnNames                                   []string
 	// Columns are the ones to read. The first holds the URLs, unless NoURLs is set.
@@ -90,6 +92,7 @@ type Table struct {
 	read func(ctx context.Context, pass Pass) error
 	// limited are the columns whose cells' sizes only checkCells bounds.
 	limited []Column
+	scan    func() error // in place of read, for a Scan of text
 }
 
 // A Batch is some rows of Options.Columns. It stays valid, and several
@@ -211,6 +214,8 @@ func describe(ctx context.Context, source Source, options Options) (t *Table, er
 		return nil, fmt.Errorf("this is no %s file; fetch it again, or give its real format with --input_format", format)
 	case head.whole && len(bytes.TrimSpace(head.text)) == 0:
 		return &Table{Form: column.Text, Empty: true, Exact: true}, nil
+	case options.scan != nil:
+		return options.scan.describeText(ctx, head, format), nil
 	case format == "json" || format == "jsonl" || !stated && (format == "" || format == "txt") && looksLikeJSON(head.text):
 		return describeJSON(ctx, head, format, options)
 	}

@@ -176,6 +176,16 @@ class Gap(Result):
     reason: str
 
 
+class Unmatched(Result):
+    """A file that names no row, with one of its entries and what a row has in that place."""
+
+    flag: str
+    file: str
+    entry: str
+    in_dataset: str
+    may_be_gone: bool
+
+
 class Removal(_Detachable):
     dataset: str
     dry_run: bool
@@ -186,6 +196,7 @@ class Removal(_Detachable):
     rows: int
     rewritten: str
     unchecked: List[Gap]
+    unmatched: List[Unmatched]
 
 
 def resumed(values: Dict[str, Any]) -> Union[Summary, Removal, Findings]:

@@ -20,7 +20,7 @@ func (w *world) readsOnTheCluster(prefix string, flags []string) {
 	w.Start(slices.Concat([]string{"verify", "out"}, flags)...).Expect(1, "Checked 24 shards: 1 bad", "bad: shard 3")
 	verifiers := workers()
 	keys := w.Write("keys.txt", "999999\n")
-	w.Start(slices.Concat([]string{"remove", "out", "--keys", keys, "--range", "4-"}, flags)...).Expect(0, "Nothing to remove among the 200 rows")
+	w.Start(slices.Concat([]string{"remove", "out", "--keys", keys, "--range", "4-"}, flags)...).Expect(1, "Nothing to remove among the 200 rows", "nothing in --keys")
 	if verifiers == 0 || workers() == verifiers {
 		w.T.Errorf("%d workers verified, and %d searched", verifiers, workers()-verifiers)
 	}

@@ -257,7 +257,7 @@ func TestTheHashOfARowThatIsGoneAlreadyStaysOut(t *testing.T) {
 	s := newSite(t)
 	s.Run(s.download("out", s.urls(0, 10))...)
 	s.Run(append(s.removeKey(4), "--scrub")...)
-	s.Run("remove", "out", "--hashes", s.Write("hashes", fmt.Sprintf("sha256 %x", sha256.Sum256(numbered(4)))))
+	s.Start("remove", "out", "--hashes", s.Write("hashes", fmt.Sprintf("sha256 %x", sha256.Sum256(numbered(4))))).Expect(1, "nothing in --hashes", "were removed earlier")
 	mirror := s.Web.URL("http", "mirror.test", "/pic/4")
 	s.Run(s.download("out", []string{mirror, s.url(10)}, extend...)...)
 	s.expectPictures(11, 4)

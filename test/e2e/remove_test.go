@@ -176,6 +176,35 @@ func TestRemoveTakesWhatEachFlagNamesInEveryFormat(t *testing.T) {
 	}
 }
 
+func TestAFileThatMatchesNothingIsAnError(t *testing.T) {
+	w := numberedWeb(t)
+	downloadNumbered(w, numberedList(w, "list.csv", upTo(20)...), "out")
+	hash := func(picture int) string { return fmt.Sprintf("%x\n", sha256.Sum256(numbered(picture))) }
+	first, second := w.Write("a.csv", ",0\n0,"+rowKey(2)+"\n"), w.Write("b.csv", "id,width\n11,3\n")+"#id"
+	later := w.Write("later.txt", "sha256\n"+hash(30))
+	remove := []string{
+		"remove", "out", "--scrub", "--keys", first, "--keys", second, "--urls", w.Write("takedown.csv", rowURL(w, 4)+",dmca\n"),
+		"--hosts", w.Write("hosts.txt", "h6.test\n"), "--hashes", w.Write("hashes.txt", hash(8)),
+	}
+	for _, more := range [][]string{{"--dry_run"}, nil, nil} {
+		said := w.Start(slices.Concat(remove, []string{"--hashes", later}, more)...).Expect(1, "nothing in --hashes "+later, strings.TrimSpace(hash(30)), "the dataset has such as")
+		if strings.Count(said.Stderr, "nothing in") != 1 {
+			t.Errorf("it said %s", said.Stderr)
+		}
+	}
+	// The rows no longer show what named them.
+	w.Run(remove...)
+	w.Run("remove", "out", "--urls", w.Write("more.txt", rowURL(w, 2)+"\n"+rowURL(w, 99)), "--hashes", w.Write("more-hashes.txt", hash(8)+hash(99)))
+	w.Start("remove", "out", "--keys", w.Write("c.txt", rowKey(1)), "--range", "1", "--log_format", "json").Expect(1, `"unmatched":[{"flag":"keys"`, `"in_dataset":"`+rowKey(10))
+	w.Run("remove", "out", "--hashes", later, "--allow_unmatched")
+
+	downloadNumbered(w, numberedList(w, "more.csv", 30), "out", "--incremental_mode", "extend")
+	expectRemoved(w, "out", map[int]string{
+		2: "by key (scrubbed)", 11: "by key (scrubbed)", 4: "by URL (scrubbed)", 8: "by hash (scrubbed)", 12: "by host (scrubbed)", 13: "by host (scrubbed)",
+		20: "before, under another key (scrubbed)",
+	})
+}
+
 func TestTheCopyThatStaysIsOneThatNothingElseRemoves(t *testing.T) {
 	w := numberedWeb(t)
 	downloadNumbered(w, numberedList(w, "list.csv", upTo(40)...), "out")
@@ -258,7 +287,7 @@ func TestRemoveNamesTheShardsThatItCouldNotCheck(t *testing.T) {
 	w.Start("remove", "out", "--hashes", w.Write("md5.txt", fmt.Sprintf("%x", md5.Sum(numbered(1))))).Expect(1, "shards 0-5 (samples without md5")
 	w.Start("remove", "out", "--where", "scroe > 1", "--max_repeats", "1").Expect(1, `no column "scroe", but only score, caption`)
 	w.Start("remove", "out", "--where", "caption > 1").Expect(1, `"caption" holds text`)
-	w.Start("remove", "out", "--hosts", w.Write("empty.txt", "")).Expect(0, "empty.txt is empty")
+	w.Start("remove", "out", "--hosts", w.Write("empty.txt", "")).Expect(1, "empty.txt: it has no entry")
 	expectRemoved(w, "out", map[int]string{})
 
 	w.Must(os.Rename(w.Path("out/00001.tar"), w.Path("1.tar")))
@@ -294,6 +323,7 @@ func TestABlockListOnAFinishedDatasetNamesRemove(t *testing.T) {
 	if first := downloadNumbered(w, list, "out", "--block_hashes", hashes); strings.Contains(first.Stderr, "remove") {
 		t.Errorf("a new dataset got: %s", first.Stderr)
 	}
+	w.Start(w.Job("download", list, "new", 10, "--block_urls", w.Write("none.txt", "# none\n"))...).Expect(1, "none.txt: it has no entry")
 	const warning = "--block_hashes acts only on new downloads"
 	if again := downloadNumbered(w, list, "out", "--block_hashes", hashes); !strings.Contains(again.Stderr, warning) {
 		t.Errorf("got: %s", again.Stderr)

@@ -64,7 +64,7 @@ func (s *sequence) remove() *command {
 		header := map[string]string{"--hashes": "sha256\n"}[m.flag] // or some would pass for PDQ hashes
 		s.Write(argument, header+strings.Join(m.values, "\n")+"\n")
 	}
-	c := &command{kind: removing, args: []string{"remove", s.out, m.flag, argument}, removal: m}
+	c := &command{kind: removing, args: []string{"remove", s.out, m.flag, argument, "--allow_unmatched"}, removal: m}
 	if m.scrub {
 		c.args = append(c.args, "--scrub")
 	}

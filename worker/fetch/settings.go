@@ -12,7 +12,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/optout"
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/guard"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
@@ -46,17 +45,13 @@ func newSettings(opts Options) (*settings, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--allow_addresses: %w", err)
 	}
-	if opts.BlockHostsFile != "" {
-		s.blocked, err = textfile.ParseFile(opts.BlockHostsFile, optout.ParseHosts)
-		if err != nil {
-			return nil, fmt.Errorf("--block_hosts: %w", err)
-		}
+	s.blocked, err = optout.ReadHosts(opts.BlockHostsFile)
+	if err != nil {
+		return nil, fmt.Errorf("--block_hosts: %w", err)
 	}
-	if opts.BlockURLsFile != "" {
-		s.blockedURLs, err = textfile.ParseFile(opts.BlockURLsFile, optout.ParseURLs)
-		if err != nil {
-			return nil, fmt.Errorf("--block_urls: %w", err)
-		}
+	s.blockedURLs, err = optout.ReadURLs(opts.BlockURLsFile)
+	if err != nil {
+		return nil, fmt.Errorf("--block_urls: %w", err)
 	}
 	s.headers, err = newHeaders(opts)
 	if err != nil {

@@ -30,6 +30,7 @@ type Found struct {
 	// URLs and Hashes are to be kept out of later rows. Keys are those of the request that it has.
 	URLs         []removed.URL
 	Hashes, Keys []string
+	Matches      Matches
 
 	// Misfit says why the condition does not fit its columns, and Refusal why it failed
 	// on a row. Doubt is a warning about the list of hashes.

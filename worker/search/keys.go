@@ -1,20 +1,18 @@
 package search
 
 import (
-	"encoding/csv"
-	"fmt"
-	"io"
+	"errors"
 	"path"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
 )
 
-// keys is a list of them. It is safe for concurrent use.
+// keys is a list of them. Once read, it is safe for concurrent use.
 type keys struct {
 	entries map[string]*listedKey
 	// numbered keys are equal whatever their leading zeros, which pandas and spreadsheets drop.
@@ -27,59 +25,75 @@ type listedKey struct {
 }
 
 var (
-	memberExtension = regexp.MustCompile(`\.(jpe?g|png|webp|gif|avif|bmp|tiff?|json|txt)$`)
+	memberExtension = regexp.MustCompile(`(?i)\.(jpe?g|png|webp|gif|avif|bmp|tiff?|json|txt)$`)
 	webURL          = regexp.MustCompile(`(?i)^https?://`)
+	// computedKey is longer than a shard's name, and may follow the place of an export's source.
+	computedKey = regexp.MustCompile(`^(\d+-)*0\d{5,}$`)
+	// A whole number may be written as 7.0 or 7.000e+00.
+	float = regexp.MustCompile(`^\d+\.(\d+)(?:[eE]\+(\d+))?$`)
+
+	errURL   = errors.New("that is a URL, and no key; give such a file to --urls")
+	errNoKey = errors.New("that is no key, or a number that has lost digits; mend it, or take it out")
 )
 
-// readKeys takes from each line a key, or the path of a sample's file. Of several cells it
-// takes the one under the heading "key", or else the first.
-func readKeys(file io.Reader, name string, numbered bool) (keys, error) {
-	k := keys{entries: map[string]*listedKey{}, numbered: numbered}
-	column, delimiter := 0, ','
-	lines := textfile.Lines(file)
-	for number := 1; lines.Scan(); number++ {
-		line := lines.Text()
-		if at := strings.IndexAny(line, ",;\t"); at >= 0 && len(k.entries) == 0 && column == 0 {
-			delimiter = rune(line[at])
-		}
-		cells := cellsOf(line, delimiter)
-		heading := slices.IndexFunc(cells, func(cell string) bool { return strings.EqualFold(cell, row.KeyColumn) })
-		switch {
-		case heading >= 0 && len(k.entries) == 0:
-			column = heading
-		case column >= len(cells) || cells[column] == "" || strings.HasPrefix(line, "#"):
-		case webURL.MatchString(cells[column]):
-			return k, fmt.Errorf("%s, line %d: that is a URL, and no key; give such a file to --urls", name, number)
-		default:
-			k.add(cells[column])
-		}
+// keyFile describes a file of keys, or of paths of samples' files. keyCol is the dataset's --key_col.
+func keyFile(keyCol string) sidefile.Kind {
+	return sidefile.Kind{
+		Plural:  "keys",
+		Heading: regexp.MustCompile(`^(keys?|__key__|sample[_ ]key)$`),
+		Fit: func(cell string) sidefile.Fit {
+			key, err := keyIn(cell)
+			switch {
+			case err != nil, key == "", strings.ContainsAny(key, ",; "):
+				return sidefile.Misfit
+			case keyCol == "" && computedKey.MatchString(key):
+				return sidefile.Sure
+			}
+			return sidefile.Possible
+		},
+		OtherName: keyCol,
 	}
-	if err := lines.Err(); err != nil {
-		return k, fmt.Errorf("%s: %w; give one key a line", name, err)
-	}
-	return k, nil
 }
 
-func cellsOf(line string, delimiter rune) []string {
-	cells := []string{line}
-	if strings.ContainsRune(line, delimiter) {
-		reader := csv.NewReader(strings.NewReader(line))
-		reader.Comma = delimiter
-		reader.LazyQuotes = true
-		cells, _ = reader.Read() // with lazy quotes, any line is a row
+func keyIn(cell string) (string, error) {
+	key, _, _ := strings.Cut(cell, " #")
+	key = strings.TrimSpace(key)
+	afterDigits := strings.TrimLeft(key, "0123456789")
+	switch {
+	case afterDigits == "":
+		return key, nil
+	case afterDigits != key && strings.ContainsRune(",; ", rune(afterDigits[0])):
+		return "", errNoKey
+	case webURL.MatchString(key):
+		return "", errURL
+	case memberExtension.MatchString(key):
+		key = memberExtension.ReplaceAllString(path.Base(strings.ReplaceAll(key, `\`, "/")), "")
+	case float.MatchString(key):
+		key = wholeNumber(key)
 	}
-	for i, cell := range cells {
-		cells[i] = strings.Trim(cell, " \t\"'\u00a0")
+	if !row.SafeKey(key) {
+		return "", errNoKey
 	}
-	return cells
+	return key, nil
 }
 
-func (k keys) add(text string) {
-	key := text
-	if memberExtension.MatchString(key) {
-		key = memberExtension.ReplaceAllString(path.Base(key), "")
+// wholeNumber leaves as it is a float that has a fraction, or lacks digits as 1.23E+11 does.
+func wholeNumber(text string) string {
+	parts := float.FindStringSubmatch(text)
+	exponent, _ := strconv.Atoi(parts[2]) // 0 if there is none
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || len(parts[1]) < exponent || number >= 1<<53 {
+		return text
 	}
-	k.entries[k.spelled(key)] = &listedKey{text: text}
+	return strconv.FormatFloat(number, 'f', -1, 64)
+}
+
+func (k keys) add(e sidefile.Entry) error {
+	key, err := keyIn(e.Text)
+	if err == nil {
+		k.entries[k.spelled(key)] = &listedKey{text: e.Text}
+	}
+	return err
 }
 
 func (k keys) spelled(key string) string {

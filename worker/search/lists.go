@@ -1,20 +1,18 @@
 package search
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/optout"
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/where"
 )
@@ -22,82 +20,76 @@ import (
 // Lists is a Request with its files read.
 type Lists struct {
 	Request
-	keys   keys
-	urls   optout.URLs
-	hosts  optout.Hosts
-	hashes *hashlist.List
-	open   opener
+	files   []*list
+	matches Matches
+	// isEarlier says that an earlier release began the search, and noted no matches.
+	isEarlier bool
 }
-
-// An opener opens the file that a flag names.
-type opener func(flag, name string) (io.ReadCloser, error)
 
 // A saved request lies in the record of its pass, and copies of its files in the pass's
 // folder. So any worker has them, and they cannot change under a search.
 type saved struct {
 	What Request `json:"what"`
+	// Columns has, for each file, the one that its name ends in, or "".
+	Columns map[string]string `json:"columns"`
 	// Files is an earlier release's, which made no copies: the size and date of each.
 	Files map[string]string `json:"files,omitempty"`
 }
 
-// Files returns those that the request names, by their flags.
-func (r Request) Files() map[string]string {
-	files := map[string]string{"keys": r.Keys, "urls": r.URLs, "hashes": r.Hashes, "hosts": r.Hosts}
-	maps.DeleteFunc(files, func(_, name string) bool { return name == "" })
+// Files returns those that the request names. Of two that name a row, the earlier gives the cause.
+func (r Request) Files() (files []Given) {
+	for _, flag := range []Given{{Flag: keysFlag, File: r.Keys}, {Flag: hashesFlag, File: r.Hashes}, {Flag: urlsFlag, File: r.URLs}, {Flag: hostsFlag, File: r.Hosts}} {
+		for i, name := range option.Each(flag.File) {
+			files = append(files, Given{Flag: flag.Flag, File: name, copy: strings.TrimSuffix(fmt.Sprint(flag.Flag, "-", i), "-0")})
+		}
+	}
 	return files
 }
 
 // Identity is the same for the same flags. No two requests that read a pipe have the same.
 func (r Request) Identity() string {
 	r.Preview = ""
-	for _, name := range []*string{&r.Keys, &r.URLs, &r.Hashes, &r.Hosts} {
-		if storage.IsStream(*name) {
-			return job.NewID()
+	for _, several := range []*string{&r.Keys, &r.URLs, &r.Hashes, &r.Hosts} {
+		names := option.Each(*several)
+		for i, name := range names {
+			if path, _ := sidefile.Split(name); storage.IsStream(path) {
+				return job.NewID()
+			}
+			names[i], _ = filepath.Abs(name) // failing that, the file will not open either
 		}
-		if *name != "" {
-			*name, _ = filepath.Abs(*name) // failing that, the file will not open either
-		}
+		*several = option.Several(names...)
 	}
 	return fmt.Sprintf("%#v", r)
 }
 
-// Read checks a request, and reads its files. numbered says that the dataset's keys are computed ones.
-func Read(r Request, numbered bool) (*Lists, error) {
+// Read checks a request, and reads its files. keyCol is the dataset's --key_col.
+func Read(ctx context.Context, r Request, keyCol string) (*Lists, error) {
 	if err := r.Check(); err != nil {
 		return nil, err
 	}
-	piped := map[string][]byte{} // since Save reads them again
-	return read(r, numbered, func(_, name string) (_ io.ReadCloser, err error) {
-		if !storage.IsStream(name) {
-			return os.Open(name)
-		}
-		if piped[name] == nil {
-			piped[name], err = os.ReadFile(name)
-		}
-		return io.NopCloser(bytes.NewReader(piped[name])), err
-	})
+	l := &Lists{Request: r}
+	return l, l.read(ctx, keyCol, func(given Given) (sidefile.File, error) { return sidefile.Local(given.File) })
 }
 
 // Save copies the files into the folder of a pass, and returns the request for its record.
 func (l *Lists) Save(ctx context.Context, pass *job.State) (json.RawMessage, error) {
-	for flag, name := range l.Files() {
-		err := parse(l.open, flag, name, new(any), func(file io.Reader, _ string) (any, error) {
-			return nil, copyFile(ctx, file, pass.Store(), pass.PassFile(flag))
-		})
-		if err != nil {
-			return nil, err
+	s := saved{What: l.Request, Columns: map[string]string{}}
+	for _, file := range l.files {
+		s.Columns[file.File] = file.file.Column
+		if err := file.copyTo(ctx, pass.Store(), pass.PassFile(file.copy)); err != nil {
+			return nil, fmt.Errorf("--%s: %w", file.Flag, err)
 		}
 	}
-	return json.Marshal(saved{What: l.Request})
+	return json.Marshal(s)
 }
 
-func copyFile(ctx context.Context, file io.Reader, store storage.Store, name string) error {
+func (l *list) copyTo(ctx context.Context, store storage.Store, name string) error {
 	staged, err := store.Stage(ctx, name, path.Dir(name))
 	if err != nil {
 		return err
 	}
 	defer staged.Abort()
-	if _, err := io.Copy(staged, file); err != nil {
+	if err := l.writeTo(ctx, staged); err != nil {
 		return err
 	}
 	token, err := staged.Seal()
@@ -115,68 +107,56 @@ func Open(ctx context.Context, state *job.State, pass job.Pass) (*Lists, error) 
 			return nil, fmt.Errorf("%s: %w; delete it, and run remove again", state.RecordOf(pass), err)
 		}
 	}
-	return read(s.What, pass.Options.KeyCol == "", func(flag, name string) (io.ReadCloser, error) {
+	l := &Lists{Request: s.What, isEarlier: s.Columns == nil}
+	err := l.read(ctx, pass.Options.KeyCol, func(given Given) (sidefile.File, error) {
+		name, column := given.File, s.Columns[given.File]
 		if s.Files == nil {
-			return state.Store().Open(ctx, state.PassFile(flag))
+			open := func(ctx context.Context) (storage.File, error) {
+				return state.Store().Open(ctx, state.PassFile(given.copy))
+			}
+			return sidefile.File{Path: strings.TrimSuffix(name, "#"+column), Column: column, Open: open}, nil
 		}
 		if info, err := os.Stat(name); err != nil || s.Files[name] != fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano()) {
-			return nil, fmt.Errorf("%s is gone or not as it was when remove began; delete %s, and run remove again", name, state.RecordOf(pass))
+			return sidefile.File{}, fmt.Errorf("%s is gone or not as it was when remove began", name)
 		}
-		return os.Open(name)
+		return sidefile.Local(name)
 	})
+	if err != nil && l.isEarlier {
+		return nil, fmt.Errorf("%w; delete %s, and run remove again", err, state.RecordOf(pass))
+	}
+	return l, err
 }
 
-func read(r Request, numbered bool, open opener) (*Lists, error) {
-	l := &Lists{Request: r, open: open}
-	err := errors.Join(
-		parse(open, "keys", l.Keys, &l.keys, func(file io.Reader, name string) (keys, error) { return readKeys(file, name, numbered) }),
-		parse(open, "urls", l.URLs, &l.urls, optout.ParseURLs),
-		parse(open, "hosts", l.Hosts, &l.hosts, optout.ParseHosts),
-		parse(open, "hashes", l.Hashes, &l.hashes, hashlist.Parse),
-	)
-	if err != nil || l.Where == "" {
-		return l, err
+func (l *Lists) read(ctx context.Context, keyCol string, open func(Given) (sidefile.File, error)) error {
+	l.matches = newMatches()
+	for _, given := range l.Files() {
+		file, err := open(given)
+		if err != nil {
+			return fmt.Errorf("--%s: %w", given.Flag, err)
+		}
+		read, err := readList(ctx, given, file, keyCol)
+		wasLetPass := l.isEarlier && errors.Is(err, sidefile.ErrEmpty)
+		if err != nil && !wasLetPass {
+			return fmt.Errorf("--%s: %w", given.Flag, err)
+		}
+		l.files = append(l.files, read)
 	}
-	if err := where.Check(l.Where); err != nil {
-		return nil, fmt.Errorf("--where: %w", err)
-	}
-	return l, nil
-}
-
-func parse[T any](open opener, flag, name string, into *T, parser func(io.Reader, string) (T, error)) error {
-	if name == "" {
+	if l.Where == "" {
 		return nil
 	}
-	file, err := open(flag, name)
-	if err == nil {
-		defer file.Close() //nolint:errcheck // only read
-		*into, err = parser(file, name)
-	}
-	if err != nil {
-		return fmt.Errorf("--%s: %w", flag, err)
+	if err := where.Check(l.Where); err != nil {
+		return fmt.Errorf("--where: %w", err)
 	}
 	return nil
 }
 
 // ExactHashes yields those of the request that may be a download's.
 func (l *Lists) ExactHashes(yield func(string) bool) {
-	if l.hashes != nil {
-		l.hashes.Exact(yield)
+	for _, file := range l.files {
+		for hash := range file.hashes.Exact {
+			if !yield(hash) {
+				return
+			}
+		}
 	}
-}
-
-// NoteKeys takes in the keys that a shard was found to have.
-func (l *Lists) NoteKeys(found []string) {
-	for _, key := range found {
-		l.keys.has(key)
-	}
-}
-
-// UnknownKeys tells of those that no shard was found to have, or is "".
-func (l *Lists) UnknownKeys() string {
-	count, example := l.keys.unknown()
-	if count == 0 {
-		return ""
-	}
-	return fmt.Sprintf("no row has %d of the %d keys in %s, such as %.80q", count, len(l.keys.entries), l.Keys, example)
 }

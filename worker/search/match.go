@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -19,8 +20,11 @@ type matcher struct {
 	key, url, finalURL cell
 	hashCells          map[string]cell // by kind
 	pdqQuality         cell
-	filter             *where.Filter // nil if there is none, or it cannot be used
-	testedCells        []cell
+	found              Matches
+	// hasKey and hasHash say that such a file names the row of the last cause.
+	hasKey, hasHash bool
+	filter          *where.Filter // nil if there is none, or it cannot be used
+	testedCells     []cell
 
 	// neededKinds are the hashes without which a sample is not checked.
 	neededKinds []string
@@ -31,12 +35,13 @@ type matcher struct {
 }
 
 func (l *Lists) newMatcher(c *cursor) *matcher {
-	m := &matcher{Lists: l, hashCells: map[string]cell{}}
+	m := &matcher{Lists: l, hashCells: map[string]cell{}, found: newMatches()}
 	m.key, _ = c.cell(row.KeyColumn)
 	m.url, _ = c.cell(row.URLColumn)
 	m.finalURL, _ = c.cell(row.FinalURLColumn)
-	if l.hashes != nil {
-		m.findHashes(c)
+	m.pdqQuality, _ = c.cell(row.PDQQualityColumn)
+	for _, file := range l.files {
+		m.findHashes(c, file)
 	}
 	if l.Where != "" {
 		m.badCondition = m.compile(c)
@@ -44,19 +49,18 @@ func (l *Lists) newMatcher(c *cursor) *matcher {
 	return m
 }
 
-func (m *matcher) findHashes(c *cursor) {
-	for _, kind := range m.hashes.Kinds() {
-		if m.hashes.Needs(kind) {
+func (m *matcher) findHashes(c *cursor, file *list) {
+	for _, kind := range file.hashes.Kinds() {
+		if file.hashes.Needs(kind) {
 			m.neededKinds = append(m.neededKinds, kind)
 		}
 		if c.isOurs(kind) {
 			m.hashCells[kind], _ = c.cell(kind)
-		} else if m.hashes.Doubtful(kind) > 0 {
+		} else if file.hashes.Doubtful(kind) > 0 {
 			m.doubt = fmt.Sprintf("of the hashes in %s, %d might be of the kind %s, for which there is no column; to be sure, write sha256 or pdq as its first line",
-				m.Hashes, m.hashes.Doubtful(kind), kind)
+				file.File, file.hashes.Doubtful(kind), kind)
 		}
 	}
-	m.pdqQuality, _ = c.cell(row.PDQQualityColumn)
 }
 
 func (m *matcher) compile(c *cursor) error {
@@ -79,16 +83,8 @@ func (m *matcher) compile(c *cursor) error {
 
 // cause says why the row that the cursor is on goes, or "" if it stays.
 func (m *matcher) cause() (string, error) {
-	switch {
-	case m.Keys != "" && m.keys.has(m.key.text()):
-		return row.CauseRemovedKey, nil
-	case m.hasHash():
-		return row.CauseRemovedHash, nil
-	}
-	for _, url := range []cell{m.url, m.finalURL} {
-		if cause := m.causeOfURL(url); cause != "" {
-			return cause, nil
-		}
+	if cause := m.listedCause(); cause != "" {
+		return cause, nil
 	}
 	if m.filter == nil {
 		return "", nil
@@ -103,31 +99,58 @@ func (m *matcher) cause() (string, error) {
 	return "", nil
 }
 
-func (m *matcher) hasHash() bool {
+// listedCause asks every file, since each is to match some row.
+func (m *matcher) listedCause() (cause string) {
+	m.hasKey, m.hasHash = false, false
+	for i, file := range m.files {
+		if !m.isNamedBy(file) {
+			continue
+		}
+		m.found.Files[i] = true
+		m.hasKey = m.hasKey || file.Flag == keysFlag
+		m.hasHash = m.hasHash || file.Flag == hashesFlag
+		cause = cmp.Or(cause, causeOfFlag[file.Flag])
+	}
+	return cause
+}
+
+func (m *matcher) isNamedBy(file *list) bool {
+	switch file.Flag {
+	case keysFlag:
+		return file.keys.has(m.seen(keysFlag, m.key.text()))
+	case hashesFlag:
+		return m.hasHashIn(file)
+	}
+	return m.hasURLIn(file, m.url.text()) || m.hasURLIn(file, m.finalURL.text())
+}
+
+// seen keeps the first value that a flag's files are asked for, as an example.
+func (m *matcher) seen(flag, value string) string {
+	if value != "" && m.found.Examples[flag] == "" {
+		m.found.Examples[flag] = value
+	}
+	return value
+}
+
+func (m *matcher) hasHashIn(file *list) bool {
 	for kind, read := range m.hashCells {
 		if kind == row.PDQColumn && m.pdqQuality.number() < hashlist.MinQuality {
 			continue
 		}
-		if hash := read.text(); hash != "" && m.hashes.Has(kind, hash) {
+		if hash := m.seen(hashesFlag, read.text()); hash != "" && file.hashes.Has(kind, hash) {
 			return true
 		}
 	}
 	return false
 }
 
-func (m *matcher) causeOfURL(url cell) string {
-	if m.URLs == "" && m.Hosts == "" {
-		return ""
+func (m *matcher) hasURLIn(file *list, text string) bool {
+	if text == "" {
+		return false
 	}
-	text := url.text()
 	parsed, err := weburl.Parse(text)
-	switch {
-	case text == "":
-		return ""
-	case m.urls.ContainsText(text) || err == nil && m.urls.Contains(parsed):
-		return row.CauseRemovedURL
-	case err == nil && m.hosts.Contains(parsed.Host):
-		return row.CauseRemovedHost
+	if file.Flag == hostsFlag {
+		return err == nil && file.hosts.Contains(m.seen(hostsFlag, parsed.Host))
 	}
-	return ""
+	return file.urls.ContainsText(m.seen(urlsFlag, text)) || (err == nil && file.urls.Contains(parsed))
 }

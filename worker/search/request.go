@@ -9,7 +9,8 @@ import (
 
 // A Request names the rows to remove. A row goes if any part names it.
 type Request struct {
-	// Keys, URLs, Hashes and Hosts are files with one entry a line.
+	// Keys, URLs, Hashes and Hosts are files, each of which may end in #COLUMN. A zero byte
+	// parts several.
 	Keys, URLs, Hashes, Hosts string
 	// Where is a condition on the metadata.
 	Where string

@@ -78,7 +78,7 @@ func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err erro
 	}
 	r.cursor = &cursor{stored: shard}
 	r.matcher = r.newMatcher(r.cursor)
-	r.found.Doubt = r.matcher.doubt
+	r.found.Doubt, r.found.Matches = r.matcher.doubt, r.matcher.found
 	if err := r.matcher.badCondition; err != nil {
 		r.found.Misfit = err.Error()
 		r.addGap("--where: " + r.found.Misfit)
@@ -176,7 +176,10 @@ func (r *shardReader) readRow(number int, named string) {
 	if mark := r.marks[number]; lags(o, mark) {
 		found.Cause, found.Recorded = mark, mark == recorded
 	}
-	r.noteBans(found, named)
+	if found.Was == RemovedBefore {
+		r.found.Matches.Earlier[o.Error] = true
+	}
+	r.noteBans(found)
 	isPicture := found.Was == Stored
 	if isPicture && found.Cause == "" {
 		r.noteLackingHashes(o)
@@ -190,11 +193,11 @@ func (r *shardReader) readRow(number int, named string) {
 	}
 }
 
-func (r *shardReader) noteBans(found Row, named string) {
-	if named == row.CauseRemovedKey {
+func (r *shardReader) noteBans(found Row) {
+	if r.matcher.hasKey {
 		r.found.Keys = append(r.found.Keys, found.Key)
 	}
-	if hash := r.cursor.outcome.Hash; hash != "" && named != "" && r.matcher.hasHash() {
+	if hash := r.cursor.outcome.Hash; hash != "" && r.matcher.hasHash {
 		r.found.Hashes = append(r.found.Hashes, hash)
 	}
 	if found.Cause == "" || found.Recorded {

@@ -148,7 +148,7 @@ func (s *decision) take(id int, found *search.Found, marks removed.Marks) error 
 	s.misfit = cmp.Or(s.misfit, found.Misfit)
 	s.refusal = cmp.Or(s.refusal, found.Refusal)
 	s.doubt = cmp.Or(s.doubt, found.Doubt)
-	s.lists.NoteKeys(found.Keys)
+	s.lists.Note(found)
 	for _, url := range found.URLs {
 		s.draft.BanURL(url)
 	}
@@ -209,8 +209,11 @@ func (s *decision) conclude(ctx context.Context) error {
 		f.gaps["moved away; nothing in the metadata matches, and --skip_moved trusts that"] = f.moved.Without(f.changed)
 	}
 	unfinished, err := s.unfinished(ctx)
+	if err != nil {
+		return err
+	}
 	f.gaps["unfinished; finish the download"] = unfinished.Within(s.Within)
-	for _, notice := range []string{s.lists.UnknownKeys(), s.doubt} {
+	for _, notice := range append(s.lists.UnknownKeys(), s.doubt) {
 		if notice != "" {
 			s.Notify("%s", notice)
 		}
@@ -218,5 +221,6 @@ func (s *decision) conclude(ctx context.Context) error {
 	if s.draft.Forgetful {
 		s.Notify("only %d of the removed URLs or hashes are kept out of rows that are added later; give such a download the block lists too", removed.MaxBans)
 	}
+	f.Unmatched, err = s.lists.Unmatched(ctx, s.record, s.draft)
 	return err
 }

@@ -34,6 +34,8 @@ type Findings struct {
 	Rewrite shardset.Set
 	// Rows counts the rows that were read.
 	Rows int64
+	// Unmatched is the files that name none of those.
+	Unmatched []search.Unmatched
 
 	tallies map[int]*Counts // of the changed shards
 	gaps    map[string]shardset.Set

@@ -9,7 +9,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
 	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
 
@@ -21,43 +20,56 @@ func newBlock(s Setup) (*Stage, error) {
 	if s.Config.BlockHashes == "" {
 		return nil, nil
 	}
-	list, err := textfile.ParseFile(s.Config.BlockHashes, hashlist.Parse)
+	lists, err := hashlist.Read(s.Config.BlockHashes)
 	if err != nil {
 		return nil, fmt.Errorf("--block_hashes: %w", err)
 	}
-	algorithms := slices.DeleteFunc(list.Kinds(), func(kind string) bool { return kind == row.PDQColumn })
+	var kinds []string
+	for _, list := range lists {
+		kinds = append(kinds, list.Kinds()...)
+	}
+	slices.Sort(kinds)
+	byLooks := slices.Contains(kinds, row.PDQColumn)
+	algorithms := slices.DeleteFunc(slices.Compact(kinds), func(kind string) bool { return kind == row.PDQColumn })
 	stage := &Stage{WholeBody: len(algorithms) > 0, Run: func(_ context.Context, w *Work) error {
 		for _, algorithm := range algorithms {
 			digest := w.Outcome.Hash
 			if algorithm != w.Layout.Hash {
 				digest = hashOf(algorithm, w.Body)
 			}
-			if list.Has(algorithm, digest) {
+			if anyHas(lists, algorithm, digest) {
 				return errBlocked
 			}
 		}
 		return nil
 	}}
-	if slices.Contains(list.Kinds(), row.PDQColumn) {
-		blockByLooks(stage, list)
+	if byLooks {
+		blockByLooks(stage, lists)
 	}
 	return stage, nil
 }
 
-func blockByLooks(stage *Stage, list *hashlist.List) {
+func anyHas(lists []*hashlist.List, kind, hash string) bool {
+	return slices.ContainsFunc(lists, func(list *hashlist.List) bool { return list.Has(kind, hash) })
+}
+
+func blockByLooks(stage *Stage, lists []*hashlist.List) {
 	listed := func(hash string, quality int) bool {
-		return quality >= hashlist.MinQuality && list.Has(row.PDQColumn, hash)
+		return quality >= hashlist.MinQuality && anyHas(lists, row.PDQColumn, hash)
 	}
-	stage.Detail = perceptual.PDQDetail
-	if !list.Needs(row.PDQColumn) { // it is most likely all SHA-256, and not worth a second decode
-		stage.Detail = perceptual.RoughPDQDetail
+	stage.Detail = perceptual.RoughPDQDetail // what is most likely all SHA-256 is not worth a second decode
+	surelyPDQ := false
+	for _, list := range lists {
+		if list.Needs(row.PDQColumn) {
+			stage.Detail = perceptual.PDQDetail
+			surelyPDQ = surelyPDQ || list.Doubtful("sha256") == 0
+		}
 	}
 	stage.See = func(w *Work, view imaging.View) {
 		// The tools that make such lists ignore EXIF's orientation.
 		unturned, turned := view.Unturned()
 		w.listed = listed(w.pdqOf(view)) || turned && listed(perceptual.PDQ(unturned))
 	}
-	surelyPDQ := list.Needs(row.PDQColumn) && list.Doubtful("sha256") == 0
 	stage.Last = func(w *Work) error {
 		switch {
 		case w.listed:
