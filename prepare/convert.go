@@ -112,13 +112,8 @@ func joinKey(text []byte) []byte {
 }
 
 func (c *converter) addBoxes(builder *column.Builder, cell column.Cell) {
-	const surelyPixels = 2 // a box in fractions may reach a little past the edge
-	largest, ok := builder.AppendBoxes(cell)
-	if !ok {
-		text, _ := cell.Text()
-		c.flaw(flawBoxes, "--bbox_col holds %.40q, not boxes of four numbers; the row is kept as a failed one, since it cannot be blurred", text)
-	} else if largest > surelyPixels {
-		c.flaw(flawBoxes, "--bbox_col holds %g, but boxes are in fractions of the picture, from 0 to 1", largest)
+	if problem := wrongBoxes(builder.AppendBoxes(cell), cell); problem != "" {
+		c.flaw(flawBoxes, "%s; the row fails, since it cannot be blurred", problem)
 	}
 }
 

@@ -37,12 +37,16 @@ var (
 )
 
 // CheckURLs refuses a list that would give no picture: one with no URL in any row, or
-// one with next to none in the column that was named, where another column has them.
+// one with next to none in the column that was named, where another column has them,
+// or one whose boxes are all wrong.
 // It reads only until it knows better, which as a rule is a thousand rows. Faults of
 // the files are left for Write to report. notify may be nil.
 func (l *List) CheckURLs(ctx context.Context, notify func(message string)) error {
 	if l.datasets != nil {
 		return nil
+	}
+	if err := l.checkBoxes(ctx); err != nil {
+		return err
 	}
 	s := &urlSearch{List: l, notify: onceEach(notify)}
 	for _, file := range l.sources {

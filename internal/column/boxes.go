@@ -12,18 +12,17 @@ import (
 // BoxesType is the type of a column that AppendBoxes fills.
 func BoxesType() arrow.DataType { return arrow.ListOf(arrow.ListOf(arrow.PrimitiveTypes.Float64)) }
 
-// AppendBoxes adds a cell that holds boxes of four numbers, or one such box, as
-// lists or as text in JSON's or Python's notation. It returns the largest
-// number. For anything else it adds one empty box, which no worker will take
-// for "nothing to blur", and reports false.
-func (b *Builder) AppendBoxes(c Cell) (largest float64, ok bool) {
+// Boxes reads a cell that holds boxes of four numbers, or one such box, as lists or as text in
+// JSON's or Python's notation. It returns nil for a missing value. Anything else gives one
+// empty box, which no worker will take for "nothing to blur".
+func Boxes(c Cell) [][]float64 {
 	c, present := c.direct()
 	var boxes [][]float64
+	var ok bool
 	if lists, isList := c.Values.(array.ListLike); present && isList {
 		boxes, ok = listedBoxes(lists, c.Row)
 	} else if text, _ := c.Text(); isMissing(bytes.TrimSpace(text)) {
-		b.AppendNull()
-		return 0, true
+		return nil
 	} else {
 		boxes, ok = writtenBoxes(text)
 	}
@@ -31,17 +30,26 @@ func (b *Builder) AppendBoxes(c Cell) (largest float64, ok bool) {
 		ok = ok && len(box) == 4 && !math.IsNaN(0*(box[0]+box[1]+box[2]+box[3]))
 	}
 	if !ok {
-		boxes = [][]float64{nil}
+		return [][]float64{nil}
+	}
+	return append([][]float64{}, boxes...) // none is not nil
+}
+
+// AppendBoxes adds the Boxes of a cell, and returns them.
+func (b *Builder) AppendBoxes(c Cell) [][]float64 {
+	boxes := Boxes(c)
+	if boxes == nil {
+		b.AppendNull()
+		return nil
 	}
 	for _, box := range boxes {
 		for _, number := range box {
-			largest = max(largest, number)
 			b.children[0].children[0].appendFloat(number)
 		}
 		b.children[0].finish(true)
 	}
 	b.finish(true)
-	return largest, ok
+	return boxes
 }
 
 func writtenBoxes(text []byte) ([][]float64, bool) {

@@ -61,6 +61,7 @@ const (
 	CauseOutputPixels = "resized image too large"
 	CauseScans        = "image has too many scans"
 	CauseBox          = "invalid bounding box"
+	CauseBoxRange     = "invalid bounding box: not x_min y_min x_max y_max in fractions from 0 to 1"
 	CauseNoMemory     = "not enough memory for the image"
 	CauseOutOfMemory  = "worker ran out of memory on the image"
 	CauseKilledWorker = "image killed the worker"

@@ -6,7 +6,6 @@ package imaging
 import (
 	"context"
 	"errors"
-	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -59,7 +58,6 @@ const (
 	errPixels       rowError = row.CausePixels
 	errOutputPixels rowError = row.CauseOutputPixels
 	errScans        rowError = row.CauseScans
-	errBox          rowError = row.CauseBox
 )
 
 // causeOf returns errDecode, unless a decoder's error is a message for the dataset.
@@ -79,7 +77,7 @@ var ErrNoMemory error = rowError(row.CauseNoMemory)
 type Box [4]float64
 
 // Malformed reports whether a box fails its picture: better none than an unblurred one.
-func (b Box) Malformed() bool { return slices.ContainsFunc(b[:], math.IsNaN) }
+func (b Box) Malformed() bool { return row.BoxCause(b[:]) != "" }
 
 // Picture is the result for one row.
 type Picture struct {
@@ -140,8 +138,8 @@ func (p *Processor) ProcessWith(ctx context.Context, dst, src []byte, boxes []Bo
 	if p.options.DisableReencoding {
 		return t.keepUnchecked(ctx)
 	}
-	if slices.ContainsFunc(boxes, Box.Malformed) {
-		return Picture{}, errBox
+	if at := slices.IndexFunc(boxes, Box.Malformed); at >= 0 {
+		return Picture{}, rowError(row.BoxCause(boxes[at][:]))
 	}
 	if err := t.readHeader(ctx); err != nil {
 		return Picture{}, err

@@ -2,6 +2,7 @@ package imaging
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"image"
 	"image/color"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
 )
@@ -166,13 +168,16 @@ for name, boxes in ("small", [(100, 75, 140, 105)]), ("large", [(100, 75, 300, 2
     cv2.imwrite(name + ".png", np.rint(m + (blur(m) - m) * blur(mask)).astype(np.uint8))
 `)
 	src, nan := readFile(t, filepath.Join(dir, "source.png")), math.NaN()
-	if _, err := processor(t, lossless).Process(t.Context(), nil, src, []Box{{nan, 0, 1, 1}}); err != error(errBox) { //nolint:errorlint // its text is the row's message
+	if _, err := processor(t, lossless).Process(t.Context(), nil, src, []Box{{nan, 0, 1, 1}}); err != error(rowError(row.CauseBox)) { //nolint:errorlint // its text is the row's message
 		t.Errorf("a box with a missing corner gave %v", err)
+	}
+	if _, err := processor(t, lossless).Process(t.Context(), nil, src, []Box{{0, 0, 1, 1}, {20, 20, 30, 30}}); !errors.Is(err, rowError(row.CauseBoxRange)) {
+		t.Errorf("a box in pixels gave %v", err)
 	}
 	for name, boxes := range map[string][]Box{
 		"small":  {{0.25, 0.25, 0.35, 0.35}},
-		"large":  {{0.75, 0.75, 0.25, 0.25}, {-1, math.Inf(-1), 0.1, 0.1}},
-		"source": {{0.5, 0.5, 0.5, 0.5}, {2, 2, 3, 3}},
+		"large":  {{0.25, 0.25, 0.75, 0.75}, {-0.4, -0.01, 0.1, 0.1}},
+		"source": {{0.5, 0.5, 0.5001, 0.5001}}, // less than a pixel
 	} {
 		pic, err := processor(t, lossless, func(o *Options) { o.SkipReencode = true }).Process(t.Context(), nil, src, boxes)
 		if err != nil {
