@@ -11,6 +11,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 )
 
 // surveyHosts settles which host gets a credential, and whether the list may reach loopback.
@@ -78,9 +79,9 @@ func (l *List) surveyFile(ctx context.Context, file *source, survey *trust.Surve
 func refuseOutside(url *listColumn) func([]column.Cell) error {
 	return func(cells []column.Cell) error {
 		text, _ := cells[url.from].Text()
-		u, ok := trust.URLOf(string(text))
-		if !ok || u.NamesLoopback() {
-			return nil
+		u, err := weburl.Parse(string(text))
+		if err != nil || u.NamesLoopback() {
+			return nil //nolint:nilerr // it fails as a row
 		}
 		return fmt.Errorf("the list began with loopback alone, and now names %s; give --allow_addresses localhost to fetch both, or --allow_addresses '[]' for public hosts only", u.Authority())
 	}

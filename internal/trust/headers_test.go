@@ -1,6 +1,10 @@
 package trust
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+)
 
 func TestHostsAreThoseNamed(t *testing.T) {
 	hosts, err := ParseHosts([]string{"A.test", "b.test:80", "*.c.test", "[::1]:81"})
@@ -12,7 +16,7 @@ func TestHostsAreThoseNamed(t *testing.T) {
 		"http://b.test/": true, "https://b.test/": false, "http://x.y.c.test/": true, "http://c.test/": false, "http://xc.test/": false,
 		"http://[::1]:81/": true, "http://[::1]/": false,
 	} {
-		if u, _ := URLOf(text); hosts.Contains(u.Origin) != want {
+		if u, _ := weburl.Parse(text); hosts.Contains(u.Origin) != want {
 			t.Errorf("%s: want %v", text, want)
 		}
 	}

@@ -50,16 +50,10 @@ func NewSurvey(headers, headerHosts, allow []string) *Survey {
 	return s
 }
 
-// URLOf returns false for a row that leads to no host.
-func URLOf(text string) (weburl.URL, bool) {
-	u, err := weburl.Parse(text)
-	return u, err == nil
-}
-
 // See takes the URL of a row.
 func (s *Survey) See(text string) {
-	u, ok := URLOf(text)
-	if !ok {
+	u, err := weburl.Parse(text)
+	if err != nil {
 		return
 	}
 	s.urls++

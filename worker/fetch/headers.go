@@ -79,9 +79,9 @@ func (h headers) admit(url string) error {
 	if h.sole == nil {
 		return nil
 	}
-	u, ok := trust.URLOf(url)
-	if !ok {
-		return nil
+	u, err := weburl.Parse(url)
+	if err != nil {
+		return nil //nolint:nilerr // it fails as a row
 	}
 	h.sole.CompareAndSwap(nil, new(u.Authority()))
 	if h.trusts(u.Origin) {
