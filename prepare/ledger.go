@@ -11,9 +11,10 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/zeebo/xxh3"
 )
 
 const (
@@ -102,7 +103,7 @@ func entryName(dir string, n int) string { return fmt.Sprintf("%s/%05d.json", di
 
 // get reports whether there is a sound entry, and reads it.
 func (l *ledger) get(ctx context.Context, name string, entry any) (bool, error) {
-	data, err := readSmall(ctx, l.store, name)
+	data, err := storage.ReadAll(ctx, l.store, name, storage.MaxNote)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"sync"
 	"syscall"
@@ -87,7 +86,10 @@ func (p *Plan) remember(m Manifest) Manifest {
 }
 
 func (p *Plan) load(ctx context.Context) (Manifest, error) {
-	data, err := readSmall(ctx, p.store, manifestName)
+	data, err := storage.ReadAll(ctx, p.store, manifestName, storage.MaxRecord)
+	if errors.As(err, new(*storage.TooLargeError)) { // it may be a stranger's
+		return Manifest{}, fmt.Errorf("%s is %w: %w", p.Location(), ErrNotPlan, err)
+	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return Manifest{}, fmt.Errorf("%s is %w: there is no %s in it; give the --output of prepare, or run prepare first", p.Location(), ErrNotPlan, manifestName)
 	} else if err != nil {
@@ -120,17 +122,6 @@ func (p *Plan) update(ctx context.Context, change func(*Manifest) error) error {
 		return err
 	}
 	return p.save(ctx, m, 0)
-}
-
-// readSmall reads one of the plan's own files, which a stranger's may dwarf.
-func readSmall(ctx context.Context, store storage.Store, name string) ([]byte, error) {
-	const most = 64 << 20
-	file, err := store.Open(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }() // it was only read
-	return io.ReadAll(io.LimitReader(file, most))
 }
 
 // Remove deletes a plan's own files and nothing else. Where there is no plan it

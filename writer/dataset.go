@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"strings"
 
@@ -63,22 +62,14 @@ func (d *Dataset) Done(ctx context.Context) iter.Seq2[ShardName, error] {
 }
 
 // maxJSONBytes is far above a stats file with the most messages that img2dataset keeps.
-const maxJSONBytes = 256 << 20
+const maxJSONBytes = storage.MaxRecord
 
 func (d *Dataset) readFile(ctx context.Context, name string, limit int64) ([]byte, error) {
-	file, err := d.store.Open(ctx, name)
-	if err != nil {
-		return nil, err
+	data, err := storage.ReadAll(ctx, d.store, name, limit)
+	if errors.As(err, new(*storage.TooLargeError)) {
+		return nil, d.damaged(name, fmt.Errorf("it is larger than the %d MiB that such a file may have", limit>>20))
 	}
-	defer file.Close() //nolint:errcheck // only read
-	if size := file.Size(); size < 0 || size > limit {
-		return nil, d.damaged(name, fmt.Errorf("it is no file of up to %d bytes", limit))
-	}
-	data := make([]byte, file.Size())
-	if _, err := io.ReadFull(file, data); err != nil {
-		return nil, storage.Explain("read", d.store.Location(name), err)
-	}
-	return data, nil
+	return data, err
 }
 
 // damaged returns an error that matches ErrDamaged.

@@ -12,10 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
 // A Folder holds the beats of one kind of process, as JSON of a T. It is safe
@@ -96,7 +97,7 @@ func (f *Folder[T]) Time(ctx context.Context, id string) (time.Time, error) {
 // Read returns one beat, or an error that matches fs.ErrNotExist.
 func (f *Folder[T]) Read(ctx context.Context, id string) (Found[T], error) {
 	found, began := Found[T]{ID: id}, time.Now()
-	data, written, err := storage.ReadDated(ctx, f.store, f.name(id))
+	data, written, err := storage.ReadDated(ctx, f.store, f.name(id), storage.MaxNote)
 	if err != nil {
 		return found, err
 	}

@@ -27,7 +27,7 @@ func (s *State) putClaim(ctx context.Context, shard, number int, self string) er
 // claim. self is the worker that asks, if one does.
 func (s *State) holder(ctx context.Context, shard int, self string) (*Worker, int, error) {
 	for number := 1; ; number++ {
-		id, err := s.read(ctx, s.claimName(shard, number))
+		id, err := storage.ReadAll(ctx, s.store, s.claimName(shard, number), storage.MaxNote)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, number, nil
 		}
@@ -65,7 +65,7 @@ func (s *State) Claimant(ctx context.Context, shard int) (string, error) {
 	if count == 0 || err != nil {
 		return "", err
 	}
-	id, err := s.read(ctx, s.claimName(shard, count))
+	id, err := storage.ReadAll(ctx, s.store, s.claimName(shard, count), storage.MaxNote)
 	if gone(err) {
 		return "", nil
 	}

@@ -39,7 +39,7 @@ func (s *State) DropControls(ctx context.Context) error { return s.store.Remove(
 // OfferControls saves the worker self's, unless the saved ones are fresh and more
 // than half as many. So the file is written seldom, however many workers there are.
 func (s *State) OfferControls(ctx context.Context, self string, urls []string) error {
-	data, written, err := storage.ReadDated(ctx, s.store, controlsName)
+	data, written, err := storage.ReadDated(ctx, s.store, controlsName, storage.MaxRecord)
 	if err != nil && !gone(err) {
 		return err
 	}

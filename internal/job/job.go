@@ -12,7 +12,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -84,7 +83,7 @@ func (s *State) ID(ctx context.Context) (string, error) {
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
-	id, err := s.read(ctx, name)
+	id, err := storage.ReadAll(ctx, s.store, name, storage.MaxNote)
 	if s.workFolder != Folder {
 		id = append(id, "-"+s.pass...)
 	}
@@ -92,12 +91,7 @@ func (s *State) ID(ctx context.Context) (string, error) {
 }
 
 func (s *State) read(ctx context.Context, name string) ([]byte, error) {
-	file, err := s.store.Open(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(file)
-	return data, errors.Join(err, file.Close())
+	return storage.ReadAll(ctx, s.store, name, storage.MaxRecord)
 }
 
 // find fails with fs.ErrNotExist unless a file is there. In a bucket, Stat would

@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"slices"
 	"strings"
@@ -107,7 +108,7 @@ func (record *Record) Refresh() error {
 func (record *Record) removals() []*removal { return *record.known.Load() }
 
 func (r *removal) readIndex(ctx context.Context) error {
-	data, _, err := storage.ReadDated(ctx, r.store, r.name+indexSuffix)
+	data, err := storage.ReadAll(ctx, r.store, r.name+indexSuffix, storage.MaxRecord)
 	if err != nil {
 		return err
 	}
@@ -139,12 +140,23 @@ func (r *removal) read(ctx context.Context, part span) ([]byte, error) {
 		return nil, r.damaged(err)
 	}
 	defer file.Close() //nolint:errcheck // only read
-	data, err := io.ReadAll(io.NewSectionReader(file, part.Offset, int64(part.Size)))
+	wrongSum := r.damaged(fmt.Errorf("its %s file has a wrong checksum", dataSuffix))
+	// A large removal is no fault, so a large part has only to prove sound before it is held.
+	if part.Size > storage.MaxRecord {
+		sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+		if _, err := io.Copy(sum, io.NewSectionReader(file, part.Offset, int64(part.Size))); err != nil {
+			return nil, err
+		}
+		if sum.Sum32() != part.Checksum {
+			return nil, wrongSum
+		}
+	}
+	data, err := io.ReadAll(io.NewSectionReader(file, part.Offset, max(int64(part.Size), 0)))
 	if err != nil {
 		return nil, err
 	}
 	if checksum(data) != part.Checksum {
-		return nil, r.damaged(fmt.Errorf("its %s file has a wrong checksum", dataSuffix))
+		return nil, wrongSum
 	}
 	return data, nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -101,15 +100,10 @@ func (f Folder) noteNames(ctx context.Context, shard int) ([]string, error) {
 
 // readNote gives the zero note, which is of no pass, for one that is gone or garbled.
 func (f Folder) readNote(ctx context.Context, shard int, name string) (note, error) {
-	file, err := f.job.Store().Open(ctx, f.job.ShardFolder(shard)+"/"+name)
+	data, err := storage.ReadAll(ctx, f.job.Store(), f.job.ShardFolder(shard)+"/"+name, storage.MaxNote)
 	if errors.Is(err, fs.ErrNotExist) {
 		return note{}, nil
 	}
-	if err != nil {
-		return note{}, err
-	}
-	defer file.Close() //nolint:errcheck // only read
-	data, err := io.ReadAll(file)
 	var found note
 	if err != nil || json.Unmarshal(data, &found) != nil {
 		return note{}, err

@@ -125,7 +125,7 @@ func (s *Spool) scan(ctx context.Context, file *os.File, in *bufio.Reader, h spo
 			return found, err
 		}
 		size := spoolfile.FrameSize + int64(binary.LittleEndian.Uint32(frame))
-		if offset+size > info.Size() {
+		if offset+size > info.Size() || size > storage.MaxData { // the rows from here on are fetched again
 			break
 		}
 		buf = slices.Grow(buf[:0], int(size))[:size]

@@ -118,7 +118,7 @@ func describesFiles(t *testing.T, store Store) {
 	if info.Size != 5 || info.IsDir || time.Since(info.ModTime).Abs() > time.Hour {
 		t.Errorf("the file is described as %+v", info)
 	}
-	data, modified, err := ReadDated(t.Context(), store, "dir/file")
+	data, modified, err := ReadDated(t.Context(), store, "dir/file", MaxNote)
 	wantBytes(t, data, err, []byte("12345"))
 	if modified.Sub(info.ModTime).Abs() >= time.Second {
 		t.Errorf("the file of %v is read as one of %v", info.ModTime, modified)

@@ -6,7 +6,6 @@ import (
 	"encoding/gob"
 	"fmt"
 	"hash/crc32"
-	"io"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
@@ -105,13 +104,12 @@ func (f *Found) save(ctx context.Context, pass *job.State, shard int) error {
 
 // Load returns what a pass found in a shard.
 func Load(ctx context.Context, pass *job.State, shard int) (*Found, error) {
-	file, err := pass.Store().Open(ctx, foundName(pass, shard))
+	data, err := storage.ReadAll(ctx, pass.Store(), foundName(pass, shard), storage.MaxData)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // only read
 	var f Found
-	if err := gob.NewDecoder(io.NewSectionReader(file, 0, file.Size())).Decode(&f); err != nil {
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&f); err != nil {
 		return nil, fmt.Errorf("%s: %w; run remove again", pass.Store().Location(foundName(pass, shard)), err)
 	}
 	return &f, nil

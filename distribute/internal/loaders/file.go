@@ -14,7 +14,7 @@ import (
 type file struct {
 	name   string
 	exists bool
-	data   []byte // empty for what is no plain file
+	data   []byte // empty for what is no plain file, or too large to be ours
 }
 
 func readFile(ctx context.Context, store storage.Store, name string) (file, error) {
@@ -23,10 +23,10 @@ func readFile(ctx context.Context, store storage.Store, name string) (file, erro
 		return file{name: name, exists: storage.IsLink(store.Location(name))}, nil // a broken one
 	}
 	f := file{name: name, exists: true}
-	if err != nil || info.IsDir || info.Size <= 0 {
+	if err != nil || info.IsDir || info.Size <= 0 || info.Size > storage.MaxRecord {
 		return f, err
 	}
-	f.data, _, err = storage.ReadDated(ctx, store, name)
+	f.data, err = storage.ReadAll(ctx, store, name, storage.MaxRecord)
 	return f, err
 }
 

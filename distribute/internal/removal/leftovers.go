@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 
@@ -41,7 +40,7 @@ func (d Dataset) dropCopies(ctx context.Context, shards shardset.Set, scrub bool
 	if err != nil || !scrub {
 		return err
 	}
-	return errors.Join(d.dropLogs(), d.dropNotices(ctx))
+	return errors.Join(d.dropLogs(ctx), d.dropNotices(ctx))
 }
 
 func (d Dataset) dropSpools(ctx context.Context, shards shardset.Set) error {
@@ -114,16 +113,20 @@ func (d Dataset) dropUnpacked(ctx context.Context) error {
 // namesRow finds a URL, or the notice of a row that cost a worker.
 var namesRow = regexp.MustCompile(`(?i)https?://|row \d+ of shard`)
 
-func (d Dataset) dropLogs() error {
+func (d Dataset) dropLogs(ctx context.Context) error {
 	logs, err := os.ReadDir(d.LogFolder)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	folder, openErr := storage.Open(ctx, d.LogFolder, storage.Options{})
+	if openErr != nil {
+		return openErr
+	}
 	for _, log := range logs {
-		name := filepath.Join(d.LogFolder, log.Name())
-		text, readErr := os.ReadFile(name)
-		if readErr == nil && namesRow.Match(text) {
-			err = errors.Join(err, os.Remove(name))
+		text, readErr := storage.ReadAll(ctx, folder, log.Name(), storage.MaxRecord)
+		mayNameRow := errors.As(readErr, new(*storage.TooLargeError)) || namesRow.Match(text)
+		if mayNameRow {
+			err = errors.Join(err, folder.Remove(ctx, log.Name()))
 		}
 	}
 	return err
