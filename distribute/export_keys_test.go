@@ -166,3 +166,35 @@ func TestARepairWithoutTheSourceLeavesEachPictureItsKey(t *testing.T) {
 		}
 	}
 }
+
+func TestRemovingFromAnExportByItsKeys(t *testing.T) {
+	t.Parallel()
+	remove := func(dir, keys string) []string {
+		config, err := SavedConfig(t.Context(), dir, "")
+		must(t, err)
+		file := filepath.Join(t.TempDir(), "keys.txt")
+		must(t, os.WriteFile(file, []byte(keys), 0o666))
+		_, err = Remove(t.Context(), config, Removal{Keys: file}, Options{})
+		must(t, err)
+		return keysOf(slices.DeleteFunc(readBack(t, dir), func(r savedRow) bool { return r.Status == writer.Success }))
+	}
+	computed := exportOf(t, plainFixture("webdataset").write(t))
+	computed.OutputFormat, computed.LabelCol = "imagefolder", "n"
+	exported(t, computed)
+	if got := remove(computed.OutputFolder, "7\nimages/12/000012.00001-3.jpg\n"); !slices.Equal(got, []string{"000007", "000012"}) {
+		t.Errorf("%v were removed", got)
+	}
+
+	// Where keys were given, zeros count, also in an export of the export.
+	f := plainFixture("webdataset")
+	f.cells = func(n int) string { return fmt.Sprintf(`"caption": "%0*d"`, n+1, 7) }
+	given := exportOf(t, f.write(t))
+	given.KeyCol = "caption"
+	for range 3 {
+		exported(t, given)
+		given = exportOf(t, given.OutputFolder)
+	}
+	if got := remove(given.URLList[0], "007\n"); !slices.Equal(got, []string{"007"}) {
+		t.Errorf("%v were removed", got)
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/removal"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/similar"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -52,11 +53,14 @@ type Removed struct {
 // had any. Start config from SavedConfig. Shards that it cannot check and files that match
 // nothing are no error, so look at Unchecked and Unmatched. Its Progress counts shards in place of rows.
 func Remove(ctx context.Context, config prepare.Config, what Removal, opts Options) (Removed, error) {
-	lists, err := search.Read(ctx, what, config.KeyCol)
-	if err != nil {
+	if err := what.Check(); err != nil {
 		return Removed{}, err
 	}
 	d, err := openDone(ctx, job.Search, config, opts)
+	if err != nil {
+		return Removed{}, err
+	}
+	lists, err := search.Read(ctx, what, cmp.Or(config.KeyCol, manifest.KeyCol(d.parts)))
 	if err != nil {
 		return Removed{}, err
 	}

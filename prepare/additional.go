@@ -64,7 +64,7 @@ func (l *List) additionalColumns(others []*listColumn) ([]*listColumn, error) {
 		}
 		named = slices.Insert(named, star, rest...)
 	}
-	l.giveNames(slices.Concat(named, places))
+	l.giveNames(slices.Concat(named, places), others)
 	label, err := l.labelColumn(slices.Concat(named, places))
 	return slices.Concat(named, label, places), err
 }
@@ -143,8 +143,8 @@ func (l *List) namesToSave(s *side) []string {
 }
 
 // giveNames gives each column without a name the one that it has in its files, with a
-// prefix if that is taken. The list's have the first pick.
-func (l *List) giveNames(columns []*listColumn) {
+// prefix if that is taken. The list's have the first pick, also among the others that are saved.
+func (l *List) giveNames(columns, others []*listColumn) {
 	c, sides := l.config, l.sides()
 	taken := map[string]bool{c.EncodeFormat: true, c.BBoxCol: true}
 	for _, name := range slices.Concat(config.ReservedNames(c.MetadataOptions), l.exportNames()) {
@@ -165,6 +165,10 @@ func (l *List) giveNames(columns []*listColumn) {
 		}
 		name := column.wanted.Name
 		column.name = name
+		isListsToo := func(other *listColumn) bool { return other.side == &l.side && other.wanted.Name == name }
+		if column.side != &l.side && !l.isFirstEdition() && slices.ContainsFunc(others, isListsToo) {
+			column.name = l.prefixFor(column.side) + name
+		}
 		for taken[column.name] {
 			column.name = l.prefixFor(column.side) + column.name
 		}

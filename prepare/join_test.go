@@ -64,6 +64,7 @@ func TestJoins(t *testing.T) {
 		records + "save_additional_columns=table.license,list.license": "table_license|license|url CC0|reserved|http://a/1 CC0|CC-BY|http://a/2 CC-BY|CC0|http://a/3",
 		records + "save_additional_columns=* where=id==12": `id|license|list_caption|table_url|table_license|table_caption|species|url
 			12|CC0|three|occ-12|CC-BY|twelve|6|http://a/3`,
+		records + "caption_col=list.license save_additional_columns=table.license where=id==12":                              "table_license|caption|url CC-BY|CC0|http://a/3",
 		records + "join_keep_all=true caption_col=table.caption where=id>11":                                                 "caption|url twelve|http://a/3 four|http://a/4",
 		records + "join_keep_all=true caption_col=species where=id>11":                                                       "caption|url 6|http://a/3 four|http://a/4",
 		records + "join_keep_all=true save_additional_columns=table.license where=id>11":                                     "license|url CC-BY|http://a/3 CC0|http://a/4",

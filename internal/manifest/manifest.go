@@ -94,6 +94,19 @@ type Export struct {
 	StageColumns string `json:"stage_columns"`
 	// KeyPrefixes has what goes before the keys of each source. The first edition has none.
 	KeyPrefixes []string `json:"key_prefixes,omitempty"`
+	// KeyCol is a source's --key_col, if it keeps such keys.
+	KeyCol string `json:"key_col,omitempty"`
+}
+
+// KeyCol returns a --key_col that some of a dataset's keys come from, or "" if all were computed.
+func KeyCol(parts []Manifest) (name string) {
+	for _, part := range parts {
+		name = cmp.Or(part.Options.KeyCol, name)
+		if part.Export != nil {
+			name = cmp.Or(name, part.Export.KeyCol)
+		}
+	}
+	return name
 }
 
 // Adjust returns c as the job of m would hold it: an export takes some options from

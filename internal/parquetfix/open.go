@@ -24,6 +24,8 @@ const (
 	// bufferBytes is read at a time from each column: enough that a request to
 	// an object store is worth its latency.
 	bufferBytes = 1 << 20
+	// allBuffers bounds those of a file with very many columns.
+	allBuffers = 256 << 20
 )
 
 // Open reads the footer of f, which stays the caller's to close. Columns are
@@ -37,11 +39,12 @@ func Open(f storage.File) (reader *pqarrow.FileReader, err error) {
 	}()
 	props := parquet.NewReaderProperties(memory.DefaultAllocator)
 	props.BufferedStreamEnabled = true // or a whole column chunk is held
-	props.BufferSize = min(bufferBytes, max(f.Size(), parquet.DefaultBufSize))
 	raw, err := newReader(f, props)
 	if err != nil {
 		return nil, err
 	}
+	share := allBuffers / int64(max(raw.MetaData().Schema.NumColumns(), 1))
+	props.BufferSize = max(min(bufferBytes, f.Size(), share), parquet.DefaultBufSize)
 	useOurLZ4(raw.MetaData())
 	// Arrow would restore the writer's own types from this key, and fails on
 	// several of them.

@@ -26,7 +26,9 @@ type listedKey struct {
 
 var (
 	memberExtension = regexp.MustCompile(`(?i)\.(jpe?g|png|webp|gif|avif|bmp|tiff?|json|txt)$`)
-	webURL          = regexp.MustCompile(`(?i)^https?://`)
+	// placeInClass follows a key that was not computed, in the name of a class folder's picture.
+	placeInClass = regexp.MustCompile(`\.\d+-\d+$`)
+	webURL       = regexp.MustCompile(`(?i)^https?://`)
 	// computedKey is longer than a shard's name, and may follow the place of an export's source.
 	computedKey = regexp.MustCompile(`^(\d+-)*0\d{5,}$`)
 	// A whole number may be written as 7.0 or 7.000e+00.
@@ -68,6 +70,7 @@ func keyIn(cell string) (string, error) {
 		return "", errURL
 	case memberExtension.MatchString(key):
 		key = memberExtension.ReplaceAllString(path.Base(strings.ReplaceAll(key, `\`, "/")), "")
+		key = placeInClass.ReplaceAllString(key, "")
 	case float.MatchString(key):
 		key = wholeNumber(key)
 	}

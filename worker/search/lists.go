@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,6 +23,7 @@ type Lists struct {
 	Request
 	files   []*list
 	matches Matches
+	keyCol  string
 	// isEarlier says that an earlier release began the search, and noted no matches.
 	isEarlier bool
 }
@@ -30,6 +32,8 @@ type Lists struct {
 // folder. So any worker has them, and they cannot change under a search.
 type saved struct {
 	What Request `json:"what"`
+	// KeyCol is set if any of the dataset's keys were given, and not computed.
+	KeyCol string `json:"key_col,omitempty"`
 	// Columns has, for each file, the one that its name ends in, or "".
 	Columns map[string]string `json:"columns"`
 	// Files is an earlier release's, which made no copies: the size and date of each.
@@ -67,13 +71,13 @@ func Read(ctx context.Context, r Request, keyCol string) (*Lists, error) {
 	if err := r.Check(); err != nil {
 		return nil, err
 	}
-	l := &Lists{Request: r}
+	l := &Lists{Request: r, keyCol: keyCol}
 	return l, l.read(ctx, keyCol, func(given Given) (sidefile.File, error) { return sidefile.Local(given.File) })
 }
 
 // Save copies the files into the folder of a pass, and returns the request for its record.
 func (l *Lists) Save(ctx context.Context, pass *job.State) (json.RawMessage, error) {
-	s := saved{What: l.Request, Columns: map[string]string{}}
+	s := saved{What: l.Request, KeyCol: l.keyCol, Columns: map[string]string{}}
 	for _, file := range l.files {
 		s.Columns[file.File] = file.file.Column
 		if err := file.copyTo(ctx, pass.Store(), pass.PassFile(file.copy)); err != nil {
@@ -108,7 +112,7 @@ func Open(ctx context.Context, state *job.State, pass job.Pass) (*Lists, error) 
 		}
 	}
 	l := &Lists{Request: s.What, isEarlier: s.Columns == nil}
-	err := l.read(ctx, pass.Options.KeyCol, func(given Given) (sidefile.File, error) {
+	err := l.read(ctx, cmp.Or(s.KeyCol, pass.Options.KeyCol), func(given Given) (sidefile.File, error) {
 		name, column := given.File, s.Columns[given.File]
 		if s.Files == nil {
 			open := func(ctx context.Context) (storage.File, error) {

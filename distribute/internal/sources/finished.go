@@ -6,21 +6,15 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 // finishedShards lists a dataset's shards, and refuses one that is to get more.
-func finishedShards(ctx context.Context, state *job.State, dataset *writer.Dataset, notify func(string)) (done shardset.Set, digits int, err error) {
+func finishedShards(ctx context.Context, state *job.State, parts []manifest.Manifest, dataset *writer.Dataset, notify func(string)) (done shardset.Set, digits int, err error) {
 	location := dataset.Location()
-	if info, err := state.Store().Stat(ctx, ""); err == nil && !info.IsDir {
-		return done, 0, fmt.Errorf("%s is a file; give the folder of a dataset", location)
-	}
 	done, digits, err = job.DoneShards(ctx, dataset)
-	if err != nil {
-		return done, 0, err
-	}
-	parts, err := state.Parts(ctx)
 	if err != nil {
 		return done, 0, err
 	}

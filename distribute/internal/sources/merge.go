@@ -21,6 +21,8 @@ import (
 type form struct {
 	layout writer.Layout
 	schema *arrow.Schema
+	// places finds each of those columns by its name among all the sources'.
+	places map[string]int
 }
 
 // forms keeps one of each form, since most shards are alike.
@@ -39,7 +41,7 @@ func (f *forms) of(stored *writer.Stored) *form {
 			return known
 		}
 	}
-	f.all = append(f.all, &form{layout, stored.Schema})
+	f.all = append(f.all, &form{layout, stored.Schema, map[string]int{}})
 	return f.all[len(f.all)-1]
 }
 
@@ -80,8 +82,10 @@ func merge(shards []shard, wantEXIF bool) *merged {
 		}
 	}
 	for _, f := range m.forms {
-		for _, field := range f.schema.Fields() {
-			m.addLeading(m.leadingName(f, field.Name), field.Type)
+		for i, field := range f.schema.Fields() {
+			name := m.leadingName(f, field.Name)
+			f.places[name] = i
+			m.addLeading(name, field.Type)
 		}
 	}
 	return m

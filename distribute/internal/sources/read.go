@@ -137,13 +137,8 @@ func (r *reader) column(b *batch, name string) arrow.Array {
 		}
 		return int32s(rows)
 	}
-	if r.types[name] != nil {
-		for i, field := range b.record.Schema().Fields() {
-			if r.leadingName(b.shard.form, field.Name) == name {
-				return pick(b.record.Column(i), b.kept)
-			}
-		}
-		return array.NewNull(len(b.kept))
+	if i, ok := b.shard.form.places[name]; ok {
+		return pick(b.record.Column(i), b.kept)
 	}
 	for _, c := range outcomeColumns(b.shard.form.layout) {
 		if c.Name == strings.TrimPrefix(name, export.Prefix) {

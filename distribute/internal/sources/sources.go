@@ -3,6 +3,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -30,6 +32,7 @@ type shard struct {
 	dataset   *writer.Dataset
 	successes int
 	form      *form
+	keyCol    string // of its dataset
 }
 
 // Open looks at every shard of the datasets that c.URLList names, and refuses what
@@ -64,6 +67,9 @@ func Open(ctx context.Context, c config.Config, prefixes []string, notify func(s
 	hash := xxh3.NewSeed(uint64(t.Datasets))
 	for _, s := range shards {
 		t.Rows += int64(s.successes)
+		if prefixes != nil {
+			t.Export.KeyCol = cmp.Or(t.Export.KeyCol, s.keyCol)
+		}
 		fmt.Fprintln(hash, s.Shard)
 	}
 	t.Fingerprint = fmt.Sprintf("%016x", hash.Sum64())
@@ -80,13 +86,21 @@ func survey(ctx context.Context, place int, location, s3Endpoint string, known *
 	if err != nil {
 		return nil, err
 	}
-	done, digits, err := finishedShards(ctx, job.New(store), dataset, notify)
+	if info, err := store.Stat(ctx, ""); err == nil && !info.IsDir {
+		return nil, fmt.Errorf("%s is a file; give the folder of a dataset", dataset.Location())
+	}
+	state := job.New(store)
+	parts, err := state.Parts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	done, digits, err := finishedShards(ctx, state, parts, dataset, notify)
 	if err != nil {
 		return nil, err
 	}
 	shards := make([]shard, 0, done.Len())
 	for id := range done.All() {
-		shards = append(shards, shard{Shard: export.Shard{Dataset: place, Name: writer.ShardName{ID: id, Digits: digits}}, dataset: dataset})
+		shards = append(shards, shard{Shard: export.Shard{Dataset: place, Name: writer.ShardName{ID: id, Digits: digits}}, dataset: dataset, keyCol: manifest.KeyCol(parts)})
 	}
 	failures := make([]error, len(shards))
 	var group errgroup.Group
