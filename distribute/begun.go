@@ -18,7 +18,7 @@ func (t target) openList(ctx context.Context, config prepare.Config, opts Option
 	if err != nil {
 		return nil, err
 	}
-	return prepare.OpenListWith(ctx, extending(ctx, config), prepare.OpenOptions{Begun: begun, Notify: opts.Notify})
+	return prepare.OpenListWith(ctx, extending(ctx, config), prepare.OpenOptions{Begun: begun, ScanIfCheap: true, Notify: opts.Notify})
 }
 
 // begun returns the plan that config takes up, or nil.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/supervisor"
+	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -106,7 +107,9 @@ func (c *cutter) cut(ctx context.Context, s *supervisor.Supervisor) (func(error)
 		planner.AlsoWrite(id)
 	}
 	cut := make(chan error, 1)
-	go func() { cut <- planner.Write(cutting, c.list, c.opts.Notify) }()
+	go func() {
+		cut <- hint.StartOver(planner.Write(cutting, c.list, c.opts.Notify), "output_folder", c.location)
+	}()
 	stop := func(err error) error {
 		defer stopCutting()
 		if err != nil {

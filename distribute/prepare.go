@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/sources"
+	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
@@ -72,7 +73,7 @@ func Prepare(ctx context.Context, config prepare.Config, location string, opts O
 			}
 		},
 	})
-	return plan.Manifest(), err
+	return plan.Manifest(), hint.StartOver(err, "output", location)
 }
 
 // refuseOverlap keeps a list, or the sources of an export, from being replaced by

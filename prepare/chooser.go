@@ -235,6 +235,9 @@ func (c *chooser) testAndPassOn() error {
 
 // passOn ends the row in the hash of its identity, if its luck depends on that.
 func (c *chooser) passOn() error {
+	if c.misfit != nil {
+		return c.misfit
+	}
 	c.packed = c.pack(c.packed[:0], c.saved)
 	if c.identity != nil {
 		c.key = c.pack(c.key[:0], c.identity)

@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -22,6 +23,8 @@ type converter struct {
 	row   int64 // within the file
 
 	mended bool // a string was, since the builders were reset
+	// misfit is the first cell that did not fit. Its row must go no further.
+	misfit error
 }
 
 func newConverter(columns []*listColumn, encoding string) *converter {
@@ -74,12 +77,21 @@ func (c *converter) add(i int, cells []column.Cell) {
 		if wanted.commas && cell.Form == column.Text {
 			cell.Form = column.CommaText
 		}
+		// A type that the user gave is a wish to convert.
+		builder.Exact = wanted.given == nil && !wanted.side.isFirstEdition()
 		if !builder.Append(cell) {
-			text, _ := cell.Text()
-			c.flaw(flawType, "%.40q does not fit the column %q, which is %s, and is null; to keep such values, give it in --save_additional_columns as %s:string or %[4]s:float64",
-				text, wanted.name, wanted.typ, wanted.name)
+			c.noteMisfit(wanted, cell, builder.Exact)
 		}
 	}
+}
+
+func (c *converter) noteMisfit(wanted *listColumn, cell column.Cell, stops bool) {
+	if stops {
+		c.misfit = cmp.Or(c.misfit, c.flaws.source.blame(newMisfit(wanted, cell, c.row+1)))
+		return
+	}
+	text, _ := cell.Text()
+	c.flaw(flawType, "%.40q does not fit the column %q, which is %s, and is null; to keep such values, give it in --save_additional_columns as %[2]s:string", text, wanted.name, wanted.typ)
 }
 
 // addText returns the cell's text.

@@ -77,8 +77,9 @@ func (p *Plan) resume(ctx context.Context, m Manifest, list *List) error {
 	if saved.FirstShard != m.FirstShard {
 		return p.mismatch(fmt.Sprintf("its first shard was %d and is now %d", saved.FirstShard, m.FirstShard))
 	}
-	if m.Edition != saved.Edition {
-		m.Edition = saved.Edition
+	if m.Edition != saved.Edition || m.Scanned != saved.Scanned {
+		m.Edition, m.Scanned = saved.Edition, saved.Scanned
+		list.scans = saved.Scanned
 		if err := list.readAs(ctx, saved.Edition); err != nil {
 			return err
 		}

@@ -53,9 +53,10 @@ func (l *List) readJoined(ctx context.Context) error {
 	for place, j := range l.joined {
 		j = &join{side: side{sources: j.sources, title: tableTitle(place), listDepth: noList, edition: l.edition}}
 		j.reading = table.Options{Decimal: l.config.Decimal, NoURLs: true, Memory: l.reading.Memory, FirstEdition: l.reading.FirstEdition, Rank: l.ranking(place)}
+		j.reading.Whole = l.scans
 		l.joined[place] = j
 		_, key := l.joinNames(place)
-		if _, _, err := j.findNames(ctx, table.Column{Name: key, Flag: "--join_on"}); err != nil {
+		if _, _, err := j.findNames(ctx, table.Column{Name: key, Flag: "--join_on"}, l.savesAll()); err != nil {
 			return fmt.Errorf("--join: %w", err)
 		}
 	}

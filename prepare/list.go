@@ -25,6 +25,7 @@ type List struct {
 	side
 	joined   []*join
 	datasets *export.Table // that stand in for the files, or nil
+	scans    bool          // all of it decides the columns and their types
 	columns  listColumns
 	schema   *arrow.Schema
 	input    Fingerprint
@@ -49,6 +50,8 @@ type OpenOptions struct {
 	Begun *Manifest
 	// Notify, if set, hears of waits for the Hub, from any goroutine.
 	Notify func(message string)
+	// ScanIfCheap has a new job's list scanned unasked, if it is small enough and on a disk.
+	ScanIfCheap bool
 	// Datasets is set by distribute.Export, to the rows of what config.URLList names.
 	Datasets *export.Table
 }
@@ -65,7 +68,7 @@ func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, 
 	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition})
 	l := &List{config: options.Following(config, begun.Options), datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
 	l.storage.Hub = storage.NewHub(begun.Commits, opts.Notify)
-	err = l.open(ctx, begun.Edition)
+	err = l.open(ctx, begun.Edition, opts)
 	if err == nil {
 		err = l.surveyHosts(ctx, onceEach(opts.Notify))
 	}
@@ -88,12 +91,15 @@ func (l *List) addInputs(ctx context.Context) error {
 	return nil
 }
 
-func (l *List) open(ctx context.Context, edition manifest.Edition) error {
+func (l *List) open(ctx context.Context, edition manifest.Edition, opts OpenOptions) error {
 	if err := l.addInputs(ctx); err != nil {
 		return err
 	}
 	if err := l.findJoined(ctx); err != nil {
 		return fmt.Errorf("--join: %w", err)
+	}
+	if err := l.settleScan(ctx, opts); err != nil {
+		return err
 	}
 	return l.readAs(ctx, edition)
 }
@@ -104,7 +110,7 @@ func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error)
 	l.side = side{sources: l.sources, title: listTitle, listDepth: noList, edition: edition, reading: table.Options{
 		Format: c.InputFormat, Encoding: c.InputEncoding, Delimiter: c.Delimiter, Quoting: c.Quoting,
 		Decimal: c.Decimal, ColumnNames: c.ColumnNames, NoURLs: c.URLTemplate != "",
-		Memory: c.MaxMemory, FirstEdition: edition == manifest.FirstEdition,
+		Whole: l.scans, Memory: c.MaxMemory, FirstEdition: edition == manifest.FirstEdition,
 	}}
 	if err := l.findColumns(ctx); err != nil {
 		return err
@@ -145,7 +151,7 @@ func (l *List) findColumns(ctx context.Context) error {
 		}
 		known = table.Column{Name: l.listsOwn(t.names[0]), Flag: "--url_template"}
 	}
-	file, path, err := l.findNames(ctx, known)
+	file, path, err := l.findNames(ctx, known, l.savesAll())
 	if err == nil && l.config.URLTemplate == "" {
 		l.listDepth, err = l.findURLDepth(ctx, file, path)
 	}
@@ -177,6 +183,7 @@ func (l *List) warn(format string, args ...any) {
 func (l *List) Manifest() Manifest {
 	m := Manifest{FormatVersion: manifest.FormatVersion, Options: l.config, Input: l.input, Commits: l.storage.Hub.Commits()}
 	m.Edition = l.edition
+	m.Scanned = l.scans
 	m.Loopback = l.loopback
 	if l.datasets != nil {
 		m.FormatVersion = manifest.ExportVersion

@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 
 	"golang.org/x/sync/errgroup"
@@ -77,8 +78,8 @@ func (c *chooser) readBatch(reader *cellReader, batch fileBatch, visit func([]co
 	}
 	for row := range batch.Len {
 		c.row = batch.firstRow + int64(row)
-		if err := reader.read(batch.Batch, row, batch.form, visit); err != nil {
-			return err
+		if err := reader.read(batch.Batch, row, batch.form, visit); err != nil || c.misfit != nil {
+			return cmp.Or(c.misfit, err)
 		}
 	}
 	return nil

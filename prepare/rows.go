@@ -97,7 +97,7 @@ func (m *shardMaker) addCells(cells []column.Cell) error {
 			m.add(i, cells)
 		}
 	}
-	return nil
+	return m.misfit
 }
 
 // addPacked takes a row that the chooser has converted.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -33,7 +34,7 @@ type guess struct {
 
 func (g *guess) isOpen() bool { return g.role == roleAdditional || g.role == roleTested }
 
-// findSchema gives each column its type, for all shards, from the first files.
+// findSchema gives each column its type, for all shards.
 func (l *List) findSchema(ctx context.Context) (*arrow.Schema, error) {
 	bySide := map[*side][]*guess{}
 	for _, c := range l.columns.all() {
@@ -60,12 +61,22 @@ func (l *List) findSchema(ctx context.Context) (*arrow.Schema, error) {
 func (s *side) guessTypes(ctx context.Context, guesses []*guess) error {
 	left := typeSampleBytes
 	open := slices.DeleteFunc(slices.Clone(guesses), func(g *guess) bool { return !g.isOpen() })
-	for _, file := range s.first() {
-		var err error
-		if file.table.Form == column.Typed {
-			err = s.stateTypes(file.table, guesses)
+	if s.reading.Whole {
+		left = math.MaxInt
+	}
+	files := s.deciding()
+	if len(open) == 0 {
+		files = s.first()
+	}
+	for _, file := range files {
+		t, err := s.describe(ctx, file)
+		if err != nil {
+			return err
+		}
+		if t.Form == column.Typed {
+			err = s.stateTypes(t, guesses, file.table == nil)
 		} else if len(open) > 0 && left > 0 {
-			err = s.sampleTypes(ctx, file, open, &left)
+			err = s.sampleTypes(ctx, file, t, open, &left)
 		}
 		if err != nil {
 			return file.blame(err)
@@ -74,10 +85,11 @@ func (s *side) guessTypes(ctx context.Context, guesses []*guess) error {
 	return nil
 }
 
-func (s *side) stateTypes(t *table.Table, guesses []*guess) error {
+// stateTypes lets a file after the first few lack a struct's field.
+func (s *side) stateTypes(t *table.Table, guesses []*guess, isLater bool) error {
 	for _, g := range guesses {
 		at := g.from - firstReadCell
-		if at < 0 {
+		if at < 0 || t.Types[at].ID() == arrow.NULL {
 			continue
 		}
 		plain, err := coltype.InPlan(t.Types[at])
@@ -85,13 +97,16 @@ func (s *side) stateTypes(t *table.Table, guesses []*guess) error {
 			return fmt.Errorf("%s %q: %w; convert the column or leave it out", g.wanted.Flag, g.wanted.Name, err)
 		}
 		plain, err = s.typeOfCell(at, plain)
+		if err != nil && isLater {
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("%s %q: %w", g.wanted.Flag, g.wanted.Name, err)
 		}
 		if g.role == roleURL && plain.ID() != arrow.STRING && plain.ID() != arrow.BINARY {
 			return fmt.Errorf("the column %q holds %s, not text; name the column of URLs with --url_col", g.wanted.Name, plain)
 		}
-		if g.isOpen() && t.Types[at].ID() != arrow.NULL {
+		if g.isOpen() {
 			g.State(plain)
 			g.stated = true
 		}
@@ -115,8 +130,8 @@ func (s *side) typeOfCell(at int, typ arrow.DataType) (arrow.DataType, error) {
 	return typeAt(typ, path[s.listDepth:])
 }
 
-func (s *side) sampleTypes(ctx context.Context, file *source, guesses []*guess, left *int) error {
-	t, reader := file.table, s.newCellReader()
+func (s *side) sampleTypes(ctx context.Context, file *source, t *table.Table, guesses []*guess, left *int) error {
+	reader := s.newCellReader()
 	marked := t.DoubtfulMarks
 	see := func(cells []column.Cell) error {
 		for _, g := range guesses {

@@ -127,17 +127,22 @@ func (s *side) describeFirst(ctx context.Context) error {
 }
 
 // findNames learns the columns of the first file that has any, by one that it must have.
-// It returns that file, described for that column alone, and the path into it.
-func (s *side) findNames(ctx context.Context, known table.Column) (*source, []string, error) {
+// It returns that file, described for that column alone, and the path into it. With
+// all, the other files' columns count too.
+func (s *side) findNames(ctx context.Context, known table.Column, all bool) (*source, []string, error) {
 	for _, file := range s.first() {
 		path, err := s.describeBy(ctx, file, known)
 		if err != nil {
 			return nil, nil, err
 		}
 		s.header, s.index = file.table.Names, table.NewIndex(file.table.Names)
-		if len(s.header) > 0 {
-			return file, path, nil
+		if len(s.header) == 0 {
+			continue
 		}
+		if all {
+			err = s.addLaterNames(ctx, file, known)
+		}
+		return file, path, err
 	}
 	return s.sources[0], nil, nil
 }

@@ -107,12 +107,17 @@ func (p *Plan) write(ctx context.Context, list *List, hooks Hooks, scratch strin
 		stopSurvey()
 	}
 	<-surveyed
-	if errors.As(err, new(listError)) && ctx.Err() == nil && book.markStopped(ctx, err) == nil {
-		return fmt.Errorf("%w (then run the command again: the shards so far are kept)", err)
-	} else if err != nil {
-		return err
+	if err == nil {
+		return p.finish(ctx, s)
 	}
-	return p.finish(ctx, s)
+	mendable := errors.As(err, new(listError)) && ctx.Err() == nil && book.markStopped(ctx, err) == nil
+	if wayOut := list.wayToWiden(err); wayOut != nil {
+		return wayOut
+	}
+	if mendable {
+		return fmt.Errorf("%w (then run the command again: the shards so far are kept)", err)
+	}
+	return err
 }
 
 // survey enters the totals and the fingerprint that take a look at every file.

@@ -48,11 +48,14 @@ func canRepeat(args []string) bool {
 	})
 }
 
-// again returns this command with a flag in place of any of that name, or "" if it
+// again returns this command with some flags in place of any of their names, or "" if it
 // cannot be shown.
-func (c *call) again(name string, flag ...string) string {
+func (c *call) again(flags ...string) string {
 	if !canRepeat(c.args) {
 		return ""
+	}
+	isKept := func(f flag) bool {
+		return !slices.ContainsFunc(flags, func(arg string) bool { return arg == "--"+f.name || strings.HasPrefix(arg, "--"+f.name+"=") })
 	}
 	var args []string
 	if !c.bare {
@@ -64,15 +67,16 @@ func (c *call) again(name string, flag ...string) string {
 		}
 		args = append(args, operand)
 	}
-	return hint.Command(slices.Concat(args, c.givenFlags(allBut(name)), flag)...)
+	return hint.Command(slices.Concat(args, c.givenFlags(isKept), flags)...)
 }
-
-func allBut(name string) func(flag) bool { return func(f flag) bool { return f.name != name } }
 
 // advise turns the way out in an error into a whole command, where it can.
 func (c *call) advise(err error) error {
 	if mistake, ok := errors.AsType[*hint.FlagError](err); ok {
-		if command := c.again(mistake.Name, mistake.Flag()...); command != "" {
+		if mistake.StartsOver && c.command.name == "resume" {
+			return fmt.Errorf("%w to the command that began it", err)
+		}
+		if command := c.again(mistake.Flag()...); command != "" {
 			return errors.New(strings.Replace(err.Error(), mistake.Error(), mistake.Problem+": "+command, 1))
 		}
 	}

@@ -207,7 +207,7 @@ func (c *call) adviseOnGaps(ctx context.Context, config prepare.Config, gaps []d
 			lines = append(lines, fmt.Errorf("to mend the damage: %s", datasetOf(config).Command("verify", "--repair", "--range", gap.Shards)))
 		}
 	}
-	if again := c.again(""); len(lines) > 1 && again != "" {
+	if again := c.again(); len(lines) > 1 && again != "" {
 		lines = append(lines, fmt.Errorf("and then: %s", again))
 	}
 	return errors.Join(lines...)

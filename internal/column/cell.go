@@ -95,7 +95,7 @@ func (c Cell) Text() ([]byte, bool) {
 }
 
 // Append adds a cell, converted to the column's type. It reports false if some
-// of the value did not fit, and is null in the column.
+// of the value did not fit, and is null in the column. See also Exact.
 func (b *Builder) Append(c Cell) bool {
 	c, ok := c.direct()
 	if !ok {
@@ -113,6 +113,9 @@ func (b *Builder) Append(c Cell) bool {
 		if b.id == arrow.FIXED_SIZE_BINARY && len(text) == b.width {
 			b.appendBytes(text)
 			return true
+		}
+		if c.Form == Typed {
+			return b.appendQuoted(text)
 		}
 		return b.appendText(text)
 	}

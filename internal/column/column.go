@@ -17,6 +17,8 @@ import (
 type Builder struct {
 	// Repair, if set, says how to mend each string that is not UTF-8.
 	Repair func([]byte) Mending
+	// Exact has Append take no value that the type would change, such as 007 for a number.
+	Exact bool
 
 	typ      arrow.DataType
 	id       arrow.Type

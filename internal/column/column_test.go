@@ -34,6 +34,7 @@ func FuzzCells(f *testing.F) {
 			guess.See(Cell{Values: values, Row: row, Form: form})
 		}
 		columns := []*Builder{NewBuilder(guess.Type()), NewBuilder(BoxesType())}
+		columns[0].Exact = true
 		for row := range values.Len() {
 			// Only a name that an object has twice may lose a value.
 			if !columns[0].Append(Cell{Values: values, Row: row, Form: form}) && strings.Count(values.(*array.Binary).ValueString(row), ":") < 2 {

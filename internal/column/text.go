@@ -24,6 +24,38 @@ func parseBool(text []byte) (value, ok bool) {
 	return value, value || bytes.EqualFold(text, []byte("false"))
 }
 
+// appendQuoted adds a value that its file says is text.
+func (b *Builder) appendQuoted(text []byte) bool {
+	if b.root.Exact && b.id != arrow.STRING && b.id != arrow.BINARY {
+		b.AppendNull()
+		return false
+	}
+	return b.appendText(text)
+}
+
+// isCode reports whether a number's spelling means more than its value, as with 007 and +49.
+func isCode(number []byte) bool {
+	digits := bytes.TrimPrefix(number, []byte("-"))
+	hasZero := len(digits) > 1 && digits[0] == '0' && !bytes.ContainsAny(digits[1:2], ".eE")
+	hasPlus := number[0] == '+' && string(number) != "+Inf" // as Go spells it
+	return hasZero || hasPlus
+}
+
+// holdsFloat reports whether the column holds a number, which was read from text, unrounded.
+// Only an integer has to be exact to its last digit.
+func (b *Builder) holdsFloat(text []byte) bool {
+	const safeDigits = 15
+	isLongInteger := len(text) > safeDigits && bytes.IndexByte(text, '.') < 0 && !bytes.ContainsAny(text, "eE")
+	if b.id == arrow.FLOAT64 && !isLongInteger {
+		return true
+	}
+	f, _ := strconv.ParseFloat(string(text), 64) // it was read before
+	if b.id == arrow.FLOAT32 && float64(float32(f)) != f {
+		return false
+	}
+	return !isLongInteger || strconv.FormatFloat(f, 'f', 0, 64) == string(text)
+}
+
 // appendText adds what text spells, or else a null and reports false.
 func (b *Builder) appendText(text []byte) bool {
 	switch b.id {
@@ -39,7 +71,9 @@ func (b *Builder) appendText(text []byte) bool {
 		b.AppendNull()
 		return true
 	}
+	exact := b.root.Exact
 	switch {
+	case exact && isCode(text):
 	case b.id == arrow.BOOL:
 		if value, ok := parseBool(text); ok {
 			b.appendBool(value)
@@ -57,7 +91,8 @@ func (b *Builder) appendText(text []byte) bool {
 			return true
 		}
 	case b.id == arrow.FLOAT32 || b.id == arrow.FLOAT64:
-		if f, err := strconv.ParseFloat(string(text), b.width*8); err == nil {
+		f, err := strconv.ParseFloat(string(text), b.width*8)
+		if err == nil && (!exact || b.holdsFloat(text)) {
 			return b.appendFloat(f)
 		}
 	case len(b.children) > 0 && (text[0] == '[' || text[0] == '{') && jsonscan.Check(text) == nil:
@@ -81,7 +116,7 @@ func (b *Builder) appendJSON(value []byte) bool {
 	fits := true
 	switch {
 	case value[0] == '"':
-		return b.appendText(jsonscan.Unquote(value))
+		return b.appendQuoted(jsonscan.Unquote(value))
 	case value[0] == 'n' || value[0] == 'N': // null, or the NaN that pandas means it by
 		b.AppendNull()
 		return true
@@ -92,6 +127,9 @@ func (b *Builder) appendJSON(value []byte) bool {
 	case value[0] == '{' && b.id == arrow.STRUCT:
 		for name, member := range jsonscan.Items(value) {
 			at, known := b.typ.(*arrow.StructType).FieldIdx(string(name))
+			if !known && jsonCell(member).IsNull() {
+				continue
+			}
 			fits = known && b.children[at].n == b.n && b.children[at].appendJSON(member) && fits
 		}
 		for _, child := range b.children {

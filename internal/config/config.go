@@ -31,6 +31,7 @@ type ListOptions struct {
 	SplitURLs             string   `opt:"split_urls,data" default:"auto" choices:"auto,always,never" help:"whether a cell may hold several URLs, each of which becomes a row; auto goes by the first 1,000 rows of text or JSON"`
 	CaptionCol            string   `opt:"caption_col,data" help:"the column of captions"`
 	SaveAdditionalColumns []string `opt:"save_additional_columns,data" help:"more columns to keep in the metadata, or '*' for all; 'a as b' renames one; for a text list, name:string, :int64, :float64 or :bool sets the type"`
+	ScanList              bool     `opt:"scan_list,data" help:"read the whole list for its columns and their types before any work starts; download does so unasked for up to 1 GiB on a disk"`
 	BBoxCol               string   `opt:"bbox_col,data" help:"the column of boxes to blur, each [x_min, y_min, x_max, y_max] in fractions"`
 	KeyCol                string   `opt:"key_col,data" help:"name samples after this column instead of their place in the list"`
 	ColumnNames           []string `opt:"column_names,data" help:"the names of the columns of a csv or tsv list that has no header"`

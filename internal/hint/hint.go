@@ -3,6 +3,7 @@
 package hint
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,12 +65,29 @@ type FlagError struct {
 	Problem string
 	// Name has no dashes. Value is empty for a switch.
 	Name, Value string
+	// StartsOver says that the flag needs a new output, which StartOver names.
+	StartsOver         bool
+	OutputName, Output string
+}
+
+// StartOver has an error's flag come with an output beside the one that was begun, which stays.
+func StartOver(err error, outputName, begun string) error {
+	if mistake, ok := errors.AsType[*FlagError](err); ok && mistake.StartsOver {
+		mistake.OutputName = outputName
+		mistake.Output = strings.TrimRight(begun, "/") + "-2"
+	}
+	return err
 }
 
 func (e *FlagError) Error() string { return e.Problem + ", give " + shell.Line(e.Flag()...) }
 
 // Flag returns the arguments to add.
-func (e *FlagError) Flag() []string { return Flag(e.Name, e.Value) }
+func (e *FlagError) Flag() []string {
+	if e.Output == "" {
+		return Flag(e.Name, e.Value)
+	}
+	return append(Flag(e.Name, e.Value), Flag(e.OutputName, e.Output)...)
+}
 
 // Flag spells a flag as arguments. A value that could pass for a flag is tied to its name.
 func Flag(name, value string) []string {

@@ -69,6 +69,8 @@ type Manifest struct {
 	Edition Edition `json:"edition,omitempty"`
 	// Loopback says that every URL names loopback, which --allow_addresses auto then allows.
 	Loopback bool `json:"loopback,omitempty"`
+	// Scanned says that the columns and their types are those of the whole list, and not of its start.
+	Scanned bool `json:"scanned,omitempty"`
 	// Export is set if the rows and pictures come from datasets, which Options.URLList names.
 	Export *Export `json:"export,omitempty"`
 }

@@ -65,7 +65,7 @@ func describeRecords(ctx context.Context, h *head, source Source, records walk, 
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{Form: column.JSON, Names: names, Empty: count == 0}
+	t := &Table{Form: column.JSON, Names: names, Empty: count == 0, sparse: true}
 	if t.Empty {
 		return t, nil
 	}
@@ -76,9 +76,12 @@ func describeRecords(ctx context.Context, h *head, source Source, records walk, 
 	t.Rows = h.estimate(max(1, bytes.Count(h.text, []byte(`"`+names[places[0]]+`"`))))
 	t.read = func(ctx context.Context, pass Pass) error {
 		out, row := newBatcher(pass, len(places)), make([][]byte, len(places))
+		isNew := func(name []byte) bool { return options.Known != nil && !pass.Sample && options.isNew(string(name)) }
 		return h.stream(ctx, source, pass.Sample, func(in io.Reader) error {
 			return out.end(records(in, pass.Flaw, func(record []byte) error {
-				pickMembers(row, record, names, places)
+				if name := pickMembers(row, record, names, places, isNew); name != nil {
+					return &NewColumnError{Name: string(name), Row: out.rows + 1}
+				}
 				return out.add(row)
 			}))
 		})
@@ -96,6 +99,7 @@ func namesInRecords(ctx context.Context, h *head, source Source, records walk, o
 			seen[name], names = true, append(names, name)
 		}
 	}
+	isMissing := func(c Column) bool { return !options.mayLack(c) && !Has(names, c.Name) }
 	err = h.stream(ctx, source, true, func(in io.Reader) error {
 		return records(in, func(line int, what string) {
 			if firstFlaw == nil {
@@ -112,8 +116,9 @@ func namesInRecords(ctx context.Context, h *head, source Source, records walk, o
 					note(string(name))
 				}
 			}
-			found := len(names) > known && !slices.ContainsFunc(columns, func(c Column) bool { return len(find(names, c.Name)) == 0 })
-			if size > nameSearchBytes || found && !options.AllNames {
+			suffices := len(names) > known && !options.AllNames && !slices.ContainsFunc(columns, isMissing)
+			isFarEnough := size > nameSearchBytes && !options.Whole
+			if suffices || isFarEnough {
 				return errEnough
 			}
 			return nil
@@ -125,22 +130,37 @@ func namesInRecords(ctx context.Context, h *head, source Source, records walk, o
 	if err == nil && len(names) == 0 {
 		err = firstFlaw
 	}
+	index := NewIndex(names)
+	for _, c := range columns {
+		if options.mayLack(c) && !index.Has(c.Name) && !seen[c.Name] { // a later record may have it
+			seen[c.Name] = true
+			names = append(names, c.Name)
+		}
+	}
 	return names, count, err
 }
 
-func pickMembers(row [][]byte, record []byte, names []string, places []int) {
+// pickMembers fills a row from a record. It stops at a member that has a value and is new, and returns its name.
+func pickMembers(row [][]byte, record []byte, names []string, places []int, isNew func(name []byte) bool) []byte {
 	clear(row)
 	if record == nil || record[0] == '"' {
 		row[0] = record
-		return
+		return nil
 	}
 	for name, value := range jsonscan.Items(record) {
+		picked := false
 		for i, place := range places {
-			if string(name) == names[place] || row[i] == nil && len(name) == len(names[place]) && sameName(string(name), names[place]) {
+			standsIn := row[i] == nil && len(name) == len(names[place]) && sameName(string(name), names[place])
+			if standsIn || string(name) == names[place] {
 				row[i] = present(value)
+				picked = true
 			}
 		}
+		if !picked && present(value) != nil && isNew(name) {
+			return name
+		}
 	}
+	return nil
 }
 
 // present returns nil for null, and for the NaN that pandas means it by.

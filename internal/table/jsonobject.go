@@ -44,7 +44,7 @@ func describeObject(ctx context.Context, h *head, options Options) (*Table, erro
 	o := outline{rank: options.Rank}
 	err := h.stream(ctx, source, true, func(in io.Reader) error {
 		s := jsonscan.NewStream(in, MaxLine)
-		if err := o.scan(s, options.Columns, options.AllNames); err != nil {
+		if err := o.scan(s, options.Columns, options.AllNames || options.Known != nil); err != nil {
 			return located(s, err)
 		}
 		return nil

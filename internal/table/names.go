@@ -117,7 +117,7 @@ func offering(names []string, wanted Column, places []int) error {
 	if len(flags) > 0 {
 		wayOut = "did you mean " + strings.Join(flags, " or ") + "?"
 	}
-	return fmt.Errorf("there is no column %q; the columns are %s; %s", wanted.Name, listed(names), wayOut)
+	return missingError{fmt.Errorf("there is no column %q; the columns are %s; %s", wanted.Name, listed(names), wayOut), names}
 }
 
 // Has reports whether a name stands for one of names.

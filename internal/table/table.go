@@ -58,6 +58,11 @@ type Options struct {
 	NoURLs  bool
 	// AllNames has JSON searched for columns beyond those.
 	AllNames bool
+	// Whole has all of it searched, and not just its start.
+	Whole bool
+	// Known, if set, are the columns of all the list's files, all of which are wanted. Those
+	// of --save_additional_columns are null where a file lacks them, and any other is a *NewColumnError.
+	Known *Index
 	// Memory is what the process may use; 0 has it found out.
 	Memory int64
 	// FirstEdition reads the file as plans of that edition did.
@@ -90,6 +95,8 @@ type Table struct {
 	Notes []string
 
 	read func(ctx context.Context, pass Pass) error
+	// sparse says that each row has names of its own, which read checks.
+	sparse bool
 	// limited are the columns whose cells' sizes only checkCells bounds.
 	limited []Column
 	scan    func() error // in place of read, for a Scan of text
@@ -168,7 +175,7 @@ func explain(err *error) {
 func Describe(ctx context.Context, source Source, options Options) (*Table, error) {
 	for {
 		// A paused sample that was too short to judge by is longer next time.
-		if t, err := describe(ctx, source, options); !errors.Is(err, ErrPaused) {
+		if t, err := describeKnown(ctx, source, options); !errors.Is(err, ErrPaused) {
 			return t, err
 		}
 	}

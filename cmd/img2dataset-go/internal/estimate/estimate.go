@@ -51,7 +51,7 @@ func Make(ctx context.Context, config prepare.Config, opts Options) (e Estimate,
 	if err := worker.Check(config); err != nil {
 		return e, err
 	}
-	list, err := prepare.OpenListWith(ctx, config, prepare.OpenOptions{Notify: opts.Run.Notify})
+	list, err := prepare.OpenListWith(ctx, config, prepare.OpenOptions{ScanIfCheap: true, Notify: opts.Run.Notify})
 	if err != nil {
 		return e, err
 	}
