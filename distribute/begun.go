@@ -1,10 +1,12 @@
 package distribute
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
@@ -30,18 +32,34 @@ func (t target) begun(ctx context.Context, config prepare.Config) (*prepare.Mani
 	if err != nil {
 		return nil, err
 	}
+	var other *prepare.Manifest
 	for _, part := range parts {
-		if sameList(part.Options, config) {
+		if !sameList(part.Options, config) {
+			continue
+		}
+		if config.IncrementalMode != "extend" || readsAlike(part, config) {
 			return &part, nil
 		}
+		other = cmp.Or(other, &part)
 	}
 	switch {
+	case other != nil: // other rows of that list, which are a new job
+		other.Edition = manifest.CurrentEdition
+		return other, nil
 	case len(parts) == 0: // the plan is made before the record
 		return begunAt(ctx, config, storage.Join(t.location, job.PlanFolder(0))), nil
 	case config.IncrementalMode == "extend":
 		return nil, nil
 	}
 	return &parts[0], nil
+}
+
+// readsAlike reports whether config takes the same rows and columns of a list as a part did.
+func readsAlike(part prepare.Manifest, config prepare.Config) bool {
+	config = manifest.Adjust(config, part)
+	now := part.Options
+	now.ListOptions, now.ChoiceOptions = config.ListOptions, config.ChoiceOptions
+	return len(now.DataDifferences(part.Options)) == 0
 }
 
 // extending gives an extension what it leaves to the dataset. Any trouble with that is

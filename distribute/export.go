@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/sources"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -85,7 +86,10 @@ func (t target) openSources(ctx context.Context, config prepare.Config, opts Opt
 	}
 	// Sources that were moved are known by their content, and keep their keys' prefixes.
 	m := list.Manifest()
-	at := slices.IndexFunc(parts, func(part prepare.Manifest) bool { return part.Export != nil && part.Input.First == m.Input.First })
+	at := slices.IndexFunc(parts, func(part prepare.Manifest) bool {
+		mayBeTakenUp := part.Edition == manifest.CurrentEdition || readsAlike(part, config)
+		return part.Export != nil && part.Input.First == m.Input.First && mayBeTakenUp
+	})
 	if at < 0 || slices.Equal(parts[at].Export.KeyPrefixes, m.Export.KeyPrefixes) {
 		return list, nil
 	}

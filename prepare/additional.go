@@ -13,11 +13,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
-const (
-	additionalFlag = "--save_additional_columns"
-	// maxColumns bounds what * stands for.
-	maxColumns = 10_000
-)
+const additionalFlag = "--save_additional_columns"
 
 // splitType divides an additional column given as name:type.
 func splitType(given string) (string, arrow.DataType) {
@@ -117,8 +113,8 @@ func (l *List) otherColumns(saved []*listColumn) (others []*listColumn, err erro
 		}
 	}
 	for _, s := range l.sides() {
-		if len(s.header) > maxColumns && !l.isFirstEdition() {
-			return nil, fmt.Errorf("%s has %d columns, and the limit for saving all is %d; name those that you need with %s", s.sources[0].Name(), len(s.header), maxColumns, additionalFlag)
+		if len(s.header) > table.MaxColumns && !l.isFirstEdition() {
+			return nil, fmt.Errorf("%s has more than %d columns, the limit for saving all; name those that you need with %s", s.sources[0].Name(), table.MaxColumns, additionalFlag)
 		}
 		for _, name := range l.namesToSave(s) {
 			if name != "" && !used[originOf(s, name)] {
@@ -174,7 +170,7 @@ func (l *List) giveNames(columns, others []*listColumn) {
 		}
 		taken[column.name] = true
 		if column.name != name && !strings.HasPrefix(column.name, sourcePrefix+sourcePrefix) {
-			l.warn("the %s's column %q is saved as %q, since the dataset has a column of that name", column.side.title, name, column.name)
+			l.warn("the column %q is saved as %q, since the dataset has a column of that name", name, column.name)
 		}
 	}
 }

@@ -54,11 +54,11 @@ func (c *listColumn) awaitsCell() bool { return c.wanted.Name != "" && c.from < 
 type listColumns struct {
 	condition               *where.Condition // of --where, or nil
 	saved, tested, compared []*listColumn
-	joinKeys                []*listColumn
+	forJoins                []*listColumn // their keys, and the list's own values
 }
 
 func (c listColumns) all() []*listColumn {
-	return slices.Concat(c.saved, c.tested, c.compared, c.joinKeys)
+	return slices.Concat(c.saved, c.tested, c.compared, c.forJoins)
 }
 
 // needsNames reports whether the options can be understood only with the names of the

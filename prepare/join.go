@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
@@ -131,7 +132,7 @@ func (l *List) planJoinKeys() error {
 		j.restart()
 		j.listKey = key.side.take(key)
 		j.tableKey = j.take(&listColumn{role: roleJoinKey, wanted: table.Column{Name: inTable, Flag: "--join_on"}})
-		l.columns.joinKeys = append(l.columns.joinKeys, j.listKey, j.tableKey)
+		l.columns.forJoins = append(l.columns.forJoins, j.listKey, j.tableKey)
 	}
 	return nil
 }
@@ -151,7 +152,8 @@ func (l *List) planJoined(c *listColumn) {
 		names = names[1:] // only where it takes the place of the list's
 	}
 	if at := slices.IndexFunc(names, l.side.has); at >= 0 && l.config.JoinKeepAll {
-		c.own = l.take(&listColumn{role: c.role, wanted: table.Column{Name: names[at], Flag: c.wanted.Flag}})
+		c.own = l.take(&listColumn{name: c.name, role: c.role, given: c.given, wanted: table.Column{Name: names[at], Flag: c.wanted.Flag}})
+		l.columns.forJoins = append(l.columns.forJoins, c.own)
 	}
 }
 
@@ -167,12 +169,18 @@ func (l *List) allCaptions(caption *listColumn, additional []*listColumn) []*lis
 	return []*listColumn{all}
 }
 
-// collectTypes makes lists of the columns that hold a value for each of a table's rows.
-func (c listColumns) collectTypes() {
-	for _, column := range c.all() {
-		column.itemType = column.typ
-		if column.collected && column.role != roleBoxes {
-			column.typ = arrow.ListOf(column.typ)
+// settleJoinedTypes makes room in a table's columns for the list's own values, and for several rows.
+func (c listColumns) settleJoinedTypes() {
+	for _, joined := range c.all() {
+		if joined.own != nil && joined.role == roleAdditional {
+			var both column.Guess
+			both.State(joined.typ)
+			both.State(joined.own.typ)
+			joined.typ = both.Type()
+		}
+		joined.itemType = joined.typ
+		if joined.collected && joined.role != roleBoxes {
+			joined.typ = arrow.ListOf(joined.typ)
 		}
 	}
 }

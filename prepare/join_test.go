@@ -9,6 +9,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // joinFiles writes some lists and tables, and enters their folder.
@@ -19,6 +20,7 @@ func joinFiles(t *testing.T) {
 		"records.csv": "id,url,license,caption,species\n11,occ-11,CC0,eleven,5\n12,occ-12,CC-BY,twelve,6\n",
 		"species.csv": "species,license,name\n5,free,Aus\n6,free,Cus\n",
 		"scores.csv":  "id,score\n12,0.5\n13,0.75\n",
+		"ranks.csv":   "id,score\n12,3\n",
 		"boxes.csv":   "id,box\n12,\"[0,0,0.5,0.5]\"\n12,\"[0.5,0.5,1,1]\"\n",
 		"coco.json": `{"licenses": [{"url": "http://a/l", "id": 1, "name": "free"}],
 			"images": [{"id": 0, "link": "http://a/0", "width": 9}, {"id": 1, "link": "http://a/1", "width": 8}, {"id": 2, "link": "http://a/2", "width": 7}],
@@ -64,17 +66,18 @@ func TestJoins(t *testing.T) {
 		records + "save_additional_columns=table.license,list.license": "table_license|license|url CC0|reserved|http://a/1 CC0|CC-BY|http://a/2 CC-BY|CC0|http://a/3",
 		records + "save_additional_columns=* where=id==12": `id|license|list_caption|table_url|table_license|table_caption|species|url
 			12|CC0|three|occ-12|CC-BY|twelve|6|http://a/3`,
-		records + "caption_col=list.license save_additional_columns=table.license where=id==12":                              "table_license|caption|url CC-BY|CC0|http://a/3",
-		records + "join_keep_all=true caption_col=table.caption where=id>11":                                                 "caption|url twelve|http://a/3 four|http://a/4",
-		records + "join_keep_all=true caption_col=species where=id>11":                                                       "caption|url 6|http://a/3 four|http://a/4",
-		records + "join_keep_all=true save_additional_columns=table.license where=id>11":                                     "license|url CC-BY|http://a/3 CC0|http://a/4",
-		records + "join_keep_all=true save_additional_columns=table.license~as~new where=id>11":                              "new|url CC-BY|http://a/3 (null)|http://a/4",
-		records + "join_keep_all=true where=table.license~is~null":                                                           "url http://a/4",
-		"photos.csv join=records.csv|scores.csv join_on=id save_additional_columns=species,score":                            "species|score|url 6|0.5|http://a/3",
-		"photos.csv join=records.csv|species.csv join_on=id|species caption_col=name where=table2.license=='free'~and~id>11": "caption|url Cus|http://a/3",
-		"photos.csv join=records.csv|species.csv join_on=id|table.species join_keep_all=true caption_col=name where=id>11":   "caption|url Cus|http://a/3 four|http://a/4",
-		"photos.csv join=boxes.csv join_on=id bbox_col=box":                                                                  "box|url [[0,0,0.5,0.5],[0.5,0.5,1,1]]|http://a/3",
-		coco + "caption_col=caption key_col=id":                                                                              "caption|url|key c1|http://a/0|0 c0|http://a/1|1",
+		records + "caption_col=list.license save_additional_columns=table.license where=id==12":                                       "table_license|caption|url CC-BY|CC0|http://a/3",
+		records + "join_keep_all=true caption_col=table.caption where=id>11":                                                          "caption|url twelve|http://a/3 four|http://a/4",
+		records + "join_keep_all=true caption_col=species where=id>11":                                                                "caption|url 6|http://a/3 four|http://a/4",
+		records + "join_keep_all=true save_additional_columns=table.license where=id>11":                                              "license|url CC-BY|http://a/3 CC0|http://a/4",
+		records + "join_keep_all=true save_additional_columns=table.license~as~new where=id>11":                                       "new|url CC-BY|http://a/3 (null)|http://a/4",
+		"scores.csv url_template=http://a/{list.id} join=ranks.csv join_on=id join_keep_all=true save_additional_columns=table.score": "score|url 3|http://a/12 0.75|http://a/13",
+		records + "join_keep_all=true where=table.license~is~null":                                                                    "url http://a/4",
+		"photos.csv join=records.csv|scores.csv join_on=id save_additional_columns=species,score":                                     "species|score|url 6|0.5|http://a/3",
+		"photos.csv join=records.csv|species.csv join_on=id|species caption_col=name where=table2.license=='free'~and~id>11":          "caption|url Cus|http://a/3",
+		"photos.csv join=records.csv|species.csv join_on=id|table.species join_keep_all=true caption_col=name where=id>11":            "caption|url Cus|http://a/3 four|http://a/4",
+		"photos.csv join=boxes.csv join_on=id bbox_col=box":                                                                           "box|url [[0,0,0.5,0.5],[0.5,0.5,1,1]]|http://a/3",
+		coco + "caption_col=caption key_col=id":                                                                                       "caption|url|key c1|http://a/0|0 c0|http://a/1|1",
 		coco + "caption_col=caption join_collect=true join_keep_all=true save_additional_columns=category_id": `category_id|caption|captions|url
 			[1]|c1|["c1"]|http://a/0 [2,1]|c0|["c0","c2"]|http://a/1 (null)|(null)|(null)|http://a/2`,
 		coco + "join_collect=true where=2~in~category_id":                                                     "url http://a/1",
@@ -84,6 +87,9 @@ func TestJoins(t *testing.T) {
 		"photos.csv join=both.json join_on=id save_additional_columns=label,note":                             "label|note|url 2|n|http://a/3",
 	} {
 		t.Run(command, func(t *testing.T) { wantTable(t, prepared(t, joinConfig(t, command)), want) })
+	}
+	if o := prepared(t, joinConfig(t, "photos.csv join=species.csv join_on=id=species join_keep_all=true")); !strings.Contains(o.warnings, "has none of") {
+		t.Errorf("a join that matches nothing says %q", o.warnings)
 	}
 	for flags, want := range map[string]int64{"": 1, "join_collect=true": 0} {
 		if got := prepared(t, joinConfig(t, coco+"caption_col=caption "+flags)).plan.Manifest().FurtherTableRows; got != want {
@@ -195,11 +201,11 @@ func TestAllColumnsHaveALimit(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "list.csv", "id,url\n1,http://a/1\n")
 	header := "id"
-	for i := range maxColumns {
+	for i := range table.MaxColumns {
 		header += fmt.Sprint(",c", i)
 	}
-	writeFile(t, "wide.csv", header+"\n1"+strings.Repeat(",7", maxColumns)+"\n")
+	writeFile(t, "wide.csv", header+"\n1"+strings.Repeat(",7", table.MaxColumns)+"\n")
 	_, err := OpenList(t.Context(), joinConfig(t, "list.csv join=wide.csv join_on=id save_additional_columns=*"))
-	wantError(t, err, "wide.csv has 10001 columns", "10000")
+	wantError(t, err, "wide.csv has more than 10000 columns")
 	wantTable(t, prepared(t, joinConfig(t, "list.csv join=wide.csv join_on=id save_additional_columns=c9")), "c9|url 7|http://a/1")
 }

@@ -141,6 +141,9 @@ func (c *chooser) finishJoins() (further int64) {
 		if !c.list.config.JoinCollect {
 			further += j.Further
 		}
+		if j.Matched == 0 && c.list.config.JoinKeepAll {
+			c.warn(j.table.sources[0].Name() + " has none of the list's keys; check --join_on")
+		}
 		if j.Unpadded > 0 {
 			c.warn(fmt.Sprintf("%s: %d rows were matched by keys that lack their leading zeros on one side", j.table.sources[0].Name(), j.Unpadded))
 		}

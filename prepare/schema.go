@@ -50,7 +50,7 @@ func (l *List) findSchema(ctx context.Context) (*arrow.Schema, error) {
 			}
 		}
 	}
-	l.columns.collectTypes()
+	l.columns.settleJoinedTypes()
 	var fields []arrow.Field
 	for _, c := range l.columns.saved {
 		fields = append(fields, arrow.Field{Name: c.name, Type: c.typ, Nullable: true})

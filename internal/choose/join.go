@@ -32,9 +32,9 @@ type Join struct {
 	tableRows uint64
 	value     []byte
 
-	// After Finish, Further counts the table's rows that were left out since an earlier
-	// one had their key, and Unpadded the rows that matched only through Unpad.
-	Further, Unpadded int64
+	// After Finish, Matched counts the rows that the table has, Unpadded those of them that
+	// needed Unpad, and Further the table's rows that were left out for an earlier one.
+	Matched, Unpadded, Further int64
 }
 
 // NewJoin returns an empty Join.
@@ -136,6 +136,7 @@ func (j *Join) markIn(g *group, record *sorter.Reader) error {
 	if match == nil {
 		return nil
 	}
+	j.Matched++
 	if match.zeros != zeros {
 		j.Unpadded++
 	}

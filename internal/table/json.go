@@ -74,12 +74,13 @@ func describeRecords(ctx context.Context, h *head, source Source, records walk, 
 		return nil, err
 	}
 	t.Rows = h.estimate(max(1, bytes.Count(h.text, []byte(`"`+names[places[0]]+`"`))))
+	wanted := newMembers(names, places)
 	t.read = func(ctx context.Context, pass Pass) error {
 		out, row := newBatcher(pass, len(places)), make([][]byte, len(places))
 		isNew := func(name []byte) bool { return options.Known != nil && !pass.Sample && options.isNew(string(name)) }
 		return h.stream(ctx, source, pass.Sample, func(in io.Reader) error {
 			return out.end(records(in, pass.Flaw, func(record []byte) error {
-				if name := pickMembers(row, record, names, places, isNew); name != nil {
+				if name := wanted.pick(row, record, isNew); name != nil {
 					return &NewColumnError{Name: string(name), Row: out.rows + 1}
 				}
 				return out.add(row)
@@ -91,15 +92,14 @@ func describeRecords(ctx context.Context, h *head, source Source, records walk, 
 
 func namesInRecords(ctx context.Context, h *head, source Source, records walk, options Options) (names []string, count int, err error) {
 	columns := options.Columns
-	const mostNames = 10_000 // past which they are data, not columns
 	size, seen := 0, map[string]bool{}
 	var firstFlaw error
 	note := func(name string) {
-		if !seen[name] && len(names) < mostNames {
+		if !seen[name] && len(names) <= MaxColumns {
 			seen[name], names = true, append(names, name)
 		}
 	}
-	isMissing := func(c Column) bool { return !options.mayLack(c) && !Has(names, c.Name) }
+	isMissing := func(c Column) bool { return !seen[c.Name] && !options.mayLack(c) && !Has(names, c.Name) }
 	err = h.stream(ctx, source, true, func(in io.Reader) error {
 		return records(in, func(line int, what string) {
 			if firstFlaw == nil {
@@ -140,8 +140,26 @@ func namesInRecords(ctx context.Context, h *head, source Source, records walk, o
 	return names, count, err
 }
 
-// pickMembers fills a row from a record. It stops at a member that has a value and is new, and returns its name.
-func pickMembers(row [][]byte, record []byte, names []string, places []int, isNew func(name []byte) bool) []byte {
+// members finds the columns that a record's member may fill, however many there are.
+type members struct {
+	Index                  // of the wanted columns
+	known map[string][]int // spares the file's usual names the folding
+}
+
+func newMembers(names []string, places []int) members {
+	wanted := make([]string, len(places))
+	for i, place := range places {
+		wanted[i] = names[place]
+	}
+	m := members{NewIndex(wanted), map[string][]int{}}
+	for _, name := range names {
+		m.known[name] = m.byFold[fold(name)]
+	}
+	return m
+}
+
+// pick fills a row from a record. It stops at a member that has a value and is new, and returns its name.
+func (m members) pick(row [][]byte, record []byte, isNew func(name []byte) bool) []byte {
 	clear(row)
 	if record == nil || record[0] == '"' {
 		row[0] = record
@@ -149,9 +167,13 @@ func pickMembers(row [][]byte, record []byte, names []string, places []int, isNe
 	}
 	for name, value := range jsonscan.Items(record) {
 		picked := false
-		for i, place := range places {
-			standsIn := row[i] == nil && len(name) == len(names[place]) && sameName(string(name), names[place])
-			if standsIn || string(name) == names[place] {
+		columns, isKnown := m.known[string(name)]
+		if !isKnown {
+			columns = m.byFold[fold(string(name))]
+		}
+		for _, i := range columns {
+			standsIn := row[i] == nil && len(name) == len(m.names[i])
+			if standsIn || string(name) == m.names[i] {
 				row[i] = present(value)
 				picked = true
 			}

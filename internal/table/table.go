@@ -23,6 +23,8 @@ import (
 const (
 	// MaxLine bounds a line or a JSON record: room for a picture in base64.
 	MaxLine = 16 << 20
+	// MaxColumns bounds how many of a file can be saved. Past it, the names in JSON are data.
+	MaxColumns = 10_000
 	// batchRows and batchBytes bound a batch, but for those of an Arrow list,
 	// which are its writer's.
 	batchRows, batchBytes = 1024, 1 << 20

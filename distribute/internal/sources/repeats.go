@@ -35,13 +35,8 @@ type Overlap struct {
 func FindOverlap(ctx context.Context, list *prepare.List, dataset *writer.Dataset, shards shardset.Set, digits int) (o Overlap, err error) {
 	space := &sorter.Space{Dir: cmp.Or(list.Manifest().Options.ScratchDir, os.TempDir())}
 	defer func() { err = cmp.Or(err, space.Close()) }()
-	counting := func(count *int64) *choose.Join {
-		return choose.NewJoin(ctx, space, choose.JoinOptions{}, func([]byte) error {
-			*count++
-			return nil
-		})
-	}
-	samples, keys := counting(&o.Repeated), counting(&o.KeysTaken)
+	ignore := func([]byte) error { return nil }
+	samples, keys := choose.NewJoin(ctx, space, choose.JoinOptions{}, ignore), choose.NewJoin(ctx, space, choose.JoinOptions{}, ignore)
 	columns := []string{export.SourceKeyColumn, row.URLColumn, row.KeyColumn}
 	into := func(addSample, addKey func(key, row []byte) error) func([]string) error {
 		return func(cells []string) error {
@@ -58,8 +53,7 @@ func FindOverlap(ctx context.Context, list *prepare.List, dataset *writer.Datase
 		}
 	}
 	err = errors.Join(samples.Finish(), keys.Finish())
-	o.Rows = o.Repeated + samples.Dropped()
-	return o, err
+	return Overlap{Rows: samples.Matched + samples.Dropped(), Repeated: samples.Matched, KeysTaken: keys.Matched}, err
 }
 
 // Began reports whether a list starts with the rows of a dataset's first shard, as
