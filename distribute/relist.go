@@ -26,7 +26,7 @@ func (w *work) cutAgain(ctx context.Context, parts []prepare.Manifest) error {
 			continue
 		}
 		list, err := w.openUnchanged(ctx, part)
-		if needsSecret(err) {
+		if errors.Is(err, config.ErrNoSecret) { // the list is not lost
 			return err
 		}
 		if err != nil && w.pass.Kind == job.Repair && ctx.Err() == nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
@@ -247,7 +248,7 @@ func (t target) refill(ctx context.Context, config prepare.Config, task job.Task
 
 func (t target) explainLostList(err error, part prepare.Manifest, shards shardset.Set) error {
 	switch {
-	case needsSecret(err):
+	case errors.Is(err, config.ErrNoSecret):
 		return err
 	case errors.Is(err, errStreamed):
 		return fmt.Errorf("the list of %s is needed again, and %w; pipe the same rows into: %s", t.location, err, t.job.Command("resume", "--url_list", "-", "--range", shards.String()))

@@ -173,7 +173,7 @@ func (w *work) launchJob(cluster bool) Job {
 		ID: id, Config: w.config, Binary: w.opts.Binary, Folder: w.logFolder(), Shards: w.estimate,
 		Notify: func(message string) { w.opts.notify("%s", message) },
 	}
-	j.Env = secretEnv(w.config.Header, config.WorkerSecretURLs(w.config))
+	j.Env = secretEnv(w.config.Header, config.SecretTemplates(w.config))
 	saved := w.config // as a worker reads it
 	if w.part != nil {
 		saved = w.part.Options

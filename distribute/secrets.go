@@ -1,7 +1,6 @@
 package distribute
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -24,9 +23,6 @@ func secretEnv(headers, urls []string) []string {
 
 // hasSecrets reports whether a run needs more than is saved of it.
 func hasSecrets(c prepare.Config) bool { return len(c.Header) > 0 || len(config.SecretURLs(c)) > 0 }
-
-// needsSecret reports whether a list is not lost, but only has to be given whole.
-func needsSecret(err error) bool { return errors.As(err, new(*config.SecretError)) }
 
 // sameList reports whether two configs name the same files, however their URLs are signed.
 func sameList(a, b prepare.Config) bool {

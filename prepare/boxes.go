@@ -49,5 +49,5 @@ func (l *List) checkBoxes(ctx context.Context) error {
 	if right > 0 || wrong == 0 || wrong < min(rows, telling) {
 		return nil
 	}
-	return fmt.Errorf("%s: %s; no box in its first %d rows is, so convert them, as by dividing pixels by the width and the height", l.sources[0].Name(), problem, rows)
+	return fmt.Errorf("%s: %s; none in the first rows is, so convert them, as by dividing pixels by the width and the height", l.sources[0].Name(), problem)
 }

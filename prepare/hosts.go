@@ -66,6 +66,9 @@ func (l *List) surveyFile(ctx context.Context, file *source, survey *trust.Surve
 			}
 			return nil
 		})
+		if errors.Is(err, errPipeFull) {
+			return errors.New("the pipe is too long to be read ahead")
+		}
 		if !errors.Is(err, table.ErrPaused) {
 			return err
 		}

@@ -220,7 +220,7 @@ func (l *List) drawsOf(p portion, m Manifest, drawRows int) []Draw {
 func (l *List) configForShards() Config {
 	c, defaults := l.config, DefaultConfig()
 	c.LabelCol = config.LabelColumn(c)
-	c.SecretURL = config.WorkerSecretURLs(c)
+	c.SecretURL = config.SecretTemplates(c)
 	c.ListOptions = defaults.ListOptions
 	c.SplitURLs = "never"
 	c.ChoiceOptions = defaults.ChoiceOptions

@@ -165,8 +165,7 @@ func (s *setting) configure(saved prepare.Config, where string, opts Options) er
 		return fmt.Errorf("%s fixes the options that shape the data, but %s; leave those flags out, or prepare a new plan",
 			where, strings.Join(differences, "; "))
 	}
-	s.config = config.WithSecrets(s.config)
-	s.templates = secret.NewTemplates(config.SecretURLs(s.config))
+	s.templates = secret.NewTemplates(config.SecretTemplates(s.config))
 	return s.config.Validate()
 }
 

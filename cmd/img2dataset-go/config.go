@@ -13,7 +13,6 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/wandb"
 	"github.com/img2dataset-go/img2dataset-go/distribute"
-	options "github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
@@ -102,7 +101,7 @@ func (c *call) apply(config *prepare.Config) error {
 			}
 		}
 	}
-	*config = options.WithSecrets(config.WithDependentDefaults(c.has))
+	*config = config.WithDependentDefaults(c.has)
 	// A mode that is given replaces the saved settings of another.
 	if c.has("dns") && config.DNS != "forward" && !c.has("dns_servers") {
 		config.DNSServers = nil

@@ -31,10 +31,8 @@ func (c *call) detach(ctx context.Context, config prepare.Config, opts distribut
 	if config.IncrementalMode == "overwrite" && c.has("config") && storage.Contains(config.OutputFolder, c.text("config")) {
 		return usagef("the overwrite would delete --config %s before the job reads it; copy it out of the dataset", c.text("config"))
 	}
-	for _, name := range []string{"keys", "urls", "hashes", "hosts", "config"} {
-		if c.has(name) && slices.ContainsFunc(*c.given[name], secret.Has) {
-			return usagef("--detach would write the secret in the URL of --%s into a script; save it as a file that the nodes see", name)
-		}
+	if secret.Has(c.text("config")) {
+		return usagef("--detach would write the secret in the URL of --config into a script; save it as a file that the nodes see")
 	}
 	job, progress, err := c.coordinator(config, run).Submit(ctx, opts)
 	switch {

@@ -1,8 +1,10 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/secret"
@@ -32,11 +34,9 @@ func SecretURLs(c Config) []string {
 	return append(urls, c.SecretURL...)
 }
 
-// WorkerSecretURLs returns those of them that a worker needs.
-func WorkerSecretURLs(c Config) []string {
-	c.URLList, c.Join = nil, ""
-	c.SecretURL = slices.DeleteFunc(slices.Clone(c.SecretURL), func(url string) bool { return !secret.IsTemplate(url) })
-	return SecretURLs(c)
+// SecretTemplates returns those of them that a worker needs.
+func SecretTemplates(c Config) []string {
+	return slices.DeleteFunc(SecretURLs(c), func(url string) bool { return !secret.IsTemplate(url) })
 }
 
 // WithSecrets gives each URL that was saved without its secret the next of c.SecretURL that fits it.
@@ -55,29 +55,22 @@ func WithSecrets(c Config) Config {
 	})
 }
 
-// A SecretError asks for a URL that was saved without its secret.
-type SecretError struct{ name, saved string }
+// ErrNoSecret asks for URLs that were saved without their secrets.
+var ErrNoSecret = errors.New("a password, key or signature is never saved; give each whole URL again with --secret_url, or in " + secret.Variable)
 
-func (e *SecretError) Error() string {
-	return fmt.Sprintf("--%s %s had a password, key or signature, which is never saved; give the whole URL again with --secret_url or in %s",
-		e.name, e.saved, secret.Variable)
-}
-
-// CheckSecrets returns a *SecretError if any URL of c still lacks its secret.
-func CheckSecrets(c Config) (err error) {
+// CheckSecrets refuses a config whose URLs still lack any. It names the first of each option.
+func CheckSecrets(c Config) error {
+	var lacking []string
+	last := ""
 	eachURL(c, func(o option.Option[Config], value string) string {
-		if err == nil && secret.IsHidden(value) {
-			err = &SecretError{o.Name, value}
+		if o.Name != last && secret.IsHidden(value) {
+			lacking = append(lacking, "--"+o.Name+" "+value)
+			last = o.Name
 		}
 		return value
 	})
-	return err
-}
-
-// CheckWorkerSecrets is CheckSecrets for a run that needs no list, and asks the URLs that a
-// saved template has made.
-func CheckWorkerSecrets(run Config, template string) error {
-	run.SecretURL = SecretURLs(run)
-	run.URLList, run.Join, run.URLTemplate = nil, "", template
-	return CheckSecrets(WithSecrets(run))
+	if lacking == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", strings.Join(lacking, ", "), ErrNoSecret)
 }

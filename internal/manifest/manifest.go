@@ -82,7 +82,10 @@ func MayReachLoopback(m Manifest) bool { return m.Loopback || m.Edition == First
 // first edition have theirs in them.
 func CheckTemplates(run config.Config, plans ...Manifest) error {
 	for _, m := range plans {
-		err := config.CheckWorkerSecrets(run, m.Options.URLTemplate)
+		var needed config.Config
+		needed.URLTemplate = m.Options.URLTemplate
+		needed.SecretURL = config.SecretTemplates(run)
+		err := config.CheckSecrets(config.WithSecrets(needed))
 		if err != nil && m.Edition != FirstEdition {
 			return err
 		}

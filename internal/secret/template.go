@@ -20,7 +20,7 @@ type template struct {
 // IsTemplate tells one from a location.
 func IsTemplate(text string) bool { return field.MatchString(text) }
 
-// NewTemplates passes over any text that is no template with a secret.
+// NewTemplates takes whole ones, and passes over any that has no secret.
 func NewTemplates(texts []string) Templates {
 	var templates Templates
 	for _, text := range texts {

@@ -69,7 +69,7 @@ func (w web) getter(url string) getter {
 func newGet(ctx context.Context, url string, part span) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, errors.New("it is no valid URL; percent-encode any special characters in it") // err may quote a password
 	}
 	if request.URL.Host == "" {
 		return nil, errors.New("the URL names no host")
