@@ -53,7 +53,11 @@ func (p *Plan) checkEmpty(ctx context.Context) error {
 		if entry.Name == preparingDir || entry.Name == "lost+found" || strings.HasPrefix(entry.Name, ".") {
 			continue
 		}
-		if _, err := p.load(ctx); !errors.Is(err, ErrNotPlan) {
+		_, err := p.load(ctx)
+		if errors.As(err, new(*storage.TooLargeError)) {
+			return err
+		}
+		if !errors.Is(err, ErrNotPlan) {
 			return fs.ErrExist
 		}
 		return fmt.Errorf("%s holds %s and is %w; give --output a new or empty folder", p.Location(), entry.Name, ErrNotPlan)
