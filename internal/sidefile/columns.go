@@ -1,6 +1,7 @@
 package sidefile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -16,6 +17,8 @@ const (
 	// sampleCells is how many of a column's cells it is judged by.
 	sampleCells = 1000
 	mostColumns = 10_000
+	// mostNamed is how many columns a message names.
+	mostNamed = 12
 )
 
 var (
@@ -165,12 +168,12 @@ func (r *reader) onlyColumn(filled []*column) ([]*column, error) {
 	if len(possible) == 0 {
 		return nil, fmt.Errorf("it has %s, and no %s in there", listed(filled), r.Plural)
 	}
-	return nil, fmt.Errorf("it has %s, and nothing shows which holds the %s; %s", listed(filled), r.Plural, r.naming(possible[len(possible)-1]))
+	return nil, fmt.Errorf("it has %s, and nothing shows which holds the %s; %s", listed(filled), r.Plural, r.naming(possible))
 }
 
 func (r *reader) oneOf(columns []*column) ([]*column, error) {
 	if len(columns) > 1 && !r.Every {
-		return nil, fmt.Errorf("%s could each hold the %s; %s", listed(columns), r.Plural, r.naming(columns[0]))
+		return nil, fmt.Errorf("%s could each hold the %s; %s", listed(columns), r.Plural, r.naming(columns))
 	}
 	return columns, nil
 }
@@ -194,8 +197,13 @@ func (r *reader) given(columns []*column) ([]*column, error) {
 	return nil, fmt.Errorf("there is no column %q, but only %s", wanted, listed(columns))
 }
 
-func (r *reader) naming(example *column) string {
-	return "name the column after a #, as in " + shell.Word(r.file.Path+"#"+strings.Trim(example.String(), `"`))
+// naming favours none of the columns, as the wrong one may delete samples.
+func (r *reader) naming(columns []*column) string {
+	var ways []string
+	for _, c := range columns[:min(len(columns), mostNamed)] {
+		ways = append(ways, shell.Word(r.file.Path+"#"+cmp.Or(c.name, c.String())))
+	}
+	return "name the right column after a #: " + strings.Join(ways, " or ")
 }
 
 func those(columns []*column, keep func(*column) bool) []*column {
@@ -203,16 +211,15 @@ func those(columns []*column, keep func(*column) bool) []*column {
 }
 
 func listed(columns []*column) string {
-	const most = 20
 	var names []string
-	for _, c := range columns[:min(len(columns), most)] {
+	for _, c := range columns[:min(len(columns), mostNamed)] {
 		names = append(names, fmt.Sprintf("%.60s", c))
 	}
 	last := len(names) - 1
 	switch {
 	case last == 0:
 		return "the column " + names[0]
-	case len(columns) > most:
+	case len(columns) > mostNamed:
 		names[last] = "others"
 	}
 	return "the columns " + strings.Join(names[:last], ", ") + " and " + names[last]

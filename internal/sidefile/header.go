@@ -38,9 +38,13 @@ func anyCell(lines []table.Row, test func(string) bool) bool {
 func (r *reader) findHeader(lines []table.Row) (int, error) {
 	fits := func(cell string) bool { return r.Fit(cell) > Misfit }
 	width := len(lines[len(lines)-1].Cells)
+	start := 0
 	for at := range lines {
 		line := lines[at : at+1]
 		if anyCell(line, r.isLikely) {
+			if at > 0 && len(lines[at-1].Cells) > 1 {
+				start = at - 1
+			}
 			break
 		}
 		if anyCell(line, r.isHeading) && !anyCell(line, manyDigits.MatchString) {
@@ -50,9 +54,9 @@ func (r *reader) findHeader(lines []table.Row) (int, error) {
 			break
 		}
 	}
-	isHeader, err := r.startsWithHeader(lines)
+	isHeader, err := r.startsWithHeader(lines[start:])
 	if isHeader {
-		return 0, nil
+		return start, nil
 	}
 	return -1, err
 }

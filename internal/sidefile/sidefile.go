@@ -216,7 +216,7 @@ func (r *reader) take(row table.Row) error {
 	case flaw != nil:
 		return &badRow{row, flaw}
 	case r.hasStrayEntry(row):
-		return &badRow{row, fmt.Errorf("the column %s is empty, but another looks like one of the %s; to pass over it, %s", chosen[0], r.Plural, r.naming(chosen[0]))}
+		return &badRow{row, fmt.Errorf("the column %s is empty, but another looks like one of the %s; to pass over it, %s", chosen[0], r.Plural, r.naming(chosen[:1]))}
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"strconv"
 	"unicode/utf8"
@@ -20,7 +21,7 @@ const npyMagic = "\x93NUMPY"
 
 var (
 	npyShape = regexp.MustCompile(`'shape': \((\d+),\)`)
-	npyPlain = regexp.MustCompile(`'descr': '[<|]([iuSU])(\d{1,4})'`)
+	npyPlain = regexp.MustCompile(`'descr': '[<|]([iufSU])(\d{1,4})'`)
 	// DataComp keeps a uid's 32 hexadecimal digits as two numbers.
 	npyHalves = regexp.MustCompile(`'descr': \[\('\w+', '<u8'\), \('\w+', '<u8'\)\]`)
 
@@ -115,7 +116,9 @@ func itemsOf(header []byte) npy {
 		return npy{width: width, spell: func(into, item []byte) []byte { return append(into, bytes.TrimRight(item, "\x00")...) }}
 	case kind == 'U':
 		return npy{width: 4 * width, spell: spellUTF32}
-	case width <= 8:
+	case kind == 'f' && width == 8:
+		return npy{width: width, spell: spellFloat}
+	case kind != 'f' && width <= 8:
 		return npy{width: width, spell: func(into, item []byte) []byte { return spellInteger(into, item, kind == 'i') }}
 	}
 	return npy{}
@@ -126,6 +129,15 @@ func spellUTF32(into, item []byte) []byte {
 		into = utf8.AppendRune(into, rune(binary.LittleEndian.Uint32(item)))
 	}
 	return bytes.TrimRight(into, "\x00")
+}
+
+// spellFloat leaves out NaN, for which pandas has made floats of integers.
+func spellFloat(into, item []byte) []byte {
+	number := math.Float64frombits(binary.LittleEndian.Uint64(item))
+	if math.IsNaN(number) {
+		return into
+	}
+	return strconv.AppendFloat(into, number, 'f', -1, 64)
 }
 
 func spellInteger(into, item []byte, signed bool) []byte {
