@@ -123,7 +123,7 @@ func readLocal(given string, kind Kind, add func(Entry) error) error {
 // withoutListAdvice replaces a way out that leads to the flags of a list.
 func withoutListAdvice(err error) error {
 	cause, advice, _ := strings.Cut(err.Error(), "; ")
-	if strings.Contains(advice, "--input_") || strings.Contains(advice, "--url_list") {
+	if strings.Contains(advice, " --") {
 		return errors.New(cause + "; give it as text, JSON, Parquet or Arrow, plain or packed with gzip, zstd or bzip2")
 	}
 	return err

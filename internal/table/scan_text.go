@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -71,7 +72,7 @@ func (s *Scan) eachLine(d dialect, l *lines, visit func(Row) error) error {
 	var cells [][]byte
 	for used := 1; ; l.drop(used) {
 		line, err := l.peek(0)
-		if err != nil {
+		if err := cmp.Or(err, s.checkRows(int64(l.number))); err != nil {
 			return err
 		}
 		used = 1

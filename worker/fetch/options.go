@@ -62,9 +62,9 @@ type Options struct {
 	DisallowedDirectives []string
 	// RespectRobotsTxt obeys each host's robots.txt.
 	RespectRobotsTxt bool
-	// BlockHostsFile names a file of hosts never to ask, one a line.
+	// BlockHostsFile names a file of hosts never to ask, in any format of a list.
 	BlockHostsFile string
-	// BlockURLsFile names a file of URLs never to ask, or of their MD5 or SHA-256, one a line.
+	// BlockURLsFile names a file of URLs never to ask, or of their MD5 or SHA-256.
 	BlockURLsFile string
 	// AllowAddresses is what may be dialled besides public addresses:
 	// "localhost", "private" and CIDRs.
