@@ -65,7 +65,7 @@ func TestAPipeServesOnlyOneProcess(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer reader.Close()
+	defer reader.Close() //nolint:errcheck // only read
 	_, _ = writer.WriteString(`{"colour": ["@red"]}`)
 	_ = writer.Close()
 	pipe := fmt.Sprint("/dev/fd/", reader.Fd())

@@ -70,7 +70,8 @@ func (s *Scan) rateDialect(d dialect, h *head) (score int, isRegular bool) {
 func (s *Scan) eachLine(d dialect, l *lines, visit func(Row) error) error {
 	var row Row
 	var cells [][]byte
-	for used := 1; ; l.drop(used) {
+	var used int // lines
+	for ; ; l.drop(used) {
 		line, err := l.peek(0)
 		if err := cmp.Or(err, s.checkRows(int64(l.number))); err != nil {
 			return err
