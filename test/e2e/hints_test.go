@@ -29,7 +29,7 @@ func TestFollowingTheSummaryBringsBackEveryRow(t *testing.T) {
 		w.Web.URL("http", "localhost", "/pic/4?status=404"),
 	}
 	job := []string{"download", w.Write("list.txt", strings.Join(rows, "\n")), "--output_folder", oddName,
-		"--dns_servers", w.Web.DNSAddr(), "--max_bytes", "100kB", "--number_sample_per_shard", "2"}
+		"--dns_servers", w.Web.DNSAddr(), "--allow_addresses", "localhost", "--max_bytes", "100kB", "--number_sample_per_shard", "2"}
 	w.Run(job...)
 	r := w.Start(append(job, "--allow_local_files")...).Expect(0, "Nothing was left")
 	w.Follow(r, "may work with --allow_local_files").Expect(0, "Recovered 1 of the 1 row")
