@@ -92,6 +92,7 @@ type reading struct {
 	stray    bool // a quote neither opens nor closes a cell
 	needed   bool // a cell in quotes could not have done without them
 	unclosed bool // the file ends inside quotes
+	endless  bool // quotes stay open past the limits of a cell
 }
 
 // rules are what differs between two readings of a record.
@@ -164,6 +165,7 @@ func (d *dialect) quotedCell(l *lines, r *reading, text []byte, how rules) (cell
 			return cell, after, true
 		}
 	}
+	r.endless = true
 	return nil, nil, false
 }
 

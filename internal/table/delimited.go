@@ -71,12 +71,25 @@ func (d *delimited) next(l *lines, flaw func(int, string)) (reading, error) {
 	switch {
 	case r.unclosed && d.cutInQuotes(l):
 		return r, fmt.Errorf("line %d opens a quote that the file ends inside, so it seems cut off; fetch it again, or give --quoting none if quotes are plain text", l.number)
+	case r.endless && !d.firstEdition && !d.rowsFollow(l):
+		return r, fmt.Errorf("line %d opens a quote that encloses more than the limit of %d MiB or %d lines; shorten the cell, or give --quoting none if quotes are plain text", l.number, MaxLine>>20, maxCellLines)
 	case doubtful && r.lines > 1:
 		flaw(l.number, fmt.Sprintf("its quotes enclose the next %d lines, which look like rows; if they are, give --quoting none", r.lines-1))
 	case doubtful:
 		flaw(l.number, "its open quote was taken as text, as the next lines look like rows; if they are part of the cell, give --quoting standard")
 	}
 	return r, nil
+}
+
+// rowsFollow reports whether most of the lines that have been looked at could be rows.
+func (d *delimited) rowsFollow(l *lines) bool {
+	rows := 0
+	for _, line := range l.waiting[1:] {
+		if len(d.split(nil, line)) >= d.width {
+			rows++
+		}
+	}
+	return 2*rows > len(l.waiting)
 }
 
 // cutInQuotes reports whether a quote that is open at the end shows a cut file.

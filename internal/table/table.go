@@ -12,6 +12,7 @@ import (
 	"io"
 	"path"
 	"strings"
+	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -101,7 +102,9 @@ type Table struct {
 	sparse bool
 	// limited are the columns whose cells' sizes only checkCells bounds.
 	limited []Column
-	scan    func() error // in place of read, for a Scan of text
+	// hugeCell is what checkCells found, so that no later pass loads that again.
+	hugeCell atomic.Pointer[error]
+	scan     func() error // in place of read, for a Scan of text
 }
 
 // A Batch is some rows of Options.Columns. It stays valid, and several
@@ -138,6 +141,9 @@ func (t *Table) Read(ctx context.Context, pass Pass) (err error) {
 	if t.Empty {
 		return nil
 	}
+	if found := t.hugeCell.Load(); found != nil {
+		return *found
+	}
 	if pass.Flaw == nil {
 		pass.Flaw = func(int, string) {}
 	}
@@ -148,6 +154,7 @@ func (t *Table) Read(ctx context.Context, pass Pass) (err error) {
 		}
 		if t.limited != nil {
 			if err := checkCells(batch, t.limited, rows); err != nil {
+				t.hugeCell.Store(&err)
 				return err
 			}
 		}
