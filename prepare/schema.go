@@ -193,8 +193,7 @@ func (g *guess) settleMark() error {
 	if g.side.edition == manifest.FirstEdition {
 		g.commas = g.role == roleTested && (g.commas || strings.Contains(doubtful, ","))
 	} else if doubtful != "" {
-		return fmt.Errorf("%s: the column %q holds %s, whose mark may be a decimal one or group thousands; give --decimal point or --decimal comma",
-			g.side.sources[0].Name(), g.wanted.Name, doubtful)
+		return g.side.sources[0].blame(table.DoubtfulNumber(g.wanted.Name, doubtful))
 	}
 	if g.commas && (g.given == nil || g.side.edition == manifest.FirstEdition) {
 		g.typ = g.marks.AsCommas.Type()

@@ -45,7 +45,7 @@ func appendURLs(urls []column.Cell, text []byte) []column.Cell {
 func areTwoURLs(first, gap, second []byte) bool {
 	parts := bytes.SplitN(first, []byte("/"), 4)
 	switch {
-	case len(parts) < 4:
+	case len(parts) < 4 || !isWebURL(string(first)):
 		return false
 	case len(gap) > 1 || gap[0] == '\n' || gap[0] == '\t':
 		return true

@@ -102,10 +102,11 @@ func TestOddFilesGetTheRightHint(t *testing.T) {
 		{"a.tgz", gzipped(archive.String()), "", "a tar archive"},
 		{"a.bin", strings.ReplaceAll(string(noise), "\x00", ""), "", "the file is binary"},
 		{"doubt.csv", links("url;px\n@1;1.200\n@2;640\n"), "save_additional_columns=px", "1.200, whose mark may be a decimal one or group thousands; give --decimal"},
+		{"doubt.tsv", links("url\tscore\tpx\n@1\t0,31\t1.200\n"), "save_additional_columns=px", "1.200, whose mark"},
 		{"photos.tsv000", links("id\tphoto_url\tphoto_image_url\na\t@p\t@1\n"), "", "--url_col photo_url or --url_col photo_image_url?"},
 		{"photos.jsonl", links(`{"photo_url":"@p","photo_image_url":"@1"}`), "", "--url_col photo_url or --url_col photo_image_url?"},
 		{"ids.txt", links("1,@1\n2,@w_3,h_2/2\n"), "", "--column_names id,url"},
-		{"gaps.txt", links("a  1  @1\n"), "", "--delimiter"},
+		{"gaps.txt", links("a  1  @1  @2\n"), "", "--delimiter"},
 	} {
 		list, err := OpenList(t.Context(), configFor(t, writeFile(t, filepath.Join(t.TempDir(), tc.name), tc.text), strings.Fields(tc.flags)...))
 		if err == nil {

@@ -49,12 +49,14 @@ func (c choice) keptNone() bool {
 }
 
 func (c choice) text() string {
+	if len(c.Dropped) > 0 && c.Dropped[0].Step == manifest.NoURLStep {
+		bare := c.Dropped[0].Rows
+		c.ListRows -= bare
+		c.Dropped = c.Dropped[1:]
+		return fmt.Sprintf("%s of the list had no URL, and made no sample.\n", counted(bare, "row")) + c.text()
+	}
 	var steps []string
 	for _, step := range c.Dropped {
-		if step.Step == manifest.NoURLStep {
-			steps = append(steps, comma(step.Rows)+" had no URL")
-			continue
-		}
 		steps = append(steps, fmt.Sprintf("--%s dropped %s", step.Step, comma(step.Rows)))
 	}
 	if steps == nil {

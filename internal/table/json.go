@@ -70,6 +70,9 @@ func describeRecords(ctx context.Context, h *head, source Source, records walk, 
 		return t, nil
 	}
 	places, err := locate(names, options.Columns)
+	if err != nil && source.Size() > nameSearchBytes && !options.Whole {
+		return nil, fmt.Errorf("%w (if it first appears after %d MiB, give --scan_list)", err, nameSearchBytes>>20)
+	}
 	if err != nil {
 		return nil, err
 	}

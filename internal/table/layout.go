@@ -56,7 +56,9 @@ func describeDelimited(h *head, format string, stated bool, options Options) (*T
 	isBare := d.width == 1 || d.tabs() && d.skip == 0 && len(options.ColumnNames) == 0
 	d.labelled = isBare && slices.Equal(d.places, []int{0}) && !options.NoURLs && !d.firstEdition
 	d.learnQuoting()
-	d.settleDecimal(t, options.Decimal)
+	if err := d.settleDecimal(t, options.Decimal); err != nil {
+		return nil, err
+	}
 	rows, err := d.tryHead()
 	t.Rows, t.Empty, t.read = h.estimate(rows), h.whole && rows == 0, d.read
 	return t, err
