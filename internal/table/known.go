@@ -73,7 +73,7 @@ func describeWithout(ctx context.Context, source Source, options Options, lacks 
 			absent = append(absent, i)
 		}
 		if lacks(c) && t.Form == column.Typed {
-			t.Types = slices.Insert(t.Types, i, arrow.DataType(arrow.Null))
+			t.Types = slices.Insert[[]arrow.DataType](t.Types, i, arrow.Null)
 		}
 	}
 	if t.limited != nil {
