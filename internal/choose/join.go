@@ -12,6 +12,10 @@ import (
 // maxCollected bounds the table's rows of one key, which are held together.
 const maxCollected = 16 << 20
 
+// padded marks the number of a row whose key has leading zeros. So a group's records sort
+// as: a note of each such spelling, the rows without zeros, and those with them.
+const padded = 1 << 63
+
 // JoinOptions shapes a Join.
 type JoinOptions struct {
 	// KeepAll passes a row that the table lacks on, with nothing appended.
@@ -43,16 +47,16 @@ func NewJoin(ctx context.Context, space *sorter.Space, options JoinOptions, next
 }
 
 // unpad takes the leading zeros off a key that is a number.
-func (j *Join) unpad(key []byte) (bare []byte, zeros byte, isNumber bool) {
+func (j *Join) unpad(key []byte) (bare []byte, zeros byte) {
 	isOther := func(r rune) bool { return r < '0' || r > '9' }
 	if !j.options.Unpad || len(key) >= firstNumber || bytes.ContainsFunc(key, isOther) {
-		return key, 0, false
+		return key, 0
 	}
 	bare = bytes.TrimLeft(key, "0")
 	if len(bare) == 0 {
 		bare = key[len(key)-1:]
 	}
-	return bare, byte(len(key) - len(bare)), true
+	return bare, byte(len(key) - len(bare))
 }
 
 // Add takes a row. An empty key matches nothing.
@@ -61,8 +65,9 @@ func (j *Join) Add(key, row []byte) error {
 	if err != nil || len(key) == 0 {
 		return err
 	}
-	bare, zeros, isNumber := j.unpad(key)
-	if isNumber { // a note, so that all its spellings are known before any is matched
+	bare, zeros := j.unpad(key)
+	if zeros > 0 {
+		number |= padded
 		if err := j.keys.Add(byKey(bare, uint64(zeros)), nil); err != nil {
 			return err
 		}
@@ -75,7 +80,7 @@ func (j *Join) AddToTable(key, row []byte) error {
 	if len(key) == 0 {
 		return nil
 	}
-	bare, zeros, _ := j.unpad(key)
+	bare, zeros := j.unpad(key)
 	j.tableRows++
 	j.value = append(append(j.value[:0], zeros), row...)
 	return j.table.Add(byKey(bare, j.tableRows), j.value)
@@ -125,13 +130,17 @@ func (j *Join) markMatches() error {
 
 // markIn takes the next of the list's records of a group.
 func (j *Join) markIn(g *group, record *sorter.Reader) error {
-	if isNote := record.Key[2] < firstNumber; isNote {
+	if record.Key[2] < firstNumber { // a note
 		if record.Key != g.last {
 			g.inList++
 		}
 		return nil
 	}
 	zeros := record.Value[0]
+	if zeros == 0 && !g.hasBare {
+		g.hasBare = true
+		g.inList++
+	}
 	match := g.match(zeros)
 	if match == nil {
 		return nil
@@ -142,13 +151,14 @@ func (j *Join) markIn(g *group, record *sorter.Reader) error {
 	}
 	j.Further += match.further
 	match.further = 0
-	return j.mark(record.Key, match.rows)
+	return j.mark(record.Key[2]&^padded, match.rows)
 }
 
 // A group is the keys that are equal but for leading zeros.
 type group struct {
 	last    sorter.Key // of the list's records
 	inList  int        // how many spellings
+	hasBare bool       // is among them
 	inTable []spelling
 	size    int
 }

@@ -29,8 +29,8 @@ func (k *keyed) hold(row []byte) (uint64, error) {
 
 func (k *keyed) Progress() (float64, bool) { return share(k.visited, k.in), true }
 
-func (k *keyed) mark(key sorter.Key, value []byte) error {
-	return k.marks.Add(sorter.Key{key[2]}, value)
+func (k *keyed) mark(number uint64, value []byte) error {
+	return k.marks.Add(sorter.Key{number}, value)
 }
 
 // eachRow visits the rows in their order, each with its mark if it has one.
@@ -76,7 +76,7 @@ func (u *Unique) Finish() error {
 	var last sorter.Key
 	for first := true; keys.Next(); first = false {
 		if !first && sameKey(keys.Key, last) {
-			if err := u.mark(keys.Key, nil); err != nil {
+			if err := u.mark(keys.Key[2], nil); err != nil {
 				return err
 			}
 		}
