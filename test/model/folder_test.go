@@ -130,11 +130,18 @@ func (s *sequence) readSamples(sh *shard) samples {
 	return s.readPictureColumn(name)
 }
 
+// placeInClass ends the name of a picture in a class folder, unless its key tells its shard and row.
+var placeInClass = regexp.MustCompile(`\.(\d+)-\d+\.jpg$`)
+
 func (s *sequence) readLoose(sh *shard, folder string) samples {
 	all := samples{}
 	for _, name := range s.fileNames(folder) {
-		if strings.HasPrefix(path.Base(name), sh.name) {
-			stored := all.addMember(name, s.read(name))
+		owner := path.Base(name)
+		if place := placeInClass.FindStringSubmatch(name); place != nil {
+			owner = place[1]
+		}
+		if folder == sh.name || strings.HasPrefix(owner, sh.name) {
+			stored := all.addMember(placeInClass.ReplaceAllString(name, ".jpg"), s.read(name))
 			stored.files = append(stored.files, name)
 		}
 	}
