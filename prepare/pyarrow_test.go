@@ -33,7 +33,7 @@ table = pa.table({
     "tags": column(lambda i: [None if j == 2 else f"t{j}" for j in range(i % 4)]),
     "size": column(lambda i: {"w": i, "names": ["a"] * (i % 3)}),
     "pairs": column(lambda i: [(f"k{j}", j) for j in range(i % 3)], pa.map_(pa.string(), pa.int64())),
-    "boxes": column(lambda i: [[0, 0.25, 0.5, r.random()]] * (i % 3)),
+    "boxes": column(lambda i: [[0, 0.25, 0.5, r.uniform(0.5, 1)]] * (i % 3)),
     "caption": column(lambda i: r.choice(["", "NA", f"café {i} " * (i % 9)])),
     "url": column(lambda i: f"http://h.test/{i}.jpg"),
 })
