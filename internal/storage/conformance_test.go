@@ -194,7 +194,7 @@ func readersSeeWholeFiles(t *testing.T, store Store) {
 }
 
 func stagesAnySize(t *testing.T, store Store) {
-	part := partSize(1)
+	part := firstPart
 	if gcs, ok := store.(*gcsStore); ok {
 		part = gcs.chunkSize
 	}

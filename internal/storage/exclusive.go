@@ -12,8 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 	"golang.org/x/sys/unix"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 )
 
 // claim moves a whole temporary file to target unless that exists, in the best

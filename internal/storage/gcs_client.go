@@ -178,6 +178,9 @@ func (c *gcsClient) advise(err error) error {
 		return fs.ErrExist // and not an organisation's policy, which has the same status
 	case denied && (c.login == nil || c.login.anonymous.Load()):
 		return fmt.Errorf("%w; no credentials were found: %s", err, howToLogIn)
+	case denied && strings.Contains(refusal.message, "scope"):
+		return fmt.Errorf("%w; a Google VM's default access scope forbids writing, whatever its role: "+
+			"stop the VM and give it the scope cloud-platform, or %s", err, howToLogIn)
 	case denied:
 		return fmt.Errorf("%w; check the Google credentials, and that they have roles/storage.objectUser on the bucket", err)
 	default:

@@ -120,6 +120,9 @@ func findGooglePass() (googlePass, error) {
 		return googlePass{expiry: time.Now().Add(lifetime)}, nil
 	}
 	token, err := source.Token()
+	if is[metadata.NotDefinedError](err) { // a machine without a service account, as in Colab
+		return googlePass{expiry: time.Now().Add(lifetime)}, nil
+	}
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !statusMayPass(refusal.Response.StatusCode) {
 		return googlePass{}, googleLoginError{err}
 	}

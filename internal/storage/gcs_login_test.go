@@ -138,3 +138,25 @@ func TestMissingGoogleCredentials(t *testing.T) {
 		}
 	}
 }
+
+func TestGoogleMachines(t *testing.T) {
+	var hasAccount atomic.Bool
+	machine, _ := serve(t, func(_ int, w http.ResponseWriter, r *http.Request) {
+		switch wantsToken := strings.HasSuffix(r.URL.Path, "/token"); {
+		case wantsToken && hasAccount.Load():
+			_, _ = io.WriteString(w, `{"access_token": "read-only", "token_type": "Bearer", "expires_in": 3600}`)
+		case wantsToken:
+			http.NotFound(w, r)
+		case r.Method != http.MethodGet:
+			http.Error(w, `{"error": {"message": "Provided scope(s) are not authorized"}}`, http.StatusForbidden)
+		default:
+			_, _ = io.WriteString(w, `{"name": "a", "size": "1"}`)
+		}
+	})
+	t.Setenv("NO_GCE_CHECK", "")
+	t.Setenv("GCE_METADATA_HOST", strings.TrimPrefix(machine, "http://"))
+	_, err := gcsAt(t, machine, "bucket", &googleLogin{}).Stat(t.Context(), "a")
+	must(t, err)
+	hasAccount.Store(true)
+	wantError(t, gcsAt(t, machine, "bucket", &googleLogin{}).Put(t.Context(), "a", nil, 0), nil, "access scope forbids writing")
+}

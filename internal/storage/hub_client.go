@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
@@ -21,8 +22,10 @@ type hubClient struct {
 	*network
 	endpoint *url.URL
 	token    hubToken
-	notify   func(message string)
-	sleep    func(context.Context, time.Duration) error
+	// expired says that the Hub has refused the token, and has then answered without it.
+	expired atomic.Bool
+	notify  func(message string)
+	sleep   func(context.Context, time.Duration) error
 
 	mu sync.Mutex
 	// announced is the end of the last wait that the user was told of.
@@ -48,16 +51,41 @@ func (c *hubClient) isHub(address *url.URL) bool {
 // RoundTrip is the one place that adds the token. It judges each request by
 // itself, so no redirect or link can take the token to another host.
 func (c *hubClient) RoundTrip(request *http.Request) (*http.Response, error) {
-	if c.token.secret != "" && c.isHub(request.URL) {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+c.token.secret)
+	if c.token.secret == "" || c.expired.Load() || !c.isHub(request.URL) {
+		return c.network.RoundTrip(request)
 	}
-	return c.network.RoundTrip(request)
+	signed := request.Clone(request.Context())
+	signed.Header.Set("Authorization", "Bearer "+c.token.secret)
+	response, err := c.network.RoundTrip(signed)
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
+		return response, err
+	}
+	// An expired token is refused even for public data.
+	_ = response.Body.Close() // the head says it all
+	response, err = c.network.RoundTrip(request)
+	if err == nil && response.StatusCode < http.StatusBadRequest {
+		c.expired.Store(true)
+	}
+	return response, err
+}
+
+// A resolving transport leaves the Range out where a file is resolved, as the Hub may
+// sign an address for that range alone. The request to that address has it.
+type resolving struct{ next http.RoundTripper }
+
+func isResolve(address *url.URL) bool { return strings.Contains(address.Path, "/resolve/") }
+
+func (r resolving) RoundTrip(request *http.Request) (*http.Response, error) {
+	if isResolve(request.URL) {
+		request = request.Clone(request.Context())
+		request.Header.Del("Range")
+	}
+	return r.next.RoundTrip(request)
 }
 
 // get follows redirects and waits out rate limits. It returns only a success.
-func (c *hubClient) get(ctx context.Context, address string, part span) (*http.Response, error) {
-	client := &http.Client{Transport: c, CheckRedirect: checkRedirect}
+func (c *hubClient) get(ctx context.Context, transport http.RoundTripper, address string, part span) (*http.Response, error) {
+	client := &http.Client{Transport: transport, CheckRedirect: checkRedirect}
 	request, err := newGet(ctx, address, part)
 	if err != nil {
 		return nil, err
@@ -86,7 +114,7 @@ func (c *hubClient) get(ctx context.Context, address string, part span) (*http.R
 // getJSON reads one reply of the API, and returns the address of the next page or "".
 func (c *hubClient) getJSON(ctx context.Context, address string, value any) (next string, err error) {
 	err = c.retry(ctx, func() error {
-		response, err := c.get(ctx, address, span{})
+		response, err := c.get(ctx, c, address, span{})
 		if err != nil {
 			return err
 		}
@@ -105,14 +133,16 @@ func (c *hubClient) strangeAnswer() error {
 	return fmt.Errorf("%s does not answer as the Hub does; check HF_ENDPOINT and any proxy", c.endpoint.Host)
 }
 
-// nextPage reads the Link header.
+// nextPage takes only the query from the Link header, since a mirror's names the Hub itself.
 func nextPage(response *http.Response) string {
 	for link := range strings.SplitSeq(strings.Join(response.Header.Values("Link"), ","), "<") {
 		target, parameters, _ := strings.Cut(link, ">")
 		if !strings.Contains(strings.ReplaceAll(parameters, `"`, ""), "rel=next") {
 			continue
 		}
-		if next, err := response.Request.URL.Parse(target); err == nil {
+		if link, err := url.Parse(target); err == nil {
+			next := *response.Request.URL
+			next.RawQuery = link.RawQuery
 			return next.String()
 		}
 	}

@@ -50,7 +50,7 @@ func (c *hubClient) gated() error {
 	if c.token.secret == "" {
 		return errors.New("the dataset is gated, and no token was found; accept its terms on its page on the Hub, then set HF_TOKEN to a token of that account, or run hf auth login")
 	}
-	return fmt.Errorf("the dataset is gated, and the token in %s has no access; accept its terms on its page on the Hub and wait for approval, or set HF_TOKEN to a token that may read gated datasets",
+	return fmt.Errorf("the dataset is gated, and the token in %s has no access or has expired; accept its terms on its page on the Hub and wait for approval, or set HF_TOKEN to a token that may read gated datasets",
 		c.token.origin)
 }
 

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"io"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -93,14 +94,27 @@ func (f *hubFile) get(ctx context.Context, part span) (*reply, error) {
 			return nil, err
 		}
 	}
-	return f.getFrom(ctx, f.resolve, part)
-}
-
-func (f *hubFile) getFrom(ctx context.Context, address string, part span) (*reply, error) {
-	response, err := f.client.get(ctx, address, part) //nolint:bodyclose // the reply takes it over
+	response, err := f.client.get(ctx, resolving{f.client}, f.resolve, part)
 	if err != nil {
 		return nil, err
 	}
+	if part.length > 0 && isResolve(response.Request.URL) { // a mirror that holds the file itself
+		_ = response.Body.Close() // it has the whole file
+		return f.getFrom(ctx, response.Request.URL.String(), part)
+	}
+	return f.replyOf(response), nil
+}
+
+func (f *hubFile) getFrom(ctx context.Context, address string, part span) (*reply, error) {
+	response, err := f.client.get(ctx, f.client, address, part) //nolint:bodyclose // the reply takes it over
+	if err != nil {
+		return nil, err
+	}
+	return f.replyOf(response), nil
+}
+
+// replyOf notes where the file was found, and whether it came in part.
+func (f *hubFile) replyOf(response *http.Response) *reply {
 	signed := response.Request.URL.String()
 	f.signed.Store(&signed)
 	reply := newReply(response.Body, response.Header, response.ContentLength)
@@ -109,7 +123,7 @@ func (f *hubFile) getFrom(ctx context.Context, address string, part span) (*repl
 	} else {
 		f.gaveWhole.Store(true)
 	}
-	return reply, nil
+	return reply
 }
 
 // A hubReader reads the ends of a file from memory, and the rest from the server.

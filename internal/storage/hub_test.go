@@ -134,7 +134,8 @@ func TestHubRefusalsNameTheWayOut(t *testing.T) {
 		{"org/gated/a.parquet", hub.StrangerToken, "gated, and the token in HF_TOKEN has no access"},
 		{"org/none/a.parquet", "", "does not exist, or is private or gated; check its name, or set HF_TOKEN"},
 		{"org/none/a.parquet", hub.Token, "does not exist, or the token in HF_TOKEN"},
-		{"org/set/a.parquet", "hf_revoked", "has expired"},
+		{"org/gated/a.parquet", "hf_revoked", "has expired"},
+		{"org/none/a.parquet", "hf_revoked", "has expired"},
 		{"org/set/a.parquet", "hf_one\nhf_two", "HF_TOKEN holds more than a token"},
 		{"org/set@v9/a.parquet", "", "no such revision"},
 		{"org/set/b.parquet", "", "file does not exist"},
@@ -176,28 +177,32 @@ func TestHubTokenIsFoundInOrder(t *testing.T) {
 	}
 }
 
-func TestHubTokenDoesNotFollowALinkAway(t *testing.T) {
-	startHub(t, hub.Options{}, nil)
-	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "" {
-			t.Error("the token went to another port")
-		}
-		_, _ = io.WriteString(w, `[{"type":"file","path":"b"}]`)
-	}))
-	defer elsewhere.Close()
-	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.Contains(r.URL.Path, "/revision/") {
-			_, _ = io.WriteString(w, `{"sha":"abc"}`)
-			return
-		}
-		w.Header().Set("Link", `<`+elsewhere.URL+`/a,b>; rel="next"`)
-		_, _ = io.WriteString(w, `[{"type":"file","path":"a"}]`)
-	}))
-	defer mirror.Close()
-	t.Setenv("HF_ENDPOINT", mirror.URL+"/")
-	t.Setenv("HF_TOKEN", hub.Token)
-	if entries, err := NewHub(nil, nil).List(t.Context(), "hf://datasets/org/set"); len(entries) != 2 {
+func TestHubMirrorIsNeverLeft(t *testing.T) {
+	origin := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the mirror's origin was asked") }))
+	defer origin.Close()
+	data := noise(1, 3*hubSmallFile)
+	server := startHub(t, hub.Options{PageSize: 1, MirrorOf: origin.URL}, map[string][]byte{"a.parquet": data, "b.txt": nil, "c.txt": nil})
+	h := NewHub(nil, nil)
+	if entries, err := h.List(t.Context(), "hf://datasets/org/set"); len(entries) != 3 {
 		t.Errorf("got %v, %v", entries, err)
+	}
+	file, err := h.Open(t.Context(), "hf://datasets/org/set/a.parquet")
+	must(t, err)
+	end := make([]byte, 8)
+	_, err = file.ReadAt(end, int64(len(data)-len(end)))
+	wantBytes(t, end, errors.Join(err, file.Close()), data[len(data)-len(end):])
+	if counts := server.TakeCounts(); counts.Resolve != 2 {
+		t.Errorf("the mirror saw %+v", counts)
+	}
+}
+
+func TestHubPublicDataNeedsNoLiveToken(t *testing.T) {
+	server := startHub(t, hub.Options{}, map[string][]byte{"a.parquet": []byte("a")})
+	t.Setenv("HF_TOKEN", "hf_expired")
+	got, err := readAll(NewHub(nil, nil).Open(t.Context(), "hf://datasets/org/set/a.parquet"))
+	wantBytes(t, got, err, []byte("a"))
+	if counts := server.TakeCounts(); counts.API != 3 || counts.Resolve != 1 {
+		t.Errorf("the token was tried more than once: %+v", counts)
 	}
 }
 

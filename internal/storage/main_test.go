@@ -12,8 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/minio/minio-go/v7"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) {

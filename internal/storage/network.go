@@ -12,8 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 	"github.com/minio/minio-go/v7"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 )
 
 // patience bounds every wait for a server.

@@ -23,18 +23,48 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/smithy-go/logging"
+	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"gopkg.in/ini.v1"
 )
 
 // awsProfile returns the settings of the profile in use. One that cannot be
 // read has none; awsProvider says why, if its credentials are needed.
 func awsProfile(ctx context.Context) config.SharedConfig {
-	name := cmp.Or(os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE"), config.DefaultSharedConfigProfile)
-	profile, _ := config.LoadSharedConfigProfile(ctx, name, func(o *config.LoadSharedConfigOptions) {
-		o.ConfigFiles = []string{cmp.Or(os.Getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename())}
+	profile, _ := config.LoadSharedConfigProfile(ctx, awsProfileName(), func(o *config.LoadSharedConfigOptions) {
+		o.ConfigFiles = []string{awsConfigFile()}
 		o.CredentialsFiles = []string{cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), config.DefaultSharedCredentialsFilename())}
 	})
 	return profile
+}
+
+func awsProfileName() string {
+	return cmp.Or(os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE"), config.DefaultSharedConfigProfile)
+}
+
+func awsConfigFile() string {
+	return cmp.Or(os.Getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename())
+}
+
+// addressingStyle reads the profile's s3.addressing_style, which the SDK does not.
+func addressingStyle() minio.BucketLookupType {
+	file, err := ini.LoadSources(ini.LoadOptions{AllowNestedValues: true}, awsConfigFile())
+	if err != nil {
+		return minio.BucketLookupAuto
+	}
+	section := "profile " + awsProfileName()
+	if !file.HasSection(section) {
+		section = awsProfileName()
+	}
+	styles := map[string]minio.BucketLookupType{
+		"addressing_style=virtual": minio.BucketLookupDNS, "addressing_style=path": minio.BucketLookupPath,
+	}
+	for _, setting := range file.Section(section).Key("s3").NestedValues() {
+		if style, ok := styles[strings.Join(strings.Fields(setting), "")]; ok {
+			return style
+		}
+	}
+	return minio.BucketLookupAuto
 }
 
 // awsProvider returns the first source of credentials that is set up here.

@@ -29,12 +29,15 @@ type s3Client struct {
 	chain       *credentialChain
 	credentials *credentials.Credentials
 	current     atomic.Pointer[regionalClient]
-	conditions  atomic.Int32 // what is known of the store's conditional writes
+	// refusesPaths reports whether the store wants the bucket in the host's name. It asks once.
+	refusesPaths func() bool
+	conditions   atomic.Int32 // what is known of the store's conditional writes
 }
 
 type regionalClient struct {
 	*minio.Core
 	region string
+	style  minio.BucketLookupType
 }
 
 // s3Clients holds a client for each bucket and set of settings. Without it each
@@ -79,7 +82,8 @@ func newS3Client(bucket string, options Options, patience patience) (*s3Client, 
 		profile.Region, "us-east-1")
 	c.chain = &credentialChain{region: region}
 	c.credentials = credentials.New(c.chain)
-	return c, c.moveTo(region)
+	c.refusesPaths = sync.OnceValue(c.listingByPathIsRefused)
+	return c, c.moveTo(region, addressingStyle())
 }
 
 func parseEndpoint(endpoint string) (*url.URL, error) {
@@ -106,16 +110,17 @@ func trusting(bundle string) (*tls.Config, error) {
 	return &tls.Config{RootCAs: pool}, nil
 }
 
-func (c *s3Client) moveTo(region string) error {
+func (c *s3Client) moveTo(region string, style minio.BucketLookupType) error {
 	core, err := minio.NewCore(c.endpoint.Host, &minio.Options{
 		Creds: c.credentials, Secure: c.endpoint.Scheme == "https", Region: region, Transport: checkedReplies{c.network},
-		MaxRetries: 1, // retries are ours, as only we know which requests may have taken effect
+		BucketLookup: style,
+		MaxRetries:   1, // retries are ours, as only we know which requests may have taken effect
 	})
 	if err != nil {
 		return err
 	}
 	core.SetS3EnableDualstack(false) // private links and proxies know only the ordinary names
-	c.current.Store(&regionalClient{core, region})
+	c.current.Store(&regionalClient{core, region, style})
 	return nil
 }
 
@@ -130,15 +135,30 @@ func (c *s3Client) attempt(request func(*minio.Core) error) error {
 	err := request(client.Core)
 	switch reply := replyOf(err); {
 	case reply.Region != "" && reply.Region != client.region && reply.StatusCode >= 300 && reply.StatusCode <= http.StatusBadRequest:
-		if err := c.moveTo(reply.Region); err != nil {
+		if err := c.moveTo(reply.Region, client.style); err != nil {
 			return err
 		}
 	case reply.Code == "ExpiredToken" || reply.Code == "InvalidAccessKeyId":
 		c.credentials.Expire() // the files may hold newer ones
+	case client.style != minio.BucketLookupDNS && isRefusal(reply) && c.refusesPaths():
+		if err := c.moveTo(client.region, minio.BucketLookupDNS); err != nil {
+			return err
+		}
 	default:
 		return err
 	}
 	return request(c.current.Load().Core)
+}
+
+func isRefusal(reply minio.ErrorResponse) bool {
+	return reply.StatusCode == http.StatusBadRequest || reply.StatusCode == http.StatusForbidden
+}
+
+// listingByPathIsRefused asks for a listing, since the refusal of a HEAD gives no cause.
+// The codes are CoreWeave's, Alibaba's and Volcengine's.
+func (c *s3Client) listingByPathIsRefused() bool {
+	_, err := c.current.Load().ListObjectsV2(c.bucket, "", "", "", "/", 1)
+	return slices.Contains([]string{"PathStyleRequestNotAllowed", "SecondLevelDomainForbidden", "InvalidPathAccess"}, replyOf(err).Code)
 }
 
 // replyOf returns the store's refusal within err, or the zero value.

@@ -10,8 +10,9 @@ import (
 	"io/fs"
 	"net/http"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 	"github.com/minio/minio-go/v7"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 )
 
 // What a store does with If-None-Match on a write.
@@ -93,7 +94,7 @@ func (w *s3Write) warily(ctx context.Context) error {
 	}
 	probing := w.store.conditions.Load() != conditionsIgnored
 	err := w.resolve(ctx, w.send(ctx, probing))
-	if replyOf(err).StatusCode == http.StatusNotImplemented {
+	if reply := replyOf(err); reply.StatusCode == http.StatusNotImplemented || reply.Code == minio.NotImplemented {
 		err = w.send(ctx, false)
 	} else if probing {
 		// One repeat proves nothing, as the object may have been removed just before it.

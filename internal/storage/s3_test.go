@@ -1,17 +1,25 @@
 package storage
 
 import (
+	"context"
+	"errors"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 )
+
+const firstPart = 8 << 20
 
 func storeAt(t *testing.T, endpoint, bucket string) *s3Store {
 	client, err := newS3Client(bucket, Options{S3Endpoint: endpoint}, briskPatience())
@@ -33,7 +41,7 @@ func TestS3Troubles(t *testing.T) {
 			}
 			proxy.ServeHTTP(w, r)
 		})
-		store, data := storeAt(t, endpoint, server.Bucket), noise(1, partSize(1)+1)
+		store, data := storeAt(t, endpoint, server.Bucket), noise(1, firstPart+1)
 		for _, name := range []string{"a", "b"} {
 			must(t, store.Put(t.Context(), name, nil, Exclusive))
 			wantError(t, store.Put(t.Context(), name, nil, Exclusive), fs.ErrExist)
@@ -43,20 +51,22 @@ func TestS3Troubles(t *testing.T) {
 		wantFile(t, store, "c", data)
 		wantList(t, store, "", "a", "b", "c")
 	})
-	t.Run("conditions are not implemented", func(t *testing.T) {
-		endpoint, _ := serve(t, func(_ int, w http.ResponseWriter, r *http.Request) {
-			if r.Header.Get("If-None-Match") != "" {
-				w.WriteHeader(http.StatusNotImplemented)
-				return
-			}
-			proxy.ServeHTTP(w, r)
+	for name, status := range map[string]int{"by the status": http.StatusNotImplemented, "by the code": http.StatusBadRequest} {
+		t.Run("conditions are not implemented, "+name, func(t *testing.T) {
+			endpoint, _ := serve(t, func(_ int, w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("If-None-Match") != "" {
+					http.Error(w, "<Error><Code>NotImplemented</Code></Error>", status)
+					return
+				}
+				proxy.ServeHTTP(w, r)
+			})
+			store := storeAt(t, endpoint, server.Bucket)
+			store.settle = time.Millisecond
+			must(t, store.Put(t.Context(), "a", []byte("first"), Exclusive))
+			wantError(t, store.Put(t.Context(), "a", nil, Exclusive), fs.ErrExist)
+			wantFile(t, store, "a", []byte("first"))
 		})
-		store := storeAt(t, endpoint, server.Bucket)
-		store.settle = time.Millisecond
-		must(t, store.Put(t.Context(), "a", []byte("first"), Exclusive))
-		wantError(t, store.Put(t.Context(), "a", nil, Exclusive), fs.ErrExist)
-		wantFile(t, store, "a", []byte("first"))
-	})
+	}
 	t.Run("the bucket is in another region", func(t *testing.T) {
 		endpoint, _ := serve(t, func(_ int, w http.ResponseWriter, r *http.Request) {
 			if !strings.Contains(r.Header.Get("Authorization"), "/eu-west-3/") {
@@ -98,14 +108,48 @@ func TestS3FindsThatConditionsAreIgnored(t *testing.T) {
 }
 
 func TestPartsReachATebibyte(t *testing.T) {
+	partSize, onR2 := storeAt(t, "", "bucket").partSize, storeAt(t, "https://account.eu.r2.cloudflarestorage.com", "bucket").partSize
 	total := 0
 	for number := 1; number <= maxParts; number++ {
 		total += partSize(number)
+		if onR2(number) != firstPart {
+			t.Fatalf("on R2, part %d is of another size", number)
+		}
 		if total < 100<<30 && partSize(number) > 32<<20 {
 			t.Fatalf("part %d is needlessly large", number)
 		}
 	}
 	if total < 1<<40 {
 		t.Errorf("files end at %d bytes", total)
+	}
+}
+
+func TestS3PutsTheBucketInTheHostWhereItMust(t *testing.T) {
+	const profile = "[profile other]\ns3 =\n  addressing_style = path\n[profile ours]\nregion = r\ns3 =\n    addressing_style = virtual\n"
+	for name, wantRefusals := range map[string]int32{"default": 2, "ours": 0} {
+		var refusals atomic.Int32
+		endpoint, _ := serve(t, func(_ int, w http.ResponseWriter, r *http.Request) {
+			if r.Host != "bucket.store.test" {
+				refusals.Add(1)
+				http.Error(w, "<Error><Code>PathStyleRequestNotAllowed</Code></Error>", http.StatusBadRequest)
+			}
+			w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
+		})
+		file := filepath.Join(t.TempDir(), "config")
+		must(t, os.WriteFile(file, []byte(profile), 0o600))
+		t.Setenv("AWS_CONFIG_FILE", file)
+		t.Setenv("AWS_PROFILE", name)
+		t.Setenv("AWS_ACCESS_KEY_ID", "a")
+		t.Setenv("AWS_SECRET_ACCESS_KEY", "b")
+		store := storeAt(t, "http://store.test", "bucket")
+		store.transport.Proxy = nil
+		store.transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(endpoint, "http://"))
+		}
+		_, err := store.Stat(t.Context(), "a") // whose refusal has no body
+		must(t, errors.Join(err, store.Put(t.Context(), "a", nil, 0)))
+		if refusals.Load() != wantRefusals {
+			t.Errorf("with the profile %s, %d requests were refused", name, refusals.Load())
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"sync"
 
 	"github.com/minio/minio-go/v7"
@@ -20,9 +21,10 @@ const (
 
 // partSize is the size of the part with a number from 1. Parts are held in
 // memory, so they grow only in files that would otherwise run out of numbers.
-func partSize(number int) int {
+func (c *s3Client) partSize(number int) int {
+	needsEqualParts := strings.HasSuffix(c.endpoint.Hostname(), ".r2.cloudflarestorage.com")
 	switch {
-	case number <= 5000: // up to 39 GiB
+	case number <= 5000 || needsEqualParts: // up to 39 GiB, and there 78
 		return 8 << 20
 	case number <= 7500: // 117 GiB
 		return 32 << 20
@@ -81,7 +83,7 @@ func (u *s3Staged) trouble() error {
 
 func (u *s3Staged) Write(p []byte) (n int, err error) {
 	for n < len(p) && u.ctx.Err() == nil {
-		size := partSize(u.parts + 1)
+		size := u.store.partSize(u.parts + 1)
 		piece := p[n:min(len(p), n+size-len(u.filling))]
 		u.filling = fill(u.filling, piece, size)
 		n += len(piece)
@@ -95,7 +97,7 @@ func (u *s3Staged) Write(p []byte) (n int, err error) {
 // sendPart starts the upload of the buffer, once there is room for another.
 func (u *s3Staged) sendPart() {
 	if u.parts == maxParts {
-		u.fail(errors.New("the file is over 1.2 TiB; make smaller shards with --number_sample_per_shard"))
+		u.fail(errors.New("the file is larger than this store's 10,000 parts can hold; make smaller shards with --number_sample_per_shard"))
 		return
 	}
 	data := u.filling

@@ -13,14 +13,15 @@ import (
 type signedAddress struct {
 	file *entry
 	uses int
+	span string // the only Range that it serves, if the request for it had one
 }
 
 // sign returns a new address of a file on the CDN, whose host has a name of its own.
-func (h *Hub) sign(file *entry) string {
+func (h *Hub) sign(file *entry, span string) string {
 	signature := rand.Text()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.signed[signature] = &signedAddress{file: file}
+	h.signed[signature] = &signedAddress{file: file, span: span}
 	return fmt.Sprintf("%s/%s?Signature=%s", strings.Replace(h.cdn.URL, "127.0.0.1", "localhost", 1), file.LFS.OID, signature)
 }
 
@@ -48,6 +49,10 @@ func (h *Hub) admit(r *http.Request) *entry {
 	}
 	signed := h.signed[r.URL.Query().Get("Signature")]
 	if signed == nil || h.opts.SignedUses > 0 && signed.uses >= h.opts.SignedUses {
+		h.counts.Expired++
+		return nil
+	}
+	if signed.span != "" && signed.span != r.Header.Get("Range") {
 		h.counts.Expired++
 		return nil
 	}

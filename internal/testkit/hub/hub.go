@@ -43,6 +43,8 @@ type Options struct {
 	SignedUses int
 	// IgnoreRanges makes the CDN answer 200, with the whole file.
 	IgnoreRanges bool
+	// MirrorOf makes it a mirror, which serves files itself and leaves this site in its links.
+	MirrorOf string
 }
 
 // Counts says what a Hub has been asked.

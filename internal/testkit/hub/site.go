@@ -131,7 +131,7 @@ func (h *Hub) serveTree(w http.ResponseWriter, r *http.Request) {
 	if len(entries) > h.opts.PageSize {
 		entries = entries[:h.opts.PageSize]
 		query.Set("cursor", strconv.Itoa(start+len(entries)))
-		w.Header().Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, h.site.URL, r.URL.EscapedPath(), query.Encode()))
+		w.Header().Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, cmp.Or(h.opts.MirrorOf, h.site.URL), r.URL.EscapedPath(), query.Encode()))
 	}
 	writeJSON(w, entries)
 }
@@ -158,6 +158,10 @@ func (h *Hub) serveResolve(w http.ResponseWriter, r *http.Request) {
 	if file == nil {
 		return
 	}
+	if h.opts.MirrorOf != "" {
+		h.serveSmall(w, r)
+		return
+	}
 	if file.LFS == nil {
 		w.Header().Set("Location", "/api/resolve-cache"+strings.Replace(r.URL.EscapedPath(), "/resolve/", "/", 1))
 		w.WriteHeader(http.StatusTemporaryRedirect)
@@ -165,7 +169,7 @@ func (h *Hub) serveResolve(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("X-Linked-Size", strconv.Itoa(file.Size))
 	w.Header().Set("X-Linked-Etag", strconv.Quote(file.LFS.OID))
-	w.Header().Set("Location", h.sign(file))
+	w.Header().Set("Location", h.sign(file, r.Header.Get("Range")))
 	w.WriteHeader(http.StatusFound)
 }
 
