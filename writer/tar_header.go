@@ -31,7 +31,7 @@ func appendTarHeader(out []byte, name string, size int64) ([]byte, error) {
 	const largestPlain = 1<<33 - 1
 	isWide := func(r rune) bool { return r >= utf8.RuneSelf || r == 0 }
 	if len(name) > nameEnd || size > largestPlain || strings.ContainsFunc(name, isWide) {
-		return appendAnyTarHeader(out, name, size)
+		return appendLibraryHeader(out, name, size, tar.FormatGNU) // DALI skips PAX headers, and so the name
 	}
 	out = append(out, plainHeader()...)
 	header := out[len(out)-tarBlock:]
@@ -42,21 +42,18 @@ func appendTarHeader(out []byte, name string, size int64) ([]byte, error) {
 }
 
 var plainHeader = sync.OnceValue(func() []byte {
-	header, _ := appendAnyTarHeader(nil, "x", 0) // which is valid
+	header, _ := appendLibraryHeader(nil, "x", 0, tar.FormatUSTAR) // which is valid
+	// Version 1 of the dataset format has empty device numbers, and archive/tar zeros.
+	clear(header[deviceStart:deviceEnd])
 	return header
 })
 
-func appendAnyTarHeader(out []byte, name string, size int64) ([]byte, error) {
+func appendLibraryHeader(out []byte, name string, size int64, format tar.Format) ([]byte, error) {
 	var buffer bytes.Buffer
 	err := tar.NewWriter(&buffer).WriteHeader(&tar.Header{
 		Name: name, Size: size, Mode: tarMode, ModTime: time.Unix(tarTime, 0),
-		Uname: tarOwner, Gname: tarOwner, Format: tar.FormatPAX,
+		Uname: tarOwner, Gname: tarOwner, Format: format,
 	})
-	if header := buffer.Bytes(); len(header) == tarBlock { // no PAX header was needed
-		// Version 1 of the dataset format has empty device numbers, and archive/tar zeros.
-		clear(header[deviceStart:deviceEnd])
-		putOctal(header[checksumStart:checksumEnd], headerSum(header))
-	}
 	return append(out, buffer.Bytes()...), err
 }
 

@@ -12,15 +12,19 @@ import (
 	"testing"
 )
 
-func TestPlainTarHeadersAreThoseOfTheLibrary(t *testing.T) {
+func TestTarHeadersAreUSTAROrElseGNU(t *testing.T) {
 	for _, name := range []string{"0.jpg", "000010007.json", strings.Repeat("~", 100), strings.Repeat("a", 101), "é.txt"} {
 		for _, size := range []int64{0, 1, 511, 27_000, 1<<33 - 1, 1 << 33} {
-			got, err := appendTarHeader([]byte("before"), name, size)
+			written, err := appendTarHeader([]byte("before"), name, size)
 			check(t, err)
-			want, err := appendAnyTarHeader([]byte("before"), name, size)
+			got, err := tar.NewReader(bytes.NewReader(written[len("before"):])).Next()
 			check(t, err)
-			if !bytes.Equal(got, want) {
-				t.Errorf("%s of %d bytes:\n got %q\nwant %q", name, size, got, want)
+			want := tar.FormatUSTAR
+			if len(name) > 100 || name == "é.txt" || size == 1<<33 {
+				want = tar.FormatGNU
+			}
+			if got.Name != name || got.Size != size || got.Format != want || got.Uname != tarOwner {
+				t.Errorf("%s of %d bytes has the header %+v", name, size, got)
 			}
 		}
 	}
