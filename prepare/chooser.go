@@ -218,7 +218,7 @@ func (c *chooser) test() (bool, error) {
 	}
 	keep, err := c.filter.Keeps(c.testedValue)
 	if err != nil {
-		return false, fmt.Errorf("--where: %w", err)
+		return false, listError{fmt.Errorf("--where: %w", err)} // another spelling may take up the plan
 	}
 	if !keep {
 		c.filtered++

@@ -71,7 +71,7 @@ func (r fileRecord) canShowChange() bool { return r.Modified != 0 || r.ContentID
 
 func openLedger(ctx context.Context, store storage.Store, list *List) (*ledger, error) {
 	l := &ledger{store: store, last: -1, unsaved: map[int]page{}}
-	l.reading = hashText(xxh3.HashString(manifest.Reading(list.config) + list.config.InputFormat + list.schema.Fingerprint()))
+	l.reading = hashText(xxh3.HashString(manifest.Reading(list.config, list.edition) + list.config.InputFormat + list.schema.Fingerprint()))
 	lastPage := -1
 	for entry, err := range store.List(ctx, digestsDir) {
 		if err != nil {

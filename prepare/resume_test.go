@@ -172,3 +172,20 @@ func TestMendedListKeepsItsShards(t *testing.T) {
 	_, err = prepareWith(t, plan, configFor(t, list, "quoting=none"), nil)
 	wantError(t, err, "the list's content has changed")
 }
+
+func TestALateDoubtfulRemainderKeepsTheShardsSoFar(t *testing.T) {
+	text := "url,n\n" + strings.Repeat("http://a.test/3,3\n", 5000) + "http://a.test/-7,-7\n"
+	plan, list := t.TempDir(), writeFile(t, t.TempDir()+"/a.csv", text)
+	where := func(condition string) Config {
+		return configFor(t, list, "where="+condition, "number_sample_per_shard=1000")
+	}
+	_, err := prepareWith(t, plan, where("n % 10 == 3"), nil)
+	wantError(t, err, "x.mod(10)", "the shards so far are kept")
+	_, err = prepareWith(t, plan, where("n < 3"), nil)
+	if !errors.Is(err, ErrMismatch) {
+		t.Errorf("a condition that keeps other rows took up the plan: %v", err)
+	}
+	mended, err := prepareWith(t, plan, where("n.mod(10) == 3"), nil)
+	must(t, err)
+	wantEqual(t, mended.rows(t)[4999:], []string{"http://a.test/3", "http://a.test/-7"})
+}

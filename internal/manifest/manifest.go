@@ -234,16 +234,21 @@ func PicksSameRows(m, saved Manifest) bool {
 
 // State identifies the list and how it is read, by what is known from the start.
 func State(m Manifest) string {
-	return fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprint(m.Input.Files, m.Input.Start, m.Input.First, Reading(m.Options))))
+	return fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprint(m.Input.Files, m.Input.Start, m.Input.First, Reading(m.Options, m.Edition))))
 }
 
 // Reading spells the options that an error in the list may call for.
-func Reading(c config.Config) string {
-	return fmt.Sprintf("%q", []any{c.ColumnNames, c.Delimiter, c.Quoting, c.InputEncoding})
+func Reading(c config.Config, edition Edition) string {
+	options := []any{c.ColumnNames, c.Delimiter, c.Quoting, c.InputEncoding}
+	if edition != FirstEdition {
+		options = append(options, c.Where)
+	}
+	return fmt.Sprintf("%q", options)
 }
 
 // ReadLike returns c with those options of other.
 func ReadLike(c, other config.Config) config.Config {
 	c.ColumnNames, c.Delimiter, c.Quoting, c.InputEncoding = other.ColumnNames, other.Delimiter, other.Quoting, other.InputEncoding
+	c.Where = other.Where
 	return c
 }
