@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"cmp"
+	"errors"
 	"image"
 	"image/jpeg"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 )
 
 // preparedAs writes the plan of a list that is opened with options.
@@ -116,4 +118,20 @@ func TestOddFilesGetTheRightHint(t *testing.T) {
 	}
 	cars := writeFile(t, t.TempDir()+"/cars.tsv", links("BMW\t@1\n"))
 	wantEqual(t, prepared(t, configFor(t, cars)).rows(t), []string{links("@1")})
+}
+
+func TestParquetWithSeveralURLsInItsCellsIsRefused(t *testing.T) {
+	path := t.TempDir() + "/shop.parquet"
+	testenv.Python(t, `import sys, pyarrow as pa, pyarrow.parquet as pq
+pq.write_table(pa.table(dict(url=["http://a.test/1.jpg, http://a.test/2.jpg", "http://a.test/3.jpg"])), sys.argv[1])`, path)
+	for split, want := range map[string]string{"auto": "--split_urls always", "always": "", "never": ""} {
+		list, err := OpenList(t.Context(), configFor(t, path, "split_urls="+split))
+		must(t, err)
+		err = errors.Join(list.CheckURLs(t.Context(), nil), list.Close())
+		if want == "" {
+			must(t, err)
+		} else {
+			wantError(t, err, "shop.parquet", "1 of its first 2", want)
+		}
+	}
 }

@@ -38,7 +38,7 @@ var (
 
 // CheckURLs refuses a list that would give no picture: one with no URL in any row, or
 // one with next to none in the column that was named, where another column has them,
-// or one whose boxes are all wrong.
+// or one whose boxes are all wrong, or whose cells hold several URLs and are not split.
 // It reads only until it knows better, which as a rule is a thousand rows. Faults of
 // the files are left for Write to report. notify may be nil.
 func (l *List) CheckURLs(ctx context.Context, notify func(message string)) error {
@@ -51,6 +51,10 @@ func (l *List) CheckURLs(ctx context.Context, notify func(message string)) error
 	s := &urlSearch{List: l, notify: onceEach(notify)}
 	for _, file := range l.sources {
 		err := s.read(ctx, file)
+		if s.several*severalShare >= max(s.rows, 1) {
+			return fmt.Errorf("%s has several URLs in %d of its first %d cells; give --split_urls always to make a row of each, or never to take a cell as one",
+				file.Name(), s.several, s.rows)
+		}
 		if errors.Is(err, errPipeFull) && s.rival != "" {
 			break
 		}
@@ -78,6 +82,7 @@ type urlSearch struct {
 	notify func(string)
 
 	rows, filled, urls int64
+	several            int64  // cells of Parquet or Arrow that hold more than one URL
 	cell               string // the first that is neither empty nor a URL
 	// rival is another column that holds URLs, once it has been sought.
 	rival  string
@@ -103,6 +108,9 @@ func (s *urlSearch) read(ctx context.Context, file *source) error {
 	see := func(cells []column.Cell) error {
 		text, _ := cells[from].Text()
 		s.count(weburl.Trim(string(text)))
+		if s.mayHideURLs && t.Form == column.Typed && holdsSeveralURLs(text) {
+			s.several++
+		}
 		return nil
 	}
 	pass := table.Pass{Sample: true, Batch: func(batch table.Batch) error {
