@@ -23,6 +23,7 @@ const duckScript = `
 import duckdb, sys
 folder, query, rows = sys.argv[1:]
 db = duckdb.connect(config=dict(memory_limit="512MiB", temp_directory=folder + "/duck"))
+db.sql("set enable_progress_bar = false")
 for name in "list", "subset":
     db.sql(f"create view {name} as from read_parquet('{folder}/{name}-*.parquet', file_row_number=true, filename=true)")
 written = db.execute(f"copy ({query}) to '{folder}/duck.parquet' (compression zstd)").fetchone()[0]
@@ -32,17 +33,18 @@ assert written == int(rows), written
 type choice struct {
 	name, query, target string
 	flags               []string
+	side                string // that has the saved columns, with its dot
 }
 
 func (b *bench) choices() []choice {
 	const columns, inOrder = "select list.URL, list.TEXT, list.similarity, list.hash from list ", " order by list.filename, list.file_row_number"
 	return []choice{
 		{"`--where`, keeping a third", columns + "where similarity > 0.6 and length(TEXT) > 30", "1M rows/s",
-			[]string{"--where", "similarity > 0.6 and len(TEXT) > 30"}},
-		{"`--unique`", columns + "qualify row_number() over (partition by URL" + inOrder + ") = 1" + inOrder, "300k rows/s", []string{"--unique", "URL"}},
-		{"`--shuffle`", columns + "order by random()", "300k rows/s", []string{"--shuffle"}},
+			[]string{"--where", "similarity > 0.6 and len(TEXT) > 30"}, ""},
+		{"`--unique`", columns + "qualify row_number() over (partition by URL" + inOrder + ") = 1" + inOrder, "300k rows/s", []string{"--unique", "URL"}, ""},
+		{"`--shuffle`", columns + "order by random()", "300k rows/s", []string{"--shuffle"}, ""},
 		{"`--join` with a third", "select list.URL, subset.TEXT, subset.similarity, hash from list join subset using (hash)" + inOrder, "300k rows/s",
-			[]string{"--join", filepath.Join(b.dir, "subset-*.parquet"), "--join_on", "hash"}},
+			[]string{"--join", filepath.Join(b.dir, "subset-*.parquet"), "--join_on", "hash"}, "table."},
 	}
 }
 
@@ -86,7 +88,7 @@ func (b *bench) chooseFrom(files string, c choice) (usage, int64, error) {
 	}
 	u, err := measure(nil, slices.Concat([]string{
 		b.program, "prepare", "--input", filepath.Join(b.dir, files), "--output", plan, "--scratch_dir", b.dir,
-		"--url_col", "URL", "--caption_col", "TEXT", "--save_additional_columns", "similarity,hash",
+		"--url_col", "URL", "--caption_col", c.side + "TEXT", "--save_additional_columns", c.side + "similarity,hash",
 	}, c.flags)...)
 	if err != nil {
 		return u, 0, err
