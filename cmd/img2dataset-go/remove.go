@@ -46,6 +46,7 @@ func removeFlags() []flag {
 func (c *call) removal() (distribute.Removal, error) {
 	what := distribute.Removal{
 		Where: c.text("where"), Duplicates: c.text("duplicates"), Scrub: c.on("scrub"), SkipMoved: c.on("skip_moved"),
+		AllowUnmatched: c.on("allow_unmatched"),
 	}
 	// To take only the last of two values, or none for an empty variable, would leave rows in unnoticed.
 	for _, name := range []string{"where", "max_repeats", "duplicates"} {
@@ -115,20 +116,17 @@ func remove(ctx context.Context, c *call) error {
 		c.screen.notify(fmt.Sprintf("their keys are in %s.txt, and %[1]s.html shows them", what.Preview))
 	}
 	c.tellOfOtherRemovals(ctx, config)
-	gaps := c.adviseOnGaps(ctx, config, result.Unchecked)
-	if c.on("allow_unmatched") {
-		return gaps
-	}
-	return errors.Join(gaps, unmatchedError(result))
+	return errors.Join(c.adviseOnGaps(ctx, config, result.Unchecked), unmatchedError(result))
 }
 
 // unmatchedError is nil while some shard is unchecked, as the rows may be there.
 func unmatchedError(result distribute.Removed) error {
-	if len(result.Unmatched) == 0 || len(result.Unchecked) > 0 {
+	refused := slices.DeleteFunc(slices.Clone(result.Unmatched), func(u distribute.UnmatchedFile) bool { return u.Allowed })
+	if len(refused) == 0 || len(result.Unchecked) > 0 {
 		return nil
 	}
 	var lines []error
-	for _, u := range result.Unmatched {
+	for _, u := range refused {
 		other := "none"
 		if u.InDataset != "" {
 			other = fmt.Sprintf("such as %.200q", u.InDataset)

@@ -158,7 +158,8 @@ func TestResumeFinishesARemoveWhereverItStopped(t *testing.T) {
 	w.Start("resume", "out").Expect(0, "Nothing to remove") // it has a copy of the keys that it was given
 
 	w.Write("keys.txt", rowKey(12))
-	w.Start("remove", "out", "--keys", "keys.txt", "--spool_dir", "list.csv/no folder").Expect(1, "unfinished: shard 1")
+	routine := []string{"--hosts", w.Write("hosts.txt", "absent.test"), "--allow_unmatched"}
+	w.Start(append([]string{"remove", "out", "--keys", "keys.txt", "--spool_dir", "list.csv/no folder"}, routine...)...).Expect(1, "unfinished: shard 1")
 	w.Must(os.Remove(w.Path("keys.txt")))
 	elsewhere(w, "resume", w.Path("out"), "--spool_dir", "None").Expect(0, "Removed 1 sample")
 	expectRemoved(w, "out", map[int]string{3: "by key", 12: "by key"})

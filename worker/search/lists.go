@@ -53,6 +53,7 @@ func (r Request) Files() (files []Given) {
 // Identity is the same for the same flags. No two requests that read a pipe have the same.
 func (r Request) Identity() string {
 	r.Preview = ""
+	r.AllowUnmatched = false
 	for _, several := range []*string{&r.Keys, &r.URLs, &r.Hashes, &r.Hosts} {
 		names := option.Each(*several)
 		for i, name := range names {

@@ -24,6 +24,8 @@ type Request struct {
 	Scrub bool
 	// SkipMoved trusts the metadata of a shard whose pictures were moved away.
 	SkipMoved bool
+	// AllowUnmatched says that a file may well name no row.
+	AllowUnmatched bool
 	// Preview, if set, has a dry run write the keys that would go to Preview.txt, and a page
 	// of their pictures to Preview.html.
 	Preview string
@@ -42,7 +44,7 @@ func (r Request) Check() error {
 		return fmt.Errorf("--duplicates cannot be %q; give exact or similar", r.Duplicates)
 	case r.MaxRepeats < 0:
 		return errors.New("--max_repeats must be at least 1")
-	case r == Request{Scrub: r.Scrub, SkipMoved: r.SkipMoved, Preview: r.Preview}:
+	case r == Request{Scrub: r.Scrub, SkipMoved: r.SkipMoved, AllowUnmatched: r.AllowUnmatched, Preview: r.Preview}:
 		return errors.New("say what to remove, with --keys, --urls, --hashes, --hosts, --where, --max_repeats or --duplicates")
 	}
 	return nil

@@ -18,6 +18,8 @@ type Unmatched struct {
 	InDataset string `json:"in_dataset"`
 	// MayBeGone says that rows were removed earlier, which may no longer show a match.
 	MayBeGone bool `json:"may_be_gone"`
+	// Allowed is the request's AllowUnmatched, for a command that resumes it.
+	Allowed bool `json:"-"`
 }
 
 // Matches says which files name rows.
@@ -87,7 +89,8 @@ func (l *Lists) Unmatched(ctx context.Context, record *removed.Record, draft *re
 		draft.Matched[checksum] = matched
 		if !matched {
 			unmatched = append(unmatched, Unmatched{
-				Given: file.Given, Entry: file.example, InDataset: l.matches.Examples[file.Flag],
+				Allowed: l.AllowUnmatched,
+				Given:   file.Given, Entry: file.example, InDataset: l.matches.Examples[file.Flag],
 				MayBeGone: len(l.matches.Earlier) > 0 && file.Flag != keysFlag,
 			})
 		}
