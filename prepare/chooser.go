@@ -117,7 +117,7 @@ func (c *chooser) planDraw() choose.Draw {
 }
 
 func (l *List) parseCondition() (*where.Condition, error) {
-	if l.edition == manifest.FirstEdition {
+	if l.isFirstEdition() {
 		return where.ParseFirstEdition(l.config.Where)
 	}
 	isColumn := func(name string) bool {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
@@ -18,7 +17,7 @@ import (
 // Most lists settle that with their first row.
 func (l *List) surveyHosts(ctx context.Context, notify func(string)) error {
 	allow := l.config.AllowAddresses
-	if l.edition == manifest.FirstEdition {
+	if l.isFirstEdition() {
 		allow = nil
 	}
 	survey := trust.NewSurvey(l.config.Header, l.config.HeaderHosts, allow)

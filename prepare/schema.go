@@ -13,7 +13,6 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
@@ -190,12 +189,12 @@ func (l *List) settleType(g *guess) error {
 func (g *guess) settleMark() error {
 	doubtful := g.marks.Doubtful()
 	g.commas = g.marks.Shown() == column.Comma
-	if g.side.edition == manifest.FirstEdition {
+	if g.side.isFirstEdition() {
 		g.commas = g.role == roleTested && (g.commas || strings.Contains(doubtful, ","))
 	} else if doubtful != "" {
 		return g.side.sources[0].blame(table.DoubtfulNumber(g.wanted.Name, doubtful))
 	}
-	if g.commas && (g.given == nil || g.side.edition == manifest.FirstEdition) {
+	if g.commas && (g.given == nil || g.side.isFirstEdition()) {
 		g.typ = g.marks.AsCommas.Type()
 	}
 	return nil

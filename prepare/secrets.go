@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 )
 
@@ -20,7 +19,7 @@ func checkOptions(c Config) (Config, error) {
 // savedTemplate makes the URLs of the plan and the dataset. Only a worker adds the secrets.
 func (l *List) savedTemplate() string {
 	template := l.config.URLTemplate
-	if l.edition != manifest.FirstEdition {
+	if !l.isFirstEdition() {
 		return secret.Hide(template)
 	}
 	const warning = "an earlier release began this job, so its url column holds the secret in --url_template; do not publish it, or start over with --incremental_mode overwrite"

@@ -6,7 +6,6 @@ import (
 	"regexp"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
@@ -64,7 +63,7 @@ func holdsSeveralURLs(text []byte) bool {
 // findURLDepth is findListDepth, which also takes text for a list if that is to be split.
 func (l *List) findURLDepth(ctx context.Context, file *source, path []string) (int, error) {
 	depth, err := findListDepth(ctx, file, path)
-	if err != nil || depth != noList || l.edition == manifest.FirstEdition || l.datasets != nil {
+	if err != nil || depth != noList || l.isFirstEdition() || l.datasets != nil {
 		return depth, err
 	}
 	l.splitsURLs = l.config.SplitURLs == "always" || (l.config.SplitURLs == "auto" && startsWithSeveralURLs(ctx, file.table, path))

@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 )
 
 var (
@@ -37,7 +36,7 @@ func (s *side) parseTemplate(text string) (template, error) {
 	t := template{texts: placeholder.Split(text, -1)}
 	for _, found := range placeholder.FindAllStringSubmatch(text, -1) {
 		name, f := found[1], field{}
-		if s.edition != manifest.FirstEdition {
+		if !s.isFirstEdition() {
 			name, f = parseField(name)
 		}
 		t.names = append(t.names, name)

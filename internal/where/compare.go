@@ -36,8 +36,13 @@ func comparison(orders ...int) func(call) (term, error) {
 		if err != nil {
 			return term{}, err
 		}
-		return binary(sides[0], sides[1], truths, func(a, b any) any { return slices.Contains(orders, compare(a, b)) }), nil
+		return inOrder(sides, orders...), nil
 	}
+}
+
+// inOrder takes two sides of one type.
+func inOrder(sides []term, orders ...int) term {
+	return binary(sides[0], sides[1], truths, func(a, b any) any { return slices.Contains(orders, compare(a, b)) })
 }
 
 // extreme makes least or greatest, which skip nulls.
@@ -69,15 +74,14 @@ func among(c call) (term, error) {
 	tests := []term{unary(sought, truths, func(any) any { return false })}
 	constants := map[valueType][]any{}
 	for _, item := range c.args[1:] {
-		pair := c.with(sought, item)
-		sides, err := pair.ordered()
+		sides, err := c.with(sought, item).ordered()
 		if err != nil {
 			return term{}, err
 		}
 		if item.constant != nil {
 			constants[sides[1].typ] = append(constants[sides[1].typ], sides[1].constant)
 		} else {
-			tests = append(tests, binary(sides[0], sides[1], truths, func(a, b any) any { return compare(a, b) == 0 }))
+			tests = append(tests, inOrder(sides, 0))
 		}
 	}
 	for typ, items := range constants {
