@@ -154,7 +154,7 @@ func (p *Policy) nextStart(h *host) (at Time, soon int) {
 	}
 	at = max(p.opensAt(&h.scope, next), h.pace.Next)
 	if at < p.now+time.Second && !p.inDoubt(h) {
-		soon = min(len(h.queue), w.PerSecond(h.limiter.At(p.now), p.HostRate))
+		soon = min(len(h.queue), w.PerSecond(h.limiter.At(p.now), p.hostRate(h)))
 	}
 	if h.isFull(next) {
 		w.Widen(p.now, p.beat(), h.widest())

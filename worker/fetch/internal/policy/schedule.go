@@ -128,7 +128,7 @@ func pick[T line.Item](p *Policy, from line.Line[T], b *breaker, inDoubt bool) i
 func (p *Policy) start(h *host, r *Row) {
 	p.inFlight++
 	p.pace.Take(p.RequestsPerSecond, p.now)
-	h.pace.Take(p.HostRate, p.now)
+	h.pace.Take(p.hostRate(h), p.now)
 	t := &Try{
 		Row: r, Target: r.At, Addrs: h.addrs, FirstAddr: h.firstAddr, HeadWait: cmp.Or(p.shortWait(r, h), p.Timeout), Before: r.spent,
 		host: h, origin: cmp.Or(r.origin, h), address: h.address, way: h.way, started: p.now,

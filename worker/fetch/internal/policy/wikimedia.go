@@ -53,7 +53,7 @@ func (q *quota) opensAt(open, workers int) Time {
 }
 
 func (p *Policy) useQuota(s *scope) {
-	s.quota.next = max(s.quota.next, p.now+limit.Seconds(float64(max(p.Workers, 1))/WikimediaRate))
+	s.quota.next = max(s.quota.next, p.now+limit.Seconds(1/p.wikimediaRate()))
 	if s.requests == wikimediaNotice {
 		p.notify("Wikimedia's hosts are asked only as fast as its robot policy allows, and less is served without --contact; see --wikimedia_limits")
 	}
