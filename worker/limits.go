@@ -9,7 +9,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/pictures"
 )
 
-// limits is one worker's share of the machine and of the job's caps.
+// limits is one worker's share of the machine.
 type limits struct {
 	threads  int // that work on pictures
 	inFlight int // requests; 0 tunes itself
@@ -18,19 +18,11 @@ type limits struct {
 
 	sockets, dnsSockets int
 	memory              memoryPlan
-
-	requestsPerSecond, hostRate float64
-	bandwidth                   int64
 }
 
 func limitsFor(c prepare.Config, a Assignment) limits {
 	workers := max(a.Workers, 1)
-	l := limits{
-		threads:           runtime.GOMAXPROCS(0), // heeds the affinity mask and the cgroup's quota
-		requestsPerSecond: c.MaxRequestsPerSecond / float64(workers),
-		hostRate:          c.HostRate / float64(workers),
-		bandwidth:         share(c.MaxBandwidth, workers),
-	}
+	l := limits{threads: runtime.GOMAXPROCS(0)} // heeds the affinity mask and the cgroup's quota
 	if a.Cluster {
 		l.inFlight = c.ThreadCount * l.threads
 	} else {
@@ -64,11 +56,11 @@ func (l limits) forCommitsAlone() limits {
 }
 
 // share divides a cap, of which 0 means none, without ever reaching 0.
-func share[T int | int64](limit T, workers int) T {
+func share(limit, workers int) int {
 	if limit == 0 {
 		return 0
 	}
-	return max(limit/T(workers), 1)
+	return max(limit/workers, 1)
 }
 
 // descriptorLimit is the soft limit, which Go raises to the hard one at start.

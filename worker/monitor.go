@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
@@ -25,6 +26,7 @@ type monitor struct {
 	supervised bool
 	total      int64
 	totalExact bool
+	member     *census.Member // nil unless it fetches
 
 	rows, successes atomic.Int64
 	read            atomic.Int64  // bytes of pictures, from an export's sources
@@ -36,6 +38,7 @@ type monitor struct {
 	open    map[int]*shard
 	done    Progress // of the shards that this worker committed
 	notices []string
+	asks    census.Report
 }
 
 func newMonitor(p *pipeline, opts Options) *monitor {
@@ -114,6 +117,7 @@ func (m *monitor) snapshot() (job.Beat, Progress) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	beat.Shards, beat.Notices = m.done.Shards, slices.Clone(m.notices)
+	beat.Asks = m.asks
 	progress := m.done
 	progress.Causes = maps.Clone(m.done.Causes)
 	for _, s := range m.open {
@@ -152,7 +156,14 @@ func (m *monitor) watch(ctx context.Context) {
 			m.adviseOnDNS()
 		}
 	})
-	err := m.p.job.KeepBeating(ctx, m.opts.Workers, func() error { return m.publish(ctx) })
+	_ = m.followCensus(ctx) // it is tried again after each heartbeat
+	err := m.p.job.KeepBeating(ctx, m.opts.Workers, func() error {
+		m.report()
+		if err := m.publish(ctx); err != nil {
+			return err
+		}
+		return m.followCensus(ctx)
+	})
 	if err != nil {
 		m.p.stop(err)
 	}
@@ -183,6 +194,7 @@ func (m *monitor) end(ctx context.Context, cause error, interrupted bool) Progre
 	if !m.supervised || m.p.job.Beat(ctx, beat) != nil {
 		_ = m.p.job.Bury(ctx, beat.ID) // failing that, the claims go stale
 	}
+	m.leaveCensus(ctx)
 	progress.Workers, progress.WaitingFor, progress.WaitingDetail = 0, "", ""
 	if errors.Is(cause, row.ErrHung) {
 		// The run goes on at once, and will count the open shards when they are done.

@@ -64,8 +64,8 @@ func newPipeline(s *setting, opts Options, stages []stage.Maker) (*pipeline, err
 	p.monitor = newMonitor(p, opts)
 	var err error
 	p.tools, err = newTools(c, l, stages, fetch.Options{
-		Notify: p.monitor.notify, Explore: p.explore, Workers: max(opts.Workers, opts.WorldSize),
-		Shared: opts.Pass != "" || opts.Range != "", Again: opts.Pass != "", TempDir: spool.TempDir(s.job, c.SpoolDir),
+		Notify: p.monitor.notify, Explore: p.explore, Shared: opts.Pass != "" || opts.Range != "" || max(opts.Workers, opts.WorldSize) > 1,
+		Again: opts.Pass != "", TempDir: spool.TempDir(s.job, c.SpoolDir),
 	})
 	if err != nil {
 		return nil, err
@@ -97,6 +97,7 @@ func (p *pipeline) run(parent context.Context, queue *job.Queue) (Progress, erro
 	if err != nil {
 		return Progress{}, err
 	}
+	p.monitor.joinCensus()
 	if err := p.monitor.publish(parent); err != nil {
 		return Progress{}, err
 	}

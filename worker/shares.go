@@ -2,42 +2,51 @@ package worker
 
 import (
 	"context"
-	"sync"
+	"math/rand/v2"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 )
 
-// followShares keeps this worker's share of the job's limits in step with the
-// number of workers that run. Call it before the first heartbeat.
-func (p *pipeline) followShares(ctx context.Context, launch job.Launch) (stop func()) {
-	period := 2 * p.monitor.identity.Interval
-	if c := p.config; c.MaxRequestsPerSecond == 0 && c.MaxBandwidth == 0 && c.HostRate == 0 {
-		period *= 10 // only Wikimedia's limits are shared, which is worth fewer requests to the store
+// A worker that fetches tells the others what it asks, in its heartbeat, and takes its
+// share of the job's limits from their census.
+
+// joinCensus comes before the first heartbeat. No limited request starts until a census counts the worker.
+func (m *monitor) joinCensus() {
+	if _, fetches := m.p.bytes.(web); fetches {
+		random := rand.New(rand.NewPCG(rand.Uint64(), 0))
+		m.member = &census.Member{ID: m.id(), Store: m.p.job, Random: random, Period: job.BeatInterval(m.opts.Workers)}
+		m.report()
 	}
-	// This count lacks us, so we keep our first share until it changes. A count
-	// that cannot be read changes nothing either.
-	last, _ := launch.Headcount(ctx)
-	began := time.Now()
-	ctx, cancel := context.WithCancel(ctx)
-	var following sync.WaitGroup
-	following.Go(func() {
-		for {
-			// It asks often at first, when its share may be far too small.
-			pause := min(max(time.Since(began)/5, job.BeatInterval(p.monitor.opts.Workers)), period)
-			if err := backoff.Sleep(ctx, pause); err != nil {
-				return
-			}
-			count, _ := launch.Headcount(ctx)
-			if count != last && count.Workers > 0 {
-				last = count
-				p.fetcher.SetWorkers(count.Workers)
-			}
-		}
-	})
-	return func() {
-		cancel()
-		following.Wait()
+}
+
+// report renews what the heartbeats say that the worker asks.
+func (m *monitor) report() {
+	if m.member == nil {
+		return
+	}
+	report := m.p.fetcher.Report()
+	report.Period = m.member.Period
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.asks = report
+}
+
+// followCensus comes after each regular heartbeat.
+func (m *monitor) followCensus(ctx context.Context) error {
+	if m.member == nil {
+		return nil
+	}
+	latest, err := m.member.Turn(ctx, time.Since(m.start))
+	if err == nil {
+		m.p.fetcher.Follow(latest, m.id())
+	}
+	return err
+}
+
+func (m *monitor) leaveCensus(ctx context.Context) {
+	if m.member != nil {
+		_ = m.member.Leave(ctx) // failing that, the others see it stand still
 	}
 }

@@ -35,7 +35,7 @@ func newTools(c prepare.Config, l limits, stages []stage.Maker, run fetch.Option
 	t.fetcher, err = fetch.New(fetch.Options{
 		Resolver: t.resolver, Timeout: c.Timeout, Retries: c.Retries, MaxBytes: c.MaxBytes,
 		MaxInFlight: l.inFlight, MaxSockets: l.sockets, Cores: l.threads, MaxMemory: l.memory.bodies,
-		RequestsPerSecond: l.requestsPerSecond, HostRate: l.hostRate, Bandwidth: l.bandwidth,
+		RequestsPerSecond: c.MaxRequestsPerSecond, HostRate: c.HostRate, Bandwidth: c.MaxBandwidth,
 		HostConcurrency: c.HostConcurrency,
 		UserAgent:       c.UserAgent, UserAgentToken: c.UserAgentToken, Version: version.String(),
 		Headers: c.Header, HeaderHosts: c.HeaderHosts, DisallowedDirectives: c.DisallowedHeaderDirectives,
@@ -43,7 +43,7 @@ func newTools(c prepare.Config, l limits, stages []stage.Maker, run fetch.Option
 		AllowAddresses: c.AllowAddresses, AllowLocalFiles: c.AllowLocalFiles,
 		IgnoreCertificate: c.IgnoreSSLCertificate, Contact: c.Contact,
 		KeepPages: c.DisableAllReencoding, AssumeOnline: c.AssumeOnline, IgnoreWikimediaLimits: !c.WikimediaLimits,
-		Notify: run.Notify, Explore: run.Explore, Workers: run.Workers, Shared: run.Shared, Again: run.Again, TempDir: run.TempDir,
+		Notify: run.Notify, Explore: run.Explore, Shared: run.Shared, Again: run.Again, TempDir: run.TempDir,
 	})
 	if err != nil {
 		_ = t.resolver.Close() // it has sent nothing

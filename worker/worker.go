@@ -52,7 +52,7 @@ type Options struct {
 type Assignment struct {
 	Launch  string // the supervisor's list of shards to do
 	Name    string // what the launcher calls this worker
-	Workers int    // how many divide the job's limits, until the supervisor has counted them
+	Workers int    // how many it starts; unless Cluster, they divide the machine
 	Cluster bool   // each has a machine or an allocation of its own
 	Pass    string // the id of a pass over done shards, to work on in place of a plan
 	Scratch string // a folder that stands in for the dataset's _job, where that must not be written
@@ -144,10 +144,6 @@ func run(ctx context.Context, opts Options, stages []stage.Maker) (Progress, err
 		if err != nil {
 			return Progress{}, err
 		}
-	}
-	if supervised {
-		stopFollowing := p.followShares(ctx, s.job.Launch(opts.Launch))
-		defer stopFollowing()
 	}
 	p.monitor.supervised = supervised
 	p.monitor.total, p.monitor.totalExact = s.rows.count(queue.Shards, opts.WorldSize)

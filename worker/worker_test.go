@@ -86,22 +86,19 @@ func TestLimits(t *testing.T) {
 		processes, threads int
 		Assignment
 		wantThreads, wantInFlight int
-		wantRate                  float64
 	}{
-		{0, 0, Assignment{}, 16, 0, 100},
-		{4, 64, Assignment{}, 4, 256, 100},
-		{0, 64, Assignment{}, 16, 64, 100},
-		{32, 2, Assignment{Workers: 4}, 4, 16, 25},
-		{1, 1, Assignment{Workers: 4}, 1, 1, 25},
-		{4, 64, Assignment{Workers: 10, Cluster: true}, 16, 1024, 10},
+		{0, 0, Assignment{}, 16, 0},
+		{4, 64, Assignment{}, 4, 256},
+		{0, 64, Assignment{}, 16, 64},
+		{32, 2, Assignment{Workers: 4}, 4, 16},
+		{1, 1, Assignment{Workers: 4}, 1, 1},
+		{4, 64, Assignment{Workers: 10, Cluster: true}, 16, 1024},
 	} {
 		c := prepare.DefaultConfig()
 		c.ProcessesCount, c.ThreadCount = tc.processes, tc.threads
 		c.MaxMemory = 16 << 30
-		c.MaxRequestsPerSecond, c.HostRate, c.MaxBandwidth = 100, 100, 100
 		l := limitsFor(c, tc.Assignment)
-		if l.threads != tc.wantThreads || l.inFlight != tc.wantInFlight ||
-			l.requestsPerSecond != tc.wantRate || l.hostRate != tc.wantRate || float64(l.bandwidth) != tc.wantRate {
+		if l.threads != tc.wantThreads || l.inFlight != tc.wantInFlight {
 			t.Errorf("%+v gives %+v", tc, l)
 		}
 	}

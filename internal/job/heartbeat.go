@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/heartbeat"
 	"github.com/img2dataset-go/img2dataset-go/internal/process"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -31,6 +32,8 @@ type Beat struct {
 	WaitingFor    string      `json:"waiting_for,omitempty"`
 	WaitingDetail string      `json:"waiting_detail,omitempty"`
 	Notices       []string    `json:"notices,omitempty"` // all so far, oldest first
+
+	Asks census.Report `json:"asks,omitzero"` // if it fetches
 
 	Ended       bool   `json:"ended,omitempty"`
 	Interrupted bool   `json:"interrupted,omitempty"`

@@ -9,8 +9,7 @@ import (
 
 // A Launch is two small files through which a supervisor spares its workers any
 // listing of the dataset: the shards to do, and those of them that still want a
-// worker. They are hints; claims decide. A third holds the Headcount. Only the
-// supervisor writes them.
+// worker. They are hints; claims decide. Only the supervisor writes them.
 type Launch struct {
 	state *State
 	dir   string

@@ -10,7 +10,7 @@ import (
 func (c *Client) decide(now policy.Time) {
 	room := policy.Room{Requests: c.memory.requests()}
 	if c.Bandwidth > 0 { // is a quarter of a second's worth waiting to be read?
-		room.LinkBusy = c.dialer.Bandwidth.Tokens() < -float64(c.policy.Bandwidth)/4
+		room.LinkBusy = c.dialer.Bandwidth.Tokens() < -c.policy.BandwidthShare()/4
 	}
 	c.carryOut(c.policy.Decide(now, room), now)
 	if c.inFlight < room.Requests {

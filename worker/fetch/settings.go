@@ -96,14 +96,17 @@ func (s *settings) newDialer() *wire.Dialer {
 	dialer := wire.NewDialer(s.trust, s.guard.Allows)
 	dialer.UserAgent = s.headers.agent
 	if s.Bandwidth > 0 {
-		dialer.Bandwidth = rate.NewLimiter(rate.Limit(s.Bandwidth), burstFor(s.Bandwidth))
+		dialer.Bandwidth = rate.NewLimiter(rate.Limit(s.Bandwidth), burstFor(float64(s.Bandwidth)))
 	}
 	return dialer
 }
 
 func (s *settings) policySettings() policy.Settings {
+	shares := float64(max(s.Workers, 1))
 	return policy.Settings{
-		Caps:    policy.Caps{RequestsPerSecond: s.RequestsPerSecond, HostRate: s.HostRate, Bandwidth: s.Bandwidth, Workers: s.Workers},
+		Caps: policy.Caps{
+			RequestsPerSecond: s.RequestsPerSecond * shares, HostRate: s.HostRate * shares, Bandwidth: float64(s.Bandwidth) * shares, Workers: s.Workers,
+		},
 		Timeout: s.Timeout, Retries: s.Retries, Cores: s.Cores,
 		MaxInFlight: s.MaxInFlight, MaxSockets: s.MaxSockets, HostConcurrency: s.HostConcurrency,
 		Wikimedia: !s.IgnoreWikimediaLimits, Shared: s.Shared, Again: s.Again, AssumeOnline: s.AssumeOnline, Proxy: s.wayTo,

@@ -1,31 +1,57 @@
 package fetch
 
 import (
-	"math"
-
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 	"golang.org/x/time/rate"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
+)
+
+type (
+	// A Report is what a Client asks of the web, for the others of its job.
+	Report = census.Report
+	// A Census is the sum of their Reports.
+	Census = census.Census
 )
 
 // SetWorkers says how many clients now work on the job. The caps in Options are
 // taken for the share of one among Options.Workers, and change in proportion, as
 // does the share of Wikimedia's limits.
 func (c *Client) SetWorkers(workers int) {
-	workers = max(workers, 1)
-	factor := float64(max(c.Workers, 1)) / float64(workers)
-	caps := policy.Caps{
-		RequestsPerSecond: c.RequestsPerSecond * factor, HostRate: c.HostRate * factor,
-		Bandwidth: int64(math.Ceil(float64(c.Bandwidth) * factor)), Workers: workers,
-	}
 	now := c.lock()
 	defer c.unlock(now)
-	c.policy.Caps = caps
-	c.policy.Shared = c.policy.Shared || workers > 1
-	if limiter := c.dialer.Bandwidth; limiter != nil {
-		limiter.SetLimit(rate.Limit(caps.Bandwidth))
-		limiter.SetBurst(max(limiter.Burst(), burstFor(caps.Bandwidth))) // a read under way relies on the old one
+	c.policy.SetWorkers(workers, now)
+	c.shareBandwidth()
+}
+
+// Report is for a client that takes its share from a census, in place of SetWorkers. After
+// the first, no request under a cap or to Wikimedia starts until Follow allows it.
+func (c *Client) Report() Report {
+	now := c.lock()
+	defer c.unlock(now)
+	return c.policy.Report(now)
+}
+
+// Follow takes this client's share from a census, in which its Reports have that id.
+func (c *Client) Follow(latest Census, id string) {
+	now := c.lock()
+	defer c.unlock(now)
+	c.policy.Follow(latest, id, now)
+	c.shareBandwidth()
+}
+
+func (c *Client) shareBandwidth() {
+	limiter := c.dialer.Bandwidth
+	if limiter == nil {
+		return
 	}
+	share := c.policy.BandwidthShare()
+	burst := burstFor(share)
+	if c.inFlight > 0 {
+		burst = max(burst, limiter.Burst()) // a read under way relies on the old one
+	}
+	limiter.SetLimit(rate.Limit(share))
+	limiter.SetBurst(burst)
 }
 
 // burstFor is what 50 ms allow.
-func burstFor(bandwidth int64) int { return int(min(max(bandwidth/20, 1024), 1<<20)) }
+func burstFor(bandwidth float64) int { return int(min(max(bandwidth/20, 1024), 1<<20)) }

@@ -153,7 +153,6 @@ func (s *Supervisor) supervise(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.countHeads(ctx)
 		if err := s.scale(ctx); err != nil {
 			return err
 		}

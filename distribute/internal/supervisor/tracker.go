@@ -26,8 +26,6 @@ type tracker struct {
 	wereOpen  shardset.Set // at the last scan
 	offered   shardset.Set
 	offeredAt time.Time
-	counted   job.Headcount // as the workers were last told
-	countedAt time.Time
 
 	workers []job.Worker
 	now     time.Time // on the store's clock

@@ -73,6 +73,7 @@ func (p *Policy) hostOf(target *Target) *host {
 		h.address = p.wikimedia
 	}
 	p.hosts[origin] = h
+	p.divide(&h.scope)
 	return h
 }
 

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
@@ -82,6 +83,10 @@ type Policy struct {
 	idle            list.List       // of *idleConn, the oldest first
 	pace            limit.Pacer     // to the user's cap
 
+	share                  share // of the job's caps
+	census                 census.Census
+	reports, countedReport int // the numbers of the latest, and of the one that the census has
+
 	guard       guardWatch
 	postponed   postponed
 	toldReferer bool
@@ -89,6 +94,7 @@ type Policy struct {
 
 // New returns a Policy whose choices follow from the seed.
 func New(settings Settings, seed uint64) *Policy {
+	settings.Workers = max(settings.Workers, 1)
 	p := &Policy{
 		Settings:  settings,
 		random:    rand.New(rand.NewPCG(seed, 0)),

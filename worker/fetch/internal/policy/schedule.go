@@ -48,7 +48,7 @@ func (p *Policy) obstacle() string {
 	switch {
 	case p.inFlight >= p.room.Requests:
 		return waitCPU
-	case p.now < p.pace.Next:
+	case p.now < p.nextAllowed():
 		return waitRate
 	case p.room.LinkBusy:
 		return waitBandwidth
@@ -60,7 +60,7 @@ func (p *Policy) obstacle() string {
 
 // opensAt returns when a scope lets a row through, which may be nil for any.
 func (p *Policy) opensAt(s *scope, r *Row) Time {
-	at := max(s.notBefore, s.limiter.Next, s.quota.opensAt(s.active, p.Workers))
+	at := max(s.notBefore, s.limiter.Next, s.share.opens, s.quota.opensAt(s.active, p.sharers(s)))
 	if r != nil && s.isPassedBy(r) {
 		return at
 	}
@@ -127,7 +127,7 @@ func pick[T line.Item](p *Policy, from line.Line[T], b *breaker, inDoubt bool) i
 
 func (p *Policy) start(h *host, r *Row) {
 	p.inFlight++
-	p.pace.Take(p.RequestsPerSecond, p.now)
+	p.pace.Take(p.RequestsPerSecond/float64(p.Workers), p.now)
 	h.pace.Take(p.hostRate(h), p.now)
 	t := &Try{
 		Row: r, Target: r.At, Addrs: h.addrs, FirstAddr: h.firstAddr, HeadWait: cmp.Or(p.shortWait(r, h), p.Timeout), Before: r.spent,
@@ -184,8 +184,8 @@ func (p *Policy) release(t *Try, now Time) {
 
 func (p *Policy) nextWake() Time {
 	wake := min(p.delayed.First(), p.sleeping.First())
-	if p.now < p.pace.Next && len(p.ready)+len(p.gated) > 0 {
-		wake = min(wake, p.pace.Next)
+	if p.now < p.nextAllowed() && len(p.ready)+len(p.gated) > 0 {
+		wake = min(wake, p.nextAllowed())
 	}
 	for _, s := range p.gated {
 		if at := p.opensAt(s, nil); at > p.now {

@@ -22,6 +22,7 @@ type scope struct {
 	side  *side  // set if it is on our side
 	quota *quota // set if its owner has published limits
 	names int    // of an address
+	share share  // of a host, or of Wikimedia
 
 	requests, pictures int
 	active, redirected int  // open requests, and rows that it has sent to other hosts and that have yet to end
@@ -114,7 +115,7 @@ func (p *Policy) exit(s *scope, t *Try) {
 		s.window.Answered(p.now, open)
 	}
 	s.active--
-	s.quota.charge(t, p.Workers)
+	s.quota.charge(t, p.sharers(s))
 }
 
 // watch has a scope reviewed at each tick, for as long as it is paused or holds failures.

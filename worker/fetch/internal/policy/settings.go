@@ -48,14 +48,16 @@ const (
 	wayCount
 )
 
-// Caps are one worker's share of a job's limits. 0 is no limit.
+// Caps are a whole job's limits. 0 is no limit.
 type Caps struct {
-	RequestsPerSecond, HostRate float64
-	Bandwidth                   int64
-	Workers                     int // who share what Wikimedia allows
+	RequestsPerSecond, HostRate, Bandwidth float64
+	Workers                                int // who divide them, and what Wikimedia allows
 }
 
-// Settings say how to fetch. Only the Caps may change. A limit of 0 is no limit.
+// BandwidthShare is one worker's, in bytes a second.
+func (c Caps) BandwidthShare() float64 { return c.Bandwidth / float64(max(c.Workers, 1)) }
+
+// Settings say how to fetch. Only Workers and Shared change. A limit of 0 is no limit.
 type Settings struct {
 	Caps
 	Timeout time.Duration // the wait for an answer, from which most other waits follow
@@ -95,7 +97,7 @@ func (s *Settings) linkWindow() limit.Window {
 	most = min(most, cmp.Or(s.MaxSockets, most))
 	first := min(openPerCore*s.Cores, mostOpenAtFirst, most)
 	if s.Bandwidth > 0 { // the kernel takes in what was asked for, whether we read it or not
-		first = min(first, int(s.Bandwidth/TypicalBody/2)+1)
+		first = min(first, int(s.BandwidthShare()/TypicalBody/2)+1)
 	}
 	return limit.Window{Size: float64(first), Most: most, Slack: s.beat(), Timeout: s.Timeout}
 }

@@ -24,6 +24,7 @@ type record struct {
 
 type job struct {
 	*web
+	meeting
 	settings   Settings // the job's caps, before they are shared out
 	workers    int
 	shardSize  int
@@ -137,6 +138,7 @@ func (j *job) run(again bool) (killed bool, err error) {
 		j.kills = j.kills[1:]
 	}
 	j.events = events{}
+	j.meeting.clear()
 	var workers []*worker
 	for _, s := range j.sites {
 		s.open = 0

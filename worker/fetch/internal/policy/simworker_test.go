@@ -4,6 +4,8 @@ import (
 	"container/heap"
 	"slices"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 )
 
 // This file is the simulated worker. It claims and commits shards, drives a Policy, holds
@@ -18,6 +20,7 @@ const (
 type worker struct {
 	*job
 	number    int
+	member    census.Member
 	policy    *Policy
 	next, end int         // the rows of its shard that are still to be added
 	lacking   map[int]int // rows, of each shard that is not committed
@@ -31,10 +34,8 @@ type worker struct {
 	coresFree                      Time
 	reading                        int
 
-	open     int
-	openTo   map[string]int
-	pace     bucket
-	hostPace map[string]*bucket
+	open   int
+	openTo map[string]int
 }
 
 // cached is a resolver's memory, which keeps what an outage said as well.
@@ -45,14 +46,11 @@ type cached struct {
 
 func (j *job) newWorker(number int, again bool) *worker {
 	settings := j.settings
-	settings.RequestsPerSecond /= float64(j.workers)
-	settings.HostRate /= float64(j.workers)
-	settings.Workers = j.workers
-	settings.Shared = again
+	settings.Shared = again || j.workers > 1
 	settings.Again = j.retrying
 	w := &worker{
 		job: j, number: number, policy: New(settings, j.random.Uint64()), average: TypicalBody,
-		lacking: map[int]int{}, cache: map[string]cached{}, openTo: map[string]int{}, hostPace: map[string]*bucket{},
+		lacking: map[int]int{}, cache: map[string]cached{}, openTo: map[string]int{},
 	}
 	var tick func()
 	tick = func() {
@@ -63,7 +61,8 @@ func (j *job) newWorker(number int, again bool) *worker {
 		}
 		w.after(TickInterval, tick)
 	}
-	w.after(time.Duration(j.random.Int64N(int64(100*time.Millisecond))), func() {
+	w.after(time.Duration(j.random.Int64N(int64(100*time.Millisecond)))+j.late[number], func() {
+		w.joinCensus()
 		for _, target := range j.saved {
 			w.policy.Remember(target)
 		}
@@ -79,6 +78,9 @@ func (w *worker) after(wait time.Duration, do func()) {
 
 // stepOrBatch follows each event. A busy worker leaves the step to the last event of a batch.
 func (w *worker) stepOrBatch() error {
+	if w.ended { // it was killed
+		return nil
+	}
 	if w.batching == 0 || w.now >= w.batchEnds && w.batchEnds != 0 {
 		w.batchEnds = 0
 		return w.step()
@@ -102,6 +104,9 @@ func (w *worker) step() error {
 		w.carryOut(d)
 	}
 	w.ended = len(w.lacking)+len(w.shards) == 0
+	if w.ended {
+		w.leaveCensus()
+	}
 	if w.ended || w.now-w.savedAt > time.Second {
 		w.savedAt = w.now
 		if controls := w.policy.Controls(); len(controls) > 0 {
@@ -319,37 +324,6 @@ func (w *worker) requestEnded(t *Try) {
 	if t.Kind == Redirect {
 		w.redirects++
 		w.policy.Continue(t.Row, w.now)
-	}
-}
-
-// bucket allows a rate, and what a timer that is 10 ms late makes up for.
-type bucket struct{ empty Time }
-
-func (b *bucket) allows(rate float64, now Time) bool {
-	if rate == 0 {
-		return true
-	}
-	allowed := b.empty <= now+10*time.Millisecond
-	b.empty = max(b.empty, now) + seconds(1/rate)
-	return allowed
-}
-
-func (w *worker) checkCaps(name string) {
-	w.open++
-	w.openTo[name]++
-	caps := &w.policy.Settings
-	if w.hostPace[name] == nil && caps.HostRate > 0 {
-		w.hostPace[name] = &bucket{}
-	}
-	switch {
-	case caps.MaxInFlight > 0 && w.open > caps.MaxInFlight:
-		w.fault("%d requests are open", w.open)
-	case caps.HostConcurrency > 0 && w.openTo[name] > caps.HostConcurrency:
-		w.fault("%d requests are open to %s", w.openTo[name], name)
-	case !w.pace.allows(caps.RequestsPerSecond, w.now):
-		w.fault("requests come too fast")
-	case !w.hostPace[name].allows(caps.HostRate, w.now):
-		w.fault("requests to %s come too fast", name)
 	}
 }
 

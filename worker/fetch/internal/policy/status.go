@@ -70,7 +70,7 @@ func (p *Policy) slowHost() (what, detail string) {
 	switch {
 	case slowest == nil || (len(slowest.queue) == 0 && !p.draining):
 		return "", ""
-	case p.now < slowest.pace.Next && len(slowest.queue) > 0:
+	case p.now < max(slowest.pace.Next, slowest.share.opens) && len(slowest.queue) > 0:
 		return waitRate, ""
 	case slowest.address != nil && slowest.waitsIn == &slowest.address.line:
 		return waitHost, p.describe(slowest.address)

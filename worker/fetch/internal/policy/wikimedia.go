@@ -46,7 +46,7 @@ func (q *quota) opensAt(open, workers int) Time {
 	switch {
 	case q == nil:
 		return 0
-	case open >= max(wikimediaRequests/max(workers, 1), 1):
+	case open >= max(wikimediaRequests/workers, 1):
 		return never
 	}
 	return q.next
@@ -61,7 +61,7 @@ func (p *Policy) useQuota(s *scope) {
 
 func (q *quota) charge(t *Try, workers int) {
 	if q != nil {
-		q.paid = max(q.paid, t.started) + limit.Seconds(float64(t.Bytes*max(workers, 1))/wikimediaBytes)
+		q.paid = max(q.paid, t.started) + limit.Seconds(float64(t.Bytes*workers)/wikimediaBytes)
 		q.next = max(q.next, q.paid, t.started+(t.ended-t.started)*Time(workers)/wikimediaRequests)
 	}
 }

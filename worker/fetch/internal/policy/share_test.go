@@ -1,0 +1,108 @@
+package policy
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// The simulator fails any job that passes a cap. These tests want the caps used.
+
+// A meter counts a job's requests in each second.
+type meter []int
+
+func (j *job) meter() *meter {
+	m := &meter{}
+	j.started = func(*worker, string) {
+		second := int((j.now - Epoch) / time.Second)
+		for len(*m) <= second {
+			*m = append(*m, 0)
+		}
+		(*m)[second]++
+	}
+	return m
+}
+
+// rate returns the requests a second between two seconds.
+func (m meter) rate(from, until int) float64 {
+	sum := 0
+	for _, n := range m[min(from, len(m)):min(until, len(m))] {
+		sum += n
+	}
+	return float64(sum) / float64(until-from)
+}
+
+// runFor stops the job after a time.
+func runFor(t *testing.T, j *job, length time.Duration) {
+	t.Helper()
+	j.kills = []time.Duration{length}
+	j.wanted = make([]bool, len(j.links))
+	for row := range j.wanted {
+		j.wanted[row] = true
+	}
+	if _, err := j.run(false); err != nil || len(j.faults) > 0 {
+		t.Fatal(err, j.faults)
+	}
+}
+
+func (w *web) newWikimediaSite(latency time.Duration) *site {
+	s := w.newSite(latency)
+	s.name = "upload.wikimedia.org"
+	w.sites[s.name] = s
+	return s
+}
+
+func TestWorkersThatComeAndGoKeepToACapAndUseIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		caps Caps
+		rate float64
+	}{
+		"host":      {Caps{HostRate: 60}, 60},
+		"requests":  {Caps{RequestsPerSecond: 60}, 60},
+		"Wikimedia": {Caps{}, WikimediaRate},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWeb(1)
+			w.addLinks(w.newWikimediaSite(10*time.Millisecond), 60_000, picture)
+			j := newJob(w)
+			j.settings.Caps = test.caps
+			j.settings.Wikimedia = test.caps == Caps{}
+			j.workers = 6
+			j.openShards = 1
+			j.late = map[int]time.Duration{1: time.Second, 2: time.Second, 3: 20 * time.Second, 4: 20 * time.Second, 5: 23 * time.Second}
+			j.lives = map[int]time.Duration{1: 40 * time.Second, 2: 40 * time.Second, 3: 21 * time.Second} // the author among them
+			m := j.meter()
+			runFor(t, j, 100*time.Second)
+			for _, span := range [][2]int{{0, 1}, {6, 20}, {29, 40}, {78, 100}} {
+				if rate := m.rate(span[0], span[1]); rate < 0.85*test.rate {
+					t.Errorf("%.1f requests/s in the seconds %v, want %.0f: %v", rate, span, test.rate, *m)
+				}
+			}
+		})
+	}
+}
+
+func TestAHostIsDividedAmongThoseWhoAskIt(t *testing.T) {
+	for _, test := range []struct{ workers, hosts, rows, shardSize int }{{16, 8, 4000, 1000}, {256, 64, 2000, 500}} {
+		t.Run(fmt.Sprint(test.workers), func(t *testing.T) {
+			const hostRate = 10
+			w := newWeb(1)
+			for range test.hosts {
+				w.addLinks(w.newSite(20*time.Millisecond), test.rows, picture)
+			}
+			j := newJob(w)
+			j.settings.HostRate = hostRate
+			j.workers = test.workers
+			j.shardSize = test.shardSize
+			j.openShards = test.hosts * test.rows / test.shardSize / test.workers
+			m := j.meter()
+			runFor(t, j, time.Minute)
+			used := m.rate(15, 60) / float64(hostRate*test.hosts)
+			readsEach := float64(j.reads) / float64(j.writes*test.workers)
+			t.Logf("%.0f%% of what the hosts allow; %d censuses, and %.1f reads a worker for each: %v", 100*used, j.writes, readsEach, *m)
+			if used < 0.95 || readsEach > 2.2 || j.writes > 70 {
+				t.Error("want 95%, a census a period, and 2 reads")
+			}
+		})
+	}
+}
