@@ -97,7 +97,7 @@ func (d *doneShards) begin(ctx context.Context, pass job.Pass) (*work, error) {
 	for _, stopped := range open {
 		switch {
 		case stopped.Key != pass.Key:
-		case pass.Kind == job.Retry || d.opts.resumes:
+		case pass.Kind == job.Retry || pass.Kind == job.Last || d.opts.resumes:
 			stopped.Shards, stopped.Listed = pass.Shards, pass.Listed
 			return d.goOn(stopped), err
 		default:

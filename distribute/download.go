@@ -63,7 +63,7 @@ func (t target) fillAt(ctx context.Context, list *prepare.List, config prepare.C
 			_ = c.plan.Close() // Write has closed it, unless an error came first
 		}
 	}()
-	return c.run(ctx)
+	return c.runToEnd(ctx)
 }
 
 // A cutter makes the plan of a pass from its list, as the workers need it.

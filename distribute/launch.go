@@ -56,7 +56,7 @@ func Launch(ctx context.Context, plan *prepare.Plan, config prepare.Config, opts
 	w := t.newFill(config, m, location, shards, opts)
 	w.plan = plan
 	w.before = w.join
-	return w.run(ctx)
+	return w.runToEnd(ctx)
 }
 
 // checkFill leaves a half deleted dataset to an overwrite.

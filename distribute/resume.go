@@ -160,7 +160,11 @@ func (r Resumption) configFor(task job.Task) (prepare.Config, error) {
 func (r *Resumed) resume(ctx context.Context, config prepare.Config, task job.Task, opts Options) error {
 	if task.Kind.Fills() {
 		t, _, err := checkFill(ctx, config, opts)
-		if err == nil {
+		switch {
+		case err != nil:
+		case task.Part != nil && task.Missing.Within(task.Shards).Empty():
+			r.Progress, err = t.lastPass(ctx, config, task.Shards.Within(job.Shards(*task.Part)), worker.Progress{}, opts)
+		default:
 			r.Progress, err = t.refill(ctx, config, task, task.Shards, opts)
 		}
 		return err

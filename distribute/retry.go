@@ -123,7 +123,7 @@ func (d *doneShards) refetch(ctx context.Context, w *work) (worker.Progress, err
 	progress, err := w.run(ctx)
 	progress.Shards -= moved.Len() + damaged.Len()
 	if !moved.Empty() {
-		d.opts.notify("skipping %s, whose data was moved away", moved.Named())
+		d.opts.notify("%s", w.job.MovedNotice(moved))
 	}
 	switch {
 	case err != nil || damaged.Empty():
@@ -131,7 +131,7 @@ func (d *doneShards) refetch(ctx context.Context, w *work) (worker.Progress, err
 	case w.pass.Kind == job.Repair:
 		return progress, fmt.Errorf("the repair could not mend %s: %s", damaged.Named(), problem)
 	}
-	return progress, fmt.Errorf("the retry passed over %s: %s; mend that, and retry again: %s", damaged.Named(), problem, d.job.Command("verify", "--repair"))
+	return progress, fmt.Errorf("the %s passed over %s: %s; mend that, and retry again: %s", w.pass.Kind.Name(), damaged.Named(), problem, d.job.Command("verify", "--repair"))
 }
 
 func (d *doneShards) checkForeign(ctx context.Context) error {

@@ -26,7 +26,9 @@ type work struct {
 	shards   shardset.Set // to do now; may have no end until the plan is complete
 	estimate int          // of their number
 	rows     int64        // in them, where there is no plan
-	partial  bool         // they are not all that the pass has left
+	// startsSmall has a cluster job begin with one worker, and grow only while that pays.
+	startsSmall bool
+	partial     bool // they are not all that the pass has left
 
 	// These are of a pass that fills. The plan may be made by before.
 	part         *prepare.Manifest
@@ -212,7 +214,7 @@ func (w *work) newSupervisor(ctx context.Context) (*supervisor.Supervisor, error
 	}
 	return supervisor.New(ctx, supervisor.Work{
 		Location: w.location, Ledger: ledger, Shared: w.state(), Config: w.config, Plan: w.plan, Shards: w.shards, Rows: w.rows,
-	}, supervisor.Options{Launcher: l, Job: w.launchJob(cluster), Cluster: cluster, Progress: w.opts.Progress})
+	}, supervisor.Options{Launcher: l, Job: w.launchJob(cluster), Cluster: cluster, StartsSmall: w.startsSmall, Progress: w.opts.Progress})
 }
 
 // dryRun refuses a wrong resume, as the real run would.

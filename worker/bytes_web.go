@@ -20,8 +20,8 @@ func (web) tune(c prepare.Config, l limits, stages []stage.Maker) (prepare.Confi
 	return c, l, stages
 }
 
-func (web) open(_ context.Context, p *pipeline, _ *shard, in *input) (supply, error) {
-	w := &webShard{p: p, in: in, held: map[string][]*openRow{}}
+func (web) open(_ context.Context, p *pipeline, s *shard, in *input) (supply, error) {
+	w := &webShard{p: p, shard: s, in: in, held: map[string][]*openRow{}}
 	in.closers = append(in.closers, w.dropHeld)
 	return w, nil
 }
@@ -90,13 +90,18 @@ func (d *download) bodyFor(r *openRow) body {
 }
 
 // fetch asks once for the URL of some rows, and then hands them to the picture threads.
-func (p *pipeline) fetch(ctx context.Context, rows []*openRow) error {
+func (p *pipeline) fetch(ctx context.Context, rows []*openRow, waited bool) error {
 	if len(rows) == 0 {
 		return nil
 	}
 	rows = pairTwins(rows)
 	s := rows[0].shard
-	err := p.fetcher.SubmitScreened(ctx, p.templates.Reveal(rows[0].url), p.screenFor(rows), func(response *fetch.Response, err error) {
+	asked := fetch.ShardRow{URL: p.templates.Reveal(rows[0].url), Screen: p.screenFor(rows), Shard: s.id, Waited: waited}
+	err := p.fetcher.SubmitShardRow(ctx, asked, func(response *fetch.Response, err error) {
+		if later, ok := errors.AsType[*fetch.Later](err); ok {
+			p.park(rows, later.Host)
+			return
+		}
 		failure, failed := errors.AsType[*fetch.Failure](err)
 		if err != nil && !failed {
 			p.stop(err)

@@ -23,13 +23,16 @@ import (
 func (p *pipeline) feed(ctx context.Context, id int) error {
 	s := &shard{id: id, start: time.Now()}
 	s.pending.Store(1) // the feeder's own hold
+	p.draining.Store(false)
+	p.lot.Enter(id)
 	if err := p.feedUnlessDone(ctx, s); err != nil {
 		if !p.doneElsewhere(ctx, s) {
 			return fmt.Errorf("shard %d: %w", id, err)
 		}
 		s.done = true
 	}
-	p.release(s)
+	p.lot.Fed(id, time.Since(p.monitor.start))
+	p.release(s, 1)
 	return nil
 }
 
@@ -83,31 +86,46 @@ func (p *pipeline) openShard(ctx context.Context, s *shard, in *input) (err erro
 	return nil
 }
 
+// feedRows offers every row, or else those that have waited.
 func (p *pipeline) feedRows(ctx context.Context, s *shard, in *input) error {
-	number := 0
+	number, waited := -1, in.waited
 	for record, err := range in.records {
 		if err != nil {
 			return err
 		}
 		urls, hashes, boxes := column(record, row.URLColumn), column(record, in.layout.Hash), column(record, p.config.BBoxCol)
 		for i := range int(record.NumRows()) {
-			decided, was, err := in.decided(number)
-			if err != nil {
-				return err
-			}
-			r := &openRow{shard: s, url: text(urls, i), expected: text(hashes, i), boxes: boxesAt(boxes, i), isNew: was.isNew()}
-			r.id = spool.RowID{Index: number, URL: spool.URLSum(r.url)}
-			status := cmp.Or(decided.Status, s.spool.Status(r.id))
-			if status != 0 {
-				s.count(status)
-			}
-			if err := in.supply.offer(ctx, r, status); err != nil {
-				return err
-			}
 			number++
+			switch {
+			case in.waited == nil:
+			case len(waited) == 0:
+				return in.supply.flush(ctx)
+			case int(waited[0]) == number:
+				waited = waited[1:]
+			default:
+				continue
+			}
+			r := &openRow{shard: s, url: text(urls, i), expected: text(hashes, i), boxes: boxesAt(boxes, i)}
+			r.id = spool.RowID{Index: number, URL: spool.URLSum(r.url)}
+			if err := in.offer(ctx, r); err != nil {
+				return err
+			}
 		}
 	}
 	return in.supply.flush(ctx)
+}
+
+func (in *input) offer(ctx context.Context, r *openRow) error {
+	decided, was, err := in.decided(r.id.Index)
+	if err != nil {
+		return err
+	}
+	r.isNew = was.isNew()
+	status := cmp.Or(decided.Status, r.shard.spool.Status(r.id))
+	if status != 0 {
+		r.shard.count(status)
+	}
+	return in.supply.offer(ctx, r, status)
 }
 
 // weigh returns a row's share of rowsOut, given the bytes that its supply adds.

@@ -23,12 +23,12 @@ type monitor struct {
 	opts       Options
 	start      time.Time
 	identity   job.Beat
-	supervised bool
 	total      int64
 	totalExact bool
 	member     *census.Member // nil unless it fetches
 
 	rows, successes atomic.Int64
+	looksAhead      atomic.Bool
 	read            atomic.Int64  // bytes of pictures, from an export's sources
 	throttled       time.Duration // for how long DNS has been; only watch uses it
 
@@ -43,7 +43,7 @@ type monitor struct {
 
 func newMonitor(p *pipeline, opts Options) *monitor {
 	identity := job.NewBeat(opts.Name, p.job.LongestBeatInterval(opts.Workers))
-	identity.Pass = opts.Pass
+	identity.Pass = p.job.PassID()
 	return &monitor{
 		p: p, opts: opts, start: time.Now(), open: map[int]*shard{},
 		identity: identity, done: Progress{Causes: map[string]int64{}},
@@ -67,9 +67,7 @@ func (m *monitor) notify(message string) {
 		m.notices = append(m.notices, message)
 	}
 	m.mu.Unlock()
-	if m.opts.Notify != nil {
-		m.opts.Notify(message)
-	}
+	m.opts.notify(message)
 }
 
 func (m *monitor) opened(s *shard) {
@@ -85,6 +83,7 @@ func (m *monitor) closed(s *shard, stats *writer.Stats) {
 	delete(m.open, s.id)
 	if stats != nil {
 		m.done.Add(*stats)
+		m.p.committed.Add(s.id)
 	}
 }
 
@@ -97,6 +96,20 @@ func (p *Progress) Add(stats writer.Stats) {
 	job.AddCauses(&p.Causes, stats)
 }
 
+// AddRun counts the downloads of another run.
+func (p *Progress) AddRun(run Progress) {
+	p.NewRows += run.NewRows
+	p.NewSuccesses += run.NewSuccesses
+	p.Bytes += run.Bytes
+}
+
+// shard returns nil for one that is not open.
+func (m *monitor) shard(id int) *shard {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.open[id]
+}
+
 func (m *monitor) openShards() []*shard {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -106,6 +119,7 @@ func (m *monitor) openShards() []*shard {
 func (m *monitor) snapshot() (job.Beat, Progress) {
 	beat, fetched := m.identity, m.p.fetcher.Stats()
 	beat.Seconds, beat.Rows, beat.Successes, beat.Bytes = time.Since(m.start).Seconds(), m.rows.Load(), m.successes.Load(), fetched.Bytes+m.read.Load()
+	beat.LooksAhead = m.looksAhead.Load()
 	beat.WaitingFor, beat.WaitingDetail = fetched.Bottleneck, fetched.Detail
 	switch {
 	case len(m.p.committing) == cap(m.p.committing):
@@ -191,7 +205,7 @@ func (m *monitor) end(ctx context.Context, cause error, interrupted bool) Progre
 	// A bucket may put this write off until a second after the last beat.
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if !m.supervised || m.p.job.Beat(ctx, beat) != nil {
+	if !m.p.supervised || m.p.job.Beat(ctx, beat) != nil {
 		_ = m.p.job.Bury(ctx, beat.ID) // failing that, the claims go stale
 	}
 	m.leaveCensus(ctx)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -16,6 +17,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/spool"
 	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"
 )
 
@@ -38,6 +40,10 @@ type pipeline struct {
 	spools  spool.Folder
 	monitor *monitor
 
+	lot          *parking.Lot
+	draining     atomic.Bool
+	toldOfPutOff sync.Once
+
 	// stop ends the run; the first cause wins.
 	stop context.CancelCauseFunc
 
@@ -56,7 +62,7 @@ func newPipeline(s *setting, opts Options, stages []stage.Maker) (*pipeline, err
 		c.AllowAddresses = trust.WithLoopback(c.AllowAddresses)
 	}
 	p := &pipeline{
-		setting: s, limits: l,
+		setting: s, limits: l, lot: newLot(s, l),
 		rowsOut: semaphore.NewWeighted(l.memory.rows), fetched: make(chan *openRow, maxRowsOut),
 		shardsOpen: make(chan struct{}, l.shards), filled: make(chan *shard, l.shards),
 		committing: make(chan struct{}, l.commits),
@@ -64,8 +70,9 @@ func newPipeline(s *setting, opts Options, stages []stage.Maker) (*pipeline, err
 	p.monitor = newMonitor(p, opts)
 	var err error
 	p.tools, err = newTools(c, l, stages, fetch.Options{
-		Notify: p.monitor.notify, Explore: p.explore, Shared: opts.Pass != "" || opts.Range != "" || max(opts.Workers, opts.WorldSize) > 1,
-		Again: opts.Pass != "", TempDir: spool.TempDir(s.job, c.SpoolDir),
+		Notify: p.monitor.notify, Explore: p.explore, TempDir: spool.TempDir(s.job, c.SpoolDir),
+		Shared: !s.pass.Kind.Fills() || opts.Range != "" || max(opts.Workers, opts.WorldSize) > 1,
+		Again:  !s.pass.Kind.Fills() && s.pass.Kind != job.Last,
 	})
 	if err != nil {
 		return nil, err
@@ -102,7 +109,7 @@ func (p *pipeline) run(parent context.Context, queue *job.Queue) (Progress, erro
 		return Progress{}, err
 	}
 	// Only now can an overwrite see this worker. Its supervisor has looked already.
-	if !p.monitor.supervised {
+	if !p.supervised {
 		if err := p.join(parent); err != nil {
 			return p.monitor.end(parent, err, false), err
 		}
@@ -116,6 +123,7 @@ func (p *pipeline) run(parent context.Context, queue *job.Queue) (Progress, erro
 	chores.Go(func() { p.monitor.watch(ctx) })
 	chores.Go(func() { p.runner.Watch(ctx) })
 	chores.Go(func() { p.syncSpools(ctx) })
+	chores.Go(func() { p.attend(ctx) })
 	chores.Go(func() { p.keepControls(ctx, late, controls) })
 	if process.Owned(ctx) {
 		chores.Go(func() { paceCollector(ctx) })
@@ -193,7 +201,7 @@ func (p *pipeline) take(ctx context.Context, places chan<- struct{}) error {
 	default:
 	}
 	// The place may be held by rows whose outcome waits for more rows to come.
-	p.fetcher.Drain()
+	p.drain()
 	select {
 	case places <- struct{}{}:
 		return nil

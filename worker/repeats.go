@@ -14,17 +14,25 @@ import (
 // never a body, which makes it cheap however far apart they lie.
 type webShard struct {
 	p      *pipeline
+	shard  *shard
 	in     *input
 	recurs []bool // by row: a later one may have the same URL
 	held   map[string][]*openRow
 	weight int64 // of the held rows, in pipeline.rowsOut
 }
 
-func (w *webShard) ready(int) (row.Outcome, bool, error) { return row.Outcome{}, false, nil }
-func (w *webShard) confirm() error                       { return nil }
+func (w *webShard) confirm() error { return nil }
+
+func (w *webShard) ready(number int) (row.Outcome, bool, error) {
+	if _, found := slices.BinarySearch(w.shard.putOff, int32(number)); found {
+		return row.Outcome{Status: row.FailedToDownload, Error: row.CausePutOff}, true, nil
+	}
+	return row.Outcome{}, false, nil
+}
 
 func (w *webShard) offer(ctx context.Context, r *openRow, status row.Status) (err error) {
-	if w.recurs == nil {
+	isFirstFeed := w.in.waited == nil // a later one has few rows, and holds them all
+	if w.recurs == nil && isFirstFeed {
 		w.recurs, err = findRepeats(w.in)
 	}
 	switch {
@@ -34,10 +42,10 @@ func (w *webShard) offer(ctx context.Context, r *openRow, status row.Status) (er
 	case status == 0:
 		err = w.hold(ctx, r)
 	}
-	if err != nil || w.recurs[r.id.Index] {
+	if err != nil || !isFirstFeed || w.recurs[r.id.Index] {
 		return err
 	}
-	return w.p.fetch(ctx, w.take(r.url))
+	return w.p.fetch(ctx, w.take(r.url), false)
 }
 
 // findRepeats reads a shard's URLs. Two that merely hash alike only make a row wait
@@ -86,7 +94,7 @@ func (w *webShard) take(url string) []*openRow {
 func (w *webShard) flush(ctx context.Context) error {
 	byPlace := func(a, b string) int { return w.held[a][0].id.Index - w.held[b][0].id.Index }
 	for _, url := range slices.SortedFunc(maps.Keys(w.held), byPlace) {
-		if err := w.p.fetch(ctx, w.take(url)); err != nil {
+		if err := w.p.fetch(ctx, w.take(url), w.in.waited != nil); err != nil {
 			return err
 		}
 	}

@@ -133,5 +133,5 @@ func (p *pipeline) closeRow(r *openRow) {
 		p.closeRow(twin)
 	}
 	p.rowsOut.Release(r.weight)
-	p.release(r.shard)
+	p.release(r.shard, 1)
 }

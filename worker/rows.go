@@ -49,6 +49,9 @@ type input struct {
 	unrecovered int
 	closers     []func() error
 
+	// waited, if set, is the only rows to feed: their host had no room for them before.
+	waited []int32
+
 	// openInput adds these to every source's shards.
 	supply supply
 	marks  removed.Marks
@@ -136,16 +139,30 @@ func (in *input) watchRecords(see func(record arrow.Record, first int)) {
 	}
 }
 
-// eachURL visits the URLs of some records, each valid during its visit.
+// urlsOf yields the URLs of some records, each valid until the next.
+func urlsOf(records iter.Seq2[arrow.Record, error]) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for record, err := range records {
+			if err != nil {
+				yield("", err)
+				return
+			}
+			urls := column(record, row.URLColumn)
+			for i := range int(record.NumRows()) {
+				if !yield(borrowedText(urls, i), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func eachURL(records iter.Seq2[arrow.Record, error], visit func(url string)) error {
-	for record, err := range records {
+	for url, err := range urlsOf(records) {
 		if err != nil {
 			return err
 		}
-		urls := column(record, row.URLColumn)
-		for i := range int(record.NumRows()) {
-			visit(borrowedText(urls, i))
-		}
+		visit(url)
 	}
 	return nil
 }

@@ -26,10 +26,10 @@ import (
 // planRows are those of a plan.
 type planRows struct {
 	*setting
-	plan       *prepare.Plan
-	supervised bool // so the supervisor keeps the dataset's record
-	skipped    shardset.Set
-	why        error // the first skipped shard could not be read
+	plan     *prepare.Plan
+	launched bool // so the supervisor keeps the dataset's record
+	skipped  shardset.Set
+	why      error // the first skipped shard could not be read
 
 	patience time.Duration // for a prepare that has stopped to come back
 	missed   time.Time     // when it was found stopped
@@ -40,7 +40,7 @@ type planRows struct {
 const handOverPatience = 10 * time.Minute
 
 func newPlanRows(s *setting, plan *prepare.Plan, opts Options) *planRows {
-	p := &planRows{setting: s, plan: plan, supervised: opts.Launch != ""}
+	p := &planRows{setting: s, plan: plan, launched: opts.Launch != ""}
 	if opts.Cluster && storage.Contains(storage.Join(opts.Dataset, job.Folder), opts.Plan) {
 		p.patience = handOverPatience
 	}
@@ -53,7 +53,7 @@ func (p *planRows) join(ctx context.Context) error {
 	if err == nil && !recorded {
 		err = job.Join(ctx, p.job, p.plan, p.dataset, p.readStored)
 	}
-	if err != nil || p.supervised {
+	if err != nil || p.launched {
 		return err
 	}
 	return p.job.NoteWorker(ctx, p.plan.Manifest(), p.plan.Location(), p.config)
@@ -194,7 +194,7 @@ func (p *planRows) leave(ctx context.Context) error {
 	} else if p.why != nil {
 		return p.why
 	}
-	if p.supervised {
+	if p.launched {
 		return nil
 	}
 	return p.job.Update(ctx, p.plan.Manifest(), nil)

@@ -101,12 +101,23 @@ func (r storedRows) salvage(ctx context.Context, id int) (*input, error) {
 	return in, nil
 }
 
-// finish ends a shard with a finding. Damage is one, and stops no other shard.
-func (r storedRows) finish(ctx context.Context, id int, step func() (job.Finding, error)) (f job.Finding, err error) {
+// finish ends a shard with a finding.
+func (r storedRows) finish(ctx context.Context, id int, step func() (job.Finding, error)) (job.Finding, error) {
+	f, err := r.find(ctx, id, step)
+	if err != nil {
+		return f, err
+	}
+	return f, r.job.SaveFinding(ctx, r.name(id), f)
+}
+
+// find takes a shard's last step. Damage is a finding, and stops no other shard. The rows
+// that were put off in such a one are left to a retry.
+func (r storedRows) find(ctx context.Context, id int, step func() (job.Finding, error)) (f job.Finding, err error) {
 	err = r.steadily(ctx, id, func() (err error) {
 		f, err = step()
 		return err
 	})
+	hasNonePutOff := err == nil && r.pass.Kind == job.Retry && f.StatusDict[row.CausePutOff] == 0
 	switch {
 	case errors.Is(err, writer.ErrDataMissing):
 		f = job.Finding{DataMissing: true}
@@ -115,7 +126,10 @@ func (r storedRows) finish(ctx context.Context, id int, step func() (job.Finding
 	case err != nil:
 		return f, err
 	}
-	return f, r.job.SaveFinding(ctx, r.name(id), f)
+	if hasNonePutOff || r.pass.Kind == job.Last {
+		return f, r.job.ClearPutOff(ctx, id)
+	}
+	return f, nil
 }
 
 // steadily does a thing again on top of a shard's new version, if it failed while that

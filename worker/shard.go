@@ -15,6 +15,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/spool"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -31,7 +32,11 @@ type shard struct {
 	done     bool  // another worker has finished it
 	trouble  error // why it could not be fed
 
-	pending                atomic.Int64 // rows out, plus one while it is being fed
+	// slowHosts is how they stood when it stopped waiting for them, and putOff has the numbers of their rows.
+	slowHosts atomic.Pointer[parking.Backlogs]
+	putOff    []int32
+
+	pending                atomic.Int64 // rows out or parked, plus one while it is being fed
 	rows, successes, bytes atomic.Int64
 }
 
@@ -45,9 +50,9 @@ func (s *shard) sync() error {
 	return nil
 }
 
-// release drops one hold on a shard, and hands it to a committer after the last.
-func (p *pipeline) release(s *shard) {
-	if s.pending.Add(-1) == 0 {
+// release drops some holds on a shard, and hands it to a committer after the last.
+func (p *pipeline) release(s *shard, holds int) {
+	if holds > 0 && s.pending.Add(-int64(holds)) == 0 {
 		p.filled <- s
 	}
 }
@@ -81,6 +86,9 @@ func (p *pipeline) commitShards(ctx, late context.Context) {
 
 // closeShard finishes a shard whose rows are all there, and clears its spools away.
 func (p *pipeline) closeShard(ctx context.Context, s *shard) error {
+	if err := p.notePutOff(ctx, s); err != nil {
+		return err
+	}
 	var stats *writer.Stats
 	if !s.done {
 		finding, err := p.rows.finish(ctx, s.id, func() (job.Finding, error) { return p.lastStep(ctx, s) })
@@ -125,7 +133,7 @@ func (p *pipeline) inspectStill(ctx context.Context, name writer.ShardName) (job
 
 // commit writes the version that follows the one which the shard has now.
 func (p *pipeline) commit(ctx context.Context, s *shard) (job.Finding, error) {
-	if err := p.removals.Refresh(); err != nil {
+	if err := errors.Join(p.removals.Refresh(), s.spool.Unpark(ctx)); err != nil {
 		return job.Finding{}, err
 	}
 	unchanged, err := p.findUnchanged(ctx, s)

@@ -48,6 +48,12 @@ type Options struct {
 	Progress func(Progress)
 }
 
+func (o Options) notify(message string) {
+	if o.Notify != nil {
+		o.Notify(message)
+	}
+}
+
 // An Assignment is a worker's place in a supervised job.
 type Assignment struct {
 	Launch  string // the supervisor's list of shards to do
@@ -81,6 +87,8 @@ type Progress struct {
 	WaitingFor string
 	// WaitingDetail then names the host, or the part of our side, and the reason, if there is one.
 	WaitingDetail string
+	// SlowHosts is set in the last pass: the dataset is usable, and Total counts their rows that were put off.
+	SlowHosts SlowHosts
 	// Speeds has a cluster job's speed at each number of workers that it kept for a while.
 	Speeds []Speed
 }
@@ -89,7 +97,11 @@ type Progress struct {
 // ImagesPerSecond and BytesPerSecond, over so many Seconds.
 type Speed = job.Speed
 
-// Run works until none of its shards is left. Failed rows are no error.
+// SlowHosts each have a Name, Rows, and the requests PerSecond that they allowed. The one that takes longest is first.
+type SlowHosts = job.SlowHosts
+
+// Run works until none of its shards is left. Failed rows are no error. With no supervisor
+// it then fetches the rows that were put off for slow hosts, or leaves them to the worker that ends last.
 //
 // If ctx ends, or there is trouble on our side, it saves the finished rows,
 // leaves their shards unfinished and returns the cause within a few seconds.
@@ -122,6 +134,18 @@ func run(ctx context.Context, opts Options, stages []stage.Maker) (Progress, err
 	if err != nil {
 		return Progress{}, err
 	}
+	progress, err := s.work(ctx, shards, opts, stages)
+	if err != nil || s.supervised || s.pass.Kind != job.Download {
+		return progress, err
+	}
+	if miss := job.RangeMiss(shards, s.rows.shards()); miss != "" {
+		opts.notify(miss)
+	}
+	return s.lastPass(ctx, progress, shards, opts, stages)
+}
+
+// work takes some shards through a pipeline.
+func (s *setting) work(ctx context.Context, shards shardset.Set, opts Options, stages []stage.Maker) (Progress, error) {
 	p, err := newPipeline(s, opts, stages)
 	if err != nil {
 		return Progress{}, err
@@ -136,16 +160,14 @@ func run(ctx context.Context, opts Options, stages []stage.Maker) (Progress, err
 	queue := &job.Queue{
 		State: s.job, Source: s.rows, Self: p.monitor.id(), Shards: shards.Within(s.rows.shards()),
 		Rank: opts.Rank, WorldSize: opts.WorldSize, Answerable: opts.Range != "" || opts.WorldSize > 0,
-		Idle: p.fetcher.Drain,
+		Idle: p.drain, Chooser: &chooser{pipeline: p},
 	}
-	supervised := false
 	if opts.Launch != "" {
-		supervised, err = queue.Follow(ctx, opts.Launch)
+		s.supervised, err = queue.Follow(ctx, opts.Launch)
 		if err != nil {
 			return Progress{}, err
 		}
 	}
-	p.monitor.supervised = supervised
 	p.monitor.total, p.monitor.totalExact = s.rows.count(queue.Shards, opts.WorldSize)
 	return p.run(ctx, queue)
 }

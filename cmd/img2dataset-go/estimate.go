@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/estimate"
+	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 )
 
 // estimateFlags are download's, so that a command line needs only its first word
@@ -87,7 +89,7 @@ func estimateText(e estimate.Estimate) string {
 	line("core hours", e.CoreHours, shortNumber, "")
 	line("files", e.Files, wholeNumber, "")
 	if e.LeastHours != nil {
-		fmt.Fprintf(&text, "The limits on rates make it take at least %s.\n", span(*e.LeastHours*3600))
+		fmt.Fprintf(&text, "The limits on rates make it take at least %s.\n", hint.Span(*e.LeastHours*3600))
 	}
 	if len(e.Hosts) == 0 {
 		text.WriteString("No host has enough rows to set the pace.\n")
@@ -114,9 +116,9 @@ func hostText(host estimate.Host) string {
 	const exampleRate = 100
 	text := figureText(host.Rows, wholeNumber) + " rows, "
 	if host.LeastHours != nil {
-		text += fmt.Sprintf("at least %s at its rate limit", span(*host.LeastHours*3600))
+		text += fmt.Sprintf("at least %s at its rate limit", hint.Span(*host.LeastHours*3600))
 	} else {
-		text += fmt.Sprintf("%s at %d requests/s", span(host.Rows.Value/exampleRate), exampleRate)
+		text += fmt.Sprintf("%s at %d requests/s", hint.Span(host.Rows.Value/exampleRate), exampleRate)
 	}
 	if host.SampleRefusals > 0 {
 		text += fmt.Sprintf("; it refused %d of %d", host.SampleRefusals, host.SampleRows)

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/hint"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )
 
@@ -63,21 +66,30 @@ func (r reading) line(width int, counting string) string {
 		total := about(!r.TotalExact) + comma(max(r.Total, r.Rows))
 		parts = []part{{fmt.Sprintf("%d%%", 100*r.Rows/max(r.Total, r.Rows)), 0}, {fmt.Sprintf("%s/%s %s", comma(r.Rows), total, unit), 3}}
 	}
+	putOff := r.Causes[row.CausePutOff]
+	if len(r.SlowHosts) > 0 {
+		putOff = 0 // its rows are those
+		parts = append([]part{{"usable; last pass for " + r.SlowHosts[0].Name + ":", 0}}, parts...)
+	} else if putOff > 0 {
+		parts = append(parts, part{comma(putOff) + " put off", 5})
+	}
 	if counting != "" {
 		parts = append(parts, part{comma(int64(r.rowRate)) + " " + unit + "/s", 1})
 	} else {
 		parts = append(parts, part{comma(int64(r.imageRate)) + " img/s", 1}, part{fmt.Sprintf("%.1f MB/s", r.byteRate/1e6), 6})
-		if r.Rows > 0 {
-			parts = append(parts, part{percent(r.Successes, r.Rows) + " ok", 4})
+		if r.Rows > putOff {
+			parts = append(parts, part{percent(r.Successes, r.Rows-putOff) + " ok", 4})
 		}
 	}
 	if seconds, known := r.secondsLeft(); known {
-		parts = append(parts, part{span(seconds) + " left", 2})
+		parts = append(parts, part{hint.Span(seconds) + " left", 2})
 	}
 	if r.Workers > 1 {
 		parts = append(parts, part{fmt.Sprintf("%d workers", r.Workers), 7})
 	}
-	if r.WaitingDetail != "" { // the rates say little then
+	if r.WaitingDetail != "" && len(r.SlowHosts) > 0 {
+		parts = append(parts, part{"waiting: " + r.WaitingDetail, 5})
+	} else if r.WaitingDetail != "" { // the rates say little then
 		parts = append(parts, part{"waiting: " + r.WaitingDetail, 1})
 	} else if r.WaitingFor != "" {
 		parts = append(parts, part{"waiting for " + r.WaitingFor, 5})
@@ -102,6 +114,9 @@ func (r reading) attributes() []any {
 		"rows", r.Rows, "total_rows", r.Total, "total_rows_exact", r.TotalExact, "successes", r.Successes,
 		"shards", r.Shards, "workers", r.Workers, "waiting_for", r.WaitingFor, "waiting_detail", r.WaitingDetail,
 		"images_per_second", math.Round(r.imageRate), "bytes_per_second", math.Round(r.byteRate),
+	}
+	if len(r.SlowHosts) > 0 {
+		attributes = append(attributes, "last_pass_for", r.SlowHosts[0].Name)
 	}
 	if seconds, known := r.secondsLeft(); known {
 		attributes = append(attributes, "seconds_left", math.Round(seconds))
@@ -130,20 +145,4 @@ func about(estimated bool) string {
 // percent rounds down, so that only everything is 100%.
 func percent(part, whole int64) string {
 	return fmt.Sprintf("%.1f%%", float64(1000*part/max(whole, 1))/10)
-}
-
-// span writes a time in its two largest units.
-func span(seconds float64) string {
-	switch s := int64(math.Round(min(seconds, 1e9))); {
-	case seconds < 9.95:
-		return fmt.Sprintf("%.1fs", seconds)
-	case s < 60:
-		return fmt.Sprintf("%ds", s)
-	case s < 3600:
-		return fmt.Sprintf("%dm%02ds", s/60, s%60)
-	case s < 86400:
-		return fmt.Sprintf("%dh%02dm", s/3600, s%3600/60)
-	default:
-		return fmt.Sprintf("%dd%02dh", s/86400, s%86400/3600)
-	}
 }

@@ -105,7 +105,7 @@ func (r remedies) text(causes []explained) string {
 	var hints []string
 	named, rows := map[string][]string{}, map[string]int64{}
 	for _, c := range causes {
-		if c.Retryable {
+		if c.Retryable && c.Cause != row.CausePutOff { // the last pass sees to those
 			retryable += c.Rows
 		}
 		if c.Cause == row.Unconfirmed(row.HTTPCause(http.StatusForbidden)) {

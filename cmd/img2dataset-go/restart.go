@@ -30,9 +30,7 @@ func (s *screen) addEarlierRun(p *worker.Progress) {
 	p.Shards += e.Shards
 	p.Rows += e.Rows
 	p.Successes += e.Successes
-	p.NewRows += e.NewRows
-	p.NewSuccesses += e.NewSuccesses
-	p.Bytes += e.Bytes
+	p.AddRun(e)
 	if p.Causes == nil {
 		p.Causes = map[string]int64{}
 	}

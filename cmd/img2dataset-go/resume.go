@@ -174,7 +174,11 @@ func adviceOnUnfinished(ctx context.Context, config prepare.Config) string {
 	}
 	task := left.tasks[0]
 	lacks := ""
-	if task.Part != nil {
+	switch {
+	case task.Part == nil:
+	case task.Missing.Empty():
+		lacks = " but usable, as its last pass has yet to add " + left.job.SlowHosts(ctx, task.PutOff).String()
+	default:
 		lacks = ", as it lacks " + left.job.Lacks(ctx, task.Missing)
 	}
 	return fmt.Sprintf("the %s in %s is unfinished%s; to go on: %s", task.Kind.Name(), config.OutputFolder, lacks, left.job.FinishCommand(left.tasks[:1]))

@@ -110,7 +110,8 @@ func (s *screen) progress(p worker.Progress) {
 	case s.preparing:
 		counting = "rows"
 	}
-	if p.Shards < s.latest.Shards || p.CountsShards != s.latest.CountsShards { // another pass has begun
+	isAnotherPass := p.Shards < s.latest.Shards || p.CountsShards != s.latest.CountsShards || p.NewRows < s.latest.NewRows
+	if isAnotherPass {
 		s.meter = meter{}
 	}
 	s.latest = s.meter.read(p, now)

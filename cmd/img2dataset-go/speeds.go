@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -20,7 +21,7 @@ func speedsText(speeds []worker.Speed) string {
 	text.WriteString("Speed at each size:\n")
 	for _, s := range speeds {
 		fmt.Fprintf(&text, "%12s  %s images/s, %.1f MB/s over %s", counted(int64(s.Workers), "worker"),
-			comma(int64(math.Round(s.ImagesPerSecond))), s.BytesPerSecond/1e6, span(s.Seconds))
+			comma(int64(math.Round(s.ImagesPerSecond))), s.BytesPerSecond/1e6, hint.Span(s.Seconds))
 		if s.WaitingFor != "" {
 			text.WriteString(", waiting for " + s.WaitingFor)
 		}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/status"
+	"github.com/img2dataset-go/img2dataset-go/internal/hint"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -95,7 +97,7 @@ func (s *screen) summary(p worker.Progress, dataset string, err error) {
 		fmt.Fprintf(&text, "On disk: %s.\n", byteSize(float64(p.DiskBytes)))
 	}
 	if p.NewRows > 0 {
-		fmt.Fprintf(&text, "This run: %s in %s, %s images/s, %.1f MB/s.\n", counted(p.NewRows, "row"), span(sum.Seconds),
+		fmt.Fprintf(&text, "This run: %s in %s, %s images/s, %.1f MB/s.\n", counted(p.NewRows, "row"), hint.Span(sum.Seconds),
 			comma(int64(float64(p.NewSuccesses)/sum.Seconds)), float64(p.Bytes)/1e6/sum.Seconds)
 	} else if p.Rows > 0 {
 		fmt.Fprintf(&text, "Nothing was left to %s.\n", verb)
@@ -123,12 +125,15 @@ func (s *screen) wholeText() string {
 func causesText(causes []explained, remedies remedies) string {
 	const shown = 4
 	var text strings.Builder
+	if i := slices.IndexFunc(causes, func(c explained) bool { return c.Cause == row.CausePutOff }); i >= 0 {
+		fmt.Fprintf(&text, "Put off for slow hosts, and not asked yet: %s\n", comma(causes[i].Rows))
+	}
 	for _, kind := range kinds() {
 		var lines strings.Builder
 		var count, others int
 		var rows, rest int64
 		for _, c := range causes {
-			if c.Kind != kind {
+			if c.Kind != kind || c.Cause == row.CausePutOff {
 				continue
 			}
 			rows += c.Rows
@@ -193,10 +198,15 @@ func statusText(s status.Status, remedies remedies) string {
 		line("saved", "%s%s of those, in unfinished shards", about(s.SavedEstimated), comma(s.SavedRows))
 	}
 	line("images", "%s (%s)", comma(s.Successes), percent(s.Successes, s.Rows))
+	if len(s.SlowHosts) > 0 && s.Usable {
+		line("last pass", "%s; the dataset is usable meanwhile", s.SlowHosts)
+	} else if len(s.SlowHosts) > 0 {
+		line("last pass", "so far %s", s.SlowHosts)
+	}
 	line("on disk", "%s", diskText(s))
 	line("speed", "%s images/s", comma(int64(s.ImagesPerSecond)))
 	if s.SecondsLeft != nil {
-		line("time left", "%s", span(*s.SecondsLeft))
+		line("time left", "%s", hint.Span(*s.SecondsLeft))
 	}
 	text.WriteString(causesText(explainAll(s.Causes), remedies))
 	if s.Resume != "" {

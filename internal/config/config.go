@@ -107,6 +107,7 @@ type HTTPOptions struct {
 	MaxBandwidth               int64         `opt:"max_bandwidth,worker,size" min:"0" help:"cap the bytes per second of the whole job, such as 50MB; 0 is no cap"`
 	HostConcurrency            int           `opt:"host_concurrency,worker" min:"0" help:"the most requests that a worker has open to one host; 0 tunes itself"`
 	HostRate                   float64       `opt:"host_rate,worker" min:"0" help:"cap the requests per second of the whole job to each host; 0 is no cap"`
+	PutOffAfter                time.Duration `opt:"put_off_after,worker" default:"60" min:"0" help:"seconds that a shard waits for a slow host before it is committed without those rows, which the job's last pass then adds; 0 waits to the end"`
 	UserAgent                  string        `opt:"user_agent,worker" help:"the whole User-Agent header; the default names this tool"`
 	UserAgentToken             string        `opt:"user_agent_token,worker" help:"your crawler's name, added to the User-Agent and obeyed in opt-outs"`
 	Contact                    string        `opt:"contact,worker" help:"your email address or URL, for the User-Agent; some hosts serve far less without one"`

@@ -95,7 +95,8 @@ func StateOf(stats shardfile.Stats) uint64 {
 func CheckSettled(ctx context.Context, source *job.State) error {
 	passes, err := source.Passes(ctx)
 	for _, pass := range passes {
-		if !pass.Kind.IsStep() && pass.Kind != job.Verify {
+		goesOn := pass.Kind == job.Last || !pass.Kind.IsStep()
+		if goesOn && pass.Kind != job.Verify {
 			return fmt.Errorf("%s has a %s under way, which must end before the export; if it was stopped, finish it: %s",
 				source.Store().Location(""), pass.Kind.Name(), source.Command("resume"))
 		}

@@ -92,8 +92,13 @@ func (s *State) liveWorker(ctx context.Context, id, self string) (*Worker, error
 
 // Begun lists the shards that were claimed and not yet cleared away.
 func (s *State) Begun(ctx context.Context) (shardset.Set, error) {
+	return s.shardsIn(ctx, s.shardsFolder())
+}
+
+// shardsIn lists a folder whose entries are named by shards.
+func (s *State) shardsIn(ctx context.Context, folder string) (shardset.Set, error) {
 	var ids []int
-	for entry, err := range s.store.List(ctx, s.shardsFolder()) {
+	for entry, err := range s.store.List(ctx, folder) {
 		if err != nil {
 			return shardset.Set{}, err
 		}

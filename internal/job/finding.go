@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"fmt"
 	"path"
 	"sync"
 
@@ -72,4 +73,9 @@ func (s *State) EachFinding(ctx context.Context, shards shardset.Set, digits int
 // HasMetadata reports whether a shard has a Parquet file, done or not.
 func (s *State) HasMetadata(ctx context.Context, name shardfile.Name) (bool, error) {
 	return s.has(ctx, name.String()+shardfile.MetadataSuffix)
+}
+
+// MovedNotice tells of the shards that a pass could not add rows to.
+func (s *State) MovedNotice(shards shardset.Set) string {
+	return fmt.Sprintf("skipping %s, whose data was moved away; once that is back: %s", shards.Named(), s.Command("retry"))
 }

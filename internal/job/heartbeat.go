@@ -29,6 +29,7 @@ type Beat struct {
 	Bytes         int64       `json:"bytes"`
 	Shards        int         `json:"shards"`
 	Open          []OpenShard `json:"open"`
+	LooksAhead    bool        `json:"looks_ahead,omitempty"` // for shards of other hosts than those that it waits for
 	WaitingFor    string      `json:"waiting_for,omitempty"`
 	WaitingDetail string      `json:"waiting_detail,omitempty"`
 	Notices       []string    `json:"notices,omitempty"` // all so far, oldest first

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"strconv"
 	"strings"
 
@@ -50,7 +51,10 @@ func (s *State) Of(p Pass) *State {
 	}
 	of.pass = p.ID
 	of.passFolder = passesFolder + "/" + p.ID
-	if p.Number == 0 {
+	switch {
+	case p.Kind == Last:
+		of.workFolder = lastFolder
+	case p.Number == 0:
 		of.workFolder = of.passFolder
 	}
 	return of
@@ -85,7 +89,7 @@ func (s *State) ID(ctx context.Context) (string, error) {
 	}
 	id, err := storage.ReadAll(ctx, s.store, name, storage.MaxNote)
 	if s.workFolder != Folder {
-		id = append(id, "-"+s.pass...)
+		id = append(id, "-"+path.Base(s.workFolder)...)
 	}
 	return string(id), err
 }

@@ -33,7 +33,8 @@ const (
 	// These fill a dataset with the new shards of a plan.
 	Download Kind = "download"
 	Export   Kind = "export"
-	// These rewrite done shards.
+	// These rewrite done shards. The Last pass follows a download that has put off rows.
+	Last    Kind = "last"
 	Retry   Kind = "retry"
 	Repair  Kind = "repair"
 	Removal Kind = "removal"
@@ -48,18 +49,21 @@ const (
 func (k Kind) Fills() bool { return k == Download || k == Export }
 
 // Rewrites reports whether the pass changes done shards.
-func (k Kind) Rewrites() bool { return k == Retry || k == Repair || k == Removal }
+func (k Kind) Rewrites() bool { return k == Last || k == Retry || k == Repair || k == Removal }
 
 // Fetches reports whether the pass needs pictures from the web, or from an export's sources.
-func (k Kind) Fetches() bool { return k.Fills() || k == Retry || k == Repair }
+func (k Kind) Fetches() bool { return k.Fills() || k == Last || k == Retry || k == Repair }
 
 // IsStep reports whether the pass is a step of other work, which does it anew if it is stopped.
-func (k Kind) IsStep() bool { return k == Removal || k == Trial }
+func (k Kind) IsStep() bool { return k == Last || k == Removal || k == Trial }
 
 // Name is the word for it in a message.
 func (k Kind) Name() string {
-	if k == Search {
+	switch k {
+	case Search:
 		return string(Removal)
+	case Last:
+		return "last pass"
 	}
 	return string(k)
 }
@@ -118,6 +122,8 @@ func (p Pass) RunWith(run config.Config) Pass {
 // Retries reports whether the pass asks again for a row that failed so.
 func (p Pass) Retries(cause string) bool {
 	switch {
+	case p.Kind == Last:
+		return cause == row.CausePutOff
 	case p.Kind != Retry || row.IsRemoved(cause):
 		return false
 	case len(p.Causes) == 0:

@@ -34,6 +34,14 @@ type Lister interface {
 	AllDone(ctx context.Context) (shardset.Set, error)
 }
 
+// A Chooser leaves shards unclaimed for as long as they would only wait.
+type Chooser interface {
+	// Among returns those of the free shards that are worth a try now.
+	Among(free shardset.Set) shardset.Set
+	// Takes has the last word on one that is ready.
+	Takes(ctx context.Context, shard int) bool
+}
+
 // ErrNoMore ends a Queue.
 var ErrNoMore = errors.New("no shard is left to claim")
 
@@ -51,6 +59,8 @@ type Queue struct {
 	Answerable bool
 	// Idle is called before each wait.
 	Idle func()
+	// Chooser may be nil.
+	Chooser Chooser
 
 	launch     *Launch
 	offerRead  time.Time
@@ -134,13 +144,14 @@ const (
 	pass verdict = iota
 	claimed
 	wait
+	declined
 	finished
 )
 
 // revisit tries the shards that others held, whose holders may have died.
 func (q *Queue) revisit(ctx context.Context) (int, verdict, error) {
 	for _, id := range slices.Sorted(maps.Keys(q.others)) {
-		if v, err := q.try(ctx, id); v == claimed || err != nil {
+		if v, err := q.try(ctx, id); v == claimed || v == declined || err != nil {
 			return id, v, err
 		}
 	}
@@ -155,7 +166,10 @@ func (q *Queue) try(ctx context.Context, id int) (verdict, error) {
 	v, holder, err := q.claim(ctx, id)
 	before := q.others[id]
 	delete(q.others, id)
-	if err != nil || v == wait {
+	if v == declined {
+		q.untried.Add(id)
+	}
+	if err != nil || v == wait || v == declined {
 		return v, err
 	}
 	q.untried.Remove(id)
@@ -187,6 +201,9 @@ func (q *Queue) claim(ctx context.Context, id int) (verdict, *Worker, error) {
 		}
 		if readiness, err := q.Source.Ready(ctx, id); readiness != Ready || err != nil {
 			return map[Readiness]verdict{NotYet: wait, Skip: pass, PastLast: finished}[readiness], nil, err
+		}
+		if q.Chooser != nil && !q.Chooser.Takes(ctx, id) {
+			return declined, nil, nil
 		}
 		err = q.State.putClaim(ctx, id, number, q.Self)
 		if err == nil {

@@ -20,7 +20,7 @@ func (q *Queue) search(ctx context.Context) (int, verdict, error) {
 	pause := backoff.Backoff{First: time.Millisecond, Most: time.Second}
 	for misses := 1; ctx.Err() == nil; misses++ {
 		id, found := q.pick(unready)
-		if !found && unready.Empty() {
+		if !found && q.untried.Empty() {
 			return 0, finished, nil
 		}
 		if !found {
@@ -36,6 +36,7 @@ func (q *Queue) search(ctx context.Context) (int, verdict, error) {
 		case v == wait:
 			unready = shardset.From(id)
 			q.window.narrow()
+		case v == declined:
 		case v == finished:
 			q.ruleOut(shardset.From(id))
 		case q.contested && !q.Answerable:
@@ -50,16 +51,20 @@ func (q *Queue) search(ctx context.Context) (int, verdict, error) {
 }
 
 func (q *Queue) pick(unready shardset.Set) (int, bool) {
-	if q.WorldSize <= 1 && unready.Empty() { // the usual case needs no copy of the set
-		return q.window.pick(q.untried)
-	}
-	if q.WorldSize <= 1 {
-		return q.window.pick(q.untried.Without(unready))
-	}
 	for {
-		id, found := q.untried.Next(0)
+		shards := q.untried
+		if q.Chooser != nil {
+			shards = q.Chooser.Among(shards)
+		}
+		if !unready.Empty() { // the usual case needs no copy of the set
+			shards = shards.Without(unready)
+		}
+		if q.WorldSize <= 1 {
+			return q.window.pick(shards)
+		}
+		id, found := shards.Next(0)
 		if !found || id%q.WorldSize == q.Rank {
-			return id, found && !unready.Contains(id)
+			return id, found
 		}
 		q.ruleOut(shardset.Span(id, (q.Rank-id%q.WorldSize+q.WorldSize)%q.WorldSize))
 	}

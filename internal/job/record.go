@@ -49,6 +49,15 @@ func Shards(m manifest.Manifest) shardset.Set {
 	return shardset.From(m.FirstShard)
 }
 
+// RangeMiss is the notice for a --range that has none of a plan's shards, or else empty.
+// It is no error, as the tasks of an array may well outnumber the shards.
+func RangeMiss(given, planned shardset.Set) string {
+	if planned.Empty() || !given.Within(planned).Empty() {
+		return ""
+	}
+	return fmt.Sprintf("--range %s has no shard of the plan, which has %s", given, planned.Named())
+}
+
 // Ledger is the part of a *writer.Dataset that tells which shards are done.
 type Ledger interface {
 	Done(ctx context.Context) iter.Seq2[shardfile.Name, error]

@@ -19,10 +19,14 @@ type Task struct {
 	// this lacks. Not all of those need be among the Shards of the pass.
 	Part    *manifest.Manifest
 	Missing shardset.Set
+	// PutOff is its done shards that wait for the last pass.
+	PutOff shardset.Set
 }
 
 // IsOpen is false for a list that lacks only shards which no run was given.
-func (t Task) IsOpen() bool { return t.Part == nil || !t.Missing.Within(t.Shards).Empty() }
+func (t Task) IsOpen() bool {
+	return t.Part == nil || !t.Missing.With(t.PutOff).Within(t.Shards).Empty()
+}
 
 // Tasks returns them oldest first. An overwrite leaves no other.
 func (s *State) Tasks(ctx context.Context, done shardset.Set) ([]Task, error) {
@@ -41,6 +45,10 @@ func (s *State) Tasks(ctx context.Context, done shardset.Set) ([]Task, error) {
 	if err != nil {
 		return nil, err
 	}
+	putOff, err := s.PutOff(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var tasks []Task
 	for _, p := range passes {
 		if !p.Kind.IsStep() {
@@ -48,15 +56,16 @@ func (s *State) Tasks(ctx context.Context, done shardset.Set) ([]Task, error) {
 		}
 	}
 	for _, part := range parts {
-		missing := Shards(s.Latest(ctx, part)).Without(done)
-		if missing.Empty() {
+		shards := Shards(s.Latest(ctx, part))
+		task := Task{Part: &part, Missing: shards.Without(done), PutOff: putOff.Within(shards).Within(done)}
+		if task.Missing.Empty() && task.PutOff.Empty() {
 			continue
 		}
-		fill, err := s.Fill(ctx, part)
+		task.Pass, err = s.Fill(ctx, part)
 		if err != nil {
 			return nil, err
 		}
-		tasks = append(tasks, Task{Pass: fill, Part: &part, Missing: missing})
+		tasks = append(tasks, task)
 	}
 	slices.SortStableFunc(tasks, func(a, b Task) int { return a.Begun.Compare(b.Begun) })
 	return tasks, nil
@@ -64,7 +73,7 @@ func (s *State) Tasks(ctx context.Context, done shardset.Set) ([]Task, error) {
 
 // FinishCommand writes the one that leaves none of the tasks.
 func (s *State) FinishCommand(tasks []Task) string {
-	if slices.ContainsFunc(tasks, func(t Task) bool { return !t.Missing.Without(t.Shards).Empty() }) {
+	if slices.ContainsFunc(tasks, func(t Task) bool { return !t.Missing.With(t.PutOff).Without(t.Shards).Empty() }) {
 		return s.Command("resume", "--range", shardset.Every)
 	}
 	return s.Command("resume")

@@ -46,6 +46,7 @@ const (
 	CauseForgotten    = "outcome lost with the shard's metadata"
 	CauseBadFile      = "file not readable"
 	CauseNoSource     = "source dataset unavailable"
+	CausePutOff       = "put off for a slow host"
 )
 
 // The causes of rows that were downloaded.

@@ -68,7 +68,7 @@ func explainOwn(cause string) (Explanation, bool) {
 		return Explanation{Kind: Ours, Retryable: true, Hint: "--max_memory"}, true
 	case CauseTooSlow:
 		return Explanation{Kind: Ours, Retryable: true, Hint: "--picture_timeout"}, true
-	case CauseBadFile, CauseKilledWorker, CauseNoSource, CauseForgotten:
+	case CauseBadFile, CauseKilledWorker, CauseNoSource, CauseForgotten, CausePutOff:
 		return Explanation{Kind: Ours, Retryable: true}, true
 	case CauseOptOut, CauseTDM, CauseRobots, CauseBlocked, CauseBlockedURL, CauseProxyRefused:
 		return Explanation{Kind: Refused}, true

@@ -3,6 +3,7 @@ package spool
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
@@ -37,12 +38,20 @@ func lanePath(first string, number int) string {
 	return fmt.Sprintf("%s.%d%s", strings.TrimSuffix(first, spoolfile.Suffix), number, spoolfile.Suffix)
 }
 
-func createLane(path string, h spoolfile.Header) (*lane, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+// openLane creates a lane, or goes on with one that was parked.
+func openLane(path string, h spoolfile.Header) (*lane, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, storage.Explain("create", path, err)
 	}
-	l := &lane{file: file, start: h.Size(), end: h.Size()}
+	size, err := file.Seek(0, io.SeekEnd)
+	l := &lane{file: file, start: h.Size(), end: max(size, h.Size())}
+	if err != nil {
+		return nil, errors.Join(l.explain(err), file.Close())
+	}
+	if size > 0 {
+		return l, nil
+	}
 	if _, err := file.Write(h.Encode()); err != nil {
 		defer l.removeIfEmpty()
 		return nil, errors.Join(l.explain(err), file.Close())

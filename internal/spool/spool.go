@@ -45,14 +45,18 @@ type place struct {
 }
 
 // A Spool is the finished rows of one shard. Its methods may be called at the
-// same time, except Read.
+// same time, except Read, and that only Sync may meet Park and Unpark.
 type Spool struct {
 	shard   Identity
 	slots   int
+	path    string  // of its first lane
+	running []RowID // what the slots of earlier spools hold
+	buf     []byte  // for Read
+
+	// While it is parked it has no lanes, files or places.
+	parking sync.Mutex // keeps Sync apart from that
 	lanes   []*lane
 	files   []spoolFile // the first are the lanes'
-	running []RowID     // what the slots of earlier spools hold
-	buf     []byte      // for Read
 
 	mu     sync.Mutex
 	places []place
@@ -67,27 +71,59 @@ type spoolFile struct {
 // rows of earlier spools. What follows a torn or damaged record in those is
 // dropped, to be fetched again.
 func open(ctx context.Context, shard Identity, threads int, path string, earlier []string) (*Spool, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return nil, storage.Explain("create", path, err)
+	s := &Spool{shard: shard, slots: threads, path: path}
+	if err := s.openFiles(ctx, earlier); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
-	h := spoolfile.Header{Version: spoolfile.Version, Pass: shard.Pass, Shard: shard.ID, Slots: threads}
-	s := &Spool{shard: shard, slots: threads, places: make([]place, shard.Rows)}
-	for number := range Lanes(threads, shard.Rows) {
-		l, err := createLane(lanePath(path, number), h)
+	return s, nil
+}
+
+func (s *Spool) openFiles(ctx context.Context, earlier []string) error {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o777); err != nil {
+		return storage.Explain("create", s.path, err)
+	}
+	s.places = make([]place, s.shard.Rows)
+	h := spoolfile.Header{Version: spoolfile.Version, Pass: s.shard.Pass, Shard: s.shard.ID, Slots: s.slots}
+	for number := range Lanes(s.slots, s.shard.Rows) {
+		l, err := openLane(lanePath(s.path, number), h)
 		if err != nil {
-			return nil, errors.Join(err, s.Close())
+			return err
 		}
 		s.lanes = append(s.lanes, l)
 		s.files = append(s.files, spoolFile{l.file, spoolfile.Version})
 	}
-	var err error
-	for i := 0; i < len(earlier) && err == nil; i++ {
-		err = s.load(ctx, earlier[i])
+	for _, path := range earlier {
+		if err := s.load(ctx, path); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// Park gives up the files and the index, while no row is being processed.
+func (s *Spool) Park() error {
+	if err := s.Sync(); err != nil {
+		return err
+	}
+	s.parking.Lock()
+	defer s.parking.Unlock()
+	err := s.Close()
+	s.lanes, s.files, s.places = nil, nil, nil
+	return err
+}
+
+// Unpark reads the rows again, if it is parked.
+func (s *Spool) Unpark(ctx context.Context) error {
+	s.parking.Lock()
+	defer s.parking.Unlock()
+	if s.lanes != nil {
+		return nil
+	}
+	all, err := onDisk(filepath.Dir(s.path))
 	if err != nil {
-		return nil, errors.Join(err, s.Close())
+		return err
 	}
-	return s, nil
+	return s.openFiles(ctx, all)
 }
 
 func (s *Spool) load(ctx context.Context, path string) error {
@@ -207,6 +243,8 @@ func (s *Spool) Read(index int) (record Record, ok bool, err error) {
 
 // Sync makes the rows so far survive a power loss.
 func (s *Spool) Sync() error {
+	s.parking.Lock()
+	defer s.parking.Unlock()
 	for _, l := range s.lanes {
 		if err := l.sync(); err != nil {
 			return err
@@ -216,7 +254,7 @@ func (s *Spool) Sync() error {
 }
 
 // Path is the first file that this attempt appends to.
-func (s *Spool) Path() string { return s.files[0].Name() }
+func (s *Spool) Path() string { return s.path }
 
 // Close closes the files. It removes those of this attempt that hold no row.
 func (s *Spool) Close() error {

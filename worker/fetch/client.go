@@ -90,12 +90,16 @@ func (c *Client) Submit(ctx context.Context, url string, done func(*Response, er
 // SubmitScreened is Submit for a caller that can tell from the start of a body that it
 // does not want the rest. The Response then has a Refusal. A nil Screen passes all.
 func (c *Client) SubmitScreened(ctx context.Context, url string, screen Screen, done func(*Response, error)) error {
+	e := newEntry(done)
+	e.screen = screen
+	return c.submit(ctx, url, e)
+}
+
+func (c *Client) submit(ctx context.Context, url string, e *entry) error {
 	if err := c.headers.admit(url); err != nil {
 		return err
 	}
 	c.ticking.Do(func() { go c.keepTime() })
-	e := newEntry(done)
-	e.screen = screen
 	if err := c.admit(ctx, e); err != nil {
 		return err
 	}

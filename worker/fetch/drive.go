@@ -116,6 +116,10 @@ func (c *Client) ended(t *policy.Try, now policy.Time) {
 
 func (c *Client) deliver(v policy.Verdict) {
 	e := entryOf(v.Row)
+	if v.Later != nil {
+		c.finish(e, nil, &Later{*v.Later})
+		return
+	}
 	wantsPage := v.Try.Kind == policy.Page && (e.isSideFile() || c.KeepPages && !v.Unconfirmed)
 	switch {
 	case v.Unasked && v.Try.Answered && v.Try.Kind != policy.Passing && v.Try.Kind != policy.Silence:

@@ -17,6 +17,7 @@ type entry struct {
 	done  func(*Response, error) // nil for a control
 	group *group
 	added bool // to the policy
+	shard int  // of a row that may wait
 
 	path      string // of a local file, in place of a URL
 	sideLimit int64  // for a side file, how much of it is read

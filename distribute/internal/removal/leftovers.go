@@ -48,7 +48,7 @@ func (d Dataset) dropSpools(ctx context.Context, shards shardset.Set) error {
 	if err != nil {
 		return err
 	}
-	for _, pass := range append(passes, job.Pass{Kind: job.Download}) {
+	for _, pass := range append(passes, job.Pass{Kind: job.Download}, job.Pass{Kind: job.Last}) {
 		if pass.Kind.Fetches() {
 			err = errors.Join(err, dropSpoolsOf(ctx, d.Job.Of(pass), shards))
 		}

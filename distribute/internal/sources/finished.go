@@ -41,5 +41,8 @@ func finishedShards(ctx context.Context, state *job.State, parts []manifest.Mani
 	if !missing.Empty() {
 		notify(fmt.Sprintf("%s has no trace of %s; the others are exported", location, missing.Named()))
 	}
+	if putOff, _ := state.PutOff(ctx); !putOff.Empty() { // only for the notice
+		notify(fmt.Sprintf("the export lacks what the last pass of %s has yet to add: %s", location, state.SlowHosts(ctx, putOff)))
+	}
 	return done, digits, export.CheckSettled(ctx, state)
 }

@@ -2,10 +2,12 @@ package supervisor
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -16,6 +18,13 @@ import (
 const (
 	deadStart     = 3 * time.Second
 	deadStartRows = 2_000_000
+)
+
+// While workers look for the shards of other hosts, the plan runs so many shards ahead, and then
+// so many times as fast as the download. It stays far smaller than the dataset.
+const (
+	firstLookAhead = 64
+	lookAheadSpeed = 50
 )
 
 // A Planner writes the plan a bounded way ahead of the workers, and deletes its
@@ -52,6 +61,9 @@ func NewPlanner(s *Supervisor) *Planner {
 			p.room = s.held() + s.abandoned.Len() + ahead*max(s.crew.count(launcher.Running), 1)
 			if dead {
 				p.room += min(deadStartRows/s.Config.NumberSamplePerShard, 2000)
+			}
+			if slices.ContainsFunc(s.workers, func(w job.Worker) bool { return w.LooksAhead }) {
+				p.room += firstLookAhead + lookAheadSpeed*int(s.progress().NewRows)/s.Config.NumberSamplePerShard
 			}
 			if p.failed { // finish what was cut, as no more will come
 				s.todo = s.todo.Within(p.written)

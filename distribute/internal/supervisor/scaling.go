@@ -24,8 +24,15 @@ func (s *Supervisor) size() int {
 // beginScaling carries on from an earlier supervisor, if its workers were adopted.
 func (s *Supervisor) beginScaling(ctx context.Context) {
 	l, adopted := s.opts.Launcher, len(s.crew.members)
-	if elastic, ok := l.(launcher.Elastic); ok && elastic.Fewest() < l.Size() {
-		s.sizer = newSizer(elastic.Fewest(), l.Size(), adopted)
+	fewest := l.Size()
+	if elastic, ok := l.(launcher.Elastic); ok {
+		fewest = elastic.Fewest()
+	}
+	if s.opts.StartsSmall && s.opts.Cluster {
+		fewest = 1
+	}
+	if fewest < l.Size() {
+		s.sizer = newSizer(fewest, l.Size(), adopted)
 	}
 	if adopted > 0 {
 		s.meter.speeds, _ = s.Shared.Speeds(ctx) // without them the table is only shorter

@@ -40,6 +40,8 @@ type Options struct {
 	Job      launcher.Job
 	// Cluster says that each worker has a machine or an allocation to itself.
 	Cluster bool
+	// StartsSmall has such a job size itself from one worker up, whatever its launcher.
+	StartsSmall bool
 	// Progress, if set, is called after each look at the dataset.
 	Progress func(worker.Progress)
 }

@@ -18,8 +18,10 @@ import (
 
 // Status is also the output of status --json, so its keys may not change.
 type Status struct {
-	Dataset  string `json:"dataset"`
-	Complete bool   `json:"complete"`
+	Dataset string `json:"dataset"`
+	// Usable says that every shard is done, and Complete that none waits for the last pass either.
+	Usable   bool `json:"usable"`
+	Complete bool `json:"complete"`
 
 	// These are ranges as --range takes them, or empty. Missing has no end while
 	// the list is still being read.
@@ -51,6 +53,8 @@ type Status struct {
 	ImagesPerSecond float64          `json:"images_per_second"`
 	SecondsLeft     *float64         `json:"seconds_left"` // null unless workers run
 	Causes          map[string]int64 `json:"causes"`
+	// SlowHosts are those whose rows were put off for the last pass.
+	SlowHosts job.SlowHosts `json:"slow_hosts,omitempty"`
 	// Removing says that a removal has begun and not ended.
 	Removing bool `json:"removing,omitempty"`
 
@@ -132,11 +136,12 @@ func Read(ctx context.Context, location, s3Endpoint string) (Status, error) {
 	if expected.End() < shardset.From(0).End() {
 		s.ShardsTotal = new(expected.Len())
 	}
-	s.Complete = expected.Without(done).Empty() && j.CheckNoOverwrite(ctx) == nil
+	s.Usable = expected.Without(done).Empty() && j.CheckNoOverwrite(ctx) == nil
 	s.Done, s.Running, s.Missing = done.String(), running.String(), expected.Without(done).Without(running).String()
 	s.Unreadable = shardset.Of(unreadable...).String()
 	s.ShardsDone, s.ShardsRunning = done.Len(), running.Len()
 	s.addUnfinished(ctx, j, done, expected.Without(done).Without(running))
+	s.addPutOff(ctx, j, done)
 	s.SuccessRate = float64(s.Successes) / float64(max(s.Rows, 1))
 	return s, nil
 }
@@ -155,6 +160,22 @@ func (s *Status) addUnfinished(ctx context.Context, j *job.State, done, idle sha
 	if len(tasks) > 0 && s.Workers == 0 {
 		s.Resume = j.FinishCommand(tasks)
 	}
+}
+
+// addPutOff takes the time left from the slow hosts, where they outlast the rest.
+func (s *Status) addPutOff(ctx context.Context, j *job.State, done shardset.Set) {
+	putOff, _ := j.PutOff(ctx) // the command that needs them reports any damage
+	putOff = putOff.Within(done)
+	s.Complete = s.Usable && putOff.Empty()
+	s.SlowHosts = j.SlowHosts(ctx, putOff)
+	seconds := s.SlowHosts.Seconds()
+	if s.Workers == 0 || seconds == 0 {
+		return
+	}
+	if s.SecondsLeft != nil { // the shards to come will put off as much as those so far
+		seconds = *s.SecondsLeft + seconds*float64(s.TotalRows)/float64(s.Rows)
+	}
+	s.SecondsLeft = &seconds
 }
 
 // addWorkers counts the live workers, and returns the shards that they hold.

@@ -68,14 +68,15 @@ type Policy struct {
 	draining          bool
 	slowest           time.Duration // the longest recent wait for a picture's head
 
-	hosts     map[weburl.Origin]*host
-	hostsKept int // by the last sweep
-	addresses map[netip.AddrPort]*scope
-	wikimedia *scope
-	sides     [wayCount + 1]*scope // the ways, and DNS
-	dns       *scope
-	watched   []*scope // those with an open breaker or held failures
-	gated     []*scope // those with a line
+	hosts      map[weburl.Origin]*host
+	hostsKept  int // by the last sweep
+	addresses  map[netip.AddrPort]*scope
+	wikimedia  *scope
+	sides      [wayCount + 1]*scope // the ways, and DNS
+	dns        *scope
+	watched    []*scope // those with an open breaker or held failures
+	gated      []*scope // those with a line
+	backlogged []*scope // those whose rows pile up
 
 	ready, sleeping line.Line[*host] // by their first rows, and by the time to wake
 	changed         []*host
@@ -117,7 +118,7 @@ func (p *Policy) Add(r *Row, now Time) {
 	p.rows++
 	r.first = r.At
 	r.added = now
-	p.enqueue(r)
+	p.admit(r)
 }
 
 // Continue takes back a row that Ended left with the caller.
@@ -199,6 +200,7 @@ func (p *Policy) Tick(now Time, reading int) {
 	p.trimIdle(p.maxIdle())
 	p.forgetHosts()
 	p.reviewGuard()
+	p.reviewBacklogs()
 	for _, s := range p.gated {
 		isOurLink := s.side != nil && reading > s.active/2
 		if s.active >= s.window.Limit() && !isOurLink {

@@ -20,6 +20,8 @@ type Row struct {
 	Data      any     // the caller's; nil in our own
 	At        *Target // after the redirects so far
 	Redirects int
+	// MayWait says that the caller takes it back while its host has no room, and Waited that it has done so.
+	MayWait, Waited bool
 
 	line.Ticket
 	first  *Target

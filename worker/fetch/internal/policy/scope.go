@@ -38,6 +38,7 @@ type scope struct {
 	limitedBy   string // the cause of the latest refusal
 	window      limit.Window
 	breaker     breaker
+	backlog     backlog
 
 	line           line.Line[*host] // those that wait for it
 	watched, gated bool             // it is in the Policy's list of that name
@@ -80,6 +81,7 @@ func (p *Policy) enter(s *scope, t *Try) {
 		s.window.Heard = p.now
 	}
 	s.active++
+	s.backlog.starts++
 	if r.last == nil && r.Redirects <= 1 && !r.IsControl() {
 		s.requests++
 	}

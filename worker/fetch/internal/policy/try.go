@@ -3,6 +3,8 @@ package policy
 import (
 	"net/netip"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
 )
 
 // Kind is how a try ended.
@@ -94,4 +96,6 @@ type Verdict struct {
 	Unasked bool
 	// Unconfirmed says that the failure looks final, but was not shown to be the row's own.
 	Unconfirmed bool
+	// Later, if set, has no room for the row, which goes back to the caller. There is no Try.
+	Later *parking.Host
 }

@@ -1,0 +1,61 @@
+package distribute
+
+import (
+	"context"
+	"errors"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+// runToEnd fills the shards, and then fetches the rows that they had to put off.
+func (w *work) runToEnd(ctx context.Context) (worker.Progress, error) {
+	filled, err := w.run(ctx)
+	if err != nil || w.opts.DryRun != nil {
+		return filled, err
+	}
+	planned := job.Shards(w.plan.Manifest())
+	given, _ := w.opts.shards() // it has been checked
+	if miss := job.RangeMiss(given, planned); miss != "" {
+		w.opts.notify("%s", miss)
+	}
+	return w.lastPass(ctx, w.config, w.shards.Within(planned), filled, w.opts)
+}
+
+// lastPass fetches the rows that were put off in some shards. It returns the Progress
+// of those shards, with the run that filled them.
+func (t target) lastPass(ctx context.Context, config prepare.Config, shards shardset.Set, filled worker.Progress, opts Options) (worker.Progress, error) {
+	putOff, err := t.job.PutOff(ctx)
+	putOff = putOff.Within(shards)
+	if err != nil || putOff.Empty() {
+		return filled, err
+	}
+	config.IncrementalMode = "incremental"
+	hosts := t.job.SlowHosts(ctx, putOff)
+	opts.Range = ""
+	opts.Progress = worker.InLastPass(opts.Progress, hosts)
+	d, err := openDone(ctx, job.Last, config, opts)
+	if err != nil {
+		return filled, err
+	}
+	w, err := d.begin(ctx, job.NewPass(job.Last, putOff, shards))
+	if err != nil {
+		return filled, err
+	}
+	w.startsSmall = hosts.AreCapped()
+	opts.notify("%s", t.job.LastPassNotice(hosts))
+	fetched, err := d.refetch(ctx, w)
+
+	sum := worker.Progress{Total: filled.Total, TotalExact: filled.TotalExact, Speeds: filled.Speeds}
+	sum.AddRun(filled)
+	sum.AddRun(fetched)
+	countErr := t.dataset.AllStats(context.WithoutCancel(ctx), func(name writer.ShardName, stats writer.Stats, _ error) {
+		if shards.Contains(name.ID) {
+			sum.Add(stats) // an unreadable stats file counts as a shard of no rows
+		}
+	})
+	return sum, errors.Join(err, countErr)
+}

@@ -1,0 +1,145 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/dustin/go-humanize/english"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/hint"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+)
+
+// A shard that is committed without a slow host's rows gets a note first, and the download is
+// unfinished until the note is gone. All last passes share one folder for their claims and
+// spools, so workers with and without a supervisor divide the work and go on with each other's.
+const (
+	lastFolder   = Folder + "/last"
+	putOffFolder = lastFolder + "/put-off"
+)
+
+// A SlowHost is one whose rows were put off for the last pass.
+type SlowHost struct {
+	Name string `json:"host"`
+	Rows int64  `json:"rows"`
+	// PerSecond is what the whole job got to ask of it, or 0 if that is not known.
+	PerSecond float64 `json:"requests_per_second"`
+	// Capped says that a limit of the job set that pace, so that more workers would not help.
+	Capped bool `json:"capped"`
+}
+
+// SlowHosts have the one that takes longest first.
+type SlowHosts []SlowHost
+
+func (h SlowHost) seconds() float64 {
+	if h.PerSecond == 0 {
+		return 0
+	}
+	return float64(h.Rows) / h.PerSecond
+}
+
+// Seconds is about how long they take, side by side.
+func (hosts SlowHosts) Seconds() float64 {
+	if len(hosts) == 0 {
+		return 0
+	}
+	return hosts[0].seconds()
+}
+
+// Rows counts theirs.
+func (hosts SlowHosts) Rows() (rows int64) {
+	for _, h := range hosts {
+		rows += h.Rows
+	}
+	return rows
+}
+
+// String names the first, with the rows and the time that are left.
+func (hosts SlowHosts) String() string {
+	if len(hosts) == 0 {
+		return "slow hosts"
+	}
+	text := fmt.Sprintf("%s for %s", Saved{Rows: hosts.Rows()}, hosts[0].Name)
+	if len(hosts) > 1 {
+		text += " and " + english.Plural(len(hosts)-1, "other host", "")
+	}
+	if seconds := hosts.Seconds(); seconds > 0 {
+		text += ", about " + hint.Span(seconds)
+	}
+	return text
+}
+
+// LastPassNotice is what the user is told when that begins.
+func (s *State) LastPassNotice(hosts SlowHosts) string {
+	return fmt.Sprintf("the shards are usable; the last pass adds %s. To stop now loses nothing; to go on later: %s", hosts, s.Command("resume"))
+}
+
+// AreCapped reports whether the job's own limits decide how long they take.
+func (hosts SlowHosts) AreCapped() bool { return len(hosts) > 0 && hosts[0].Capped }
+
+func putOffName(shard int) string { return putOffFolder + "/" + strconv.Itoa(shard) }
+
+// NotePutOff comes before the commit of a shard that lacks rows.
+func (s *State) NotePutOff(ctx context.Context, shard int, hosts []SlowHost) error {
+	return s.putJSON(ctx, putOffName(shard), hosts, storage.Durable)
+}
+
+// ClearPutOff says that the last pass has nothing more to do for a shard.
+func (s *State) ClearPutOff(ctx context.Context, shard int) error {
+	return s.store.Remove(ctx, putOffName(shard))
+}
+
+// IsPutOff reports whether a shard has a note.
+func (s *State) IsPutOff(ctx context.Context, shard int) (bool, error) {
+	return s.has(ctx, putOffName(shard))
+}
+
+// PutOff lists the shards that have a note. Some may not be done yet.
+func (s *State) PutOff(ctx context.Context) (shardset.Set, error) {
+	return s.shardsIn(ctx, putOffFolder)
+}
+
+// SlowHosts adds up the notes of some shards, scaled up from a spread of them if they are
+// many. It is for showing, so what cannot be read counts as nothing.
+func (s *State) SlowHosts(ctx context.Context, shards shardset.Set) SlowHosts {
+	const mostRead = 256
+	var (
+		mu      sync.Mutex
+		noted   = map[string][]SlowHost{}
+		readers errgroup.Group
+	)
+	readers.SetLimit(64)
+	count := min(shards.Len(), mostRead)
+	for i := range count {
+		readers.Go(func() error {
+			id, _ := shards.Nth(i * shards.Len() / count)
+			var hosts []SlowHost
+			err := s.readJSON(ctx, putOffName(id), &hosts)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, h := range hosts {
+				noted[h.Name] = append(noted[h.Name], h)
+			}
+			return err
+		})
+	}
+	_ = readers.Wait()
+	var hosts SlowHosts
+	for notes := range maps.Values(noted) {
+		slices.SortFunc(notes, func(a, b SlowHost) int { return cmp.Compare(a.PerSecond, b.PerSecond) })
+		host := notes[len(notes)/2]
+		host.Rows = SlowHosts(notes).Rows() * int64(shards.Len()) / int64(count)
+		hosts = append(hosts, host)
+	}
+	slices.SortFunc(hosts, func(a, b SlowHost) int {
+		return cmp.Or(cmp.Compare(b.seconds(), a.seconds()), cmp.Compare(b.Rows, a.Rows), cmp.Compare(a.Name, b.Name))
+	})
+	return hosts
+}

@@ -1,0 +1,51 @@
+package fetch
+
+import (
+	"context"
+
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
+)
+
+// A ShardRow is a row of a worker, which takes it back rather than have it wait long for its host.
+type ShardRow struct {
+	URL    string
+	Screen Screen
+	Shard  int
+	// Waited says that it was handed back before, so that it goes ahead of new rows.
+	Waited bool
+}
+
+// Later is the error of a ShardRow that is handed back, with no result.
+type Later struct{ Host parking.Host }
+
+func (l *Later) Error() string { return l.Host.Name + " has no room for the row now" }
+
+// SubmitShardRow is SubmitScreened for a row that may get a *Later.
+func (c *Client) SubmitShardRow(ctx context.Context, r ShardRow, done func(*Response, error)) error {
+	e := newEntry(done)
+	e.screen, e.shard = r.Screen, r.Shard
+	e.MayWait, e.Waited = true, r.Waited
+	return c.submit(ctx, r.URL, e)
+}
+
+// Backlogs describes the hosts that keep rows waiting.
+func (c *Client) Backlogs() parking.Backlogs {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.policy.Backlogs()
+}
+
+// Queued returns, for each shard, the hosts that keep rows of it waiting.
+func (c *Client) Queued() map[int]map[parking.Host]bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.policy.Queued(func(r *policy.Row) int { return entryOf(r).shard })
+}
+
+// Recall hands back those rows of a shard.
+func (c *Client) Recall(shard int) {
+	now := c.lock()
+	defer c.unlock(now)
+	c.policy.Recall(func(r *policy.Row) bool { return entryOf(r).shard == shard }, now)
+}
