@@ -1,17 +1,16 @@
 package policy
 
 import (
+	"cmp"
 	"container/heap"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 )
 
 // This file is the simulated job: passes over the list by workers that may be killed.
-
-// longestRun is far more virtual time than any simulated run needs.
-const longestRun = 6 * time.Hour
 
 // A record is what a dataset holds of a row.
 type record struct {
@@ -20,6 +19,7 @@ type record struct {
 	asked         bool
 	cause         string
 	worker        int
+	at            Time
 }
 
 type job struct {
@@ -35,13 +35,17 @@ type job struct {
 	batching   time.Duration   // how long events may wait for their decision
 	kills      []time.Duration // after the start of a run; each is used once
 
+	putOffAfter time.Duration
+	lastWorkers int           // of the last pass, if not as many
+	longest     time.Duration // far more virtual time than a run needs
+
 	retrying bool
 	now      Time
 	events   events
 	records  []record
 	saved    []*Target // the controls
 	wanted   []bool    // the rows that this pass has yet to finish
-	shards   []int     // the first rows of those not claimed
+	shardState
 
 	bodies []*body // that share the link
 	flowed Time
@@ -57,7 +61,8 @@ type job struct {
 func newJob(w *web) *job {
 	return &job{
 		web: w, now: Epoch, workers: 1, shardSize: 10_000, records: make([]record, len(w.links)),
-		openShards: 512, perPicture: 200 * time.Microsecond, memory: 32 << 20,
+		openShards: 512, putOffAfter: time.Minute, longest: 6 * time.Hour,
+		perPicture: 200 * time.Microsecond, memory: 32 << 20,
 		settings: Settings{Timeout: 10 * time.Second, Retries: 1, Cores: 2, Proxy: direct},
 	}
 }
@@ -95,10 +100,21 @@ func (e *events) Pop() any {
 	return last
 }
 
-// download runs until every row has a record, going on after each kill. It returns
-// the error with which a worker gave up, if one did.
+// download runs until every row has a record, going on after each kill, and with a last
+// pass for the rows that were put off. It returns the error with which a worker gave up, if one did.
 func (j *job) download() error {
-	return j.pass(func(r record) bool { return !r.done }, false)
+	lacks := func(r record) bool { return !r.done }
+	j.patience = j.putOffAfter
+	err := j.pass(lacks, false)
+	j.patience = 0
+	j.usable = j.now
+	if err != nil || !slices.ContainsFunc(j.records, lacks) {
+		return err
+	}
+	defer func(workers int) { j.workers = workers }(j.workers)
+	j.workers = cmp.Or(j.lastWorkers, j.workers)
+	j.now += time.Second
+	return j.pass(lacks, true)
 }
 
 func (j *job) retry() error {
@@ -122,16 +138,8 @@ func (j *job) pass(wants func(record) bool, again bool) error {
 }
 
 func (j *job) run(again bool) (killed bool, err error) {
-	j.shards = nil
-	for first := 0; first < len(j.wanted); first += j.shardSize {
-		for _, wanted := range j.wanted[first:min(first+j.shardSize, len(j.wanted))] {
-			if wanted {
-				j.shards = append(j.shards, first)
-				break
-			}
-		}
-	}
-	end := j.now + longestRun
+	j.freeShards()
+	end := j.now + j.longest
 	if len(j.kills) > 0 {
 		end = j.now + j.kills[0]
 		killed = true

@@ -8,22 +8,20 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/census"
 )
 
-// This file is the simulated worker. It claims and commits shards, drives a Policy, holds
+// This file is the simulated worker. It drives a Policy, holds
 // bodies until its cores have had them, and keeps controls in a shared file.
 
 const (
-	commitTime   = 100 * time.Millisecond
 	resolverWait = 8 * time.Second
 	leastSpeed   = 10_000 // bytes a second, of a body that takes longer than the timeout
 )
 
 type worker struct {
 	*job
-	number    int
-	member    census.Member
-	policy    *Policy
-	next, end int         // the rows of its shard that are still to be added
-	lacking   map[int]int // rows, of each shard that is not committed
+	number int
+	member census.Member
+	policy *Policy
+	shardWork
 	ended     bool
 	wake      Time
 	batchEnds Time
@@ -50,8 +48,9 @@ func (j *job) newWorker(number int, again bool) *worker {
 	settings.Again = j.retrying
 	w := &worker{
 		job: j, number: number, policy: New(settings, j.random.Uint64()), average: TypicalBody,
-		lacking: map[int]int{}, cache: map[string]cached{}, openTo: map[string]int{},
+		cache: map[string]cached{}, openTo: map[string]int{},
 	}
+	w.beginShards()
 	var tick func()
 	tick = func() {
 		j.flow()
@@ -67,6 +66,7 @@ func (j *job) newWorker(number int, again bool) *worker {
 			w.policy.Remember(target)
 		}
 		tick()
+		w.attend()
 	})
 	return w
 }
@@ -94,7 +94,7 @@ func (w *worker) stepOrBatch() error {
 
 // step adds rows and carries decisions out.
 func (w *worker) step() error {
-	for more := true; more; more = w.policy.HasRoom() && w.next < w.end {
+	for more := true; more; more = w.policy.HasRoom() && (w.next < w.end || len(w.resumed) > 0) {
 		w.feed()
 		fitting := max((w.memory-w.heldBytes)*4/w.average+1, w.settings.Cores+1-w.heldBodies)
 		d := w.policy.Decide(w.now, Room{Requests: fitting})
@@ -103,7 +103,7 @@ func (w *worker) step() error {
 		}
 		w.carryOut(d)
 	}
-	w.ended = len(w.lacking)+len(w.shards) == 0
+	w.ended = len(w.lacking) == 0 && w.free.Empty()
 	if w.ended {
 		w.leaveCensus()
 	}
@@ -114,56 +114,6 @@ func (w *worker) step() error {
 		}
 	}
 	return nil
-}
-
-func (w *worker) feed() {
-	for added := 0; added < 64; {
-		if w.next == w.end {
-			w.claim()
-			return // another worker gets its turn
-		}
-		w.policy.SetDraining(false)
-		if !w.policy.HasRoom() {
-			return
-		}
-		row := w.next
-		w.next++
-		if w.wanted[row] {
-			w.lacking[row/w.shardSize]++
-			w.policy.Add(&Row{Data: row, At: w.target(row)}, w.now+Time(added))
-			added++
-		} else if w.records[row].success {
-			w.policy.Remember(w.target(row))
-		}
-		if w.next == w.end {
-			w.rowDone(row) // the feeder's own hold
-		}
-	}
-}
-
-// claim takes a moment, as it does on a real store.
-func (w *worker) claim() {
-	if len(w.shards) == 0 || len(w.lacking) == w.openShards {
-		w.policy.SetDraining(true)
-		return
-	}
-	if w.workers > 1 && w.random.IntN(2) == 0 {
-		return
-	}
-	w.next = w.shards[0]
-	w.end = min(w.next+w.shardSize, len(w.wanted))
-	w.shards = w.shards[1:]
-	w.lacking[w.next/w.shardSize] = 1
-}
-
-func (w *worker) rowDone(row int) {
-	shard := row / w.shardSize
-	w.lacking[shard]--
-	if w.lacking[shard] == 0 {
-		w.after(commitTime, func() {
-			delete(w.lacking, shard)
-		})
-	}
 }
 
 func (w *worker) carryOut(d Decisions) {
@@ -329,6 +279,10 @@ func (w *worker) requestEnded(t *Try) {
 
 // process keeps a picture in memory until the cores have had it.
 func (w *worker) process(v Verdict) {
+	if v.Later != nil {
+		w.park(v)
+		return
+	}
 	size := v.Try.Bytes
 	if size == 0 {
 		w.record(v)
@@ -351,8 +305,9 @@ func (w *worker) record(v Verdict) {
 		w.fault("row %d has two verdicts", row)
 	}
 	w.wanted[row] = false
-	w.rowDone(row)
-	r := record{done: true, success: v.Try.Kind == Picture && !v.Unasked, asked: !v.Unasked, cause: v.Try.Cause, worker: w.number}
+	w.rowsDone++
+	w.release(row/w.shardSize, 1)
+	r := record{done: true, success: v.Try.Kind == Picture && !v.Unasked, asked: !v.Unasked, cause: v.Try.Cause, worker: w.number, at: w.now}
 	r.retryable = !r.success && (v.Unasked || v.Unconfirmed || !v.Try.Kind.isFinal())
 	w.records[row] = r
 	if w.trace != nil && !r.success {
