@@ -97,8 +97,11 @@ func AfterWorker(ctx context.Context, config prepare.Config, as worker.Assignmen
 }
 
 // isDue spares most of a job's many workers from listing the dataset, and from
-// reading every stats file. They only add shards, so counting those is enough.
+// reading every stats file. But for a last pass they only add shards, so counting those is enough.
 func (t target) isDue(ctx context.Context, shardDigits int) (bool, error) {
+	if grown, err := t.job.TakeGrowth(ctx); grown || err != nil {
+		return grown, err
+	}
 	indexed, err := loaders.IsIndexed(ctx, t.job.Store())
 	if err != nil || !indexed && !t.seemsWhole(ctx, shardDigits) {
 		return false, err

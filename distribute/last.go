@@ -36,7 +36,7 @@ func (t target) lastPass(ctx context.Context, config prepare.Config, shards shar
 	config.IncrementalMode = "incremental"
 	hosts := t.job.SlowHosts(ctx, putOff)
 	opts.Range = ""
-	opts.Progress = worker.InLastPass(opts.Progress, hosts)
+	opts.Progress = worker.InLastPass(opts.Progress, filled, hosts)
 	d, err := openDone(ctx, job.Last, config, opts)
 	if err != nil {
 		return filled, err
@@ -48,14 +48,30 @@ func (t target) lastPass(ctx context.Context, config prepare.Config, shards shar
 	w.startsSmall = hosts.AreCapped()
 	opts.notify("%s", t.job.LastPassNotice(hosts))
 	fetched, err := d.refetch(ctx, w)
+	filled.AddRun(fetched)
+	sum, countErr := t.recount(context.WithoutCancel(ctx), shards, filled)
+	return sum, errors.Join(err, countErr)
+}
 
-	sum := worker.Progress{Total: filled.Total, TotalExact: filled.TotalExact, Speeds: filled.Speeds}
-	sum.AddRun(filled)
-	sum.AddRun(fetched)
-	countErr := t.dataset.AllStats(context.WithoutCancel(ctx), func(name writer.ShardName, stats writer.Stats, _ error) {
+// recount returns the Progress of a run whose shards are all done, as they are now.
+func (t target) recount(ctx context.Context, shards shardset.Set, run worker.Progress) (worker.Progress, error) {
+	sum := worker.Progress{Speeds: run.Speeds, TotalExact: true}
+	sum.AddRun(run)
+	err := t.dataset.AllStats(ctx, func(name writer.ShardName, stats writer.Stats, _ error) {
 		if shards.Contains(name.ID) {
 			sum.Add(stats) // an unreadable stats file counts as a shard of no rows
 		}
 	})
-	return sum, errors.Join(err, countErr)
+	sum.Total = sum.Rows
+	return sum, err
+}
+
+// resumeLastPass needs neither the list nor the plan.
+func (t target) resumeLastPass(ctx context.Context, config prepare.Config, task job.Task, opts Options) (worker.Progress, error) {
+	shards := task.Shards.Within(job.Shards(*task.Part))
+	filled, err := t.recount(ctx, shards, worker.Progress{})
+	if err != nil {
+		return filled, err
+	}
+	return t.lastPass(ctx, config, shards, filled, opts)
 }

@@ -163,7 +163,7 @@ func (r *Resumed) resume(ctx context.Context, config prepare.Config, task job.Ta
 		switch {
 		case err != nil:
 		case task.Part != nil && task.Missing.Within(task.Shards).Empty():
-			r.Progress, err = t.lastPass(ctx, config, task.Shards.Within(job.Shards(*task.Part)), worker.Progress{}, opts)
+			r.Progress, err = t.resumeLastPass(ctx, config, task, opts)
 		default:
 			r.Progress, err = t.refill(ctx, config, task, task.Shards, opts)
 		}

@@ -2,11 +2,14 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"
 )
@@ -37,14 +40,18 @@ func (s *setting) lastPass(ctx context.Context, filled Progress, own shardset.Se
 	}
 	opts.notify(s.job.LastPassNotice(hosts))
 	opts.Range, opts.Launch = "", ""
-	opts.Progress = InLastPass(opts.Progress, hosts)
+	opts.Progress = InLastPass(opts.Progress, filled, hosts)
 
 	last := *s
 	last.pass = job.Pass{ID: string(job.Last), Kind: job.Last, Shards: shards}
 	last.job = s.job.Of(last.pass)
 	last.rows = &putOffRows{storedRows: storedRows{&last}, opts: opts}
 	fetched, err := last.work(ctx, shards, opts, stages)
-	return last.recount(context.WithoutCancel(ctx), filled, fetched), err
+	ctx = context.WithoutCancel(ctx)
+	if fetched.Shards > 0 {
+		err = errors.Join(err, s.job.NoteGrowth(ctx))
+	}
+	return last.recount(ctx, filled, fetched), err
 }
 
 // recount adds up the shards that this worker has written, as they are after its last pass.
@@ -59,15 +66,20 @@ func (s *setting) recount(ctx context.Context, filled, fetched Progress) Progres
 	return sum
 }
 
-// InLastPass returns what shows the Progress of a pass over done shards as that of the rows of some slow hosts.
-func InLastPass(show func(Progress), hosts SlowHosts) func(Progress) {
+// InLastPass returns what shows the Progress of a last pass as more of the run that has filled the shards.
+func InLastPass(show func(Progress), filled Progress, hosts SlowHosts) func(Progress) {
 	if show == nil {
 		return nil
 	}
-	return func(p Progress) {
+	return func(fetched Progress) {
+		p := filled
+		p.AddRun(fetched)
+		p.Successes += fetched.NewSuccesses
+		p.Workers, p.WaitingFor, p.WaitingDetail = fetched.Workers, fetched.WaitingFor, fetched.WaitingDetail
 		p.SlowHosts = hosts
-		p.Rows, p.Successes = p.NewRows, p.NewSuccesses
-		p.Total, p.TotalExact = hosts.Rows(), false
+		p.Causes = map[string]int64{}
+		maps.Copy(p.Causes, filled.Causes)
+		p.Causes[row.CausePutOff] = max(hosts.Rows()-fetched.NewRows, 0)
 		show(p)
 	}
 }

@@ -87,7 +87,7 @@ type Progress struct {
 	WaitingFor string
 	// WaitingDetail then names the host, or the part of our side, and the reason, if there is one.
 	WaitingDetail string
-	// SlowHosts is set in the last pass: the dataset is usable, and Total counts their rows that were put off.
+	// SlowHosts is set in the last pass: the shards are usable, and Causes counts the rows that are still put off.
 	SlowHosts SlowHosts
 	// Speeds has a cluster job's speed at each number of workers that it kept for a while.
 	Speeds []Speed

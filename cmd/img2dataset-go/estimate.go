@@ -91,6 +91,10 @@ func estimateText(e estimate.Estimate) string {
 	if e.LeastHours != nil {
 		fmt.Fprintf(&text, "The limits on rates make it take at least %s.\n", hint.Span(*e.LeastHours*3600))
 	}
+	if last := e.LastPass; last != nil {
+		fmt.Fprintf(&text, "The dataset is usable sooner: on more than %s cores the other rows end first, and a last pass adds those of %s.\n",
+			shortNumber(last.AboveCores), last.Host)
+	}
 	if len(e.Hosts) == 0 {
 		text.WriteString("No host has enough rows to set the pace.\n")
 	} else {

@@ -51,7 +51,11 @@ func (m *meter) read(p worker.Progress, now time.Time) reading {
 }
 
 func (r reading) secondsLeft() (float64, bool) {
-	return float64(r.Total-r.Rows) / r.rowRate, r.rowRate > 0 && r.Total > r.Rows
+	left := r.Total - r.Rows
+	if len(r.SlowHosts) > 0 {
+		left = r.Causes[row.CausePutOff]
+	}
+	return float64(left) / r.rowRate, r.rowRate > 0 && left > 0
 }
 
 // line fits the reading into a width, dropping what matters least; 0 is any width.
@@ -67,9 +71,9 @@ func (r reading) line(width int, counting string) string {
 		parts = []part{{fmt.Sprintf("%d%%", 100*r.Rows/max(r.Total, r.Rows)), 0}, {fmt.Sprintf("%s/%s %s", comma(r.Rows), total, unit), 3}}
 	}
 	putOff := r.Causes[row.CausePutOff]
-	if len(r.SlowHosts) > 0 {
-		putOff = 0 // its rows are those
-		parts = append([]part{{"usable; last pass for " + r.SlowHosts[0].Name + ":", 0}}, parts...)
+	isLastPass := len(r.SlowHosts) > 0
+	if isLastPass {
+		parts = []part{{"dataset usable", 0}, {fmt.Sprintf("%s to add from %s", counted(putOff, "row"), r.SlowHosts[0].Name), 1}}
 	} else if putOff > 0 {
 		parts = append(parts, part{comma(putOff) + " put off", 5})
 	}
@@ -87,7 +91,7 @@ func (r reading) line(width int, counting string) string {
 	if r.Workers > 1 {
 		parts = append(parts, part{fmt.Sprintf("%d workers", r.Workers), 7})
 	}
-	if r.WaitingDetail != "" && len(r.SlowHosts) > 0 {
+	if r.WaitingDetail != "" && isLastPass {
 		parts = append(parts, part{"waiting: " + r.WaitingDetail, 5})
 	} else if r.WaitingDetail != "" { // the rates say little then
 		parts = append(parts, part{"waiting: " + r.WaitingDetail, 1})
@@ -116,7 +120,7 @@ func (r reading) attributes() []any {
 		"images_per_second", math.Round(r.imageRate), "bytes_per_second", math.Round(r.byteRate),
 	}
 	if len(r.SlowHosts) > 0 {
-		attributes = append(attributes, "last_pass_for", r.SlowHosts[0].Name)
+		attributes = append(attributes, "last_pass_for", r.SlowHosts[0].Name, "put_off_rows", r.Causes[row.CausePutOff])
 	}
 	if seconds, known := r.secondsLeft(); known {
 		attributes = append(attributes, "seconds_left", math.Round(seconds))

@@ -110,7 +110,7 @@ func (s *screen) progress(p worker.Progress) {
 	case s.preparing:
 		counting = "rows"
 	}
-	isAnotherPass := p.Shards < s.latest.Shards || p.CountsShards != s.latest.CountsShards || p.NewRows < s.latest.NewRows
+	isAnotherPass := p.Shards < s.latest.Shards || p.CountsShards != s.latest.CountsShards || len(p.SlowHosts) != len(s.latest.SlowHosts)
 	if isAnotherPass {
 		s.meter = meter{}
 	}

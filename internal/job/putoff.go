@@ -23,6 +23,7 @@ import (
 const (
 	lastFolder   = Folder + "/last"
 	putOffFolder = lastFolder + "/put-off"
+	grownName    = lastFolder + "/grown"
 )
 
 // A SlowHost is one whose rows were put off for the last pass.
@@ -94,6 +95,18 @@ func (s *State) NotePutOff(ctx context.Context, shard int, hosts []SlowHost) err
 // ClearPutOff says that the last pass has nothing more to do for a shard.
 func (s *State) ClearPutOff(ctx context.Context, shard int) error {
 	return s.store.Remove(ctx, putOffName(shard))
+}
+
+// NoteGrowth says that shards have got more samples, with no supervisor to bring the card up to date.
+func (s *State) NoteGrowth(ctx context.Context) error { return s.store.Put(ctx, grownName, nil, 0) }
+
+// TakeGrowth reports whether that was said, and forgets it.
+func (s *State) TakeGrowth(ctx context.Context) (bool, error) {
+	grown, err := s.has(ctx, grownName)
+	if !grown {
+		return false, err
+	}
+	return true, s.store.Remove(ctx, grownName)
 }
 
 // IsPutOff reports whether a shard has a note.

@@ -30,6 +30,7 @@ func download(ctx context.Context, sample prepare.Sample, folder string, opts di
 	config.Distributor = "local"
 	config.LocalWorkers = 1
 	config.SpoolDir = ""
+	config.PutOffAfter = 0
 	if shardfile.FormatOf(config.OutputFormat).StatsOnly { // which would not tell the rows' hosts
 		config.OutputFormat = shardfile.UsualFormat.Name
 	}

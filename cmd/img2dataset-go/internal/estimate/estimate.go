@@ -23,9 +23,10 @@ type Estimate struct {
 	CoreHours     Figure `json:"core_hours"`
 	Files         Figure `json:"files"`
 	// LeastHours is what the limits on rates make the job take, or null.
-	LeastHours *float64 `json:"least_hours"`
-	Hosts      []Host   `json:"hosts"`
-	Sample     Sample   `json:"sample"`
+	LeastHours *float64  `json:"least_hours"`
+	Hosts      []Host    `json:"hosts"`
+	LastPass   *LastPass `json:"last_pass"`
+	Sample     Sample    `json:"sample"`
 	// Notes say what the error bars do not cover.
 	Notes []string `json:"notes"`
 }

@@ -28,6 +28,8 @@ func extrapolate(config prepare.Config, sample prepare.Sample, r run) Estimate {
 	e.LeastHours = leastHours(config, e)
 	hours := r.cpu.Hours() / float64(r.Rows) * e.Rows.Value
 	e.CoreHours = Figure{hours, hours * math.Hypot(cpuDoubt, e.DownloadBytes.Margin/max(e.DownloadBytes.Value, 1))}
+	e.LastPass = foreseeLastPass(config, e)
+	e.Hosts = e.Hosts[:min(len(e.Hosts), shownHosts)]
 	for _, f := range []*Figure{&e.Rows, &e.Images, &e.DownloadBytes, &e.DiskBytes, &e.Files} {
 		*f = f.rounded()
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/report"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 )
@@ -14,6 +15,10 @@ const (
 	shownHosts = 5
 	// leastHostRows keeps out the hosts that are in a sample by mere chance.
 	leastHostRows = 3
+	// wikimedia stands for all its hosts, which have their limits together.
+	wikimedia = "Wikimedia"
+	// Rows are put off only where they leave this share of others. A host within so much of the slowest ends with it.
+	otherShare = 0.1
 )
 
 // A Host has so many rows that it may set the pace: a job lasts until its
@@ -56,7 +61,35 @@ func (s scale) busiestHosts() []Host {
 	slices.SortFunc(hosts, func(a, b Host) int {
 		return cmp.Or(cmp.Compare(b.knownHours(), a.knownHours()), cmp.Compare(b.Rows.Value, a.Rows.Value), cmp.Compare(a.Name, b.Name))
 	})
-	return hosts[:min(len(hosts), shownHosts)]
+	return hosts
+}
+
+// A LastPass is foreseen for a host whose limit lets the other rows end first.
+type LastPass struct {
+	Host string `json:"host"`
+	// LeastHours is when it ends, from the start of the job.
+	LeastHours float64 `json:"least_hours"`
+	// With more than AboveCores the other rows do end first, and the dataset is usable then.
+	AboveCores float64 `json:"above_cores"`
+}
+
+// foreseeLastPass returns nil if no known limit will have rows put off. It takes all the hosts.
+func foreseeLastPass(config prepare.Config, e Estimate) *LastPass {
+	putsOff := config.PutOffAfter > 0 && !shardfile.FormatOf(config.OutputFormat).StatsOnly
+	if !putsOff || len(e.Hosts) == 0 {
+		return nil
+	}
+	slowest := e.Hosts[0]
+	hours, others := slowest.knownHours(), e.Rows.Value
+	for _, host := range e.Hosts {
+		if host.knownHours() >= (1-otherShare)*hours {
+			others -= host.Rows.Value
+		}
+	}
+	if hours <= config.PutOffAfter.Hours() || hours < *e.LeastHours || others < otherShare*e.Rows.Value {
+		return nil
+	}
+	return &LastPass{Host: slowest.Name, LeastHours: hours, AboveCores: e.CoreHours.Value * others / e.Rows.Value / hours}
 }
 
 func (h Host) knownHours() float64 {
@@ -69,7 +102,7 @@ func (h Host) knownHours() float64 {
 // rateLimit returns the requests a second that the job will keep to, or infinity.
 func rateLimit(config prepare.Config, host string) float64 {
 	limit := math.Inf(1)
-	if config.WikimediaLimits && fetch.IsWikimedia(host) {
+	if config.WikimediaLimits && host == wikimedia {
 		limit = fetch.WikimediaRate
 	}
 	if config.HostRate > 0 {
