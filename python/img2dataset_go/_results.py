@@ -1,7 +1,7 @@
 """The JSON summaries of the commands, as objects."""
 
 # Python 3.8 evaluates these annotations, so they keep to typing's names.
-from typing import Any, Dict, List, Optional, Sequence, Union, get_args, get_type_hints
+from typing import Any, Dict, List, Optional, Sequence, Union, get_args, get_origin, get_type_hints
 
 
 class Result:
@@ -27,6 +27,8 @@ class Result:
 def _convert(value: Any, hint: Any) -> Any:
     if isinstance(value, list) and get_args(hint):
         return [_convert(item, get_args(hint)[0]) for item in value]
+    if isinstance(value, dict) and get_origin(hint) is Union:
+        return _convert(value, get_args(hint)[0])
     if isinstance(value, dict) and isinstance(hint, type) and issubclass(hint, Result):
         return hint(value)
     return value
@@ -117,6 +119,14 @@ class Sample(Result):
     list_files: int
 
 
+class LastPass(Result):
+    """With more than above_cores, the rows of the host are put off until the others have ended."""
+
+    host: str
+    least_hours: float
+    above_cores: float
+
+
 class Estimate(Result):
     rows: Figure
     images: Figure
@@ -126,14 +136,25 @@ class Estimate(Result):
     files: Figure
     least_hours: Optional[float]
     hosts: List[Host]
+    last_pass: Optional[LastPass]
     sample: Sample
     notes: List[str]
+
+
+class SlowHost(Result):
+    """A host whose rows wait for the last pass."""
+
+    host: str
+    rows: int
+    requests_per_second: float
+    capped: bool
 
 
 class Status(Result):
     """done, running, missing and unreadable are shards, as the option range takes them."""
 
     dataset: str
+    usable: bool
     complete: bool
     done: str
     running: str
@@ -154,6 +175,7 @@ class Status(Result):
     images_per_second: float
     seconds_left: Optional[float]
     causes: Dict[str, int]
+    slow_hosts: Sequence[SlowHost] = ()
     removing: bool = False
     saved_rows: int
     saved_rows_estimated: bool = False

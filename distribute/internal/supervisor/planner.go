@@ -20,12 +20,9 @@ const (
 	deadStartRows = 2_000_000
 )
 
-// While workers look for the shards of other hosts, the plan runs so many shards ahead, and then
-// so many times as fast as the download. It stays far smaller than the dataset.
-const (
-	firstLookAhead = 64
-	lookAheadSpeed = 50
-)
+// While workers look for the shards of other hosts, the plan is cut lookAheadSpeed times as
+// fast as it is downloaded. It stays smaller than the dataset.
+const lookAheadSpeed = 100
 
 // A Planner writes the plan a bounded way ahead of the workers, and deletes its
 // shards as they are done.
@@ -63,7 +60,7 @@ func NewPlanner(s *Supervisor) *Planner {
 				p.room += min(deadStartRows/s.Config.NumberSamplePerShard, 2000)
 			}
 			if slices.ContainsFunc(s.workers, func(w job.Worker) bool { return w.LooksAhead }) {
-				p.room += firstLookAhead + lookAheadSpeed*int(s.progress().NewRows)/s.Config.NumberSamplePerShard
+				p.room += lookAheadSpeed * int(s.progress().NewRows) / s.Config.NumberSamplePerShard
 			}
 			if p.failed { // finish what was cut, as no more will come
 				s.todo = s.todo.Within(p.written)

@@ -2,7 +2,6 @@ package estimate
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/report"
@@ -15,8 +14,6 @@ const (
 	shownHosts = 5
 	// leastHostRows keeps out the hosts that are in a sample by mere chance.
 	leastHostRows = 3
-	// wikimedia stands for all its hosts, which have their limits together.
-	wikimedia = "Wikimedia"
 	// Rows are put off only where they leave this share of others. A host within so much of the slowest ends with it.
 	otherShare = 0.1
 )
@@ -53,8 +50,8 @@ func (s scale) busiestHosts() []Host {
 			Name: name, Rows: rows,
 			SampleRows: count.rows, SampleImages: count.images, SampleRefusals: count.refusals,
 		}
-		if limit := rateLimit(s.config, name); !math.IsInf(limit, 1) {
-			host.LeastHours = new(rows.Value / limit / 3600)
+		if seconds := s.leastSeconds(host); seconds > 0 {
+			host.LeastHours = new(seconds / 3600)
 		}
 		hosts = append(hosts, host)
 	}
@@ -99,14 +96,22 @@ func (h Host) knownHours() float64 {
 	return *h.LeastHours
 }
 
-// rateLimit returns the requests a second that the job will keep to, or infinity.
-func rateLimit(config prepare.Config, host string) float64 {
-	limit := math.Inf(1)
-	if config.WikimediaLimits && host == wikimedia {
-		limit = fetch.WikimediaRate
+// leastSeconds is what the job's limits make a host's rows take, or 0. Wikimedia's hosts have theirs together.
+func (s scale) leastSeconds(host Host) (seconds float64) {
+	if s.config.WikimediaLimits && fetch.IsWikimedia(host.Name) {
+		seconds = s.total(wikimediaRows).Value / fetch.WikimediaRate
 	}
-	if config.HostRate > 0 {
-		limit = min(limit, config.HostRate)
+	if s.config.HostRate > 0 {
+		seconds = max(seconds, host.Rows.Value/s.config.HostRate)
 	}
-	return limit
+	return seconds
+}
+
+func wikimediaRows(m measured) (rows float64) {
+	for name, count := range m.hosts {
+		if fetch.IsWikimedia(name) {
+			rows += float64(count.rows)
+		}
+	}
+	return rows
 }

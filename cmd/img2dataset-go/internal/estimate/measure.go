@@ -11,7 +11,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/report"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -103,9 +102,6 @@ func countHosts(stored *writer.Stored) (map[string]hostCount, error) {
 			}
 			index++
 			host := report.HostOf(urls.ValueStr(i))
-			if fetch.IsWikimedia(host) {
-				host = wikimedia
-			}
 			count := hosts[host]
 			count.rows++
 			if outcome.Status == writer.Success {

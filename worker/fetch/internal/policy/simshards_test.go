@@ -132,7 +132,7 @@ func (w *worker) claim() {
 func (w *worker) isCut(shard int) bool {
 	ahead := w.workers * min(max(50_000/w.shardSize, 2), 500)
 	if w.lookout.LooksAhead() {
-		ahead += 64 + 50*w.rowsDone/w.shardSize
+		ahead += 100 * w.rowsDone / w.shardSize
 	}
 	return !w.streamed || w.patience == 0 || shard < w.claimed+ahead
 }
