@@ -44,6 +44,7 @@ func (s *setting) lastPass(ctx context.Context, filled Progress, own shardset.Se
 
 	last := *s
 	last.pass = job.Pass{ID: string(job.Last), Kind: job.Last, Shards: shards}
+	last.slowHosts = hosts
 	last.job = s.job.Of(last.pass)
 	last.rows = &putOffRows{storedRows: storedRows{&last}, opts: opts}
 	fetched, err := last.work(ctx, shards, opts, stages)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -154,12 +153,7 @@ func (p *pipeline) notePutOff(ctx context.Context, s *shard) error {
 	var hosts []job.SlowHost
 	for host, rows := range p.lot.Leave(s.id) {
 		s.putOff = append(s.putOff, rows...)
-		var backlog parking.Backlog
-		if backlogs := s.slowHosts.Load(); backlogs != nil {
-			backlog = backlogs.Of[host]
-		}
-		pace := math.Round(100*backlog.PerSecond*float64(backlog.Askers)) / 100
-		hosts = append(hosts, job.SlowHost{Name: host.Name, Rows: int64(len(rows)), PerSecond: pace, Capped: backlog.Capped})
+		hosts = append(hosts, s.slowHosts.Load().Of[host].Note(host, len(rows)))
 	}
 	if len(hosts) == 0 || s.done {
 		return nil

@@ -72,7 +72,7 @@ func newPipeline(s *setting, opts Options, stages []stage.Maker) (*pipeline, err
 	p.tools, err = newTools(c, l, stages, fetch.Options{
 		Notify: p.monitor.notify, Explore: p.explore, TempDir: spool.TempDir(s.job, c.SpoolDir),
 		Shared: !s.pass.Kind.Fills() || opts.Range != "" || max(opts.Workers, opts.WorldSize) > 1,
-		Again:  !s.pass.Kind.Fills(),
+		Again:  !s.pass.Kind.Fills(), Slow: s.slowHosts,
 	})
 	if err != nil {
 		return nil, err

@@ -32,6 +32,8 @@ type setting struct {
 	// inspect, if set, gives a shard's finding, and nothing is committed.
 	inspect func(ctx context.Context, name writer.ShardName) (job.Finding, error)
 
+	// slowHosts are those of a last pass.
+	slowHosts SlowHosts
 	// supervised says that the launch which it was given is on.
 	supervised bool
 	// committed is the shards that it has done. The monitor keeps it.
@@ -120,7 +122,10 @@ func openPass(ctx context.Context, opts Options) (*setting, error) {
 	case job.Trial:
 		s.bytes = web{}
 		s.inspect = func(context.Context, writer.ShardName) (job.Finding, error) { return job.Finding{}, nil }
-	case job.Last, job.Retry, job.Repair:
+	case job.Last:
+		s.bytes = web{}
+		s.slowHosts = s.job.SlowHosts(ctx, s.pass.Shards)
+	case job.Retry, job.Repair:
 		err = s.findPlans(ctx)
 	}
 	return s, err

@@ -43,7 +43,7 @@ func newTools(c prepare.Config, l limits, stages []stage.Maker, run fetch.Option
 		AllowAddresses: c.AllowAddresses, AllowLocalFiles: c.AllowLocalFiles,
 		IgnoreCertificate: c.IgnoreSSLCertificate, Contact: c.Contact,
 		KeepPages: c.DisableAllReencoding, AssumeOnline: c.AssumeOnline, IgnoreWikimediaLimits: !c.WikimediaLimits,
-		Notify: run.Notify, Explore: run.Explore, Shared: run.Shared, Again: run.Again, TempDir: run.TempDir,
+		Notify: run.Notify, Explore: run.Explore, Shared: run.Shared, Again: run.Again, Slow: run.Slow, TempDir: run.TempDir,
 	})
 	if err != nil {
 		_ = t.resolver.Close() // it has sent nothing

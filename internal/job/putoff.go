@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -27,31 +28,17 @@ const (
 )
 
 // A SlowHost is one whose rows were put off for the last pass.
-type SlowHost struct {
-	Name string `json:"host"`
-	Rows int64  `json:"rows"`
-	// PerSecond is what the whole job got to ask of it, or 0 if that is not known.
-	PerSecond float64 `json:"requests_per_second"`
-	// Capped says that a limit of the job set that pace, so that more workers would not help.
-	Capped bool `json:"capped"`
-}
+type SlowHost = census.SlowHost
 
 // SlowHosts have the one that takes longest first.
 type SlowHosts []SlowHost
-
-func (h SlowHost) seconds() float64 {
-	if h.PerSecond == 0 {
-		return 0
-	}
-	return float64(h.Rows) / h.PerSecond
-}
 
 // Seconds is about how long they take, side by side.
 func (hosts SlowHosts) Seconds() float64 {
 	if len(hosts) == 0 {
 		return 0
 	}
-	return hosts[0].seconds()
+	return hosts[0].Seconds()
 }
 
 // Rows counts theirs.
@@ -152,7 +139,7 @@ func (s *State) SlowHosts(ctx context.Context, shards shardset.Set) SlowHosts {
 		hosts = append(hosts, host)
 	}
 	slices.SortFunc(hosts, func(a, b SlowHost) int {
-		return cmp.Or(cmp.Compare(b.seconds(), a.seconds()), cmp.Compare(b.Rows, a.Rows), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.Seconds(), a.Seconds()), cmp.Compare(b.Rows, a.Rows), cmp.Compare(a.Name, b.Name))
 	})
 	return hosts
 }

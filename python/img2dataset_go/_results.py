@@ -148,6 +148,8 @@ class SlowHost(Result):
     rows: int
     requests_per_second: float
     capped: bool
+    limited: bool
+    address: str = ""
 
 
 class Status(Result):

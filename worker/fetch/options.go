@@ -6,6 +6,8 @@ import (
 	"context"
 	"net/netip"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 )
 
 // Resolver finds the addresses of hosts. *resolver.Resolver is one. One that caches
@@ -80,6 +82,8 @@ type Options struct {
 	Shared bool
 	// Again says that the rows have failed before, perhaps in a ban that still lasts.
 	Again bool
+	// Slow has the hosts whose rows an earlier pass put off. They are known to work, and at what pace.
+	Slow []census.SlowHost
 	// KeepPages delivers web pages and empty bodies, which otherwise fail their rows, once
 	// they are known to be no limit's or outage's. Each then costs a second request.
 	KeepPages bool

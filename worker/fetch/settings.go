@@ -109,7 +109,7 @@ func (s *settings) policySettings() policy.Settings {
 		},
 		Timeout: s.Timeout, Retries: s.Retries, Cores: s.Cores,
 		MaxInFlight: s.MaxInFlight, MaxSockets: s.MaxSockets, HostConcurrency: s.HostConcurrency,
-		Wikimedia: !s.IgnoreWikimediaLimits, Shared: s.Shared, Again: s.Again, AssumeOnline: s.AssumeOnline, Proxy: s.wayTo,
+		Wikimedia: !s.IgnoreWikimediaLimits, Shared: s.Shared, Again: s.Again, Slow: s.Slow, AssumeOnline: s.AssumeOnline, Proxy: s.wayTo,
 	}
 }
 

@@ -202,6 +202,11 @@ func (l *Lot) isWorthCommitting(w Worker, s *shard, left map[Host]int, queued ma
 		return false
 	}
 	isSlow := func(host Host) bool { return left[host] > 0 || queued[host] }
+	for host, backlog := range backlogs.Of {
+		if backlog.Paused && isSlow(host) {
+			return false
+		}
+	}
 	w.Rows(s.id, func(rows Rows) { worth = mixOf(rows, backlogs, isSlow).hasOthers(isSlow) })
 	if !worth {
 		s.spared = true

@@ -5,7 +5,10 @@ package parking
 
 import (
 	"iter"
+	"math"
+	"net/netip"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 )
 
@@ -25,6 +28,18 @@ type Backlog struct {
 	// Askers counts the workers that ask the host. If it is Capped, more of them would get no more.
 	Askers int
 	Capped bool
+	// Limited says that it has refused a higher pace.
+	Limited bool
+	// Paused says that it has stopped working. The fetcher ends its rows if that lasts.
+	Paused bool
+	// Address is set for a server.
+	Address netip.AddrPort
+}
+
+// Note describes a host that so many rows were put off for.
+func (b Backlog) Note(host Host, rows int) census.SlowHost {
+	pace := math.Round(100*b.PerSecond*float64(b.Askers)) / 100
+	return census.SlowHost{Name: host.Name, Rows: int64(rows), PerSecond: pace, Capped: b.Capped, Limited: b.Limited, Address: b.Address}
 }
 
 // Backlogs are those of all the hosts that keep rows waiting.

@@ -72,6 +72,11 @@ func (r *Rate) At(now time.Duration) float64 {
 	return min(r.base*(1+age*age*(1/gentleFall-1)), max(r.base, headroom*r.peak))
 }
 
+// Begin sets a rate that was learned before.
+func (r *Rate) Begin(rate float64, now time.Duration) {
+	*r = Rate{base: max(rate, leastRate), fell: now, calm: calmCosts * time.Second}
+}
+
 // HasFallen reports whether there is a limit.
 func (r *Rate) HasFallen() bool { return r.base > 0 }
 

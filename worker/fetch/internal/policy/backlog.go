@@ -215,6 +215,9 @@ func (p *Policy) Backlogs() parking.Backlogs {
 			continue
 		}
 		described := parking.Backlog{Rows: b.rows, PerSecond: pace, Full: b.keeps > 0, Askers: p.sharers(s)}
+		described.Limited = s.limiter.HasFallen()
+		described.Paused = s.breaker.isOpen()
+		described.Address = s.at
 		described.Capped = s == p.wikimedia || (p.capOf(s) > 0 && pace >= nearCap*p.capOf(s))
 		if b.rows <= b.keeps/2 {
 			described.Room = b.keeps - b.rows
@@ -259,6 +262,20 @@ func (p *Policy) heldHosts(yield func(*scope, *host) bool) {
 			if p.heldBy(h) == s && !yield(s, h) {
 				return
 			}
+		}
+	}
+}
+
+// expect gives a new scope what an earlier pass knew of it: that it works, and any limit that it has.
+func (p *Policy) expect(s *scope) {
+	for _, slow := range p.Slow {
+		isServer := s.at.IsValid() && s.at == slow.Address
+		if !isServer && s.name != slow.Name {
+			continue
+		}
+		s.pictures = 1
+		if slow.Limited {
+			s.limiter.Begin(slow.PerSecond/float64(p.Workers), p.now)
 		}
 	}
 }

@@ -72,6 +72,7 @@ func (p *Policy) hostOf(target *Target) *host {
 	if IsWikimedia(origin.Host) {
 		h.address = p.wikimedia
 	}
+	p.expect(&h.scope)
 	p.hosts[origin] = h
 	p.divide(&h.scope)
 	return h

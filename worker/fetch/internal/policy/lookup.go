@@ -132,7 +132,8 @@ func (p *Policy) setAddresses(h *host, found []netip.Addr) {
 	p.leaveAddress(h)
 	h.addressKey = netip.AddrPortFrom(addrs[0], h.url.Port)
 	if p.addresses[h.addressKey] == nil {
-		p.addresses[h.addressKey] = &scope{name: "the server of " + h.name, window: p.sharedWindow()}
+		p.addresses[h.addressKey] = &scope{name: "the server of " + h.name, at: h.addressKey, window: p.sharedWindow()}
+		p.expect(p.addresses[h.addressKey])
 	}
 	h.address = p.addresses[h.addressKey]
 	h.address.names++

@@ -107,6 +107,9 @@ func New(settings Settings, seed uint64) *Policy {
 	for i, name := range [...]string{"the network", "the proxy", "the proxy", "DNS"} {
 		p.sides[i] = &scope{name: name, side: &side{}, window: settings.linkWindow()}
 	}
+	if p.wikimedia != nil {
+		p.expect(p.wikimedia)
+	}
 	p.dns = p.sides[wayCount]
 	p.dns.window = p.sharedWindow()
 	return p

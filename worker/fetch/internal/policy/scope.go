@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"net/netip"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
@@ -18,11 +19,12 @@ const (
 // them: a host, an address that names share, or a part of our own side.
 type scope struct {
 	name  string
-	host  *host  // set if it is one
-	side  *side  // set if it is on our side
-	quota *quota // set if its owner has published limits
-	names int    // of an address
-	share share  // of a host, or of Wikimedia
+	host  *host          // set if it is one
+	side  *side          // set if it is on our side
+	quota *quota         // set if its owner has published limits
+	at    netip.AddrPort // set if it is an address
+	names int            // of an address
+	share share          // of a host, or of Wikimedia
 
 	requests, pictures int
 	active, redirected int  // open requests, and rows that it has sent to other hosts and that have yet to end

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
 )
@@ -70,6 +71,8 @@ type Settings struct {
 	Shared       bool // other processes of the job ask the same hosts, or did
 	Again        bool // the rows have failed in an earlier pass
 	AssumeOnline bool // failures count although nothing has worked yet
+	// Slow has the hosts whose rows an earlier pass put off.
+	Slow []census.SlowHost
 	// Proxy returns the way to a URL, and the proxy or else the URL itself.
 	Proxy func(weburl.URL) (Way, weburl.URL)
 

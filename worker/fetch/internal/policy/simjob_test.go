@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"container/heap"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 )
 
@@ -105,6 +109,7 @@ func (e *events) Pop() any {
 func (j *job) download() error {
 	lacks := func(r record) bool { return !r.done }
 	j.patience = j.putOffAfter
+	j.notes = map[parking.Host]census.SlowHost{}
 	err := j.pass(lacks, false)
 	j.patience = 0
 	j.usable = j.now
@@ -114,6 +119,9 @@ func (j *job) download() error {
 	defer func(workers int) { j.workers = workers }(j.workers)
 	j.workers = cmp.Or(j.lastWorkers, j.workers)
 	j.now += time.Second
+	j.retrying = true
+	j.settings.Slow = slices.SortedFunc(maps.Values(j.notes), func(a, b census.SlowHost) int { return cmp.Compare(a.Name, b.Name) })
+	defer func() { j.settings.Slow = nil }()
 	return j.pass(lacks, true)
 }
 

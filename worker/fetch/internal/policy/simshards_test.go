@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
@@ -28,6 +29,8 @@ type shardState struct {
 	claimed  int
 	rowsDone int
 
+	notes map[parking.Host]census.SlowHost
+
 	usable      Time          // when every shard had been committed
 	longestWait time.Duration // from a shard's last row being offered to its first commit
 	putOff      int           // rows
@@ -43,6 +46,7 @@ type shardWork struct {
 	resumed   []int       // rows that have waited, likewise
 	lacking   map[int]int // rows, of each shard that is not committed
 	fed       map[int]Time
+	slowHosts map[int]parking.Backlogs // when each shard stopped waiting
 	claimAt   Time
 }
 
@@ -62,6 +66,7 @@ func (j *job) rowsOf(shard int) (first, end int) {
 
 func (w *worker) beginShards() {
 	w.lot = &parking.Lot{Patience: w.patience, Places: w.openShards}
+	w.slowHosts = map[int]parking.Backlogs{}
 	w.lacking, w.fed = map[int]int{}, map[int]Time{}
 }
 
@@ -149,7 +154,8 @@ func (w *worker) release(shard, holds int) {
 	if w.lacking[shard] > 0 {
 		return
 	}
-	for _, rows := range w.lot.Leave(shard) {
+	for host, rows := range w.lot.Leave(shard) {
+		w.notes[host] = w.slowHosts[shard].Of[host].Note(host, len(rows))
 		for _, row := range rows {
 			w.wanted[row] = false
 			w.putOff++
@@ -194,7 +200,10 @@ func (w *worker) Resume(_ int, rows []int32) {
 	}
 }
 
-func (w *worker) PutOff(shard, rows int, _ parking.Backlogs) {
+func (w *worker) PutOff(shard, rows int, backlogs parking.Backlogs) {
+	if _, known := w.slowHosts[shard]; !known {
+		w.slowHosts[shard] = backlogs
+	}
 	if rows > 0 {
 		w.release(shard, rows)
 	}
