@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// mostInTurn is how many rows a host gets at once while it turns none away.
-const mostInTurn = 4096
+const (
+	// mostInTurn is how many rows a host gets at once while it turns none away.
+	mostInTurn = 4096
+	// A shard gets this part of its patience on top, if that sees it through.
+	graceShare = 6
+)
 
 // A Lot has a worker's shards, and those of their rows that the fetcher has handed back.
 // It is safe for concurrent use. Times are readings of any steady clock.
@@ -115,9 +119,10 @@ func (l *Lot) Attend(w Worker, now time.Duration) {
 			w.Resume(s.id, rows)
 		}
 		left := l.count(s)
-		isHopeless := len(left) > 0 && (waiting >= l.Places/2 || now+timeToTurn(left, backlogs, ahead) > s.deadline)
+		wait := wait{left: left, ahead: ahead, backlogs: backlogs}
+		isHopeless := len(left) > 0 && (waiting >= l.Places/2 || now+wait.untilTurn() > s.deadline)
 		isLate := now >= s.deadline || (isHopeless && !s.spared)
-		if l.Patience > 0 && isLate && l.isWorthCommitting(w, s, left, queued()[s.id], backlogs, now) {
+		if l.Patience > 0 && isLate && l.isWorthCommitting(w, s, wait.with(queued()[s.id]), now) {
 			w.PutOff(s.id, l.putOff(s), backlogs)
 			continue
 		}
@@ -183,31 +188,14 @@ func sum(counts map[Host]int) (total int) {
 	return total
 }
 
-// timeToTurn returns how long the slowest of some hosts takes over the rows that come first.
-func timeToTurn(hosts map[Host]int, backlogs Backlogs, ahead map[Host]int) time.Duration {
-	var seconds float64
-	for host := range hosts {
-		if backlog := backlogs.Of[host]; backlog.Full {
-			seconds = max(seconds, float64(backlog.Rows+ahead[host])/backlog.PerSecond)
-		}
-	}
-	return time.Duration(seconds * float64(time.Second))
-}
-
-// isWorthCommitting is false of a shard that has little but the rows of the hosts that it
-// waits for. It is no use without them, and is judged again later.
-func (l *Lot) isWorthCommitting(w Worker, s *shard, left map[Host]int, queued map[Host]bool, backlogs Backlogs, now time.Duration) (worth bool) {
-	if len(left)+len(queued) == 0 {
-		s.deadline = now + l.Patience/10 // its last rows are under way
+// isWorthCommitting is false of a shard that is nearly through, and of one that has little but
+// the rows of the hosts that it waits for. That is no use without them, and is judged again later.
+func (l *Lot) isWorthCommitting(w Worker, s *shard, wait wait, now time.Duration) (worth bool) {
+	isNearlyThrough := now >= s.deadline && now+wait.untilEnd() <= s.deadline+l.Patience/graceShare
+	if isNearlyThrough || len(wait.left) == 0 || wait.isPaused() {
 		return false
 	}
-	isSlow := func(host Host) bool { return left[host] > 0 || queued[host] }
-	for host, backlog := range backlogs.Of {
-		if backlog.Paused && isSlow(host) {
-			return false
-		}
-	}
-	w.Rows(s.id, func(rows Rows) { worth = mixOf(rows, backlogs, isSlow).hasOthers(isSlow) })
+	w.Rows(s.id, func(rows Rows) { worth = mixOf(rows, wait.backlogs, wait.isFor).hasOthers(wait.isFor) })
 	if !worth {
 		s.spared = true
 		s.deadline = now + l.Patience

@@ -22,6 +22,7 @@ type Host struct {
 type Backlog struct {
 	Rows      int
 	PerSecond float64 // that this worker gets to ask
+	Steady    bool    // that is not likely to rise much
 	// Full says that it turns rows away. It then has Room for so many that have waited.
 	Full bool
 	Room int

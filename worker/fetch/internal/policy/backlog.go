@@ -215,10 +215,11 @@ func (p *Policy) Backlogs() parking.Backlogs {
 			continue
 		}
 		described := parking.Backlog{Rows: b.rows, PerSecond: pace, Full: b.keeps > 0, Askers: p.sharers(s)}
+		described.Capped = s == p.wikimedia || (p.capOf(s) > 0 && pace >= nearCap*p.capOf(s))
 		described.Limited = s.limiter.HasFallen()
 		described.Paused = s.breaker.isOpen()
+		described.Steady = described.Capped || p.now-b.since > horizon
 		described.Address = s.at
-		described.Capped = s == p.wikimedia || (p.capOf(s) > 0 && pace >= nearCap*p.capOf(s))
 		if b.rows <= b.keeps/2 {
 			described.Room = b.keeps - b.rows
 		}

@@ -83,7 +83,7 @@ func TestWikimediaHoldsUpNoOtherRow(t *testing.T) {
 		with := j.timeOfOthers(slow)
 		t.Logf("the others took %v, and %v without; usable after %v; longest wait %v; %d rows put off; Wikimedia allows the end after %v",
 			with, without, j.usable-Epoch, j.longestWait, j.putOff, least)
-		if without < with*9/10 || j.longestWait > 70*time.Second {
+		if without < with*9/10 || j.longestWait > 72*time.Second {
 			t.Error("it held them up")
 		}
 	})
