@@ -139,6 +139,7 @@ func (r *Rate) Paused(from, until time.Duration) {
 		r.base *= gentleFall
 		r.calm = max(r.calm, calmCosts*(until-from))
 		r.top, r.mildFalls = 0, 0
+		r.fell = until // the probes that were refused meanwhile are part of it
 	}
 }
 

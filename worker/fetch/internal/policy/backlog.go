@@ -155,14 +155,16 @@ func (p *Policy) paceOf(s *scope) float64 {
 	return pace
 }
 
-// mostKept bounds a scope's backlog. One that is paused is judged by a spread of many rows,
-// and one that is given up or has never worked ends its rows all at once.
+// mostKept bounds a scope's backlog. One that has stopped answering is judged by a spread of
+// many rows, and one that is given up or has never worked ends its rows all at once.
 func (p *Policy) mostKept(s *scope) int {
-	paused, pace := s.breaker.isOpen(), p.paceOf(s)
+	pace := p.paceOf(s)
+	hasStopped := s.breaker.isOpen() || (s.active >= stalledMost && p.now >= s.window.StallsAt(p.beat()))
+	isUnproven := s.pictures == 0 && (hasStopped || p.capOf(s) == 0)
 	switch {
-	case s.breaker.left, paused && s.pictures == 0, math.IsInf(pace, 1), s.requests == s.active && p.capOf(s) == 0:
+	case s.breaker.left, isUnproven, math.IsInf(pace, 1):
 		return math.MaxInt
-	case paused:
+	case hasStopped:
 		return p.maxWaiting() / 4
 	}
 	share := p.maxWaiting() / (2 * len(p.backlogged))
