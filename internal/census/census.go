@@ -22,50 +22,51 @@ type Report struct {
 	Hosts map[string]Use `json:"hosts,omitempty"`
 }
 
-// A Use is what some workers ask of one host.
+// A Use is what a worker asks of one host.
 type Use struct {
-	Workers int `json:"workers"`
-	Wanted  int `json:"wanted,omitempty"` // rows for which an equal share of all workers is too slow
+	Wanted  int     `json:"wanted,omitempty"` // rows that wait for the host's limit, if they are many
+	Results Results `json:"results,omitzero"`
+}
+
+// A Host is one that is divided only among the workers that ask it.
+type Host struct {
+	Workers int   `json:"workers"`
+	Limit   Limit `json:"limit,omitzero"`
 }
 
 // A Census is the sum of the living workers' reports. The zero one stands for none.
 type Census struct {
-	Author  string         `json:"author"`
-	Workers map[string]int `json:"workers"`   // the Number of each one's report, by its id
-	Period  time.Duration  `json:"period_ns"` // in which every worker reads it
-	// Hosts has those that are divided only among the workers that ask them.
-	Hosts map[string]Use `json:"hosts,omitempty"`
+	Author  string          `json:"author"`
+	Workers map[string]int  `json:"workers"`   // the Number of each one's report, by its id
+	Period  time.Duration   `json:"period_ns"` // in which every worker reads it
+	Hosts   map[string]Host `json:"hosts,omitempty"`
 }
 
 // Counts reports whether a worker is among the counted.
 func (c Census) Counts(id string) bool { return c.Workers[id] > 0 }
 
-// take sums reports, which are given by their workers' ids.
-func take(author string, reports map[string]Report) Census {
-	c := Census{Author: author, Workers: map[string]int{}, Hosts: map[string]Use{}}
+// take sums reports, which are given by their workers' ids. It carries on the limits of the last census.
+func take(author string, reports map[string]Report, last Census) Census {
+	c := Census{Author: author, Workers: map[string]int{}, Hosts: map[string]Host{}}
+	wanted, results := map[string]int{}, map[string][]Results{}
 	for _, id := range slices.Sorted(maps.Keys(reports)) {
 		report := reports[id]
 		c.Workers[id] = report.Number
 		c.Period = max(c.Period, report.Period)
 		for name, use := range report.Hosts {
-			sum := c.Hosts[name]
-			c.Hosts[name] = Use{Workers: sum.Workers + use.Workers, Wanted: sum.Wanted + use.Wanted}
+			wanted[name] += use.Wanted
+			results[name] = append(results[name], use.Results)
 		}
 	}
-	c.Hosts = MostWanted(c.Hosts, mostHosts)
+	for _, name := range MostWanted(wanted, mostHosts) {
+		c.Hosts[name] = Host{Workers: len(results[name]), Limit: last.Hosts[name].Limit.after(results[name])}
+	}
 	return c
 }
 
-// MostWanted returns up to n of the hosts, and none that is not wanted.
-func MostWanted(hosts map[string]Use, n int) map[string]Use {
-	names := slices.SortedFunc(maps.Keys(hosts), func(a, b string) int {
-		return cmp.Or(cmp.Compare(hosts[b].Wanted, hosts[a].Wanted), cmp.Compare(a, b))
-	})
-	kept := map[string]Use{}
-	for _, name := range names[:min(n, len(names))] {
-		if hosts[name].Wanted > 0 {
-			kept[name] = hosts[name]
-		}
-	}
-	return kept
+// MostWanted returns up to n hosts, given the rows that are wanted of each.
+func MostWanted(wanted map[string]int, n int) []string {
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(wanted)), func(name string) bool { return wanted[name] == 0 })
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(wanted[b], wanted[a]), cmp.Compare(a, b)) })
+	return names[:min(n, len(names))]
 }

@@ -110,7 +110,7 @@ func (m *Member) take(ctx context.Context, now time.Duration) (Census, error) {
 	m.workers = len(reports)
 	m.changed = now
 	if m.workers > 1 {
-		m.last = take(m.ID, reports)
+		m.last = take(m.ID, reports, m.last)
 		return m.last, m.Store.SaveCensus(ctx, m.last)
 	}
 	if m.last.Author != "" {

@@ -119,6 +119,7 @@ func (p *Policy) exit(s *scope, t *Try) {
 		s.window.Answered(p.now, open)
 	}
 	s.active--
+	s.count(t)
 	s.quota.charge(t, p.sharers(s))
 }
 

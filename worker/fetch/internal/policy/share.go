@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"maps"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/census"
@@ -30,13 +29,16 @@ type share struct {
 	listed  int  // the first of the reports that have all listed it, or 0
 	counted Time // when all will have read a census that counts it, or 0
 	named   bool // the census names it
+
+	limit census.Limit // what the job has learned of a host
+	round round
 }
 
 // sharers returns how many workers divide a scope's limit.
 func (p *Policy) sharers(s *scope) int { return cmp.Or(s.share.askers, p.Workers) }
 
-// hostRate is this worker's share of the user's cap on a host, in requests a second. 0 is any.
-func (p *Policy) hostRate(h *host) float64 { return p.HostRate / float64(p.sharers(&h.scope)) }
+// hostRate is this worker's share of a host's limit, in requests a second. 0 is any.
+func (p *Policy) hostRate(h *host) float64 { return p.limitOn(&h.scope) / float64(p.sharers(&h.scope)) }
 
 // wikimediaRate is this worker's share of the requests a second that Wikimedia allows.
 func (p *Policy) wikimediaRate() float64 { return WikimediaRate / float64(p.sharers(p.wikimedia)) }
@@ -82,32 +84,47 @@ func (p *Policy) Report(now Time) census.Report {
 	if p.reports == 1 {
 		p.join(never)
 	}
-	wanted, named := map[string]census.Use{}, map[string]census.Use{}
+	wanted := map[string]int{}
 	p.eachShared(func(s *scope, rows int) {
-		use, most := census.Use{Workers: 1}, p.capOn(s)
-		if most > 0 && float64(rows*p.Workers) > most*worthWanting.Seconds() {
-			use.Wanted = rows
-			wanted[s.censusName()] = use
-		}
-		asks := rows+s.active > 0 || now-s.started < lately
-		if asks && s.share.named {
-			named[s.censusName()] = use
+		if p.wantsMore(s, rows) {
+			wanted[s.censusName()] = rows
 		}
 	})
-	hosts := census.MostWanted(wanted, mostWanted)
-	maps.Copy(hosts, named)
-	p.eachShared(func(s *scope, _ int) { p.list(s, hosts) })
+	hosts := map[string]census.Use{}
+	for _, name := range census.MostWanted(wanted, mostWanted) {
+		hosts[name] = census.Use{Wanted: wanted[name]}
+	}
+	p.eachShared(func(s *scope, rows int) { p.list(s, rows, hosts) })
 	return census.Report{Number: p.reports, Hosts: hosts}
 }
 
-// list notes whether a report has a scope. If not, its share is given up.
-func (p *Policy) list(s *scope, hosts map[string]census.Use) {
+// wantsMore reports whether many rows wait for a limit on a scope, be it a cap or one that was learned.
+func (p *Policy) wantsMore(s *scope, rows int) bool {
+	most := p.limitOn(s)
+	isLong := s.backlog.keeps > 0 || float64(rows*p.Workers) > most*worthWanting.Seconds()
+	return (most > 0 && isLong) || (s.limiter.HasFallen() && rows > lightLoad)
+}
+
+// list adds a scope to a report's hosts if it belongs there. If not, its share is given up.
+func (p *Policy) list(s *scope, rows int, hosts map[string]census.Use) {
+	sh := &s.share
+	asks := rows+s.active > 0 || p.now-s.started < lately
+	var name string
+	if asks && (sh.named || len(hosts) > 0) {
+		name = s.censusName()
+	}
+	use, isWanted := hosts[name]
 	switch {
-	case len(hosts) > 0 && hosts[s.censusName()].Workers > 0:
-		s.share.listed = cmp.Or(s.share.listed, p.reports)
-	case s.share.listed > 0:
-		s.share.listed = 0
+	case isWanted, asks && sh.named:
+		use.Results = p.resultsOf(s, rows)
+		hosts[name] = use
+		sh.listed = cmp.Or(sh.listed, p.reports)
+	case sh.listed > 0:
+		sh.listed = 0
 		p.divide(s)
+	}
+	if sh.limit.Round == 0 {
+		sh.round = round{began: p.now}
 	}
 }
 
@@ -119,12 +136,11 @@ func (p *Policy) Follow(latest census.Census, id string, now Time) {
 	p.now = now
 	p.census = latest
 	p.countedReport = latest.Workers[id]
-	if p.countedReport == 0 {
-		p.join(never)
-		return
-	}
 	p.SetWorkers(len(latest.Workers), now)
-	if p.share.counted == never {
+	switch {
+	case !latest.Counts(id):
+		p.join(never)
+	case p.share.counted == never:
 		p.join(p.readByAll())
 	}
 	p.eachShared(func(s *scope, _ int) { p.divide(s) })
@@ -142,9 +158,9 @@ func (p *Policy) join(at Time) {
 	if p.wikimedia != nil {
 		p.wikimedia.share.opens = never // until divide opens it
 	}
-	for _, s := range p.sides[:wayCount] {
-		if p.Bandwidth > 0 {
-			s.window.Cut(p.linkWindow().Size)
+	if p.Bandwidth > 0 {
+		for _, s := range p.sides[:wayCount] {
+			s.window.Cut(p.linkWindow().Size) // it was sized for the whole cap
 		}
 	}
 }
@@ -160,63 +176,76 @@ func (p *Policy) staggered(at Time, workers int, rate float64) Time {
 // SetWorkers says how many divide the job's limits.
 func (p *Policy) SetWorkers(workers int, now Time) {
 	p.now = now
-	was := p.Workers
-	p.Workers = max(workers, 1)
+	workers = max(workers, 1)
+	if workers == p.Workers {
+		return
+	}
+	factor := float64(workers) / float64(p.Workers)
+	p.Workers = workers
 	p.Shared = p.Shared || workers > 1
-	p.pace.Next = p.stretched(p.pace.Next, was, p.Workers)
-	p.eachShared(func(s *scope, _ int) { p.stretch(s, cmp.Or(s.share.askers, was)) })
+	p.pace.Next = p.stretched(p.pace.Next, factor)
+	p.eachShared(func(s *scope, _ int) {
+		if s.share.askers == 0 {
+			p.stretch(s, factor)
+		}
+	})
 }
 
 // divide brings the share of a host or of Wikimedia in line with the census.
 func (p *Policy) divide(s *scope) {
-	var use census.Use
-	if len(p.census.Hosts) > 0 && p.capOn(s) > 0 {
-		use = p.census.Hosts[s.censusName()]
+	var named census.Host
+	if len(p.census.Hosts) > 0 {
+		named = p.census.Hosts[s.censusName()]
 	}
-	sh, was, before := &s.share, s.share, p.sharers(s)
-	sh.named = use.Workers > 0
-	sh.askers = use.Workers
+	sh, was, before := &s.share, s.share, p.gap(s)
+	p.learn(s, named.Limit)
+	sh.named = named.Workers > 0
+	sh.askers = named.Workers
 	isCounted := sh.named && sh.listed > 0 && sh.listed <= p.countedReport
-	switch {
-	case isCounted:
-		sh.counted = cmp.Or(sh.counted, p.readByAll())
-	case sh.named:
-		sh.counted = 0
+	sh.counted = 0
+	if isCounted {
+		sh.counted = cmp.Or(was.counted, p.readByAll())
+	}
+	switch isTaken := sh.named && p.limitOn(s) > 0; {
+	case isTaken && !isCounted:
 		sh.askers++ // as it will be
 		sh.opens = never
-	default:
-		sh.counted = 0
-	}
-	mayGoOn := isCounted || !sh.named
-	if mayGoOn && was.opens == never {
-		sh.opens = p.staggered(max(sh.counted, p.share.counted, p.now), p.sharers(s), p.capOn(s))
-	}
-	if p.now < sh.counted && sh.opens < sh.counted {
+	case was.opens == never:
+		sh.opens = p.staggered(max(sh.counted, p.share.counted, p.now), p.sharers(s), p.limitOn(s))
+	case max(p.now, sh.opens) < sh.counted && p.capOn(s) > 0:
 		sh.askers = 0 // it goes on as before the host was named, as do those who have yet to read that
 	}
-	p.stretch(s, before)
+	if before > 0 && p.gap(s) != before {
+		p.stretch(s, p.gap(s)/before)
+	}
 	if s.host != nil && sh.opens != was.opens {
 		p.touch(s.host)
 	}
 }
 
-// stretch fits the waits for a scope to a change in the number of its sharers.
-func (p *Policy) stretch(s *scope, was int) {
-	is := p.sharers(s)
+// gap returns the seconds between this worker's requests to a scope.
+func (p *Policy) gap(s *scope) float64 {
+	if p.limitOn(s) == 0 {
+		return 0
+	}
+	return float64(p.sharers(s)) / p.limitOn(s)
+}
+
+// stretch fits the waits for a scope to a change in its gap.
+func (p *Policy) stretch(s *scope, factor float64) {
 	switch {
-	case is == was:
 	case s.host == nil:
-		s.quota.next = p.stretched(s.quota.next, was, is)
-		s.quota.paid = p.stretched(s.quota.paid, was, is)
+		s.quota.next = p.stretched(s.quota.next, factor)
+		s.quota.paid = p.stretched(s.quota.paid, factor)
 	case s.host.pace.Next > p.now:
-		s.host.pace.Next = p.stretched(s.host.pace.Next, was, is)
+		s.host.pace.Next = p.stretched(s.host.pace.Next, factor)
 		p.touch(s.host)
 	}
 }
 
-func (p *Policy) stretched(next Time, was, is int) Time {
-	if next <= p.now || was == is {
+func (p *Policy) stretched(next Time, factor float64) Time {
+	if next <= p.now {
 		return next
 	}
-	return p.now + limit.Seconds((next-p.now).Seconds()*float64(is)/float64(was))
+	return p.now + limit.Seconds((next-p.now).Seconds()*factor)
 }

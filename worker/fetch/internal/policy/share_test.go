@@ -99,9 +99,78 @@ func TestAHostIsDividedAmongThoseWhoAskIt(t *testing.T) {
 			runFor(t, j, time.Minute)
 			used := m.rate(15, 60) / float64(hostRate*test.hosts)
 			readsEach := float64(j.reads) / float64(j.writes*test.workers)
-			t.Logf("%.0f%% of what the hosts allow; %d censuses, and %.1f reads a worker for each: %v", 100*used, j.writes, readsEach, *m)
+			t.Logf("%.0f%% of what the hosts allow; %d censuses, and %.1f reads a worker for each", 100*used, j.writes, readsEach)
 			if used < 0.95 || readsEach > 2.2 || j.writes > 70 {
 				t.Error("want 95%, a census a period, and 2 reads")
+			}
+		})
+	}
+}
+
+// limitedJob has workers on one host, of whom all but the first start late. It returns the host's limits.
+func limitedJob(workers int, late time.Duration, limit rateLimit, perMachine bool) (*job, []*rateLimit) {
+	const shardSize = 2500
+	w := newWeb(1)
+	w.longTails = true
+	s := w.newSite(100 * time.Millisecond)
+	w.addMixed(s, workers*shardSize, 0.05, notFound)
+	j := newJob(w)
+	j.workers = workers
+	j.shardSize = shardSize
+	j.openShards = 1
+	j.late = map[int]time.Duration{}
+	for number := 1; number < workers; number++ {
+		j.late[number] = late
+	}
+	s.limit = new(limit)
+	if !perMachine {
+		return j, []*rateLimit{s.limit}
+	}
+	for range workers {
+		s.limitsOf = append(s.limitsOf, new(limit))
+	}
+	return j, s.limitsOf
+}
+
+func TestWorkersLearnALimitTogether(t *testing.T) {
+	for name, test := range map[string]struct {
+		workers    int
+		late       time.Duration
+		reply      reply
+		rate       float64
+		flaky      float64
+		perMachine bool
+		// The share of the limits that is used in the second minute, and the refusals in both for each row that is served.
+		leastUsed, mostRefused float64
+	}{
+		"late":                   {16, 20 * time.Second, tooMany, 50, 0, false, 0.9, 0.12},
+		"late, refused with 403": {16, 20 * time.Second, forbidden, 50, 0, false, 0.9, 0.12},
+		"together":               {16, 0, tooMany, 50, 0, false, 0.9, 0.35},
+		"a limit for each":       {16, 20 * time.Second, tooMany, 10, 0, true, 0.85, 0.12},
+		"errors at any rate":     {4, 0, tooMany, 50, 0.2, false, 0.8, 0.5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			j, limits := limitedJob(test.workers, test.late, rateLimit{rate: test.rate, burst: test.rate, reply: test.reply}, test.perMachine)
+			j.links[0].site.flaky = test.flaky
+			count := func() (served, refused float64) {
+				for _, l := range limits {
+					served += float64(l.requests - l.refusals)
+					refused += float64(l.refusals)
+				}
+				return served, refused
+			}
+			var servedFirst float64
+			j.eachTick = func(*Policy) {
+				if j.now-Epoch < time.Minute {
+					servedFirst, _ = count()
+				}
+			}
+			runFor(t, j, 2*time.Minute)
+			served, refused := count()
+			used := (served - servedFirst) / (60 * test.rate * float64(len(limits)))
+			t.Logf("%.0f%% of the limit is used, with %.2f refusals a row", 100*used, refused/served)
+			if lost := j.tally().lost; used < test.leastUsed || refused/served > test.mostRefused || lost > 0 {
+				t.Errorf("want %+v; %d rows are lost", test, lost)
 			}
 		})
 	}

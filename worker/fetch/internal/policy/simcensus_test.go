@@ -31,7 +31,7 @@ type beat struct {
 	at Time
 }
 
-func (m *meeting) clear() {
+func (m *meeting) clearMeeting() {
 	m.beats = map[string]beat{}
 	m.census = census.Census{}
 	m.paces = map[string]*bucket{}

@@ -154,7 +154,7 @@ func (j *job) run(again bool) (killed bool, err error) {
 		j.kills = j.kills[1:]
 	}
 	j.events = events{}
-	j.meeting.clear()
+	j.clearMeeting()
 	var workers []*worker
 	for _, s := range j.sites {
 		s.open = 0

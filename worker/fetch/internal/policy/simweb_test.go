@@ -122,7 +122,8 @@ type site struct {
 	stale    reply // what its first address gives, unless picture
 	away     outage
 	limit    *rateLimit
-	flaky    float64 // the share of requests that get a 503, whatever the rate
+	limitsOf []*rateLimit // if it limits each worker's machine alone
+	flaky    float64      // the share of requests that get a 503, whatever the rate
 	redirect *site
 	captcha  *site  // where its captcha is, if not on itself
 	hangs    int    // requests, before it answers any

@@ -200,6 +200,9 @@ func (w *worker) start(t *Try) {
 			addr = t.FirstAddr
 		}
 		overflows := s.overflows
+		if s.limitsOf != nil {
+			s.limit = s.limitsOf[w.number]
+		}
 		t.Outcome = w.request(t.Target, t.Addrs[addr], !reused, w.now)
 		admitted := 1 + overflows - s.overflows
 		s.open += admitted

@@ -1,0 +1,134 @@
+package census
+
+// Workers that share a host's limit cannot find it each alone: one that slows down is
+// refused as often as before. So the census finds it from their results together, in rounds.
+
+const (
+	// A round ends once this share of the workers has reported on it.
+	quorum = 0.75
+	// tolerated is how many refusals for each row that is served are not worth a fall.
+	tolerated = 0.05
+	// A fall takes leastRefused, and a rise leastServed or else longRound seconds.
+	leastRefused = 16
+	leastServed  = 32
+	longRound    = 4
+	// A rate falls to this share of what was served, but by no more than sharpFall.
+	gentleFall = 0.9
+	sharpFall  = 0.4
+	// It rises by a step that doubles in each round, to at most headroom times what is served. A guess rises faster.
+	firstStep = 0.002
+	guessStep = 0.25
+	headroom  = 4
+	// Refusals that outlast so many falls are not about the rate. Up to noiseMargin times as many are then tolerated.
+	mostFalls   = 4
+	noiseMargin = 2
+	noiseDecay  = 0.99
+	// leastRate is in requests a second.
+	leastRate = 0.5
+)
+
+// Results are what a worker got of a host that limits it, in one round.
+type Results struct {
+	Round   int     `json:"round"`
+	Cause   string  `json:"cause"` // of its refusals
+	Served  int     `json:"served"`
+	Refused int     `json:"refused"`
+	Seconds float64 `json:"seconds"`
+	Waits   bool    `json:"waits"` // it has more rows for the host
+}
+
+// A Limit is what a job has learned of a host. The zero one is none.
+type Limit struct {
+	Round int     `json:"round"`
+	Cause string  `json:"cause"`
+	Rate  float64 `json:"rate"` // requests a second, to be divided among those who ask it
+
+	Step    float64 `json:"step"`
+	Workers int     `json:"workers"` // who asked it at the last fall or guess
+	Falls   int     `json:"falls"`   // in a row
+	Top     float64 `json:"top"`     // the highest rate that those showed to be safe
+	Noise   float64 `json:"noise"`   // refusals for each row that is served, at any rate
+}
+
+// A tally is the results of all workers in a round.
+type tally struct {
+	Results
+	reported int
+	// perSecond is what would be served if every worker used its share.
+	perSecond float64
+}
+
+func (l Limit) tally(all []Results) (t tally) {
+	waiting := 0
+	for _, r := range all {
+		if r.Seconds == 0 || (l.Round > 0 && r.Round != l.Round) {
+			continue
+		}
+		t.reported++
+		if r.Waits {
+			waiting++
+		}
+		t.Cause = max(t.Cause, r.Cause)
+		t.Served += r.Served
+		t.Refused += r.Refused
+		t.Seconds = max(t.Seconds, r.Seconds)
+		t.perSecond += float64(r.Served) / r.Seconds
+	}
+	t.perSecond *= float64(len(all)) / float64(max(waiting, 1))
+	return t
+}
+
+// after returns the limit that follows from the results of all who ask the host.
+func (l Limit) after(all []Results) Limit {
+	t := l.tally(all)
+	if t.Served == 0 {
+		return l
+	}
+	refused := float64(t.Refused) / float64(t.Served)
+	isTolerated := refused <= tolerated+noiseMargin*l.Noise
+	switch {
+	case l.Round == 0: // it begins at what is sent, as a rate that is too high is soon corrected
+		l = Limit{Cause: t.Cause, Rate: t.perSecond * (1 + refused), Step: guessStep, Workers: len(all)}
+	case float64(t.reported) < quorum*float64(len(all)):
+		return l
+	case isTolerated && (t.Served >= leastServed || t.Seconds >= longRound):
+		l.rise(t.perSecond, len(all))
+	case !isTolerated && t.Refused >= leastRefused:
+		l.fall(t.perSecond, refused, len(all))
+	default:
+		return l
+	}
+	l.Round++
+	l.Rate = max(l.Rate, leastRate)
+	return l
+}
+
+func (l *Limit) rise(served float64, workers int) {
+	if workers >= 2*l.Workers { // the host may limit each machine alone
+		l.Workers = workers
+		l.Step = max(l.Step, guessStep)
+	}
+	l.Rate = max(l.Rate, min(l.Rate*(1+l.Step), headroom*served), (l.Rate+l.Top)/2)
+	l.Step = min(2*l.Step, 1)
+	l.Falls = 0
+	l.Noise *= noiseDecay
+}
+
+func (l *Limit) fall(served, refused float64, workers int) {
+	if l.Falls >= mostFalls && refused < 1 {
+		l.Rate = l.Top
+		l.Step = guessStep
+		l.Falls = 0
+		l.Noise = refused
+		return
+	}
+	if l.Falls == 0 {
+		l.Top = 0
+	}
+	safe := gentleFall * min((1+l.Noise)*min(served, l.Rate/(1+refused)), l.Rate)
+	l.Rate = max(safe, sharpFall*l.Rate)
+	l.Top = max(l.Top, safe)
+	l.Step = firstStep
+	l.Workers = workers
+	l.Falls++
+}
