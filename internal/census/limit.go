@@ -6,10 +6,12 @@ package census
 const (
 	// A round ends once this share of the workers has reported on it.
 	quorum = 0.75
-	// tolerated is how many refusals for each row that is served are not worth a fall.
+	// tolerated is how many refusals for each row that is served are not worth a fall, and cheap how many a second.
 	tolerated = 0.05
-	// A fall takes leastRefused, and a rise leastServed or else longRound seconds.
-	leastRefused = 16
+	cheap     = 2
+	// A limit begins with leastFirst rows served. A fall takes leastRefused, and a rise leastServed or else longRound seconds.
+	leastFirst   = 16
+	leastRefused = 12
 	leastServed  = 32
 	longRound    = 4
 	// A rate falls to this share of what was served, but by no more than sharpFall.
@@ -19,12 +21,12 @@ const (
 	firstStep = 0.002
 	guessStep = 0.25
 	headroom  = 4
-	// Refusals that outlast so many falls are not about the rate. Up to noiseMargin times as many are then tolerated.
-	mostFalls   = 4
+	// Refusals that so many falls do not halve are not about the rate. Up to noiseMargin times as many are then tolerated.
+	mostFalls   = 3
 	noiseMargin = 2
 	noiseDecay  = 0.99
-	// leastRate is in requests a second.
-	leastRate = 0.5
+	// leastRate is in requests a second. Each worker's own limiter may go lower.
+	leastRate = 4
 )
 
 // Results are what a worker got of a host that limits it, in one round.
@@ -32,7 +34,7 @@ type Results struct {
 	Round   int     `json:"round"`
 	Cause   string  `json:"cause"` // of its refusals
 	Served  int     `json:"served"`
-	Refused int     `json:"refused"`
+	Refused float64 `json:"refused"`
 	Seconds float64 `json:"seconds"`
 	Waits   bool    `json:"waits"` // it has more rows for the host
 }
@@ -45,7 +47,9 @@ type Limit struct {
 
 	Step    float64 `json:"step"`
 	Workers int     `json:"workers"` // who asked it at the last fall or guess
-	Falls   int     `json:"falls"`   // in a row
+	Falls   int     `json:"falls"`   // lately
+	Before  float64 `json:"before"`  // the Rate before those
+	Refused float64 `json:"refused"` // the refusals then, for each row that was served
 	Top     float64 `json:"top"`     // the highest rate that those showed to be safe
 	Noise   float64 `json:"noise"`   // refusals for each row that is served, at any rate
 }
@@ -84,17 +88,23 @@ func (l Limit) after(all []Results) Limit {
 	if t.Served == 0 {
 		return l
 	}
-	refused := float64(t.Refused) / float64(t.Served)
+	refused := t.Refused / float64(t.Served)
 	isTolerated := refused <= tolerated+noiseMargin*l.Noise
+	isNew := l.Round == 0 || len(all) == 1 // one worker finds a limit by itself
 	switch {
-	case l.Round == 0: // it begins at what is sent, as a rate that is too high is soon corrected
-		l = Limit{Cause: t.Cause, Rate: t.perSecond * (1 + refused), Step: guessStep, Workers: len(all)}
+	case isNew && t.Served < leastFirst:
+		return l
+	case isNew: // it begins at what is sent, as a rate that is too high is soon corrected
+		l = Limit{Round: l.Round, Cause: t.Cause, Rate: t.perSecond * (1 + refused), Step: guessStep, Workers: len(all)}
 	case float64(t.reported) < quorum*float64(len(all)):
 		return l
-	case isTolerated && (t.Served >= leastServed || t.Seconds >= longRound):
-		l.rise(t.perSecond, len(all))
-	case !isTolerated && t.Refused >= leastRefused:
+	case !isTolerated && t.Refused >= max(leastRefused, cheap*t.Seconds):
 		l.fall(t.perSecond, refused, len(all))
+	case isTolerated && (t.Served >= leastServed || t.Seconds >= longRound):
+		l.Falls = max(l.Falls-1, 0)
+		l.rise(t.perSecond, len(all))
+	case t.Seconds >= longRound:
+		l.rise(t.perSecond, len(all))
 	default:
 		return l
 	}
@@ -110,19 +120,20 @@ func (l *Limit) rise(served float64, workers int) {
 	}
 	l.Rate = max(l.Rate, min(l.Rate*(1+l.Step), headroom*served), (l.Rate+l.Top)/2)
 	l.Step = min(2*l.Step, 1)
-	l.Falls = 0
 	l.Noise *= noiseDecay
 }
 
 func (l *Limit) fall(served, refused float64, workers int) {
-	if l.Falls >= mostFalls && refused < 1 {
-		l.Rate = l.Top
+	if l.Falls >= mostFalls && refused > l.Refused/2 {
+		l.Rate = l.Before
 		l.Step = guessStep
 		l.Falls = 0
 		l.Noise = refused
 		return
 	}
 	if l.Falls == 0 {
+		l.Before = l.Rate
+		l.Refused = refused
 		l.Top = 0
 	}
 	safe := gentleFall * min((1+l.Noise)*min(served, l.Rate/(1+refused)), l.Rate)

@@ -8,18 +8,23 @@ import (
 
 // A round is a host's results since the job last changed what it takes for the host's limit.
 type round struct {
-	began           Time
-	served, refused int
+	began   Time
+	served  int
+	refused float64
 }
 
-// count takes in a result of a try at a scope.
+// count takes in a result of a try. A failure counts as a refusal by the chance that its row is alive.
 func (s *scope) count(t *Try) {
-	switch r := &s.share.round; {
-	case s.limitedBy == "", t.started < r.began && s.share.limit.Round > 0:
-	case t.Cause == s.limitedBy:
-		r.refused++
-	default:
-		r.served++ // if it is dead, it got past the limit all the same
+	r := &s.share.round
+	if t.Cause == "" {
+		r.served++
+		return
+	}
+	switch m := s.find(t.Cause); {
+	case m.passed*rarePass <= m.missed:
+		r.served++ // a dead row got past the limit
+	case t.started >= r.began:
+		r.refused += float64(m.passed) / float64(m.passed+m.missed+1)
 	}
 }
 
@@ -53,6 +58,9 @@ func (p *Policy) learn(s *scope, limit census.Limit) {
 // limitOn returns the lower of a scope's cap and the limit that the job has learned. 0 is any.
 func (p *Policy) limitOn(s *scope) float64 {
 	most, learned := p.capOn(s), s.share.limit.Rate
+	if s.share.askers == 1 {
+		return most // its own limiter is quicker
+	}
 	if most == 0 || learned == 0 {
 		return max(most, learned)
 	}

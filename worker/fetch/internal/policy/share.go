@@ -123,7 +123,7 @@ func (p *Policy) list(s *scope, rows int, hosts map[string]census.Use) {
 		sh.listed = 0
 		p.divide(s)
 	}
-	if sh.limit.Round == 0 {
+	if sh.limit.Round == 0 && p.now-sh.round.began > lately {
 		sh.round = round{began: p.now}
 	}
 }
@@ -206,9 +206,11 @@ func (p *Policy) divide(s *scope) {
 	if isCounted {
 		sh.counted = cmp.Or(was.counted, p.readByAll())
 	}
-	switch isTaken := sh.named && p.limitOn(s) > 0; {
-	case isTaken && !isCounted:
+	if sh.named && !isCounted {
 		sh.askers++ // as it will be
+	}
+	switch {
+	case sh.named && !isCounted && p.limitOn(s) > 0:
 		sh.opens = never
 	case was.opens == never:
 		sh.opens = p.staggered(max(sh.counted, p.share.counted, p.now), p.sharers(s), p.limitOn(s))

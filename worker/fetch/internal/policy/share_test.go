@@ -175,3 +175,20 @@ func TestWorkersLearnALimitTogether(t *testing.T) {
 		})
 	}
 }
+
+func TestDeadRowsThatLookLikeRefusalsDoNotSlowAJob(t *testing.T) {
+	for seed := range uint64(4) {
+		w := newWeb(seed)
+		s := w.newSite(500 * time.Millisecond)
+		s.away = outage{Epoch + 2*time.Second, Epoch + 4*time.Second, forbidden} // so that some such rows pass
+		w.addMixed(s, 6000, 0.55, forbidden)
+		j := newJob(w)
+		j.workers = 4
+		j.shardSize = 1500
+		j.openShards = 1
+		finish(t, j)
+		if took := j.now - Epoch; took > 4*time.Minute {
+			t.Errorf("seed %d took %v", seed, took)
+		}
+	}
+}
