@@ -17,7 +17,7 @@ const (
 	// A rate falls to this share of what was served, but by no more than sharpFall.
 	gentleFall = 0.9
 	sharpFall  = 0.4
-	// It rises by a step that doubles in each round, to at most headroom times what is served. A guess rises faster.
+	// It rises by a step that doubles in each round, to at most headroom times what is asked. A guess rises faster.
 	firstStep = 0.002
 	guessStep = 0.25
 	headroom  = 4
@@ -33,6 +33,7 @@ const (
 type Results struct {
 	Round   int     `json:"round"`
 	Cause   string  `json:"cause"` // of its refusals
+	Asked   int     `json:"asked"`
 	Served  int     `json:"served"`
 	Refused float64 `json:"refused"`
 	Seconds float64 `json:"seconds"`
@@ -73,6 +74,7 @@ func (l Limit) tally(all []Results) (t tally) {
 			waiting++
 		}
 		t.Cause = max(t.Cause, r.Cause)
+		t.Asked += r.Asked
 		t.Served += r.Served
 		t.Refused += r.Refused
 		t.Seconds = max(t.Seconds, r.Seconds)
@@ -89,22 +91,23 @@ func (l Limit) after(all []Results) Limit {
 		return l
 	}
 	refused := t.Refused / float64(t.Served)
+	asked := t.perSecond * float64(t.Asked) / float64(t.Served)
 	isTolerated := refused <= tolerated+noiseMargin*l.Noise
 	isNew := l.Round == 0 || len(all) == 1 // one worker finds a limit by itself
 	switch {
 	case isNew && t.Served < leastFirst:
 		return l
-	case isNew: // it begins at what is sent, as a rate that is too high is soon corrected
-		l = Limit{Round: l.Round, Cause: t.Cause, Rate: t.perSecond * (1 + refused), Step: guessStep, Workers: len(all)}
+	case isNew: // it begins at what is asked, as a rate that is too high is soon corrected
+		l = Limit{Round: l.Round, Cause: t.Cause, Rate: asked, Step: guessStep, Workers: len(all)}
 	case float64(t.reported) < quorum*float64(len(all)):
 		return l
 	case !isTolerated && t.Refused >= max(leastRefused, cheap*t.Seconds):
 		l.fall(t.perSecond, refused, len(all))
 	case isTolerated && (t.Served >= leastServed || t.Seconds >= longRound):
 		l.Falls = max(l.Falls-1, 0)
-		l.rise(t.perSecond, len(all))
-	case t.Seconds >= longRound:
-		l.rise(t.perSecond, len(all))
+		l.rise(asked, len(all))
+	case t.Seconds >= longRound: // the refusals are too few to matter
+		l.rise(asked, len(all))
 	default:
 		return l
 	}
@@ -113,12 +116,12 @@ func (l Limit) after(all []Results) Limit {
 	return l
 }
 
-func (l *Limit) rise(served float64, workers int) {
+func (l *Limit) rise(asked float64, workers int) {
 	if workers >= 2*l.Workers { // the host may limit each machine alone
 		l.Workers = workers
 		l.Step = max(l.Step, guessStep)
 	}
-	l.Rate = max(l.Rate, min(l.Rate*(1+l.Step), headroom*served), (l.Rate+l.Top)/2)
+	l.Rate = max(l.Rate, min(l.Rate*(1+l.Step), headroom*asked), (l.Rate+l.Top)/2)
 	l.Step = min(2*l.Step, 1)
 	l.Noise *= noiseDecay
 }

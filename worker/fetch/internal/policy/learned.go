@@ -8,14 +8,15 @@ import (
 
 // A round is a host's results since the job last changed what it takes for the host's limit.
 type round struct {
-	began   Time
-	served  int
-	refused float64
+	began         Time
+	asked, served int
+	refused       float64
 }
 
 // count takes in a result of a try. A failure counts as a refusal by the chance that its row is alive.
 func (s *scope) count(t *Try) {
 	r := &s.share.round
+	r.asked++
 	if t.Cause == "" {
 		r.served++
 		return
@@ -37,7 +38,7 @@ func (p *Policy) resultsOf(s *scope, rows int) census.Results {
 	}
 	return census.Results{
 		Round: s.share.limit.Round, Cause: s.limitedBy,
-		Served: r.served, Refused: r.refused, Seconds: (p.now - r.began).Seconds(), Waits: rows > 0,
+		Asked: r.asked, Served: r.served, Refused: r.refused, Seconds: (p.now - r.began).Seconds(), Waits: rows > 0,
 	}
 }
 

@@ -176,7 +176,7 @@ func TestWorkersLearnALimitTogether(t *testing.T) {
 	}
 }
 
-func TestDeadRowsThatLookLikeRefusalsDoNotSlowAJob(t *testing.T) {
+func TestDeadRowsThatLookLikeRefusalsDoNotMakeAJobCrawl(t *testing.T) {
 	for seed := range uint64(4) {
 		w := newWeb(seed)
 		s := w.newSite(500 * time.Millisecond)
