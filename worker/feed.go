@@ -21,7 +21,7 @@ import (
 
 // feed opens a claimed shard and submits the rows that it still lacks.
 func (p *pipeline) feed(ctx context.Context, id int) error {
-	s := &shard{id: id, start: time.Now()}
+	s := &shard{id: id, start: time.Now(), waited: p.lookout.HasWaited(id)}
 	s.pending.Store(1) // the feeder's own hold
 	p.draining.Store(false)
 	p.lot.Enter(id)

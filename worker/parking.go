@@ -166,21 +166,18 @@ func (p *pipeline) notePutOff(ctx context.Context, s *shard) error {
 }
 
 // A chooser is the pipeline as a job.Chooser.
-type chooser struct {
-	*pipeline
-	lookout parking.Lookout
-}
+type chooser struct{ *pipeline }
 
-func (c *chooser) view() parking.View {
+func (c chooser) view() parking.View {
 	return parking.View{Backlogs: c.fetcher.Backlogs(), Awaited: c.lot.Hosts()}
 }
 
-func (c *chooser) Among(free shardset.Set) shardset.Set {
+func (c chooser) Among(free shardset.Set) shardset.Set {
 	shards := c.lookout.Among(free, c.view())
 	c.monitor.looksAhead.Store(c.lookout.LooksAhead())
 	return shards
 }
 
-func (c *chooser) Takes(ctx context.Context, id int) bool {
+func (c chooser) Takes(ctx context.Context, id int) bool {
 	return c.lookout.Takes(id, c.view(), func(use func(parking.Rows)) { c.readOrigins(ctx, id, use) })
 }

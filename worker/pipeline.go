@@ -41,6 +41,7 @@ type pipeline struct {
 	monitor *monitor
 
 	lot          *parking.Lot
+	lookout      parking.Lookout // the feeder's
 	draining     atomic.Bool
 	toldOfPutOff sync.Once
 

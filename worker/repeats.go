@@ -45,7 +45,7 @@ func (w *webShard) offer(ctx context.Context, r *openRow, status row.Status) (er
 	if err != nil || !isFirstFeed || w.recurs[r.id.Index] {
 		return err
 	}
-	return w.p.fetch(ctx, w.take(r.url), false)
+	return w.p.fetch(ctx, w.take(r.url), w.shard.waited)
 }
 
 // findRepeats reads a shard's URLs. Two that merely hash alike only make a row wait
@@ -94,7 +94,7 @@ func (w *webShard) take(url string) []*openRow {
 func (w *webShard) flush(ctx context.Context) error {
 	byPlace := func(a, b string) int { return w.held[a][0].id.Index - w.held[b][0].id.Index }
 	for _, url := range slices.SortedFunc(maps.Keys(w.held), byPlace) {
-		if err := w.p.fetch(ctx, w.take(url), w.in.waited != nil); err != nil {
+		if err := w.p.fetch(ctx, w.take(url), w.shard.waited || w.in.waited != nil); err != nil {
 			return err
 		}
 	}

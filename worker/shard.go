@@ -25,6 +25,7 @@ type shard struct {
 	start    time.Time
 	layout   writer.Layout
 	bans     removed.Bans
+	waited   bool         // unclaimed, for its hosts to have room
 	verify   bool         // its rows carry expected hashes
 	wasSound bool         // it is done, and its files that do not change can stay
 	spool    *spool.Spool // nil if no row was fed

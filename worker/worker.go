@@ -160,7 +160,7 @@ func (s *setting) work(ctx context.Context, shards shardset.Set, opts Options, s
 	queue := &job.Queue{
 		State: s.job, Source: s.rows, Self: p.monitor.id(), Shards: shards.Within(s.rows.shards()),
 		Rank: opts.Rank, WorldSize: opts.WorldSize, Answerable: opts.Range != "" || opts.WorldSize > 0,
-		Idle: p.drain, Chooser: &chooser{pipeline: p},
+		Idle: p.drain, Chooser: chooser{p},
 	}
 	if opts.Launch != "" {
 		s.supervised, err = queue.Follow(ctx, opts.Launch)

@@ -47,6 +47,11 @@ func (v View) anyIsFull() bool {
 // LooksAhead reports whether it has passed over any shard.
 func (o *Lookout) LooksAhead() bool { return len(o.runs) > 0 }
 
+// HasWaited reports whether a shard was passed over. Its rows then count as those that have waited.
+func (o *Lookout) HasWaited(id int) bool {
+	return slices.ContainsFunc(o.runs, func(r *run) bool { return r.shards.Contains(id) })
+}
+
 // Among returns those of the free shards that are worth a try now.
 func (o *Lookout) Among(free shardset.Set, v View) shardset.Set {
 	o.runs = slices.DeleteFunc(o.runs, func(r *run) bool { return r.shards.Within(free).Empty() })
@@ -67,7 +72,7 @@ func (o *Lookout) Among(free shardset.Set, v View) shardset.Set {
 
 // Takes reports whether to begin a shard that Among has named. It calls read only where a host is full.
 func (o *Lookout) Takes(id int, v View, read func(use func(Rows))) bool {
-	if slices.ContainsFunc(o.runs, func(r *run) bool { return r.shards.Contains(id) }) {
+	if o.HasWaited(id) {
 		return true
 	}
 	var found mix

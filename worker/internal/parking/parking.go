@@ -50,12 +50,13 @@ type Backlogs struct {
 	Servers map[weburl.Origin]Host
 }
 
-// HostOf returns what a row of an origin waits for, if it waits.
-func (b Backlogs) HostOf(origin weburl.Origin) Host {
-	if server, shared := b.Servers[origin]; shared {
-		return server
+// slowHostOf returns which of some slow hosts a row waits for: its own, or else its server.
+func (b Backlogs) slowHostOf(origin weburl.Origin, isSlow func(Host) bool) (Host, bool) {
+	if own := (Host{origin.Host, origin.Port}); isSlow(own) {
+		return own, true
 	}
-	return Host{origin.Host, origin.Port}
+	server, shared := b.Servers[origin]
+	return server, shared && isSlow(server)
 }
 
 // Rows are those that a pass wants of one shard.
@@ -79,7 +80,7 @@ func mixOf(rows Rows, backlogs Backlogs, isSlow func(Host) bool) mix {
 	m, others := mix{slow: map[Host]int{}}, 0
 	for origin := range rows.Origins {
 		m.rows++
-		if host := backlogs.HostOf(origin); isSlow(host) {
+		if host, waits := backlogs.slowHostOf(origin, isSlow); waits {
 			m.slow[host]++
 		} else {
 			others++

@@ -138,17 +138,17 @@ func (p *Policy) measure(s *scope) {
 	}
 }
 
-// capOf returns the requests a second that this worker may send to a scope, or 0 for any.
-func (p *Policy) capOf(s *scope) float64 {
+// shareOf returns the requests a second that this worker may send to a scope, or 0 for any.
+func (p *Policy) shareOf(s *scope) float64 {
 	if s.host == nil && s != p.wikimedia {
 		return 0
 	}
-	return p.capOn(s) / float64(p.sharers(s))
+	return p.limitOn(s) / float64(p.sharers(s))
 }
 
 // paceOf returns the requests a second that a scope with a backlog gets, or infinity if that is not known yet.
 func (p *Policy) paceOf(s *scope) float64 {
-	pace := cmp.Or(p.capOf(s), math.Inf(1))
+	pace := cmp.Or(p.shareOf(s), math.Inf(1))
 	if b := &s.backlog; b.seconds >= paceTime.Seconds() {
 		pace = min(pace, (b.starts+1)/b.seconds)
 	}
@@ -160,7 +160,7 @@ func (p *Policy) paceOf(s *scope) float64 {
 func (p *Policy) mostKept(s *scope) int {
 	pace := p.paceOf(s)
 	hasStopped := s.breaker.isOpen() || (s.active >= stalledMost && p.now >= s.window.StallsAt(p.beat()))
-	isUnproven := s.pictures == 0 && (hasStopped || p.capOf(s) == 0)
+	isUnproven := s.pictures == 0 && (hasStopped || p.shareOf(s) == 0)
 	switch {
 	case s.breaker.left, isUnproven, math.IsInf(pace, 1):
 		return math.MaxInt
@@ -191,6 +191,9 @@ func (p *Policy) trim(s *scope) {
 			times = append(times, r.added)
 		}
 	}
+	if len(times) <= most { // a narrower scope has just handed them back
+		return
+	}
 	slices.Sort(times)
 	for _, h := range s.waitingHosts() {
 		p.handBackOf(h, s, func(r *Row) bool { return r.added >= times[most] && r.mayGoBack() })
@@ -216,21 +219,29 @@ func (p *Policy) Backlogs() parking.Backlogs {
 		if math.IsInf(pace, 1) {
 			continue
 		}
-		described := parking.Backlog{Rows: b.rows, PerSecond: pace, Full: b.keeps > 0, Askers: p.sharers(s)}
-		described.Capped = s == p.wikimedia || (p.capOf(s) > 0 && pace >= nearCap*p.capOf(s))
-		described.Limited = s.limiter.HasFallen()
-		described.Paused = s.breaker.isOpen()
+		described := parking.Backlog{
+			Rows: b.rows, PerSecond: pace, Full: b.keeps > 0, Askers: p.sharers(s), Address: s.at,
+			Capped: p.isCapped(s, pace), Limited: s.limiter.HasFallen() || s.share.limit.Round > 0, Paused: s.breaker.isOpen(),
+		}
 		described.Steady = described.Capped || p.now-b.since > horizon
-		described.Address = s.at
 		if b.rows <= b.keeps/2 {
 			described.Room = b.keeps - b.rows
 		}
 		all.Of[s.parkingHost()] = described
-		for _, h := range s.line {
-			all.Servers[h.url.Origin] = s.parkingHost()
+		for _, h := range s.waitingHosts() {
+			if h.address != nil && h.address.backlog.since != 0 {
+				all.Servers[h.url.Origin] = h.address.parkingHost()
+			}
 		}
 	}
 	return all
+}
+
+func (p *Policy) isCapped(s *scope, pace float64) bool {
+	if s.host == nil {
+		return s == p.wikimedia
+	}
+	return p.HostRate > 0 && pace*float64(p.sharers(s)) >= nearCap*p.HostRate
 }
 
 // Queued returns, for each of the caller's shards, the hosts with a backlog that has rows which it would take back.

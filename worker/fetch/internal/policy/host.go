@@ -130,6 +130,9 @@ func (p *Policy) place(h *host) {
 	if len(h.queue) > 0 {
 		at, soon = p.nextStart(h)
 	}
+	if at > p.now && h.backlog.keeps > 0 { // it sets its own pace, and turns away what is too much
+		soon = 0
+	}
 	p.runnable += soon - h.runnable
 	h.runnable = soon
 	switch {

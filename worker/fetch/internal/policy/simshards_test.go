@@ -42,7 +42,8 @@ type shardWork struct {
 	lot     *parking.Lot
 	lookout parking.Lookout
 
-	next, end int         // the rows of its shard that are still to be added
+	next, end int // the rows of its shard that are still to be added
+	hasWaited bool
 	resumed   []int       // rows that have waited, likewise
 	lacking   map[int]int // rows, of each shard that is not committed
 	fed       map[int]Time
@@ -90,7 +91,7 @@ func (w *worker) feed() {
 		w.next++
 		if w.wanted[row] {
 			w.lacking[row/w.shardSize]++
-			w.add(row, false, added)
+			w.add(row, w.hasWaited, added)
 			added++
 		} else if w.records[row].success {
 			w.policy.Remember(w.target(row))
@@ -125,6 +126,7 @@ func (w *worker) claim() {
 		w.claimAt = w.now + peekTime
 		w.peeks++
 	default:
+		w.hasWaited = w.lookout.HasWaited(id)
 		w.free.Remove(id)
 		w.claimed++
 		w.next, w.end = w.rowsOf(id)

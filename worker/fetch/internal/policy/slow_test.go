@@ -27,14 +27,6 @@ func eachCrew(t *testing.T, scenario func(t *testing.T, newLargeJob func(*web) *
 	}
 }
 
-func (w *web) newWikimedia() *site {
-	s := w.newSite(100 * time.Millisecond)
-	delete(w.sites, s.name)
-	s.name = "upload.wikimedia.org"
-	w.sites[s.name] = s
-	return s
-}
-
 // addOneSlow spreads rows over many hosts, but gives one in so many to a slow one, or to none.
 func (w *web) addOneSlow(rows, every int, slow *site) {
 	var sites []*site
@@ -73,7 +65,7 @@ func TestWikimediaHoldsUpNoOtherRow(t *testing.T) {
 		without := j.timeOfOthers(nil)
 
 		w = newWeb(1)
-		slow := w.newWikimedia()
+		slow := w.newWikimediaSite(100 * time.Millisecond)
 		w.addOneSlow(*jobRows, every, slow)
 		j = newLargeJob(w)
 		j.settings.Wikimedia = true
@@ -90,13 +82,11 @@ func TestWikimediaHoldsUpNoOtherRow(t *testing.T) {
 }
 
 // sortedWeb has twelve hosts, one after the other.
-func sortedWeb(each func(*site)) *web {
+func sortedWeb(rows int) *web {
 	const hosts = 12
 	w := newWeb(1)
 	for range hosts {
-		s := w.newSite(100 * time.Millisecond)
-		each(s)
-		w.addLinks(s, *jobRows/hosts, picture)
+		w.addLinks(w.newSite(100*time.Millisecond), rows/hosts, picture)
 	}
 	return w
 }
@@ -110,7 +100,7 @@ func rateFor(w *web) (perSecond float64, least time.Duration) {
 
 func TestASortedListGetsWhatItsHostsAllow(t *testing.T) {
 	eachCrew(t, func(t *testing.T, newLargeJob func(*web) *job) {
-		w := sortedWeb(func(*site) {})
+		w := sortedWeb(*jobRows)
 		j := newLargeJob(w)
 		rate, least := rateFor(w)
 		j.settings.HostRate = rate
@@ -123,7 +113,7 @@ func TestASortedListGetsWhatItsHostsAllow(t *testing.T) {
 }
 
 func TestASortedListGoesOnPastHostsWithLimitsOfTheirOwn(t *testing.T) {
-	w := sortedWeb(func(*site) {})
+	w := sortedWeb(*jobRows)
 	rate, least := rateFor(w)
 	for _, s := range w.sites {
 		s.limit = &rateLimit{rate: rate, burst: rate, reply: tooMany}
@@ -135,13 +125,45 @@ func TestASortedListGoesOnPastHostsWithLimitsOfTheirOwn(t *testing.T) {
 }
 
 func TestShardsOfOneSlowHostAreNeverPutOff(t *testing.T) {
+	for _, hostRate := range []float64{0, 18, 30} { // it may wait for either limit, or both
+		w := newWeb(1)
+		w.addLinks(w.newWikimediaSite(100*time.Millisecond), 10_000, picture)
+		j := newJob(w)
+		j.settings.Wikimedia, j.settings.HostRate = true, hostRate
+		j.shardSize = 2500
+		fetchAll(t, j, 11*time.Minute)
+		if j.putOff > 0 {
+			t.Errorf("%d rows were put off under a rate of %v", j.putOff, hostRate)
+		}
+	}
+}
+
+func TestAHostAndItsServerBothHandRowsBack(t *testing.T) {
 	w := newWeb(1)
-	w.addLinks(w.newWikimedia(), 10_000, picture)
+	w.addOneSlow(24_000, 20, w.newWikimediaSite(50*time.Millisecond))
 	j := newJob(w)
-	j.settings.Wikimedia = true
-	j.shardSize = 2500
-	fetchAll(t, j, 10*time.Minute)
-	if j.putOff > 0 {
-		t.Errorf("%d rows were put off", j.putOff)
+	j.workers, j.shardSize, j.openShards = 16, 1500, 1
+	j.settings.Wikimedia, j.settings.HostRate = true, 30
+	fetchAll(t, j, 3*time.Minute)
+}
+
+func TestACrowdThatIsRefusedWith403LosesNoRow(t *testing.T) {
+	w := newWeb(1)
+	s := w.newSite(100 * time.Millisecond)
+	s.limit = &rateLimit{rate: 100, burst: 100, reply: forbidden}
+	w.addLinks(s, 12_800, picture)
+	j := newJob(w)
+	j.workers, j.shardSize, j.openShards = 128, 100, 1
+	if n := finish(t, j); n.lost > 0 {
+		t.Errorf("%d live rows failed for good", n.lost)
+	}
+}
+
+func TestOneWorkerKeepsManyHostsAtTheirRates(t *testing.T) {
+	const rows, rate = 240_000, 120
+	for _, shardSize := range []int{100, 10_000} {
+		j := newJob(sortedWeb(rows))
+		j.shardSize, j.settings.HostRate, j.streamed = shardSize, rate, true
+		fetchAll(t, j, seconds(rows/12/rate)*5/4)
 	}
 }

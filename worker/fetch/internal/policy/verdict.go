@@ -203,7 +203,7 @@ func (p *Policy) mayNotBeOwn(t *Try) bool {
 	case t.Kind == Page:
 		return (p.Again && h.pictures == 0) || (neverWorked && p.shared())
 	case t.Kind == Denied: // how many hosts answer to load, which may be that of other workers
-		byOthers := p.shared() && (s.host == nil || h.pictures == 0)
+		byOthers := p.shared() && (s.host == nil || 2*h.pictures < h.requests)
 		return byOthers || neverWorked || t.RetryAfter > 0 || (isLast && m.missed == 0)
 	}
 	return false
