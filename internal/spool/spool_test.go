@@ -2,6 +2,7 @@ package spool
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -54,6 +55,25 @@ func expect(t *testing.T, s *Spool, index int, present bool) {
 	got, ok, err := s.Read(index)
 	if err != nil || ok != present || ok && !reflect.DeepEqual(got, sample(index)) {
 		t.Fatalf("row %d: got %+v, %v, %v; want present: %v", index, got, ok, err, present)
+	}
+}
+
+func TestAParkedSpoolGoesOnInItsOwnFile(t *testing.T) {
+	s := opened(t, Identity{ID: 1, Pass: 1, Rows: 9})
+	for _, rows := range [][]int{nil, {4, 1}, nil, {7}} {
+		fill(t, s, rows)
+		if err := errors.Join(s.Park(), s.Park(), s.Sync()); err != nil || len(s.places)+len(s.files) > 0 {
+			t.Fatalf("parked, it has %d places and %d files: %v", len(s.places), len(s.files), err)
+		}
+		if err := errors.Join(s.Unpark(t.Context()), s.Unpark(t.Context())); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for index := range 9 {
+		expect(t, s, index, index%3 == 1)
+	}
+	if files, _ := onDisk(filepath.Dir(s.Path())); len(files) != 1 {
+		t.Errorf("it has the files %v", files)
 	}
 }
 

@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
 )
 
 // readsOnTheCluster has a launcher's workers verify a dataset, and search it for a remove
@@ -41,5 +44,21 @@ func sshOverwriteTriesANode(w *world) {
 	w.Start(overwrite...).Expect(1, "--spool_dir", "nothing was deleted")
 	if !maps.Equal(before, w.Digests("local")) {
 		w.T.Error("the dataset has changed")
+	}
+}
+
+// slurmLastPass has three tasks make the shards, and one fetch the rows of a host that a cap holds back.
+func slurmLastPass(w *world) {
+	list := "url,caption\n"
+	for row := range 120 {
+		host := []string{fmt.Sprint("h", row, ".test"), "slow.test"}[row%2]
+		list += fmt.Sprintf("%s,row %d\n", w.Web.URL("http", host, e2e.RowPath(row, "")), row)
+	}
+	w.list = w.Write("slow.csv", list)
+	w.Run(w.download("plain")...)
+	w.Start(w.download("out", w.slurm("--slurm_jobs", "3", "--host_rate", "10", "--put_off_after", "0.2")...)...).Expect(0, "the last pass adds")
+	w.Same("plain", "out")
+	if tasks, _ := filepath.Glob(w.Path("out", "_job", "logs", "slurm-*")); len(tasks) > 4 {
+		w.T.Errorf("the last pass had several tasks: %v", tasks)
 	}
 }

@@ -43,6 +43,7 @@ func TestSlurm(t *testing.T) {
 		"detach while counting":          func(w *world) { detachWhilePreparing(w, false) },
 		"detach while preparing":         func(w *world) { detachWhilePreparing(w, true) },
 		"detach cancelled while pending": detachCancelledWhilePending,
+		"last pass":                      slurmLastPass,
 		"verify and remove":              slurmReads,
 		"detach an export":               detachExport,
 		"detach cancelled":               detachCancelled,
