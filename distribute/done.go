@@ -44,7 +44,7 @@ func openDone(ctx context.Context, kind job.Kind, config prepare.Config, opts Op
 		return nil, err
 	}
 	if kind != job.Verify {
-		if err := d.checkMayChange(ctx); err != nil {
+		if err := d.checkMayChange(ctx, kind); err != nil {
 			return nil, err
 		}
 	}
@@ -61,15 +61,23 @@ func openDone(ctx context.Context, kind job.Kind, config prepare.Config, opts Op
 	return d, err
 }
 
-func (d *doneShards) checkMayChange(ctx context.Context) error {
+func (d *doneShards) checkMayChange(ctx context.Context, kind job.Kind) error {
 	if len(d.parts) > 0 {
 		saved := d.parts[len(d.parts)-1].Options
 		d.config = config.Following(d.config, saved)
-		if differences := d.config.DataDifferences(saved); len(differences) > 0 {
-			return fmt.Errorf("%s was made with other options: %s; leave those flags out", d.location, strings.Join(differences, "; "))
+		// A last pass has the options of its own list, whose columns need not be the latest list's.
+		if err := d.refuseOtherOptions(d.config, saved); err != nil && kind != job.Last {
+			return err
 		}
 	}
 	return d.dataset.CheckLinks(ctx)
+}
+
+func (t target) refuseOtherOptions(config, saved prepare.Config) error {
+	if differences := config.DataDifferences(saved); len(differences) > 0 {
+		return fmt.Errorf("%s was made with other options: %s; leave those flags out", t.location, strings.Join(differences, "; "))
+	}
+	return nil
 }
 
 // noShards is the error for a folder that has no finished shard.

@@ -68,6 +68,9 @@ func (t target) recount(ctx context.Context, shards shardset.Set, run worker.Pro
 
 // resumeLastPass needs neither the list nor the plan.
 func (t target) resumeLastPass(ctx context.Context, config prepare.Config, task job.Task, opts Options) (worker.Progress, error) {
+	if err := t.refuseOtherOptions(config, task.Part.Options); err != nil {
+		return worker.Progress{}, err
+	}
 	shards := task.Shards.Within(job.Shards(*task.Part))
 	filled, err := t.recount(ctx, shards, worker.Progress{})
 	if err != nil {

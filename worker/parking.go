@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -160,7 +161,8 @@ func (p *pipeline) notePutOff(ctx context.Context, s *shard) error {
 	}
 	slices.Sort(s.putOff)
 	p.toldOfPutOff.Do(func() {
-		p.monitor.notify(hosts[0].Name + " is slow, so shards are committed without its rows, which a last pass adds; see --put_off_after")
+		host := slices.MaxFunc(hosts, func(a, b job.SlowHost) int { return cmp.Compare(a.Rows, b.Rows) })
+		p.monitor.notify(host.Name + " is slow, so shards are committed without its rows, which a last pass adds; see --put_off_after")
 	})
 	return p.job.NotePutOff(ctx, s.id, hosts)
 }

@@ -60,6 +60,8 @@ type Spool struct {
 
 	mu     sync.Mutex
 	places []place
+	// urls has the right checksums of the rows that had a record of another URL, to keep that out after parking.
+	urls map[int]uint32
 }
 
 type spoolFile struct {
@@ -71,7 +73,7 @@ type spoolFile struct {
 // rows of earlier spools. What follows a torn or damaged record in those is
 // dropped, to be fetched again.
 func open(ctx context.Context, shard Identity, threads int, path string, earlier []string) (*Spool, error) {
-	s := &Spool{shard: shard, slots: threads, path: path}
+	s := &Spool{shard: shard, slots: threads, path: path, urls: map[int]uint32{}}
 	if err := s.openFiles(ctx, earlier); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -172,7 +174,9 @@ func (s *Spool) scan(ctx context.Context, file *os.File, in *bufio.Reader, h spo
 		if err != nil {
 			break
 		}
-		if record.Index >= 0 && record.Index < len(s.places) {
+		url, isKnown := s.urls[record.Index]
+		isStale := isKnown && url != record.URL
+		if record.Index >= 0 && record.Index < len(s.places) && !isStale {
 			s.places[record.Index] = place{offset, uint32(size), record.URL, uint16(len(s.files)), record.Status}
 			found++
 		}
@@ -197,8 +201,9 @@ func (s *Spool) clearSlots() error {
 func (s *Spool) Status(id RowID) row.Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.places[id.Index].url != id.URL {
+	if at := s.places[id.Index]; at.size > 0 && at.url != id.URL {
 		s.places[id.Index] = place{}
+		s.urls[id.Index] = id.URL
 	}
 	return s.places[id.Index].status
 }

@@ -77,6 +77,27 @@ func TestAParkedSpoolGoesOnInItsOwnFile(t *testing.T) {
 	}
 }
 
+func TestARecordOfAnotherURLStaysOutAfterParking(t *testing.T) {
+	shard, dir := Identity{ID: 1, Pass: 1, Rows: 3}, t.TempDir()
+	earlier, err := open(t.Context(), shard, 2, filepath.Join(dir, "z.spool"), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fill(t, earlier, []int{1, 2})
+	s, err := open(t.Context(), shard, 2, filepath.Join(dir, "a.spool"), []string{earlier.Path()})
+	if err != nil || s.Status(RowID{Index: 1, URL: 7}) != 0 {
+		t.Fatal("the record counts, or ", err)
+	}
+	if err := errors.Join(earlier.Close(), s.Park(), s.Unpark(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, s, 1, false)
+	expect(t, s, 2, true)
+	if err := s.Close(); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestDamageCostsOnlyTheRowsFromThereOn(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	shard, order := Identity{ID: 3, Pass: 1, Rows: 20}, random.Perm(20)

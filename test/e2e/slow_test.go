@@ -119,11 +119,13 @@ func TestOtherPassesLeaveTheLastPassWhatIsStillToDo(t *testing.T) {
 	w.Start("export", "out", "--output_folder", "early").Expect(0, "the export lacks what the last pass")
 	w.Run("remove", "out", "--where", "caption == 'row 155'")
 	w.Run("retry", "out", "--range", "1", "--host_rate", "0")
+	more := w.Write("more.csv", "link,text\n"+w.Web.URL("http", "h0.test", e2e.RowPath(1000, ""))+",more\n")
+	w.Run(w.Job("download", more, "out", 40, "--incremental_mode", "extend", "--url_col", "link", "--caption_col", "text")...)
 	w.Must(os.Rename(w.Path("out/00002.tar"), w.Path("away.tar")))
 	r := w.Start("resume", "out", "--host_rate", "0").Expect(0, "skipping shard 2", "Put off for slow hosts")
 	w.Start("resume", "out").Expect(0, "Nothing to resume")
 	w.Must(os.Rename(w.Path("away.tar"), w.Path("out/00002.tar")))
-	w.Follow(r, "once that is back", "--host_rate", "0").Expect(0, "The whole dataset has 147 images")
+	w.Follow(r, "once that is back", "--host_rate", "0").Expect(0, "The whole dataset has 148 images")
 	w.Run("verify", "out")
 }
 
