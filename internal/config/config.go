@@ -26,7 +26,10 @@ type Config struct {
 type ListOptions struct {
 	URLList               []string `opt:"url_list,repeat,path" help:"the list: a file, a folder, a glob, an hf://, s3://, gs:// or https:// URL, or - for standard input"`
 	InputFormat           string   `opt:"input_format" default:"auto" choices:"auto,txt,csv,tsv,json,jsonl,parquet,arrow,txt.gz,csv.gz,tsv.gz,json.gz,jsonl.gz" help:"the format of the list; gzip and zstd are always detected"`
-	URLCol                string   `opt:"url_col,data" default:"url" help:"the column of URLs, or of lists of them; a.b leads into structs"`
+	URLCol                string   `opt:"url_col,data" default:"url" help:"the column of URLs, or of lists of them, or several such as left,right; a.b leads into structs"`
+	FallbackURLCol        string   `opt:"fallback_url_col,data" help:"the column of URLs to try where the first is empty or dead"`
+	GroupRows             bool     `opt:"group_rows,data" help:"keep the pictures of a list's row in one sample, as KEY.0.jpg, KEY.1.jpg and so on"`
+	ImageCol              string   `opt:"image_col,data" help:"for export: the column that holds a table's pictures, as bytes, Hugging Face's {bytes, path} or base64"`
 	URLTemplate           string   `opt:"url_template,data,url" help:"make each URL from columns, as in 'https://host/{hash[:2]}/{id:012d}.{extension}'"`
 	SplitURLs             string   `opt:"split_urls,data" default:"auto" choices:"auto,always,never" help:"whether a cell may hold several URLs, each of which becomes a row; auto goes by the first 1,000 rows of text or JSON"`
 	CaptionCol            string   `opt:"caption_col,data" help:"the column of captions"`
