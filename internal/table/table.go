@@ -10,8 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
-	"strings"
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -236,32 +234,6 @@ func describe(ctx context.Context, source Source, options Options) (t *Table, er
 		return describeJSON(ctx, head, format, options)
 	}
 	return describeDelimited(head, format, stated, options)
-}
-
-// FormatOf returns the format that a name's extension tells, or "".
-func FormatOf(name string) string {
-	switch extension := strings.ToLower(path.Ext(Uncompressed(name))); extension {
-	case ".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".arrow":
-		return extension[1:]
-	case ".tab":
-		return "tsv"
-	case ".ndjson":
-		return "jsonl"
-	case ".pq", ".parq":
-		return "parquet"
-	case ".arrows", ".feather", ".ipc":
-		return "arrow"
-	}
-	return ""
-}
-
-// Uncompressed returns a name without the extension of its compression.
-func Uncompressed(name string) string {
-	switch extension := path.Ext(name); strings.ToLower(extension) {
-	case ".gz", ".gzip", ".zst", ".zstd", ".bz2":
-		return strings.TrimSuffix(name, extension)
-	}
-	return name
 }
 
 func isWebPage(text []byte) bool {
