@@ -33,7 +33,7 @@ func splitType(given string) (string, arrow.DataType) {
 func (l *List) additionalColumns(others []*listColumn) ([]*listColumn, error) {
 	var places []*listColumn
 	named := l.originColumns()
-	if l.listDepth != noList {
+	if l.flattens() {
 		for from, name := range []string{sourceRowCell: sourceRowColumn, positionCell: positionColumn} {
 			if name != "" {
 				places = append(places, &listColumn{name: name, given: arrow.PrimitiveTypes.Int64, side: &l.side, from: from})
@@ -54,7 +54,7 @@ func (l *List) additionalColumns(others []*listColumn) ([]*listColumn, error) {
 		}
 	}
 	if star >= 0 {
-		rest, err := l.otherColumns(slices.Concat(named, others))
+		rest, err := l.otherColumns(slices.Concat(named, others, l.columns.urlSources))
 		if err != nil {
 			return nil, err
 		}
@@ -143,7 +143,7 @@ func (l *List) namesToSave(s *side) []string {
 func (l *List) giveNames(columns, others []*listColumn) {
 	c, sides := l.config, l.sides()
 	taken := map[string]bool{c.EncodeFormat: true, c.BBoxCol: true}
-	for _, name := range slices.Concat(config.ReservedNames(c.MetadataOptions), l.exportNames()) {
+	for _, name := range slices.Concat(config.ReservedNames(c), l.exportNames()) {
 		taken[name] = true
 	}
 	for _, column := range columns {

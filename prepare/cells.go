@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 
@@ -30,8 +31,9 @@ type cellReader struct {
 	rows  int64 // of the files, so far
 	bare  int64 // those of them whose list held no URL
 
-	items []column.Cell
-	made  [firstReadCell][]byte
+	places               []place
+	items, fallbackItems []column.Cell
+	made                 [firstReadCell][]byte
 }
 
 func (s *side) newCellReader() *cellReader {
@@ -46,44 +48,98 @@ func (r *cellReader) read(batch table.Batch, row int, form column.Form, visit fu
 	}
 	for i, values := range batch.Columns[:len(r.paths)] {
 		cell := column.Cell{Values: values, Row: row, Form: form}
-		if len(r.paths[i]) > 0 && !r.perItem[i] {
+		if len(r.paths[i]) > 0 && r.listOf[i] == nil {
 			cell = cell.At(r.paths[i])
 		}
 		r.cells[firstReadCell+i] = cell
 	}
 	if !r.isFirstEdition() && wasRemoved(batch.Columns[len(r.paths):], row, form) {
 		r.cells[firstReadCell] = column.Cell{}
+		for _, u := range slices.Concat(r.urls, r.fallbacks) {
+			r.cells[u.from] = column.Cell{}
+		}
 		r.removed.Add(1)
 	}
 	if r.template.names != nil {
 		r.make(templateCell, r.template.fill(r.made[templateCell][:0], r.cells))
 	}
-	if r.listDepth == noList {
-		return visit(r.cells)
+	if r.flattens() {
+		return r.readItems(visit)
 	}
-	return r.readItems(visit)
+	r.readFallbacks(0)
+	r.putFallback(r.fallbackAt(0, 0))
+	return visit(r.cells)
+}
+
+// A place is where a row of the files may have a URL.
+type place struct {
+	source         *urlSource
+	item, fallback column.Cell
+}
+
+// findPlaces gives each source one or, if it is a list, one for each of its items or of its fallback's.
+func (r *cellReader) findPlaces() {
+	r.places = r.places[:0]
+	for i, u := range r.urls {
+		r.items = u.appendItems(r.items[:0], r.cells)
+		r.readFallbacks(i)
+		count := max(len(r.items), 1)
+		if u.isList() {
+			count = max(count, len(r.fallbackItems))
+		}
+		for at := range count {
+			r.places = append(r.places, place{u, itemAt(r.items, at), r.fallbackAt(i, at)})
+		}
+	}
+}
+
+func (r *cellReader) readFallbacks(source int) {
+	if r.fallbacks != nil {
+		r.fallbackItems = r.fallbacks[source].appendItems(r.fallbackItems[:0], r.cells)
+	}
+}
+
+// fallbackAt returns one of the URLs that readFallbacks has found, or a null.
+func (r *cellReader) fallbackAt(source, at int) column.Cell {
+	if at >= len(r.fallbackItems) {
+		return column.Cell{}
+	}
+	return r.fallbackItems[at].At(r.fallbacks[source].inItem)
+}
+
+func (r *cellReader) putFallback(url column.Cell) {
+	if r.fallbacks != nil {
+		r.cells[r.fallbacks[0].from] = url
+	}
+}
+
+func itemAt(items []column.Cell, at int) column.Cell {
+	if at >= len(items) {
+		return column.Cell{}
+	}
+	return items[at]
+}
+
+func isBlank(cell column.Cell) bool {
+	text, _ := cell.Text()
+	return len(bytes.TrimSpace(text)) == 0
 }
 
 func (r *cellReader) readItems(visit func([]column.Cell) error) error {
-	list := r.cells[firstReadCell].At(r.paths[0][:r.listDepth])
-	if r.splitsURLs {
-		text, _ := list.Text()
-		r.items = appendURLs(r.items[:0], text)
-	} else {
-		r.items = list.AppendItems(r.items[:0])
-	}
+	r.findPlaces()
 	isBare := true
 	r.make(sourceRowCell, strconv.AppendInt(r.made[sourceRowCell][:0], r.rows-1, 10))
-	for position, item := range r.items {
-		for i, perItem := range r.perItem {
-			if perItem {
-				r.cells[firstReadCell+i] = item.At(r.paths[i][r.listDepth:])
-			}
-		}
-		if r.cells[firstReadCell].IsNull() {
+	for position, p := range r.places {
+		url := p.item.At(p.source.inItem)
+		// Empty text in the one list of URLs makes a failed row, so that no key shifts.
+		lacksURL := url.IsNull() || (len(r.urls) > 1 && isBlank(url))
+		if lacksURL && isBlank(p.fallback) {
 			continue
 		}
 		isBare = false
+		r.putItem(p)
+		r.cells[firstReadCell] = url
+		r.putFallback(p.fallback)
 		r.make(positionCell, strconv.AppendInt(r.made[positionCell][:0], int64(position), 10))
 		if err := visit(r.cells); err != nil {
 			return err
@@ -93,6 +149,19 @@ func (r *cellReader) readItems(visit func([]column.Cell) error) error {
 		r.bare++
 	}
 	return nil
+}
+
+// putItem fills the cells that lead into a place's list, and empties those of other lists.
+func (r *cellReader) putItem(p place) {
+	for i, list := range r.listOf {
+		switch {
+		case list == nil:
+		case list == p.source || list.leadsIntoList(p.source.toList):
+			r.cells[firstReadCell+i] = p.item.At(r.paths[i][list.depth():])
+		default:
+			r.cells[firstReadCell+i] = column.Cell{}
+		}
+	}
 }
 
 // countBare adds the rows that had no URL, and so never reached the chooser, to its counts.

@@ -3,6 +3,7 @@ package prepare
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -35,7 +36,7 @@ const (
 var sortMemory int
 
 func (l *List) isOneFile() bool {
-	return chooses(l.config) || l.listDepth != noList || l.datasets != nil && l.datasets.Filtered
+	return chooses(l.config) || l.flattens() || l.datasets != nil && l.datasets.Filtered
 }
 
 func (s *splitter) splitChosen(ctx context.Context) error {
@@ -140,6 +141,9 @@ func (f *fileSplit) readChosen(ctx context.Context) (err error) {
 		f.countFiltered()
 		f.checkShare()
 		f.countBare(c.read.bare)
+	}
+	if errors.Is(err, errMaxRows) && c.read.bare > 0 {
+		f.hooks.Warn(fmt.Sprintf("%d of the list's rows that were read had no URL, and made no sample", c.read.bare))
 	}
 	return err
 }

@@ -55,17 +55,19 @@ type listColumns struct {
 	condition               *where.Condition // of --where, or nil
 	saved, tested, compared []*listColumn
 	forJoins                []*listColumn // their keys, and the list's own values
+	urlSources              []*listColumn
 }
 
 func (c listColumns) all() []*listColumn {
-	return slices.Concat(c.saved, c.tested, c.compared, c.forJoins)
+	return slices.Concat(c.urlSources, c.saved, c.tested, c.compared, c.forJoins)
 }
 
 // needsNames reports whether the options can be understood only with the names of the
 // list's columns at hand.
 func needsNames(c Config) bool {
 	named := slices.Concat([]string{c.URLCol, c.CaptionCol, c.BBoxCol, c.KeyCol, c.LabelCol}, c.SaveAdditionalColumns, c.VerifyHash)
-	return chooses(c) || c.URLTemplate != "" || slices.ContainsFunc(named, func(name string) bool {
+	mayBeSeveral := strings.ContainsAny(c.URLCol, ",[")
+	return chooses(c) || c.URLTemplate != "" || c.FallbackURLCol != "" || mayBeSeveral || slices.ContainsFunc(named, func(name string) bool {
 		return name == "*" || strings.Contains(name, ".") || strings.Contains(strings.ToLower(name), " as ")
 	})
 }
@@ -83,6 +85,7 @@ func (l *List) planColumns() error {
 	if err != nil {
 		return err
 	}
+	l.takeURLSources(l.fallbacks)
 	if err := l.planJoinKeys(); err != nil {
 		return err
 	}
@@ -114,19 +117,16 @@ func (l *List) planColumns() error {
 
 // urlColumn comes first, since a file's layout is found by its first column.
 func (l *List) urlColumn() (*listColumn, error) {
-	url := &listColumn{name: row.URLColumn, role: roleURL, wanted: table.Column{Name: l.listsOwn(l.config.URLCol), Flag: "--url_col"}}
 	if l.config.URLTemplate == "" {
-		return l.take(url), nil
+		l.takeURLSources(l.urls)
+		return savedFrom(l.urls, row.URLColumn, l.config.URLCol), nil
 	}
 	var err error
 	l.template, err = l.parseTemplate(l.savedTemplate())
 	for i, name := range l.template.names {
 		l.template.from[i] = l.take(&listColumn{wanted: table.Column{Name: l.listsOwn(name), Flag: "--url_template"}}).from
 	}
-	url.wanted.Name = ""
-	url.side = &l.side
-	url.from = templateCell
-	return url, err
+	return &listColumn{name: row.URLColumn, role: roleURL, side: &l.side, from: templateCell}, err
 }
 
 // planSaved lists the shards' columns in img2dataset's order.
@@ -181,6 +181,9 @@ func (l *List) flaggedColumns(url *listColumn) (flagged []*listColumn, err error
 		add(c.VerifyHash[1], roleHash, c.VerifyHash[0], "--verify_hash")
 	}
 	flagged = append(flagged, url)
+	if l.fallbacks != nil {
+		flagged = append(flagged, savedFrom(l.fallbacks, row.FallbackURLColumn, c.FallbackURLCol))
+	}
 	add(row.KeyColumn, roleKey, cmp.Or(c.KeyCol, l.keptKeyColumn()), "--key_col")
 	return flagged, err
 }

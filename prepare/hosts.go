@@ -38,7 +38,7 @@ func (l *List) surveyHosts(ctx context.Context, notify func(string)) error {
 	}
 	l.loopback = survey.AllLoopback()
 	if l.loopback {
-		l.checkRow = refuseOutside(l.savedAs(roleURL))
+		l.checkRow = refuseOutside(l.urlCells())
 	}
 	host, err := survey.OneHost(unseen)
 	l.config.HeaderHosts = slices.Concat(l.config.HeaderHosts, host)
@@ -48,14 +48,17 @@ func (l *List) surveyHosts(ctx context.Context, notify func(string)) error {
 // surveyFile reads a pipe only as far as its first shard, unless a credential is at stake.
 func (l *List) surveyFile(ctx context.Context, file *source, survey *trust.Survey, notify func(string)) error {
 	const leastURLs = 2 // one alone never makes a list
-	url := l.savedAs(roleURL)
+	urls := l.urlCells()
 	for {
 		rows := 0
 		err := l.preview(ctx, file, func(cells []column.Cell) error {
-			text, _ := cells[url.from].Text()
-			survey.See(string(text))
+			before := survey.URLs()
+			for _, at := range urls {
+				text, _ := cells[at].Text()
+				survey.See(string(text))
+			}
 			rows++
-			if survey.URLs() == enoughCells {
+			if before < enoughCells && survey.URLs() >= enoughCells {
 				notify("reading the whole list before any work starts, " + survey.Purpose())
 			}
 			hasShard := rows >= max(l.config.NumberSamplePerShard, leastURLs)
@@ -78,14 +81,16 @@ func (l *List) surveyFile(ctx context.Context, file *source, survey *trust.Surve
 }
 
 // refuseOutside holds a list to what its survey showed, which may not have seen all of it.
-func refuseOutside(url *listColumn) func([]column.Cell) error {
+func refuseOutside(urls []int) func([]column.Cell) error {
 	return func(cells []column.Cell) error {
-		text, _ := cells[url.from].Text()
-		u, err := weburl.Parse(string(text))
-		if err != nil || u.NamesLoopback() {
-			return nil //nolint:nilerr // it fails as a row
+		for _, at := range urls {
+			text, _ := cells[at].Text()
+			u, err := weburl.Parse(string(text))
+			if err == nil && !u.NamesLoopback() { // one that is no URL fails as a row
+				return fmt.Errorf("the list began with loopback alone, and now names %s; give --allow_addresses localhost to fetch both, or --allow_addresses '[]' for public hosts only", u.Authority())
+			}
 		}
-		return fmt.Errorf("the list began with loopback alone, and now names %s; give --allow_addresses localhost to fetch both, or --allow_addresses '[]' for public hosts only", u.Authority())
+		return nil
 	}
 }
 

@@ -52,7 +52,7 @@ func (l *List) joinNames(place int) (inList, inTable string) {
 // readJoined finds the tables' columns, once those of the list are known.
 func (l *List) readJoined(ctx context.Context) error {
 	for place, j := range l.joined {
-		j = &join{side: side{sources: j.sources, title: tableTitle(place), listDepth: noList, edition: l.edition}}
+		j = &join{side: side{sources: j.sources, title: tableTitle(place), edition: l.edition}}
 		j.reading = table.Options{Decimal: l.config.Decimal, NoURLs: true, Memory: l.reading.Memory, FirstEdition: l.reading.FirstEdition, Rank: l.ranking(place)}
 		j.reading.Whole = l.scans
 		l.joined[place] = j

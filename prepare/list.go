@@ -107,7 +107,7 @@ func (l *List) open(ctx context.Context, edition manifest.Edition, opts OpenOpti
 // readAs settles the columns and their types by an edition's rules.
 func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error) {
 	c := l.config
-	l.side = side{sources: l.sources, title: listTitle, listDepth: noList, edition: edition, reading: table.Options{
+	l.side = side{sources: l.sources, title: listTitle, edition: edition, reading: table.Options{
 		Format: c.InputFormat, Encoding: c.InputEncoding, Delimiter: c.Delimiter, Quoting: c.Quoting,
 		Decimal: c.Decimal, ColumnNames: c.ColumnNames, NoURLs: c.URLTemplate != "",
 		Whole: l.scans, Memory: c.MaxMemory, FirstEdition: edition == manifest.FirstEdition,
@@ -136,24 +136,18 @@ func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error)
 // findColumns describes the first files, and once more if the options need their names.
 func (l *List) findColumns(ctx context.Context) error {
 	if !needsNames(l.config) && l.datasets == nil {
+		url := newURLSource(l.config.URLCol, "--url_col")
+		l.urls = []*urlSource{url}
 		if err := l.planAndDescribe(ctx); err != nil {
 			return err
 		}
-		if depth, err := l.findURLDepth(ctx, l.sources[0], nil); err != nil || depth == noList {
+		if err := l.findList(ctx, url, l.sources[0], nil); err != nil || !url.isList() {
 			return err
 		}
 	}
-	known := table.Column{Name: l.listsOwn(l.config.URLCol), Flag: "--url_col"}
-	if l.config.URLTemplate != "" {
-		t, err := l.parseTemplate(l.config.URLTemplate)
-		if err != nil {
-			return err
-		}
-		known = table.Column{Name: l.listsOwn(t.names[0]), Flag: "--url_template"}
-	}
-	file, path, err := l.findNames(ctx, known, l.savesAll())
-	if err == nil && l.config.URLTemplate == "" {
-		l.listDepth, err = l.findURLDepth(ctx, file, path)
+	err := l.findURLSources(ctx)
+	if err == nil && l.config.URLTemplate != "" {
+		err = l.findTemplateNames(ctx)
 	}
 	if err == nil {
 		err = l.readJoined(ctx)
@@ -162,6 +156,14 @@ func (l *List) findColumns(ctx context.Context) error {
 		return err
 	}
 	return l.planAndDescribe(ctx)
+}
+
+func (l *List) findTemplateNames(ctx context.Context) error {
+	t, err := l.parseTemplate(l.config.URLTemplate)
+	if err == nil {
+		_, _, err = l.findNames(ctx, table.Column{Name: l.listsOwn(t.names[0]), Flag: "--url_template"}, l.savesAll())
+	}
+	return err
 }
 
 func (l *List) planAndDescribe(ctx context.Context) error {
@@ -212,7 +214,7 @@ func (l *List) Schema() *arrow.Schema { return l.schema }
 func (l *List) UnusedColumns() []string {
 	names := l.sources[0].table.Names
 	index, saved := table.NewIndex(names), map[string]bool{}
-	for _, c := range l.columns.saved {
+	for _, c := range slices.Concat(l.columns.saved, l.columns.urlSources) {
 		saved[index.Spelled(c.wanted.Name)] = true
 	}
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return saved[name] })

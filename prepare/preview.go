@@ -18,6 +18,16 @@ func (l *List) savedAs(role role) *listColumn {
 	return l.columns.saved[at]
 }
 
+// urlCells returns the places, among a row's cells, of its URL and then of any fallback.
+func (l *List) urlCells() (places []int) {
+	for _, c := range l.columns.saved {
+		if c.role == roleURL {
+			places = append(places, c.from)
+		}
+	}
+	return places
+}
+
 // isStream reports whether what is previewed of the file must be kept in memory.
 func (s *source) isStream() bool { return s.pipe != nil && s.pipe.spool == nil }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/trust"
 )
 
@@ -239,6 +240,10 @@ func (l *List) configForShards() Config {
 			c.CaptionCol = column.name
 		case roleHash:
 			c.VerifyHash = []string{column.name, c.ComputeHash}
+		case roleURL:
+			if column.name == row.FallbackURLColumn {
+				c.FallbackURLCol = column.name
+			}
 		case roleKey:
 			c.KeyCol = column.name
 		}

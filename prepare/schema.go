@@ -103,7 +103,7 @@ func (s *side) stateTypes(t *table.Table, guesses []*guess, isLater bool) error 
 			return fmt.Errorf("%s %q: %w", g.wanted.Flag, g.wanted.Name, err)
 		}
 		if g.role == roleURL && plain.ID() != arrow.STRING && plain.ID() != arrow.BINARY {
-			return fmt.Errorf("the column %q holds %s, not text; name the column of URLs with --url_col", g.wanted.Name, plain)
+			return fmt.Errorf("the column %q holds %s, not text; name the column of URLs with %s", g.wanted.Name, plain, g.wanted.Flag)
 		}
 		if g.isOpen() {
 			g.State(plain)
@@ -116,17 +116,18 @@ func (s *side) stateTypes(t *table.Table, guesses []*guess, isLater bool) error 
 // typeOfCell follows a column's type as cellReader follows its values.
 func (s *side) typeOfCell(at int, typ arrow.DataType) (arrow.DataType, error) {
 	path := s.paths[at]
-	if !s.perItem[at] {
+	if s.listOf[at] == nil {
 		return typeAt(typ, path)
 	}
-	typ, err := typeAt(typ, path[:s.listDepth])
+	depth := s.listOf[at].depth()
+	typ, err := typeAt(typ, path[:depth])
 	if err != nil {
 		return nil, err
 	}
 	if list, ok := typ.(*arrow.ListType); ok {
 		typ = list.Elem()
 	}
-	return typeAt(typ, path[s.listDepth:])
+	return typeAt(typ, path[depth:])
 }
 
 func (s *side) sampleTypes(ctx context.Context, file *source, t *table.Table, guesses []*guess, left *int) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"regexp"
+	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
@@ -60,18 +61,27 @@ func holdsSeveralURLs(text []byte) bool {
 	return len(text) > shortest && bytes.Contains(text[shortest:], []byte("://")) && len(appendURLs(nil, text)) > 1
 }
 
-// findURLDepth is findListDepth, which also takes text for a list if that is to be split.
-func (l *List) findURLDepth(ctx context.Context, file *source, path []string) (int, error) {
-	depth, err := findListDepth(ctx, file, path)
-	if err != nil || depth != noList || l.isFirstEdition() || l.datasets != nil {
-		return depth, err
+// findList looks for a source's list in a file that is described for it. It also takes
+// text for a list, if that is to be split.
+func (l *List) findList(ctx context.Context, u *urlSource, file *source, path []string) error {
+	depth, err := findListDepth(ctx, file, path, u.wanted.Flag)
+	if err != nil {
+		return err
 	}
-	l.splitsURLs = l.config.SplitURLs == "always" || (l.config.SplitURLs == "auto" && startsWithSeveralURLs(ctx, file.table, path))
-	if l.splitsURLs {
-		return len(path), nil
+	if depth == noList && !l.isFirstEdition() && l.datasets == nil {
+		isAuto := l.config.SplitURLs == "auto"
+		u.splits = l.config.SplitURLs == "always" || (isAuto && startsWithSeveralURLs(ctx, file.table, path))
+		l.mayHideURLs = isAuto && !u.splits
 	}
-	l.mayHideURLs = l.config.SplitURLs == "auto"
-	return noList, nil
+	if u.splits {
+		depth = len(path)
+	}
+	if depth != noList {
+		root, _ := l.split(u.wanted.Name)
+		u.toList = slices.Concat([]string{root}, path[:depth])
+		u.inItem = path[depth:]
+	}
+	return nil
 }
 
 // startsWithSeveralURLs leaves the file's faults for Write to report. It spares Parquet

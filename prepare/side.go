@@ -22,7 +22,7 @@ import (
 // thousands would hold up the first shard.
 const firstFiles = 8
 
-// noList is the listDepth of a list with one URL a row.
+// noList is the depth of a column with one URL a row.
 const noList = -1
 
 // A side is some files that are read alike: the list's, or those of the table that it is joined with.
@@ -33,16 +33,15 @@ type side struct {
 	header  []string    // the names of its columns, if the options need them
 	index   table.Index // of header
 
-	// For each of reading.Columns, the names that lead from it into structs, and whether
-	// the last of those lead into each item of the list that holds the URLs.
-	paths   [][]string
-	perItem []bool
-	// listDepth is how many names of the URL's path lead to that list.
-	listDepth int
-	// splitsURLs says that it is no list, but text that holds several, and mayHideURLs
-	// that only the first rows have spoken against that.
-	splitsURLs, mayHideURLs bool
-	template                template
+	// For each of reading.Columns, the names that lead from it into structs, and the list
+	// of URLs into each of whose items the last of those lead, or nil.
+	paths  [][]string
+	listOf []*urlSource
+	// urls is empty with a template. fallbacks is empty, or has one for each, or for the template.
+	urls, fallbacks []*urlSource
+	// mayHideURLs says that only the first rows have spoken against splitting text into several.
+	mayHideURLs bool
+	template    template
 
 	// checkRow, if set, may refuse the whole list for one row's sake.
 	checkRow func([]column.Cell) error
@@ -55,7 +54,7 @@ func (s *side) first() []*source { return s.sources[:min(len(s.sources), firstFi
 
 // restart forgets which columns were asked for.
 func (s *side) restart() {
-	s.reading.Columns, s.paths, s.perItem = nil, nil, nil
+	s.reading.Columns, s.paths, s.listOf = nil, nil, nil
 }
 
 // split divides a name into a column of the files and the path into it.
@@ -81,10 +80,15 @@ func (s *side) take(c *listColumn) *listColumn {
 	c.from = firstReadCell + len(s.paths)
 	s.reading.Columns = append(s.reading.Columns, table.Column{Name: root, Flag: c.wanted.Flag})
 	s.paths = append(s.paths, path)
-	// The list itself is saved whole.
-	inList := s.listDepth != noList && len(path) >= s.listDepth && (len(path) > s.listDepth || c.role != roleAdditional)
-	s.perItem = append(s.perItem, inList && strings.EqualFold(root, s.reading.Columns[0].Name) &&
-		slices.EqualFunc(path[:s.listDepth], s.paths[0][:s.listDepth], strings.EqualFold))
+	names := slices.Concat([]string{root}, path)
+	var list *urlSource
+	for _, u := range s.urls {
+		isSavedWhole := c.role == roleAdditional && len(names) == len(u.toList)
+		if list == nil && u.leadsIntoList(names) && !isSavedWhole {
+			list = u
+		}
+	}
+	s.listOf = append(s.listOf, list)
 	return c
 }
 
@@ -165,7 +169,7 @@ func (s *side) describeBy(ctx context.Context, file *source, known table.Column)
 }
 
 // findListDepth looks for a list along the path from a file's first column.
-func findListDepth(ctx context.Context, file *source, path []string) (int, error) {
+func findListDepth(ctx context.Context, file *source, path []string, flag string) (int, error) {
 	typ, err := firstColumnType(ctx, file.table)
 	if err != nil || typ == nil {
 		return noList, file.blame(err)
@@ -181,7 +185,7 @@ func findListDepth(ctx context.Context, file *source, path []string) (int, error
 		}
 		typ, err = typeAt(typ, path[at:at+1])
 	}
-	return noList, file.blame(fmt.Errorf("--url_col: %w", err))
+	return noList, file.blame(fmt.Errorf("%s: %w", flag, err))
 }
 
 // firstColumnType is nil for text, and for what no plan can hold.

@@ -104,9 +104,13 @@ func (s *urlSearch) read(ctx context.Context, file *source) error {
 		return err
 	}
 	reader := s.newCellReader()
-	from := s.columns.saved[slices.IndexFunc(s.columns.saved, func(c *listColumn) bool { return c.role == roleURL })].from
+	urls := s.urlCells()
 	see := func(cells []column.Cell) error {
-		text, _ := cells[from].Text()
+		cell := cells[urls[0]]
+		if isBlank(cell) {
+			cell = cells[urls[len(urls)-1]]
+		}
+		text, _ := cell.Text()
 		s.count(weburl.Trim(string(text)))
 		if s.mayHideURLs && t.Form == column.Typed && holdsSeveralURLs(text) {
 			s.several++
@@ -202,7 +206,8 @@ func (s *urlSearch) findRival(ctx context.Context, file *source, t *table.Table)
 		return ""
 	}
 	for _, name := range t.Names[:min(len(t.Names), mostColumns)] {
-		if name != table.Spelled(t.Names, s.config.URLCol) && s.holdsURLs(ctx, file, name) {
+		isOwn := func(u *urlSource) bool { return name == table.Spelled(t.Names, u.wanted.Name) }
+		if !slices.ContainsFunc(s.List.urls, isOwn) && s.holdsURLs(ctx, file, name) {
 			return name
 		}
 	}
@@ -261,7 +266,7 @@ func (s *urlSearch) verdict() error {
 	switch {
 	case isFile(s.cell):
 		return &hint.FlagError{Problem: problem + "; to read such files", Name: "allow_local_files"}
-	case hostAndPath.MatchString(s.cell) && s.listDepth == noList:
+	case hostAndPath.MatchString(s.cell) && !s.flattens():
 		return &hint.FlagError{Problem: problem + "; to put a scheme before each", Name: "url_template", Value: "https://" + template}
 	case afterOneCell.MatchString(s.cell):
 		return &hint.FlagError{Problem: problem + "; to take each line as an id and a URL", Name: "column_names", Value: "id," + s.config.URLCol}

@@ -146,16 +146,19 @@ func (c Config) validateHash() error {
 }
 
 // ReservedNames lists the names that a column taken from a list cannot have.
-func ReservedNames(m MetadataOptions) []string {
-	names := append(row.ReservedNames(m.SaveResponseDetails), m.PerceptualHash...)
-	if slices.Contains(m.PerceptualHash, row.PDQColumn) {
+func ReservedNames(c Config) []string {
+	names := append(row.ReservedNames(c.SaveResponseDetails), c.PerceptualHash...)
+	if c.FallbackURLCol != "" {
+		names = append(names, row.FallbackURLColumn, row.ServedByColumn)
+	}
+	if slices.Contains(c.PerceptualHash, row.PDQColumn) {
 		names = append(names, row.PDQQualityColumn)
 	}
 	return names
 }
 
 func (c Config) validateColumns() error {
-	taken := ReservedNames(c.MetadataOptions)
+	taken := ReservedNames(c)
 	if shardfile.FormatOf(c.OutputFormat).OneName {
 		taken = append(taken, c.EncodeFormat)
 	}

@@ -66,13 +66,14 @@ func (s *Survey) See(text string) {
 	}
 }
 
-// SeeRecords takes the url column of a shard.
+// SeeRecords takes the URLs of a shard, and its fallback URLs.
 func (s *Survey) SeeRecords(records iter.Seq2[arrow.Record, error]) error {
 	for record, err := range records {
 		if err != nil || !s.IsOpen() {
 			return err
 		}
-		for _, at := range record.Schema().FieldIndices(row.URLColumn) {
+		schema := record.Schema()
+		for _, at := range slices.Concat(schema.FieldIndices(row.URLColumn), schema.FieldIndices(row.FallbackURLColumn)) {
 			for i := range int(record.NumRows()) {
 				s.See(record.Column(at).ValueStr(i))
 			}

@@ -1,0 +1,125 @@
+package prepare
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
+)
+
+// A urlSource is one of the columns that --url_col or --fallback_url_col names.
+type urlSource struct {
+	listColumn
+	// toList is the files' column and the names that lead on to a list, and inItem those
+	// from each of its items to the URL. Both are nil where a row has one URL.
+	toList, inItem []string
+	splits         bool // the list is text that holds several URLs
+}
+
+func newURLSource(name, flag string) *urlSource {
+	return &urlSource{listColumn: listColumn{role: roleURL, wanted: table.Column{Name: name, Flag: flag}}}
+}
+
+func (u *urlSource) isList() bool { return u.toList != nil }
+
+// depth is how many names lead from the files' column to the list.
+func (u *urlSource) depth() int { return len(u.toList) - 1 }
+
+// leadsIntoList reports whether a column of the files, and a path from it, reach the source's list.
+func (u *urlSource) leadsIntoList(names []string) bool {
+	return u.isList() && len(names) >= len(u.toList) && slices.EqualFunc(names[:len(u.toList)], u.toList, strings.EqualFold)
+}
+
+// appendItems appends those of a row. A single URL is a list of one.
+func (u *urlSource) appendItems(items, cells []column.Cell) []column.Cell {
+	cell := cells[u.from]
+	if u.isList() {
+		cell = cell.At(u.toList[1:])
+	}
+	if u.splits {
+		text, _ := cell.Text()
+		return appendURLs(items, text)
+	}
+	return cell.AppendItems(items)
+}
+
+// flattens reports whether a row of the files may have several URLs.
+func (s *side) flattens() bool { return len(s.urls) > 1 || len(s.urls) == 1 && s.urls[0].isList() }
+
+// findURLSources settles where a row has its URLs, and learns the names of the list's columns.
+func (l *List) findURLSources(ctx context.Context) error {
+	c := l.config
+	l.urls, l.fallbacks = nil, nil
+	if c.URLTemplate == "" {
+		for _, name := range l.namesIn(ctx, c.URLCol, "--url_col") {
+			l.urls = append(l.urls, newURLSource(name, "--url_col"))
+		}
+	}
+	if c.FallbackURLCol != "" {
+		for _, name := range l.namesIn(ctx, c.FallbackURLCol, "--fallback_url_col") {
+			l.fallbacks = append(l.fallbacks, newURLSource(name, "--fallback_url_col"))
+		}
+		if wanted := max(len(l.urls), 1); len(l.fallbacks) != wanted {
+			return fmt.Errorf("--fallback_url_col must name as many columns as --url_col, %d and not %d; give one for each, in the same order", wanted, len(l.fallbacks))
+		}
+	}
+	// The first comes last, as the header is to be the one that it finds.
+	for i, u := range slices.Backward(slices.Concat(l.urls, l.fallbacks)) {
+		file, path, err := l.findNames(ctx, u.wanted, i == 0 && l.urls != nil && l.savesAll())
+		if err == nil {
+			err = l.findList(ctx, u, file, path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// namesIn divides a flag's value into names, unless the list has a column of just that name.
+func (l *List) namesIn(ctx context.Context, given, flag string) []string {
+	whole := l.listsOwn(given)
+	names, err := option.ParseLists([]string{given}, false)
+	if err != nil || len(names) == 0 || names[0] == given {
+		return []string{whole}
+	}
+	for i, name := range names {
+		names[i] = l.listsOwn(name)
+	}
+	isFound := func(name string) bool {
+		_, _, err := l.findNames(ctx, table.Column{Name: name, Flag: flag}, false)
+		return err == nil
+	}
+	lacks := func(name string) bool { return !l.side.has(name) }
+	// These come first, since the header left,right also reads as that of one column.
+	areColumns := isFound(names[0]) && !l.index.Has(whole) && !slices.ContainsFunc(names, lacks)
+	if !areColumns && isFound(whole) {
+		return []string{whole}
+	}
+	return names
+}
+
+// takeURLSources has them read from the files.
+func (l *List) takeURLSources(sources []*urlSource) {
+	for _, u := range sources {
+		l.take(&u.listColumn)
+		if u.isList() {
+			l.listOf[u.from-firstReadCell] = u
+		}
+		l.columns.urlSources = append(l.columns.urlSources, &u.listColumn)
+	}
+}
+
+// savedFrom returns the shards' column for some sources. Each URL is put in the cell of the first.
+func savedFrom(sources []*urlSource, name, given string) *listColumn {
+	saved := sources[0].listColumn
+	saved.name = name
+	if len(sources) > 1 {
+		saved.wanted.Name = given
+	}
+	return &saved
+}
