@@ -21,7 +21,10 @@ func (web) tune(c prepare.Config, l limits, stages []stage.Maker) (prepare.Confi
 }
 
 func (web) open(_ context.Context, p *pipeline, s *shard, in *input) (supply, error) {
-	w := &webShard{p: p, shard: s, in: in, held: map[string][]*openRow{}}
+	w := &webShard{p: p, shard: s, in: in, held: map[string][]*openRow{}, hasFallbacks: in.hasFallbacks()}
+	if w.hasFallbacks && in.bans.HasURLs() {
+		in.watchRecords(w.findBannedFallbacks)
+	}
 	in.closers = append(in.closers, w.dropHeld)
 	return w, nil
 }
@@ -90,13 +93,16 @@ func (d *download) bodyFor(r *openRow) body {
 }
 
 // fetch asks once for the URL of some rows, and then hands them to the picture threads.
-func (p *pipeline) fetch(ctx context.Context, rows []*openRow, waited bool) error {
+// Of asked, the caller fills in how the row is to queue.
+func (p *pipeline) fetch(ctx context.Context, rows []*openRow, asked fetch.ShardRow) error {
 	if len(rows) == 0 {
 		return nil
 	}
 	rows = pairTwins(rows)
 	s := rows[0].shard
-	asked := fetch.ShardRow{URL: p.templates.Reveal(rows[0].url), Screen: p.screenFor(rows), Shard: s.id, Waited: waited}
+	asked.URL = p.templates.Reveal(rows[0].url)
+	asked.Screen = p.screenFor(rows)
+	asked.Shard = s.id
 	err := p.fetcher.SubmitShardRow(ctx, asked, func(response *fetch.Response, err error) {
 		if later, ok := errors.AsType[*fetch.Later](err); ok {
 			p.park(rows, later.Host)

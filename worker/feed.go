@@ -94,6 +94,7 @@ func (p *pipeline) feedRows(ctx context.Context, s *shard, in *input) error {
 			return err
 		}
 		urls, hashes, boxes := column(record, row.URLColumn), column(record, in.layout.Hash), column(record, p.config.BBoxCol)
+		fallbacks := column(record, row.FallbackURLColumn)
 		for i := range int(record.NumRows()) {
 			number++
 			switch {
@@ -106,6 +107,7 @@ func (p *pipeline) feedRows(ctx context.Context, s *shard, in *input) error {
 				continue
 			}
 			r := &openRow{shard: s, url: text(urls, i), expected: text(hashes, i), boxes: boxesAt(boxes, i)}
+			r.fallback = text(fallbacks, i)
 			r.id = spool.RowID{Index: number, URL: spool.URLSum(r.url)}
 			if err := in.offer(ctx, r); err != nil {
 				return err
@@ -133,7 +135,7 @@ func (p *pipeline) weigh(r *openRow, more int64) int64 {
 	// The fetcher keeps an escaped copy of the URL, of up to three times its length.
 	const perURLByte, perBox = 4, 32
 	room := p.limits.memory.rows
-	size := more + int64(rowMemory+perURLByte*len(r.url)+len(r.expected)+perBox*len(r.boxes))
+	size := more + int64(rowMemory+perURLByte*max(len(r.url), len(r.fallback))+len(r.fallback)+len(r.expected)+perBox*len(r.boxes))
 	return min(max(size, room/maxRowsOut+1), room)
 }
 

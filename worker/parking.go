@@ -10,6 +10,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
@@ -33,6 +34,9 @@ func newLot(s *setting, l limits) *parking.Lot {
 func (p *pipeline) park(rows []*openRow, host parking.Host) {
 	for _, r := range rows {
 		p.park(r.twins, host)
+		if r.asks == row.FallbackURLColumn {
+			p.parkedFallbacks.Store(rowKey{r.shard.id, r.id.Index}, r.retryable)
+		}
 		p.rowsOut.Release(r.weight)
 		if !p.lot.Add(r.shard.id, host, r.id.Index) {
 			p.release(r.shard, 1)
@@ -155,6 +159,9 @@ func (p *pipeline) notePutOff(ctx context.Context, s *shard) error {
 	for host, rows := range p.lot.Leave(s.id) {
 		s.putOff = append(s.putOff, rows...)
 		hosts = append(hosts, s.slowHosts.Load().Of[host].Note(host, len(rows)))
+	}
+	for _, number := range s.putOff {
+		p.parkedFallbacks.Delete(rowKey{s.id, int(number)})
 	}
 	if len(hosts) == 0 || s.done {
 		return nil

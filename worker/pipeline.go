@@ -44,6 +44,8 @@ type pipeline struct {
 	lookout      parking.Lookout // the feeder's
 	draining     atomic.Bool
 	toldOfPutOff sync.Once
+	// parkedFallbacks has, by rowKey, the spareURL.retryable of each row that waits for its fallback's host.
+	parkedFallbacks sync.Map
 
 	// stop ends the run; the first cause wins.
 	stop context.CancelCauseFunc

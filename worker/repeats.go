@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 )
 
 // A webShard is the supply of one shard's downloads. It holds rows back until the last with
@@ -19,6 +20,8 @@ type webShard struct {
 	recurs []bool // by row: a later one may have the same URL
 	held   map[string][]*openRow
 	weight int64 // of the held rows, in pipeline.rowsOut
+
+	hasFallbacks bool
 }
 
 func (w *webShard) confirm() error { return nil }
@@ -35,17 +38,19 @@ func (w *webShard) offer(ctx context.Context, r *openRow, status row.Status) (er
 	if w.recurs == nil && isFirstFeed {
 		w.recurs, err = findRepeats(w.in)
 	}
+	w.chooseURL(r)
+	startsOnFallback := r.asks == row.FallbackURLColumn // of which recurs knows nothing
 	switch {
 	case err != nil:
 	case status == row.Success:
-		w.p.fetcher.AddControl(r.url)
+		w.addControl(r)
 	case status == 0:
 		err = w.hold(ctx, r)
 	}
-	if err != nil || !isFirstFeed || w.recurs[r.id.Index] {
+	if err != nil || !isFirstFeed || (w.recurs[r.id.Index] && !startsOnFallback) {
 		return err
 	}
-	return w.p.fetch(ctx, w.take(r.url), w.shard.waited)
+	return w.p.fetch(ctx, w.take(r.url), fetch.ShardRow{Waited: w.shard.waited})
 }
 
 // findRepeats reads a shard's URLs. Two that merely hash alike only make a row wait
@@ -94,7 +99,7 @@ func (w *webShard) take(url string) []*openRow {
 func (w *webShard) flush(ctx context.Context) error {
 	byPlace := func(a, b string) int { return w.held[a][0].id.Index - w.held[b][0].id.Index }
 	for _, url := range slices.SortedFunc(maps.Keys(w.held), byPlace) {
-		if err := w.p.fetch(ctx, w.take(url), w.shard.waited || w.in.waited != nil); err != nil {
+		if err := w.p.fetch(ctx, w.take(url), fetch.ShardRow{Waited: w.shard.waited || w.in.waited != nil}); err != nil {
 			return err
 		}
 	}
@@ -118,7 +123,7 @@ func pairTwins(rows []*openRow) []*openRow {
 	for _, r := range rows[1:] {
 		before := distinct[len(distinct)-1]
 		alike := r.expected == before.expected && slices.Equal(r.boxes, before.boxes) && r.isNew == before.isNew
-		if alike && !r.suspect() && !before.suspect() {
+		if alike && r.spareURL == before.spareURL && !r.suspect() && !before.suspect() {
 			before.twins = append(before.twins, r)
 		} else {
 			distinct = append(distinct, r)

@@ -22,6 +22,8 @@ type openRow struct {
 	isNew    bool  // it has never had a picture
 	weight   int64 // in pipeline.rowsOut
 
+	spareURL
+
 	// twins are the rows that get this one's outcome, without going through the stages.
 	twins []*openRow
 
@@ -64,7 +66,7 @@ func (p *pipeline) finish(ctx context.Context, thread *stage.Thread, r *openRow,
 	bytes, failure := r.body.bytes()
 	if failure != nil {
 		defer r.body.release()
-		return p.save(ctx, r, *failure, scratch)
+		return p.settle(ctx, r, *failure, scratch)
 	}
 	s := r.shard
 	task := &stage.Task{
@@ -78,7 +80,7 @@ func (p *pipeline) finish(ctx context.Context, thread *stage.Thread, r *openRow,
 	}
 	defer r.body.release()
 	if err == nil {
-		return p.save(ctx, r, task.Outcome, scratch)
+		return p.settle(ctx, r, task.Outcome, scratch)
 	}
 	if !p.doneElsewhere(ctx, s) {
 		return err
@@ -102,16 +104,22 @@ func (p *pipeline) reportFailure(r *openRow, cause string) {
 	p.monitor.notify(fmt.Sprintf("row %d of shard %d fails with %q: %.500s", r.id.Index, r.shard.id, cause, r.url))
 }
 
-// save puts the outcome of a row and its twins in the spool.
-func (p *pipeline) save(ctx context.Context, r *openRow, o row.Outcome, scratch *[]byte) error {
+// complete adds to an outcome what may be saved of the response.
+func (p *pipeline) complete(r *openRow, o row.Outcome) row.Outcome {
 	if r.body != nil {
 		o = r.body.complete(o)
 	}
+	o.FinalURL = p.templates.Scrub(o.FinalURL, r.url)
+	return o
+}
+
+// save puts the outcome of a row and its twins in the spool.
+func (p *pipeline) save(ctx context.Context, r *openRow, o row.Outcome, scratch *[]byte) error {
+	o = r.final(p.complete(r, o))
 	s := r.shard
 	if !s.layout.ResponseDetails {
 		o.FinalURL, o.ContentType = "", ""
 	}
-	o.FinalURL = p.templates.Scrub(o.FinalURL, r.url)
 	if shardfile.FormatOf(s.layout.Format).StatsOnly {
 		o.Image = nil
 	}

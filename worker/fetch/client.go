@@ -118,9 +118,11 @@ func (c *Client) submit(ctx context.Context, url string, e *entry) error {
 func (c *Client) admit(ctx context.Context, e *entry) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.policy.SetDraining(false)
+	if !e.follows {
+		c.policy.SetDraining(false)
+	}
 	for c.err == nil && ctx.Err() == nil {
-		if c.policy.HasRoom() {
+		if e.follows || c.policy.HasRoom() {
 			c.enter(e, c.groupOf(ctx))
 			return nil
 		}

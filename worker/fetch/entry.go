@@ -18,6 +18,8 @@ type entry struct {
 	group *group
 	added bool // to the policy
 	shard int  // of a row that may wait
+	// follows is as in ShardRow.
+	follows bool
 
 	path      string // of a local file, in place of a URL
 	sideLimit int64  // for a side file, how much of it is read

@@ -14,6 +14,9 @@ type ShardRow struct {
 	Shard  int
 	// Waited says that it was handed back before, so that it goes ahead of new rows.
 	Waited bool
+	// Follows says that it takes the place of one that has failed. It then waits for no
+	// room, so that submitting it never blocks, and does not end a Drain.
+	Follows bool
 }
 
 // Later is the error of a ShardRow that is handed back, with no result.
@@ -26,6 +29,7 @@ func (c *Client) SubmitShardRow(ctx context.Context, r ShardRow, done func(*Resp
 	e := newEntry(done)
 	e.screen, e.shard = r.Screen, r.Shard
 	e.MayWait, e.Waited = true, r.Waited
+	e.follows = r.Follows
 	return c.submit(ctx, r.URL, e)
 }
 

@@ -18,6 +18,7 @@ import (
 type matcher struct {
 	*Lists
 	key, url, finalURL cell
+	fallback, servedBy cell            // nil without --fallback_url_col
 	hashCells          map[string]cell // by kind
 	pdqQuality         cell
 	found              Matches
@@ -39,6 +40,10 @@ func (l *Lists) newMatcher(c *cursor) *matcher {
 	m.key, _ = c.cell(row.KeyColumn)
 	m.url, _ = c.cell(row.URLColumn)
 	m.finalURL, _ = c.cell(row.FinalURLColumn)
+	if c.isOurs(row.ServedByColumn) {
+		m.fallback, _ = c.cell(row.FallbackURLColumn)
+		m.servedBy, _ = c.cell(row.ServedByColumn)
+	}
 	m.pdqQuality, _ = c.cell(row.PDQQualityColumn)
 	for _, file := range l.files {
 		m.findHashes(c, file)
@@ -121,7 +126,15 @@ func (m *matcher) isNamedBy(file *list) bool {
 	case hashesFlag:
 		return m.hasHashIn(file)
 	}
-	return m.hasURLIn(file, m.url.text()) || m.hasURLIn(file, m.finalURL.text())
+	return m.hasURLIn(file, m.url.text()) || m.hasURLIn(file, m.fallback.text()) || m.hasURLIn(file, m.finalURL.text())
+}
+
+// pictureURL returns the URL that gave the row's picture, or else its first.
+func (m *matcher) pictureURL() string {
+	if m.servedBy.text() == row.FallbackURLColumn {
+		return m.fallback.text()
+	}
+	return m.url.text()
 }
 
 // seen keeps the first value that a flag's files are asked for, as an example.

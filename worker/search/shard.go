@@ -165,7 +165,7 @@ func lags(o *row.Outcome, mark string) bool {
 // readRow takes the cause for which the request names the row, or "".
 func (r *shardReader) readRow(number int, named string) {
 	o := &r.cursor.outcome
-	found := Row{Number: number, Key: r.matcher.key.text(), URL: removed.URLOf(r.matcher.url.text()), Was: stateOf(o)}
+	found := Row{Number: number, Key: r.matcher.key.text(), URL: removed.URLOf(r.matcher.pictureURL()), Was: stateOf(o)}
 	recorded := r.marks[number]
 	if named != "" {
 		if found.Was == RemovedBefore {
@@ -203,8 +203,10 @@ func (r *shardReader) noteBans(found Row) {
 	if found.Cause == "" || found.Recorded {
 		return
 	}
-	if found.URL != 0 {
-		r.found.URLs = append(r.found.URLs, found.URL)
+	for _, url := range []string{r.matcher.url.text(), r.matcher.fallback.text()} {
+		if url != "" {
+			r.found.URLs = append(r.found.URLs, removed.URLOf(url))
+		}
 	}
 }
 

@@ -15,7 +15,9 @@ import (
 )
 
 // All lists the stages in the order that they run.
-func All() []Maker { return []Maker{newHash, newBlock, newPicture, newPHash, newPDQ, newEXIF} }
+func All() []Maker {
+	return []Maker{newHash, newBlock, newPicture, newPHash, newPDQ, newEXIF, newServedBy}
+}
 
 // PictureOnly is for a picture that has been through All, and is to be made anew.
 func PictureOnly() []Maker { return []Maker{newPicture} }
