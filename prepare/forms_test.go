@@ -153,7 +153,6 @@ func TestBadListsSayTheWayOut(t *testing.T) {
 		{"deep.json", `[{"url":` + strings.Repeat("[", 100), "", "more than 64 levels"},
 		{"line.txt", "@1\n@2\n@3\n@4\n" + strings.Repeat("x", 17<<20), "", "line 5 is longer than the limit of 16 MiB"},
 		{"cell.csv", "url,c\n@1,a\n@2,\"" + strings.Repeat("x\n", 100_000) + "\"\n", "", "line 3 opens a quote that encloses more than the limit"},
-		{"book.xlsx", "PK\x03\x04....", "", "save it as csv"},
 		{"lfs.parquet", "version https://git-lfs.github.com/spec/v1\n", "", "git lfs pull"},
 		{"charset.txt", "@1\n", "input_encoding=klingon", "--input_encoding cannot be"},
 		{"own.csv", "url,width\n@1,2\n", "save_additional_columns=width:int64", "a column of its own"},

@@ -75,7 +75,8 @@ func Read(ctx context.Context, file File, kind Kind, add func(Entry) error) erro
 	if from.size > MostBytes {
 		return fmt.Errorf("%s: it is larger than the limit of %d MiB; split it", file.Path, MostBytes>>20)
 	}
-	format := table.FormatOf(file.Path)
+	name, _ := table.NameOfList(ctx, from) // reading it reports a fault
+	format := table.FormatOf(name)
 	r := &reader{Kind: kind, file: file, isCSV: format == "csv" || format == "tsv", add: add}
 	err = r.read(ctx, from)
 	if bad, ok := errors.AsType[*badRow](err); ok {
@@ -124,7 +125,7 @@ func readLocal(given string, kind Kind, add func(Entry) error) error {
 func withoutListAdvice(err error) error {
 	cause, advice, _ := strings.Cut(err.Error(), "; ")
 	if strings.Contains(advice, " --") {
-		return errors.New(cause + "; give it as text, JSON, Parquet or Arrow, plain or packed with gzip, zstd or bzip2")
+		return errors.New(cause + "; give it as text, JSON, Parquet or Arrow, plain or packed with zip, gzip, zstd or bzip2")
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package sidefile
 
 import (
+	"archive/zip"
 	"errors"
 	"fmt"
 	"os"
@@ -37,6 +38,22 @@ func write(t *testing.T, name, text string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+func TestAZipIsReadAsTheFileInIt(t *testing.T) {
+	var packed strings.Builder
+	archive := zip.NewWriter(&packed)
+	inner, _ := archive.Create("colours/a.csv")
+	_, _ = inner.Write([]byte("n,colour\n1,@red\n"))
+	_ = archive.Close() // none of which can fail in memory
+	var entries []Entry
+	err := ReadAll(write(t, "a.zip", packed.String()), colours, func(e Entry) error {
+		entries = append(entries, e)
+		return nil
+	})
+	if err != nil || len(entries) != 1 || entries[0].Text != "@red" || !entries[0].InTable {
+		t.Errorf("got %+v, %v", entries, err)
+	}
 }
 
 func TestTheColumnIsFound(t *testing.T) {

@@ -8,9 +8,11 @@ import (
 	"strings"
 )
 
+const exportCommand = "img2dataset-go export FILE_OR_FOLDER --output_folder NEW"
+
 func refuseByMagic(magic []byte) error {
 	for _, known := range [][2]string{
-		{"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as csv"},
+		{"PK\x03\x04", "a zip or an Excel workbook that was packed once more; unpack it, or save it as csv"},
 		{"\xd0\xcf\x11\xe0", "an Excel workbook; save it as csv"},
 		{"\xfd7zXZ", "packed with xz; pipe it in with xzcat FILE | img2dataset-go ... --url_list -"},
 		{"\x04\x22\x4d\x18", "packed with lz4; pipe it in with lz4cat FILE | img2dataset-go ... --url_list -"},
@@ -34,11 +36,11 @@ func refuseBinary(start, text []byte) error {
 	isPicture := strings.HasPrefix(kind, "image/") && isBinary(start)
 	switch {
 	case isPicture:
-		return fmt.Errorf("the file is a picture (%s), not a list; to make a dataset of pictures on a disk, list their paths, one a line, and give --allow_local_files", kind)
+		return fmt.Errorf("the file is a picture (%s), not a list; to make a dataset of pictures that you have, run %s", kind, exportCommand)
 	case !isBinary(text):
 		return nil
 	case bytes.HasPrefix(start[min(len(start), tarMagicAt):], []byte("ustar")):
-		return errors.New("the file is a tar archive, not a list; unpack it with tar -xf and give the list inside or, if it is a dataset's shard, give that dataset to export")
+		return errors.New("the file is a tar archive, not a list; unpack it with tar -xf and give the list inside or, if it holds pictures, run " + exportCommand)
 	case strings.HasPrefix(kind, "text/"):
 		kind = "application/octet-stream"
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -21,7 +22,14 @@ type input struct {
 	*bufio.Reader
 	raw        *counter
 	compressed bool
-	close      func()
+	name       string // the file's, or that of the list in its zip
+	closers    []io.Closer
+}
+
+func (in *input) close() {
+	for _, closer := range slices.Backward(in.closers) {
+		_ = closer.Close() // it was only read
+	}
 }
 
 // counter counts the bytes that pass, and stops them when ctx ends.
@@ -49,32 +57,45 @@ func open(ctx context.Context, source Source, sample bool) (*input, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &input{raw: &counter{ctx: ctx, source: file}, close: func() { _ = file.Close() }} // it was only read
+	in := &input{raw: &counter{ctx: ctx, source: file}, name: source.Name(), closers: []io.Closer{file}}
 	in.Reader = bufio.NewReaderSize(in.raw, buffer)
-	var plain io.Reader
-	switch magic, peekErr := in.Peek(4); {
-	case peekErr != nil && !errors.Is(peekErr, io.EOF):
-		err = peekErr
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		plain, err = gzip.NewReader(in.Reader)
-	case len(magic) == 4 && string(magic[:3]) == "BZh" && magic[3]-'1' < 9:
-		plain = bzip2.NewReader(in.Reader)
-	case string(magic) == "\x28\xb5\x2f\xfd" || string(magic) == "\x50\x2a\x4d\x18": // pzstd starts with a skippable frame
-		var decoder *zstd.Decoder
-		// The window is that of zstd --long=31, and costs memory only if used.
-		decoder, err = zstd.NewReader(in.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(2<<30))
-		if err == nil {
-			plain, in.close = decoder, func() { decoder.Close(); _ = file.Close() }
+	// A list may be packed before it is zipped.
+	for _, unpack := range []func(magic []byte) (io.Reader, error){
+		func(magic []byte) (io.Reader, error) { return in.unzip(ctx, source, magic) },
+		in.decompress,
+	} {
+		magic, err := in.Peek(4)
+		var plain io.Reader
+		if err == nil || errors.Is(err, io.EOF) {
+			plain, err = unpack(magic)
+		}
+		if err != nil {
+			in.close()
+			return nil, err
+		}
+		if plain != nil {
+			in.Reader, in.compressed = bufio.NewReaderSize(plain, buffer), true
 		}
 	}
-	if err != nil {
-		in.close()
-		return nil, err
-	}
-	if plain != nil {
-		in.Reader, in.compressed = bufio.NewReaderSize(plain, buffer), true
-	}
 	return in, nil
+}
+
+// decompress returns nil if the input is not compressed.
+func (in *input) decompress(magic []byte) (io.Reader, error) {
+	switch {
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		return gzip.NewReader(in.Reader)
+	case len(magic) == 4 && string(magic[:3]) == "BZh" && magic[3]-'1' < 9:
+		return bzip2.NewReader(in.Reader), nil
+	case string(magic) == "\x28\xb5\x2f\xfd" || string(magic) == "\x50\x2a\x4d\x18": // pzstd starts with a skippable frame
+		// The window is that of zstd --long=31, and costs memory only if used.
+		decoder, err := zstd.NewReader(in.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(2<<30))
+		if err == nil {
+			in.closers = append(in.closers, decoder.IOReadCloser())
+		}
+		return decoder, err
+	}
+	return nil, nil
 }
 
 // An opener gives random access to a file's decompressed bytes.
