@@ -139,7 +139,7 @@ func (s *setting) openPlanned(ctx context.Context, plan *prepare.Plan, id int) (
 			Format: c.OutputFormat, EncodeFormat: c.EncodeFormat,
 			ShardDigits: c.OOMShardCount, RowsPerShard: c.NumberSamplePerShard,
 			EXIF: c.ExtractEXIF, ResponseDetails: c.SaveResponseDetails, KeepExtension: c.KeepExtension,
-			StageColumns: s.stageColumns, LabelColumn: config.LabelColumn(c),
+			StageColumns: s.stageColumns, LabelColumn: config.LabelColumn(c), GroupRows: c.GroupRows,
 		},
 	}
 	if c.ComputeHash != "None" {

@@ -67,7 +67,7 @@ func (newDecoder decoding) identify(ctx context.Context, d *Dataset, name string
 	var sample storedSample
 	_, err = newDecoder(&countingReader{reader: file, size: file.Size()})(&sample)
 	if sample.key != "" || errors.Is(err, io.EOF) {
-		return []member{{key: sample.key}}, nil
+		return []member{{key: keyOfStem(sample.key)}}, nil
 	}
 	err = file.explain(err)
 	if errors.Is(err, ErrDamaged) {
@@ -131,7 +131,9 @@ func (a *archive) advance() error {
 	if err != nil {
 		return a.explain(err)
 	}
-	a.samples++
+	if a.sample.extension != "" || !a.shard.Layout.GroupRows {
+		a.samples++
+	}
 	a.sample.place.File = a.name
 	if a.passed != nil {
 		a.passed[a.sample.key] = offset

@@ -40,6 +40,9 @@ func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
 		FormatVersion: formatVersion, Pass: shard.Pass, Worker: shard.Worker, Bytes: shard.Bytes,
 		Layout: shard.Layout, StatusDict: map[string]int{}, Files: map[string]Digest{},
 	}
+	if shard.Layout.GroupRows {
+		stats.FormatVersion = groupedVersion
+	}
 	t, err := newTable(shard.Schema, shard.Layout)
 	if err != nil {
 		return nil, stats, err
@@ -85,6 +88,9 @@ func (a *attempt) createWriters(ctx context.Context, t *table) ([]sampleWriter, 
 		if err != nil {
 			return nil, err
 		}
+		if layout.GroupRows {
+			w = &groupWriter{memberWriter: w.(memberWriter)}
+		}
 		writers = append(writers, w)
 	}
 	if traits(layout).StatsOnly || unchanged != nil && unchanged.metadata {
@@ -98,6 +104,8 @@ func (a *attempt) writeRows(ctx context.Context, t *table, writers []sampleWrite
 	shard, s := a.shard, newSample(t)
 	keys := row.NewKeys(shard.Layout.ShardDigits, shard.Layout.RowsPerShard)
 	keys.Begin(shard.ID)
+	var groups grouper
+	var samples sampleCounter
 	for record, err := range shard.Records {
 		if err != nil {
 			return err
@@ -111,9 +119,14 @@ func (a *attempt) writeRows(ctx context.Context, t *table, writers []sampleWrite
 				return err
 			}
 			clashed := false
-			if t.keysGiven {
+			switch {
+			case shard.Layout.GroupRows:
+				if !groups.continues(t, record, i) {
+					s.key, clashed = keys.Keep(groups.given, groups.begun-1)
+				}
+			case t.keysGiven:
 				s.key, clashed = keys.Keep(valueAt(record.Column(t.leading), i).text(), index)
-			} else {
+			default:
 				s.key = keys.Computed(index)
 			}
 			if clashed {
@@ -129,6 +142,9 @@ func (a *attempt) writeRows(ctx context.Context, t *table, writers []sampleWrite
 				}
 			}
 			countRow(stats, &s.outcome)
+			if shard.Layout.GroupRows && s.outcome.Status == Success {
+				samples.add(stats, s.stem())
+			}
 		}
 	}
 	return nil
@@ -138,7 +154,7 @@ func (a *attempt) fetchOutcome(ctx context.Context, index int, o *Outcome) (err 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if index >= a.shard.Layout.RowsPerShard {
+	if index >= a.shard.Layout.RowsPerShard && !a.shard.Layout.GroupRows {
 		return fmt.Errorf("shard %s has more rows than --number_sample_per_shard %d", a.shard.name(), a.shard.Layout.RowsPerShard)
 	}
 	*o, err = a.shard.Outcome(index)

@@ -126,6 +126,7 @@ type doomed struct {
 	proven, underWay, statsOurs bool
 	// written is what its stats file says of its other files.
 	written map[string]Digest
+	grouped bool // by that file
 	// imageRows is the --number_sample_per_shard of an imagefolder shard, and otherwise 0.
 	imageRows int
 }

@@ -38,6 +38,7 @@ func (s *doomed) findProof(ctx context.Context) error {
 	var stats Stats
 	_ = json.Unmarshal(data, &stats) // a damaged file tells nothing
 	s.written = stats.Files
+	s.grouped = stats.Layout.GroupRows
 	if err := s.findImages(ctx, stats); err != nil || s.proven {
 		return err
 	}
@@ -105,7 +106,9 @@ func (s *doomed) sortFiles(ctx context.Context) (files shardFiles, err error) {
 			files.add(name, s.proven)
 		default:
 			for _, m := range members {
-				files.add(name+"/"+m.key+"."+m.extension, ours(m.key))
+				if !m.hasPosition() || s.grouped || contents.grouped {
+					files.add(name+"/"+m.key+"."+m.extension, ours(m.key))
+				}
 			}
 		}
 	}
@@ -131,8 +134,8 @@ func (s *doomed) isComputed(key string) bool {
 
 type metadataContents struct {
 	// ours is also true of a file that is cutOff, as a killed img2dataset leaves it.
-	ours, cutOff, hasPictures bool
-	keys                      map[string]bool
+	ours, cutOff, hasPictures, grouped bool
+	keys                               map[string]bool
 }
 
 func (s *doomed) inspectMetadata(ctx context.Context, withKeys bool) (c metadataContents, err error) {
@@ -149,6 +152,7 @@ func (s *doomed) inspectMetadata(ctx context.Context, withKeys bool) (c metadata
 		return c, err
 	}
 	defer file.Close() //nolint:errcheck // only read
+	c.grouped = file.footer.layout.GroupRows
 	key := file.column(row.KeyColumn)
 	c.ours = key > 0 && file.column(row.StatusColumn) == key+1 && file.column(row.OriginalHeightColumn) > key
 	if !c.ours || !withKeys {

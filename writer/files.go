@@ -2,6 +2,7 @@ package writer
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -19,13 +20,12 @@ type folderWriter struct {
 	name string
 
 	// present is what the folder holds from an earlier pass or from img2dataset,
-	// and drop those of them that belong to our rows but not to this attempt.
-	present map[string]bool
-	drop    []string
+	// less what this attempt has put. Those of them with an owned stem go.
+	present, owned map[string]bool
 }
 
 func createFolder(ctx context.Context, a *attempt, name string) (sampleWriter, error) {
-	w := &folderWriter{name: name, present: map[string]bool{}}
+	w := &folderWriter{name: name, present: map[string]bool{}, owned: map[string]bool{}}
 	for entry, err := range a.store.List(ctx, name) {
 		if err != nil {
 			return nil, err
@@ -38,29 +38,35 @@ func createFolder(ctx context.Context, a *attempt, name string) (sampleWriter, e
 }
 
 func (w *folderWriter) write(s *sample) error {
-	if s.outcome.Status == Success {
-		err := s.eachMember(func(extension string, data []byte) error {
-			name := s.key + "." + extension
-			delete(w.present, name)
-			return w.add(name, data)
-		})
-		if err != nil {
-			return err
-		}
+	w.own(s.key)
+	if s.outcome.Status != Success {
+		return nil
 	}
+	return s.eachMember(func(extension string, data []byte) error { return w.put(s.key+"."+extension, data) })
+}
+
+func (w *folderWriter) put(name string, data []byte) error {
+	delete(w.present, name)
+	return w.add(name, data)
+}
+
+func (w *folderWriter) own(stem string) {
 	if len(w.present) > 0 {
-		for _, extension := range memberExtensions {
-			if name := s.key + "." + extension; w.present[name] {
-				w.drop = append(w.drop, name)
-			}
-		}
+		w.owned[strings.Clone(stem)] = true
 	}
-	return nil
 }
 
 func (w *folderWriter) seal() (part, error) {
+	var drop []string
+	for name, isFile := range w.present {
+		stem, extension := cutMember(name)
+		if isFile && w.owned[stem] && slices.Contains(memberExtensions, extension) {
+			drop = append(drop, name)
+		}
+	}
+	slices.Sort(drop)
 	token, err := w.finish()
-	return part{Name: w.name, Token: token, Digest: w.sum.digest(), Folder: true, Drop: w.drop}, err
+	return part{Name: w.name, Token: token, Digest: w.sum.digest(), Folder: true, Drop: drop}, err
 }
 
 // listMembers returns the files in a folder that are named like a sample's.
@@ -69,7 +75,8 @@ func listMembers(ctx context.Context, d *Dataset, folder string) (members []memb
 		if err != nil {
 			return nil, err
 		}
-		if key, extension, _ := strings.Cut(entry.Name, "."); !entry.IsDir && slices.Contains(memberExtensions, extension) {
+		if _, last := cutMember(entry.Name); !entry.IsDir && slices.Contains(memberExtensions, last) {
+			key, extension, _ := strings.Cut(entry.Name, ".")
 			members = append(members, member{key, extension})
 		}
 	}
@@ -77,13 +84,17 @@ func listMembers(ctx context.Context, d *Dataset, folder string) (members []memb
 }
 
 // A folderReader is a sampleReader for the files format.
-type folderReader struct{ memberReader }
-
-func openFolder(s *Stored, name string) (sampleReader, error) {
-	return s.openMembers(name, &folderReader{memberReader{shard: s, folder: name}})
+type folderReader struct {
+	memberReader
+	lastKey string
 }
 
-func (r *folderReader) find(_ int, key string) (*storedSample, error) {
+func openFolder(s *Stored, name string) (sampleReader, error) {
+	return s.openMembers(name, &folderReader{memberReader: memberReader{shard: s, folder: name}})
+}
+
+func (r *folderReader) find(_ int, stem string) (*storedSample, error) {
+	key := r.shard.keyOf(stem)
 	if !row.SafeKey(key) {
 		return nil, errNoSample
 	}
@@ -91,16 +102,26 @@ func (r *folderReader) find(_ int, key string) (*storedSample, error) {
 	if r.shard.hasCaptions() {
 		extensions = append(extensions, textExtension)
 	}
-	return r.read(&storedSample{key: key}, key, slices.Concat(extensions, []string{r.shard.Layout.EncodeFormat}, pictureExtensions))
+	s := &storedSample{key: stem}
+	if r.shard.Layout.GroupRows && key != r.lastKey { // its JSON and caption count once
+		if _, err := r.read(s, key, extensions); !errors.Is(err, errNoSample) {
+			return nil, err
+		}
+		r.lastKey = key
+	}
+	if r.shard.Layout.GroupRows {
+		extensions = nil
+	}
+	return r.read(s, stem, slices.Concat(extensions, []string{r.shard.Layout.EncodeFormat}, pictureExtensions))
 }
 
 func (r *folderReader) audit(successes int) error {
 	return r.auditWith(successes, func(index int) (bool, error) {
-		o, key, err := r.shard.metadata(index)
-		if err != nil || o.Status == Success || !row.SafeKey(key) {
+		o, stem, err := r.shard.metadata(index)
+		if err != nil || o.Status == Success || !row.SafeKey(r.shard.keyOf(stem)) {
 			return false, err
 		}
-		_, err = r.shard.dataset.store.Stat(r.shard.ctx, r.folder+"/"+key+"."+r.shard.Layout.EncodeFormat)
+		_, err = r.shard.dataset.store.Stat(r.shard.ctx, r.folder+"/"+stem+"."+r.shard.Layout.EncodeFormat)
 		return err == nil, ignoreMissing(err)
 	})
 }

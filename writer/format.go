@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
@@ -46,6 +47,9 @@ var fileSuffixes = func() (suffixes []string) {
 // A member is one file of a sample.
 type member struct{ key, extension string }
 
+// hasPosition reports whether it is named like a picture of a grouped sample.
+func (m member) hasPosition() bool { return strings.Contains(m.extension, ".") }
+
 // A sampleWriter stages one file or folder of a shard.
 type sampleWriter interface {
 	write(*sample) error
@@ -57,7 +61,7 @@ type sampleWriter interface {
 type sampleReader interface {
 	// find returns the sample of a row, valid until the next call, or errNoSample.
 	// It is quickest in row order.
-	find(row int, key string) (*storedSample, error)
+	find(row int, stem string) (*storedSample, error)
 	// audit follows one pass of find over the successful rows. It checks that there
 	// are no other samples, and the digest.
 	audit(successes int) error

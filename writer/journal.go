@@ -83,7 +83,7 @@ func (d *Dataset) rollForward(ctx context.Context, entry commitEntry) error {
 	var j journal
 	err = json.Unmarshal(data, &j)
 	if j.Version > formatVersion {
-		return tooNew(d.store.Location(entry.path()), j.Version)
+		return tooNew(d.store.Location(entry.path()), j.Version, formatVersion)
 	}
 	if err != nil || len(j.Parts) == 0 {
 		return errVoid

@@ -156,7 +156,7 @@ func TestAllStats(t *testing.T) {
 		putFile(t, d, fileName(ShardName{ID: id, Digits: 2}, statsSuffix), fmt.Sprintf(`{"count": %d, "status_dict": {}}`, id))
 	}
 	putFile(t, d, "07_stats.json", `{"count": 7, "sta`)
-	putFile(t, d, "08_stats.json", `{"format_version": 2}`)
+	putFile(t, d, "08_stats.json", `{"format_version": 3}`)
 	for _, name := range []string{"notes.json", "x01_stats.json", "_stats.json", "300_stats.json/inside"} {
 		putFile(t, d, name, "{}")
 	}
@@ -167,7 +167,7 @@ func TestAllStats(t *testing.T) {
 			failures[name.ID] = err
 		}
 	}))
-	if rows != 199*100-15 || len(failures) != 2 || !errors.Is(failures[7], ErrDamaged) || !strings.Contains(fmt.Sprint(failures[8]), "format version 2") {
+	if rows != 199*100-15 || len(failures) != 2 || !errors.Is(failures[7], ErrDamaged) || !strings.Contains(fmt.Sprint(failures[8]), "format version 3") {
 		t.Errorf("counted %d rows, with failures %v", rows, failures)
 	}
 }

@@ -45,7 +45,7 @@ func (s *Stored) CheckMetadata() error {
 	return s.checkStats(counted)
 }
 
-// successKey returns a row's key, and whether it is a success.
+// successKey returns a row's stem, and whether it is a success.
 func (s *Stored) successKey(index int) (string, bool, error) {
 	v, err := s.value(index, s.file.column(row.StatusColumn))
 	if err != nil {
@@ -56,6 +56,6 @@ func (s *Stored) successKey(index int) (string, bool, error) {
 		_, _, err := s.metadata(index) // for its error
 		return "", false, err
 	}
-	v, err = s.value(index, s.file.column(row.KeyColumn))
-	return v.text(), status == Success, err
+	stem, err := s.stem(index)
+	return stem, status == Success, err
 }

@@ -32,7 +32,7 @@ func (f *folderSearch) add(name, key, extension string) error {
 	before := f.sum.crc
 	f.sum.addMember(name, data)
 	if extension == jsonExtension {
-		f.found.described[key] = data
+		f.takeJSON(key, data)
 	} else if extension != textExtension {
 		p := piece{key: key, extension: extension, read: read}
 		f.found.add(p, data)
@@ -96,13 +96,18 @@ func searchFolder(s *salvage, name string) error {
 	}
 	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.extension, b.extension)) })
 	files := folderSearch{salvage: s, folder: name}
+	known := map[string]bool{}
+	for stem := range s.rowOf {
+		known[stem], known[keyOfStem(stem)] = true, true
+	}
 	for _, m := range members {
-		_, known := s.rowOf[m.key]
-		mayBeOurs := s.metadata != proven && count[m.key] > 1
-		if !known && !mayBeOurs {
+		file := m.key + "." + m.extension
+		stem, extension := cutMember(file)
+		mayBeOurs := s.metadata != proven && count[m.key] > 1 && (!m.hasPosition() || s.mayBeGrouped())
+		if !known[stem] && !mayBeOurs {
 			continue
 		}
-		if err := files.add(m.key+"."+m.extension, m.key, m.extension); err != nil {
+		if err := files.add(file, stem, extension); err != nil {
 			return err
 		}
 	}
@@ -117,12 +122,9 @@ func searchImageFolder(s *salvage, name string) error {
 	stems := newStemMaker(s.name, s.Layout)
 	unfound := s.listed == nil && s.stored == nil
 	for index, r := range s.rows {
-		label, err := s.cell(index, s.Layout.LabelColumn)
+		label, err := s.knownCell(index, s.Layout.LabelColumn)
 		if err != nil {
 			return err
-		}
-		if s.listed != nil {
-			label = s.listedCell(index, s.Layout.LabelColumn)
 		}
 		stem := stems.stem(cell{value: label}, r.key, index)
 		extension, err := s.dataset.findPicture(s.ctx, stem, possibleExtensions(s.Layout))

@@ -102,19 +102,27 @@ func (s *salvage) listedCell(index int, name string) value {
 	return value{}
 }
 
+// knownCell is the list's, or without a list the Parquet file's.
+func (s *salvage) knownCell(index int, name string) (value, error) {
+	if s.listed != nil {
+		return s.listedCell(index, name), nil
+	}
+	return s.cell(index, name)
+}
+
 // findKeys trusts the keys of a damaged file only if they were given by the list.
 func (s *salvage) findKeys() (keys []string, err error) {
+	if s.Layout.GroupRows {
+		return s.findStems()
+	}
 	maker := row.NewKeys(s.name.Digits, s.Layout.RowsPerShard)
 	maker.Begin(s.name.ID)
 	var computed []string
 	givenLead := 0 // over the computed keys that the file has
 	for index := range s.Rows {
-		v, err := s.cell(index, row.KeyColumn)
+		v, err := s.knownCell(index, row.KeyColumn)
 		if err != nil {
 			return nil, err
-		}
-		if s.listed != nil {
-			v = s.listedCell(index, row.KeyColumn)
 		}
 		given := strings.Clone(v.text())
 		if given == "" && s.opts.KeptKeys {

@@ -43,7 +43,10 @@ func (s *salvage) readMetadata() error {
 // fitsStats finds damage in a stats file that has no checksum of its own.
 func (s *salvage) fitsStats() bool {
 	layout := s.stats.Layout
-	if !s.usable || layout.ShardDigits != s.name.Digits || layout.RowsPerShard < s.stored.Rows {
+	if !s.usable || layout.ShardDigits != s.name.Digits {
+		return false
+	}
+	if layout.RowsPerShard < s.stored.Rows && !layout.GroupRows {
 		return false
 	}
 	copied, hasCopy := s.stored.file.imageLayout()

@@ -59,7 +59,7 @@ func (s *salvage) rebuildRow(builder *array.RecordBuilder, index int) (err error
 		v.copyTo(builder.Field(i))
 		r.noURL = r.noURL || field.Name == row.URLColumn && v.text() == ""
 	}
-	put(builder.Field(last), r.key)
+	put(builder.Field(last), keyOfStem(r.key))
 	if r.outcome.Status == Success {
 		r.outcome, err = s.describe(r.key, r.outcome)
 	}
@@ -131,7 +131,7 @@ func (s *salvage) guessColumns() error {
 		if s.stats.FormatVersion == 0 {
 			guess.inferColumns()
 			guess.Layout.Format, guess.Layout.EncodeFormat = s.Layout.Format, s.Layout.EncodeFormat
-			guess.Layout.RowsPerShard = max(rowsPerShardOf(p.key, s.name), s.Rows, len(s.found.pieces))
+			guess.Layout.RowsPerShard = max(rowsPerShardOf(keyOfStem(p.key), s.name), s.Rows, len(s.found.pieces))
 		}
 		if guess.mapColumns() == nil {
 			s.Layout, s.Schema = guess.Layout, guess.Schema
@@ -165,6 +165,9 @@ func (s *salvage) guessType(name string) arrow.DataType {
 
 // placeOrphans finds rows for the samples whose keys were only in the Parquet file.
 func (s *salvage) placeOrphans() error {
+	if s.listed == nil && len(s.found.numbers) > 0 {
+		return s.placeGroups()
+	}
 	if s.listed == nil && s.stats.Pass == 0 {
 		s.Rows = max(s.Rows, len(s.found.described))
 		for _, p := range s.orphans() {

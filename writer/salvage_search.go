@@ -32,13 +32,15 @@ type findings struct {
 	bySum  map[uint32]*piece
 	// described has each sample's metadata, as JSON.
 	described map[string][]byte
+	// numbers has the places in the shard that grouped samples give their rows.
+	numbers map[string]int
 	// broken says that an archive has bytes that are no part of its format.
 	broken bool
 	proof  proof
 }
 
 func newFindings() findings {
-	return findings{byKey: map[string][]*piece{}, bySum: map[uint32]*piece{}, described: map[string][]byte{}}
+	return findings{byKey: map[string][]*piece{}, bySum: map[uint32]*piece{}, described: map[string][]byte{}, numbers: map[string]int{}}
 }
 
 func newPiece(p piece, content []byte) *piece {
@@ -94,8 +96,8 @@ func (s *salvage) orphans() (orphans []*piece) {
 		}
 		// A name that was damaged differs from the key in the sample's JSON.
 		_, described := parseFields(s.found.described[p.key])
-		told := cmp.Or(parseValue(described[row.KeyColumn], arrow.BinaryTypes.String).text(), p.key)
-		if described != nil && told == p.key {
+		told := cmp.Or(parseValue(described[row.KeyColumn], arrow.BinaryTypes.String).text(), keyOfStem(p.key))
+		if described != nil && told == keyOfStem(p.key) {
 			orphans = append(orphans, p)
 		}
 	}

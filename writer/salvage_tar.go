@@ -47,17 +47,17 @@ func scanTar(s *salvage, w *window) {
 		if err != nil || member.size > w.file.Size()-start {
 			continue
 		}
-		key, extension, _ := strings.Cut(member.name, ".")
+		key, extension := cutMember(member.name)
 		s.searchTarGap(w, end, at, lastKey, member.name)
 		switch {
 		case extension == jsonExtension:
-			s.found.described[key] = bytes.Clone(w.at(start, member.size))
+			s.takeJSON(key, bytes.Clone(w.at(start, member.size)))
 		case slices.Contains(pictureExtensions, extension):
 			s.found.add(piece{key: key, extension: extension, read: w.reader(start, member.size)}, w.at(start, member.size))
 		}
 		padding := -member.size & (tarBlock - 1)
 		s.found.broken = s.found.broken || !isZero(w.at(start+member.size, padding))
-		end, lastKey = start+member.size+padding, key
+		end, lastKey = start+member.size+padding, keyOfStem(key)
 		at = end - tarBlock
 	}
 	s.searchTarGap(w, end, w.file.Size(), lastKey, "")
@@ -85,7 +85,7 @@ func (s *salvage) searchTarGap(w *window, from, to int64, lastKey, nextName stri
 	}
 	header, content := gap[start-tarBlock:start], gap[start:min(size+-size&(tarBlock-1), len(gap))]
 	name, _, _ := bytes.Cut(header[:nameEnd], []byte{0})
-	_, extension, _ := strings.Cut(string(name), ".")
+	_, extension := cutMember(string(name))
 	if !slices.Contains(pictureExtensions, extension) {
 		extension = s.Layout.EncodeFormat
 	}

@@ -44,6 +44,9 @@ func (s *sample) fill(record arrow.Record, index int) error {
 	if row.IsScrubbed(o.Error) {
 		*o = Outcome{Status: o.Status, Error: o.Error}
 		clear(s.cells)
+		if t.position >= 0 { // it is a part of the row's name
+			s.cells[t.position].value = valueAt(record.Column(t.position), index)
+		}
 	} else {
 		s.fillLeading(record, index)
 	}
@@ -139,7 +142,9 @@ const (
 	textExtension = "txt"
 )
 
-func (s *sample) appendCell(out []byte, i int) []byte {
+func (s *sample) appendCell(out []byte, i int) []byte { return s.appendField(out, i, 1) }
+
+func (s *sample) appendField(out []byte, i, depth int) []byte {
 	out = append(out, s.jsonNames[i]...)
 	switch c := &s.cells[i]; {
 	case c.text != "":
@@ -147,6 +152,6 @@ func (s *sample) appendCell(out []byte, i int) []byte {
 	case c.number != 0:
 		return strconv.AppendInt(out, c.number, 10)
 	default:
-		return appendJSON(out, c.value, 1)
+		return appendJSON(out, c.value, depth)
 	}
 }

@@ -22,12 +22,12 @@ type table struct {
 	leading  int // also the place of the key
 	outcomes []row.Column
 	// Places among the leading columns, or -1.
-	caption, expectedHash, label int
-	keysGiven, hasPicture        bool
+	caption, expectedHash, label, position int
+	keysGiven, hasPicture                  bool
 }
 
 func newTable(input *arrow.Schema, l Layout) (*table, error) {
-	t := &table{leading: input.NumFields(), hasPicture: traits(l).InColumn, caption: -1, expectedHash: -1, label: -1}
+	t := &table{leading: input.NumFields(), hasPicture: traits(l).InColumn, caption: -1, expectedHash: -1, label: -1, position: -1}
 	if t.leading > 0 && input.Field(t.leading-1).Name == row.KeyColumn {
 		t.keysGiven = true
 		t.leading--
@@ -69,6 +69,9 @@ func newTable(input *arrow.Schema, l Layout) (*table, error) {
 		if len(t.schema.FieldIndices(field.Name)) > 1 {
 			return nil, fmt.Errorf("the metadata would have two columns named %q; leave it out of --save_additional_columns", field.Name)
 		}
+	}
+	if l.GroupRows {
+		return t, t.findPosition()
 	}
 	return t, nil
 }

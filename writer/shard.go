@@ -29,6 +29,9 @@ func checkLayout(l Layout) error {
 	if l.ShardDigits < 1 || l.RowsPerShard < 1 {
 		return fmt.Errorf("--oom_shard_count (%d) and --number_sample_per_shard (%d) must be at least 1", l.ShardDigits, l.RowsPerShard)
 	}
+	if err := traits(l).CheckGroups(); err != nil && l.GroupRows {
+		return err
+	}
 	_, err := row.ParseColumns(l.StageColumns)
 	return err
 }

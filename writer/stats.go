@@ -17,8 +17,12 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
-// formatVersion is that of stats files and journals.
-const formatVersion = 1
+const (
+	// formatVersion is that of stats files and journals.
+	formatVersion = 1
+	// groupedVersion is that of the stats of grouped rows, which earlier builds must refuse.
+	groupedVersion = 2
+)
 
 // Stats is a shard's stats file, as docs/dataset-format.md describes it.
 type Stats = shardfile.Stats
@@ -116,8 +120,8 @@ func (d *Dataset) readStats(ctx context.Context, shard ShardName) (statsFile, er
 			return file, d.damaged(name, errors.New("its checksum does not match its content"))
 		}
 	}
-	if file.FormatVersion > formatVersion {
-		return statsFile{}, tooNew(d.store.Location(name), file.FormatVersion)
+	if file.FormatVersion > groupedVersion {
+		return statsFile{}, tooNew(d.store.Location(name), file.FormatVersion, groupedVersion)
 	}
 	if err == nil && file.FormatVersion > 0 {
 		err = checkLayout(file.Layout)
@@ -132,8 +136,8 @@ func (d *Dataset) readStats(ctx context.Context, shard ShardName) (statsFile, er
 	return file, nil
 }
 
-func tooNew(location string, version int) error {
-	return fmt.Errorf("%s has format version %d and this build knows only %d; use a newer img2dataset-go", location, version, formatVersion)
+func tooNew(location string, version, known int) error {
+	return fmt.Errorf("%s has format version %d and this build knows only %d; use a newer img2dataset-go", location, version, known)
 }
 
 // donePass returns the pass of a shard's stats file: 0 if there is none, and 1

@@ -144,6 +144,9 @@ func (s *Stored) mapColumns() error {
 	if key < 0 || file.column(row.URLColumn) < 0 {
 		return file.explain(errors.New("it has no key or no url column"))
 	}
+	if s.Layout.GroupRows && file.column(row.PositionColumn) < 0 {
+		return file.explain(errors.New("it has no position column"))
+	}
 	s.outcomes = map[int]row.Column{}
 	columns, err := outcomeColumns(s.Layout)
 	if err != nil {
@@ -260,7 +263,7 @@ func setField(column row.Column, o *Outcome, v value) {
 	}
 }
 
-func (s *Stored) metadata(index int) (o Outcome, key string, err error) {
+func (s *Stored) metadata(index int) (o Outcome, stem string, err error) {
 	for place, column := range s.outcomes {
 		v, err := s.value(index, place)
 		if err != nil {
@@ -274,8 +277,26 @@ func (s *Stored) metadata(index int) (o Outcome, key string, err error) {
 	if o.Status != Success && s.Layout.Hash != "" && s.Schema.HasField(s.Layout.Hash) {
 		o.Hash = "" // it is the expected one
 	}
-	v, err := s.value(index, s.file.column(row.KeyColumn))
-	return o, v.text(), err
+	stem, err = s.stem(index)
+	return o, stem, err
+}
+
+// stem returns the name of a row's picture, less its extension.
+func (s *Stored) stem(index int) (string, error) {
+	key, err := s.value(index, s.file.column(row.KeyColumn))
+	if err != nil || !s.Layout.GroupRows {
+		return key.text(), err
+	}
+	position, err := s.value(index, s.file.column(row.PositionColumn))
+	return groupedStem(key.text(), position), err
+}
+
+// keyOf undoes stem.
+func (s *Stored) keyOf(stem string) string {
+	if s.Layout.GroupRows {
+		return stem[:strings.LastIndexByte(stem, '.')]
+	}
+	return stem
 }
 
 // Close releases the shard's files.

@@ -51,6 +51,7 @@ func (s *Stored) sample(row int, key string) (*storedSample, error) {
 		return nil, s.dataset.damaged(s.samplesName(), fmt.Errorf("it lacks sample %q", key))
 	case err != nil:
 		return nil, err
+	case sample.extension != "" && s.Layout.GroupRows: // the digest vouches for the other members
 	case sample.extension == "" || !sample.hasMetadata || !sample.hasCaption && s.hasCaptions():
 		return nil, s.dataset.damaged(s.samplesName(), fmt.Errorf("it lacks a part of sample %q", key))
 	}

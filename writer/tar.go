@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
@@ -39,17 +38,21 @@ func (w *tarWriter) write(s *sample) error {
 	if s.outcome.Status != Success {
 		return nil
 	}
-	return s.eachMember(func(extension string, data []byte) (err error) {
-		w.header, err = appendTarHeader(w.header[:0], s.key+"."+extension, int64(len(data)))
-		if err != nil {
-			return err
-		}
-		w.file.add(w.header)
-		w.file.add(data)
-		w.file.add(w.zeros[:-len(data)&(tarBlock-1)])
-		return w.file.err
-	})
+	return s.eachMember(func(extension string, data []byte) error { return w.put(s.key+"."+extension, data) })
 }
+
+func (w *tarWriter) put(name string, data []byte) (err error) {
+	w.header, err = appendTarHeader(w.header[:0], name, int64(len(data)))
+	if err != nil {
+		return err
+	}
+	w.file.add(w.header)
+	w.file.add(data)
+	w.file.add(w.zeros[:-len(data)&(tarBlock-1)])
+	return w.file.err
+}
+
+func (w *tarWriter) own(string) {}
 
 func (w *tarWriter) seal() (part, error) {
 	w.file.add(w.zeros[:2*tarBlock])
@@ -58,6 +61,7 @@ func (w *tarWriter) seal() (part, error) {
 }
 
 // newTarDecoder takes neighbouring members with one key for a sample, as webdataset does.
+// Of a grouped one it gives each picture under its stem, and then the rest under the key.
 func newTarDecoder(input *countingReader) decoder {
 	var (
 		reader = &tarReader{input: input}
@@ -81,7 +85,7 @@ func newTarDecoder(input *countingReader) decoder {
 				}
 				reached = true
 			}
-			key, extension, _ := strings.Cut(ahead.name, ".")
+			key, extension := cutMember(ahead.name)
 			if start < 0 {
 				start, s.key = aheadAt, key
 			} else if key != s.key {

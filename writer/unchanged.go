@@ -17,7 +17,8 @@ type Unchanged struct {
 // written all the same: where pictures and changed rows share a file, and where
 // img2dataset wrote them, in another order.
 func KeepWhatCan(earlier Stats, sameRows bool) *Unchanged {
-	if earlier.FormatVersion == 0 || traits(earlier.Layout).InColumn && !sameRows {
+	holdsFailedRows := traits(earlier.Layout).InColumn || earlier.Layout.GroupRows
+	if earlier.FormatVersion == 0 || (holdsFailedRows && !sameRows) {
 		return nil
 	}
 	return &Unchanged{earlier: earlier, metadata: sameRows}

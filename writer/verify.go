@@ -128,12 +128,16 @@ func (d *Dataset) checkDigest(file string, found Digest, stats Stats) error {
 // count returns the stats that the rows give.
 func (s *Stored) count() (Stats, error) {
 	stats := Stats{Pass: 1, StatusDict: map[string]int{}}
+	var samples sampleCounter
 	for row := range s.Rows {
-		o, _, err := s.metadata(row)
+		o, stem, err := s.metadata(row)
 		if err != nil {
 			return Stats{}, err
 		}
 		countRow(&stats, &o)
+		if s.Layout.GroupRows && o.Status == Success {
+			samples.add(&stats, stem)
+		}
 	}
 	return stats, nil
 }

@@ -28,13 +28,13 @@ func TestNewerVersionIsRefused(t *testing.T) {
 	for _, name := range []string{"00002_stats.json", "_job/commits/00002.2.json"} {
 		d := onDisk(t)
 		commit(t, d, testShard(webdatasetFormat, 1, "a"))
-		putFile(t, d, name, `{"format_version": 2, "parts": 1, "count": "many"}`)
+		putFile(t, d, name, `{"format_version": 3, "parts": 1, "count": "many"}`)
 		before := snapshot(t, d, "")
 		_, readErr := d.Read(t.Context(), testName, false)
 		_, verifyErr := d.Verify(t.Context(), testName)
 		_, commitErr := d.Commit(t.Context(), passOf(webdatasetFormat, 2, "b"))
 		for _, err := range []error{readErr, verifyErr, commitErr} {
-			if err == nil || !strings.Contains(err.Error(), name+" has format version 2") {
+			if err == nil || !strings.Contains(err.Error(), name+" has format version 3") {
 				t.Errorf("got %v", err)
 			}
 		}

@@ -2,6 +2,7 @@ package shardfile
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -25,6 +26,8 @@ type Format struct {
 	InColumn bool
 	// OneName says that every picture is filed under the encode format, whatever its extension.
 	OneName bool
+	// Groups says that a sample can have several pictures.
+	Groups bool
 	// StatsOnly says that neither rows nor pictures are kept.
 	StatsOnly bool
 }
@@ -32,12 +35,12 @@ type Format struct {
 // Formats has the order in which a shard of an unknown format is tried. A folder
 // comes after the archives, since people unpack those beside them.
 var Formats = []Format{
-	{Name: "webdataset", OwnSamples: true, Suffix: TarSuffix},
+	{Name: "webdataset", OwnSamples: true, Suffix: TarSuffix, Groups: true},
 	{Name: "tfrecord", OwnSamples: true, Suffix: ".tfrecord", OneName: true},
-	{Name: "files", OwnSamples: true},
+	{Name: "files", OwnSamples: true, Groups: true},
 	{Name: "imagefolder", ClassFolder: ImagesFolder},
-	{Name: "parquet", Suffix: MetadataSuffix, InColumn: true, OneName: true},
-	{Name: "dummy", StatsOnly: true},
+	{Name: "parquet", Suffix: MetadataSuffix, InColumn: true, OneName: true, Groups: true},
+	{Name: "dummy", StatsOnly: true, Groups: true},
 }
 
 // UsualFormat is assumed where nothing tells a shard's format.
@@ -59,6 +62,14 @@ func FindFormat(fits func(Format) bool) Format {
 		return Formats[at]
 	}
 	return Format{}
+}
+
+// CheckGroups refuses a format that cannot hold grouped rows.
+func (f Format) CheckGroups() error {
+	if f.Groups {
+		return nil
+	}
+	return fmt.Errorf("--output_format %s cannot hold the samples of several pictures that --group_rows makes; choose webdataset, files or parquet", f.Name)
 }
 
 // NeedsLabels reports whether each row must name its class.

@@ -47,6 +47,9 @@ type Layout struct {
 	StageColumns string `json:"stage_columns,omitempty"`
 	// LabelColumn names the leading column that gives an imagefolder its classes.
 	LabelColumn string `json:"label_col,omitempty"`
+	// GroupRows makes one sample of neighbouring rows with the same given key and a
+	// rising "position". RowsPerShard then counts samples.
+	GroupRows bool `json:"group_rows,omitempty"`
 }
 
 // Stats is a shard's stats file. img2dataset writes the fields up to StatusDict.
@@ -72,6 +75,10 @@ type Stats struct {
 	// taken. They were saved with their computed key appended.
 	KeyClashes int    `json:"key_clashes,omitempty"`
 	Layout     Layout `json:"layout,omitzero"`
+	// With Layout.GroupRows, Samples counts those that have a picture, and Positions is
+	// one more than the highest position of a picture.
+	Samples   int `json:"samples,omitempty"`
+	Positions int `json:"positions,omitempty"`
 	// Files describes the shard's other files, by name.
 	Files map[string]Digest `json:"files"`
 }

@@ -36,13 +36,13 @@ func (c *census) card() []byte {
 	c.writeFrontMatter(&card, r)
 
 	found := c.index()
-	var rows int64
+	var failed int64
 	for _, s := range c.shards {
-		rows += int64(s.rows)
+		failed += int64(s.rows - s.successes)
 	}
 	card.WriteString("\n# Image dataset\n\n| format | shards | samples | rows without a picture |\n| --- | --- | --- | --- |\n")
 	fmt.Fprintf(&card, "| %s | %s | %s | %s |\n\n", c.groups[0].layout.Format,
-		humanize.Comma(int64(found.Shards)), humanize.Comma(found.Samples), humanize.Comma(rows-found.Samples))
+		humanize.Comma(int64(found.Shards)), humanize.Comma(found.Samples), humanize.Comma(failed))
 	if !found.Empty.Empty() {
 		fmt.Fprintf(&card, "There is no sample in %s.\n\n", found.Empty.Named())
 	}
@@ -89,7 +89,7 @@ func inShards(n int) string { return fmt.Sprintf(" in %d shards, content ", n) }
 func (c *census) content() uint64 {
 	sum := xxh3.New()
 	for _, s := range c.shards {
-		_, _ = fmt.Fprintln(sum, s.content, s.successes > 0 && s.hasSamples, s.hasMetadata) // cannot fail
+		_, _ = fmt.Fprintln(sum, s.content, s.samples > 0 && s.hasSamples, s.hasMetadata) // cannot fail
 	}
 	return sum.Sum64()
 }

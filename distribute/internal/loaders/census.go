@@ -147,7 +147,7 @@ func (g *group) inspect(ctx context.Context, dataset *writer.Dataset, shards []s
 	// Only a shard with pictures shows their format.
 	for _, wantPictures := range []bool{true, false} {
 		for _, s := range shards {
-			if s.group != g || !s.hasMetadata || wantPictures != (s.successes > 0 && s.hasSamples) {
+			if s.group != g || !s.hasMetadata || wantPictures != (s.samples > 0 && s.hasSamples) {
 				continue
 			}
 			stored, err := dataset.Read(ctx, s.name, false)
@@ -169,8 +169,8 @@ func (g *group) inspect(ctx context.Context, dataset *writer.Dataset, shards []s
 func (c *census) index() Index {
 	found := Index{Shards: len(c.shards), Unreadable: c.unreadable}
 	for _, s := range c.shards {
-		found.Samples += int64(s.successes)
-		if s.successes == 0 {
+		found.Samples += int64(s.samples)
+		if s.samples == 0 {
 			found.Empty.Add(s.name.ID)
 		}
 	}

@@ -1,6 +1,7 @@
 package loaders
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,8 +15,9 @@ import (
 
 // counts is the little that is kept of each stats file.
 type counts struct {
-	rows, successes int32
-	kind            int32 // the place of its layout; img2dataset's shards have the zero one
+	rows, successes, samples int32
+	positions                int32 // of grouped rows
+	kind                     int32 // the place of its layout; img2dataset's shards have the zero one
 	// content changes with the shard's files.
 	content uint64
 }
@@ -74,6 +76,7 @@ func (k *Keeper) remember(id int, stats writer.Stats) {
 	}
 	k.known[id] = counts{
 		rows: int32(stats.Count), successes: int32(stats.Successes),
+		samples: int32(cmp.Or(stats.Samples, stats.Successes)), positions: int32(stats.Positions),
 		kind: int32(kind), content: xxh3.HashString(content),
 	}
 }

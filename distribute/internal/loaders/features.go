@@ -93,17 +93,54 @@ func (c *census) tarRecipe(extensions []string) recipe {
 	r := recipe{suffixes: []string{".tar"}, gives: "the members of each sample: the picture, `json` and any caption"}
 	var columns []arrow.Field
 	for _, g := range c.groups {
-		columns = mergeColumns(columns, columnsInJSON(g.columns))
+		columns = mergeColumns(columns, g.fieldsOfJSON())
 	}
 	if len(columns) == 0 {
 		return r
 	}
-	r.features = append(pictureFeatures(extensions), feature{"json", kindOf(arrow.StructOf(columns...), 1)})
+	if c.groups[0].layout.GroupRows {
+		r.gives = "the members of each sample: the pictures by their positions, None for a gap, `json` and any caption"
+	}
+	r.features = append(pictureFeatures(c.pictureMembers(extensions)), feature{"json", kindOf(arrow.StructOf(columns...), 1)})
 	if place(columns, row.CaptionColumn) >= 0 {
 		r.features = append(r.features, feature{"txt", kindOf(text, 1)})
 	}
 	r.features = append(r.features, feature{"__key__", kindOf(text, 1)}, feature{"__url__", kindOf(text, 1)})
 	return r
+}
+
+// pictureMembers lists what can follow the key in the name of a picture.
+func (c *census) pictureMembers(extensions []string) (members []string) {
+	if slices.ContainsFunc(c.groups, func(g *group) bool { return !g.layout.GroupRows }) {
+		members = slices.Clone(extensions)
+	}
+	var positions int32
+	for _, s := range c.shards {
+		positions = max(positions, s.positions)
+	}
+	for position := range positions {
+		members = append(members, prefixed(fmt.Sprint(position, "."), extensions)...)
+	}
+	return members
+}
+
+// fieldsOfJSON lists those of KEY.json.
+func (g *group) fieldsOfJSON() []arrow.Field {
+	columns := columnsInJSON(g.columns)
+	if !g.layout.GroupRows || columns == nil {
+		return columns
+	}
+	var shared, own []arrow.Field
+	for i, column := range columns {
+		if row.IsShared(column.Name, i, place(columns, row.PositionColumn)) {
+			shared = append(shared, column)
+		} else {
+			own = append(own, column)
+		}
+	}
+	return append(shared,
+		arrow.Field{Name: row.FirstRowField, Type: arrow.PrimitiveTypes.Int64},
+		arrow.Field{Name: row.PicturesField, Type: arrow.ListOf(arrow.StructOf(own...))})
 }
 
 // tableRecipe reads the Parquet files, which hold the pictures under these extensions.

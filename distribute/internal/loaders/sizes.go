@@ -17,7 +17,7 @@ type sizes map[string]int
 func (c *census) sizes() sizes {
 	all := make(sizes, len(c.shards))
 	for _, s := range c.shards {
-		all[s.file()] = int(s.successes)
+		all[s.file()] = int(s.samples)
 	}
 	return all
 }
