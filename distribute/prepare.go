@@ -68,7 +68,9 @@ func Prepare(ctx context.Context, config prepare.Config, location string, opts O
 			progress.Rows += int64(rows)
 			progress.NewRows = progress.Rows
 			if opts.Progress != nil {
-				progress.Total, progress.TotalExact = job.RowsIn(plan.Manifest(), shards)
+				m := plan.Manifest()
+				m.Pictures = 0 // since samples are what is counted here
+				progress.Total, progress.TotalExact = job.RowsIn(m, shards)
 				opts.Progress(progress)
 			}
 		},
@@ -201,6 +203,7 @@ func (t target) checkExtends(m, part prepare.Manifest, done shardset.Set) error 
 	// The new list's own columns and form may differ, but not what is made of it.
 	was := part.Options
 	was.ListOptions, was.ChoiceOptions = m.Options.ListOptions, m.Options.ChoiceOptions
+	was.GroupRows = part.Options.GroupRows
 	if differences := m.Options.DataDifferences(was); len(differences) > 0 {
 		wayOut := "give the same ones, or choose another output folder"
 		if m.Export != nil {

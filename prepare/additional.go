@@ -34,7 +34,11 @@ func (l *List) additionalColumns(others []*listColumn) ([]*listColumn, error) {
 	var places []*listColumn
 	named := l.originColumns()
 	if l.flattens() {
-		for from, name := range []string{sourceRowCell: sourceRowColumn, positionCell: positionColumn} {
+		names := []string{sourceRowCell: sourceRowColumn, positionCell: row.PositionColumn}
+		if l.config.GroupRows {
+			names[positionsCell] = row.PositionsColumn
+		}
+		for from, name := range names {
 			if name != "" {
 				places = append(places, &listColumn{name: name, given: arrow.PrimitiveTypes.Int64, side: &l.side, from: from})
 			}
@@ -143,7 +147,7 @@ func (l *List) namesToSave(s *side) []string {
 func (l *List) giveNames(columns, others []*listColumn) {
 	c, sides := l.config, l.sides()
 	taken := map[string]bool{c.EncodeFormat: true, c.BBoxCol: true}
-	for _, name := range slices.Concat(config.ReservedNames(c), l.exportNames()) {
+	for _, name := range slices.Concat(config.ReservedNames(c), l.exportNames(), l.groupFields()) {
 		taken[name] = true
 	}
 	for _, column := range columns {

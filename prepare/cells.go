@@ -14,15 +14,13 @@ import (
 const (
 	templateCell = iota
 	sourceRowCell
+	positionsCell
 	positionCell
 	firstReadCell
 )
 
-// These columns say where a URL stood, in a list with several to a row.
-const (
-	sourceRowColumn = "source_row"
-	positionColumn  = "position"
-)
+// sourceRowColumn and row.PositionColumn say where a URL stood, in a list with several to a row.
+const sourceRowColumn = "source_row"
 
 // A cellReader gives the cells of a side's rows.
 type cellReader struct {
@@ -129,6 +127,7 @@ func (r *cellReader) readItems(visit func([]column.Cell) error) error {
 	r.findPlaces()
 	isBare := true
 	r.make(sourceRowCell, strconv.AppendInt(r.made[sourceRowCell][:0], r.rows-1, 10))
+	r.make(positionsCell, strconv.AppendInt(r.made[positionsCell][:0], int64(len(r.places)), 10))
 	for position, p := range r.places {
 		url := p.item.At(p.source.inItem)
 		// Empty text in the one list of URLs makes a failed row, so that no key shifts.

@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -29,11 +30,12 @@ type chooser struct {
 	saved, tested, compared, untested, identity []int
 	generation                                  uint64 // seeds the hash of the identity
 
-	filter  *where.Filter
-	joiners []*joiner
-	unique  *choose.Unique
-	steps   []step      // in their order
-	next    choose.Sink // what follows --unique
+	filter   *where.Filter
+	joiners  []*joiner
+	gatherer *gatherer // with --group_rows
+	unique   *choose.Unique
+	steps    []step      // in their order
+	next     choose.Sink // what follows --unique
 
 	read        *cellReader
 	rows        int64 // that the list has made
@@ -66,11 +68,21 @@ func (l *List) newChooser(ctx context.Context, space *sorter.Space, warn func(st
 		c.unique = choose.NewUnique(ctx, space, c.next)
 		prepend("unique", c.unique)
 	}
+	joinStep := ""
+	if options.Join != "" {
+		joinStep = "join"
+	}
+	if options.GroupRows {
+		c.gatherer = &gatherer{c: c, place: c.addColumn(l.columns.sample), last: make([][]byte, len(c.saved))}
+		c.tested = append(c.tested, c.gatherer.place)
+		prepend(joinStep, c.gatherer)
+		joinStep = ""
+	}
 	if options.Join != "" {
 		c.addJoiners(ctx, space)
 	}
 	for _, j := range slices.Backward(c.joiners) {
-		prepend("join", j)
+		prepend(joinStep, j)
 	}
 	var err error
 	c.filter, err = l.compileFilter()
@@ -158,8 +170,14 @@ func (c *chooser) run(ctx context.Context) error {
 		first := c.joiners[0]
 		take = first.reader(first.before, first.table.listKey, first.Add)
 	}
+	var sample []byte
 	err := c.readSide(ctx, c.read, func(cells []column.Cell) error {
-		c.rows++
+		if c.gatherer == nil {
+			c.rows++
+		} else if id, _ := cells[c.list.columns.sample.from].Text(); !bytes.Equal(id, sample) {
+			sample = append(sample[:0], id...)
+			c.rows++
+		}
 		return take(cells)
 	})
 	for _, j := range c.joiners {
@@ -213,6 +231,13 @@ func (c *chooser) pack(into []byte, places []int) []byte {
 func (c *chooser) testedValue(i int) any { return c.builders[c.tested[i]].Value(0) }
 
 func (c *chooser) test() (bool, error) {
+	if c.gatherer != nil {
+		return c.gatherer.test()
+	}
+	return c.testRow()
+}
+
+func (c *chooser) testRow() (bool, error) {
 	if c.filter == nil {
 		return true, nil
 	}
@@ -238,15 +263,24 @@ func (c *chooser) passOn() error {
 	if c.misfit != nil {
 		return c.misfit
 	}
+	if c.gatherer != nil {
+		c.gatherer.add()
+		return nil
+	}
 	c.packed = c.pack(c.packed[:0], c.saved)
 	if c.identity != nil {
 		c.key = c.pack(c.key[:0], c.identity)
 		c.packed = binary.LittleEndian.AppendUint64(c.packed, xxh3.HashSeed(c.key, c.generation))
 	}
+	return c.send(c.comparedKey())
+}
+
+// send passes on what is packed. It takes the key for --unique.
+func (c *chooser) send(key []byte) error {
 	if c.unique == nil {
 		return c.next(c.packed)
 	}
-	return c.unique.Add(c.comparedKey(), c.packed)
+	return c.unique.Add(key, c.packed)
 }
 
 // comparedKey is nil if any of its values is unknown.
@@ -290,5 +324,9 @@ func (c *chooser) dropped() (counts []manifest.Dropped) {
 	if c.filter == nil {
 		return counts
 	}
-	return slices.Insert(counts, len(c.joiners), manifest.Dropped{Step: "where", Rows: c.filtered})
+	joins := len(c.joiners)
+	if c.gatherer != nil {
+		joins = min(joins, 1)
+	}
+	return slices.Insert(counts, joins, manifest.Dropped{Step: "where", Rows: c.filtered})
 }

@@ -36,7 +36,7 @@ const (
 var sortMemory int
 
 func (l *List) isOneFile() bool {
-	return chooses(l.config) || l.flattens() || l.datasets != nil && l.datasets.Filtered
+	return chooses(l.config) || l.config.GroupRows || l.flattens() || (l.datasets != nil && l.datasets.Filtered)
 }
 
 func (s *splitter) splitChosen(ctx context.Context) error {
@@ -63,6 +63,15 @@ func (s *splitter) splitChosen(ctx context.Context) error {
 	}
 	if err := f.end(ctx, f.readChosen(ctx)); err != nil {
 		return err
+	}
+	if f.pictures > 0 { // a resume that trusts the record does not count them
+		err := s.plan.update(ctx, func(m *Manifest) error {
+			m.Pictures = f.pictures
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
 	record, err := s.wholeRecord(ctx, f.taken)
 	if err != nil {
@@ -120,6 +129,9 @@ func (f *fileSplit) readChosen(ctx context.Context) (err error) {
 	}
 	c, err = f.list.newChooser(ctx, space, f.hooks.Warn, func(row []byte) error {
 		rows.Append(row)
+		if f.list.config.GroupRows {
+			f.pictures += picturesIn(row)
+		}
 		endsShard := (f.taken+int64(rows.Len()))%int64(f.list.config.NumberSamplePerShard) == 0
 		if rows.Len() < batchRows && rows.DataLen() < batchBytes/4 && !endsShard && f.list.allowed(1, f.taken+int64(rows.Len())) > 0 {
 			return nil
@@ -168,6 +180,9 @@ func (f *fileSplit) estimateRows(ctx context.Context, progress float64) error {
 	}
 	return f.plan.update(ctx, func(m *Manifest) error {
 		totals{rows: f.list.allowed(int64(float64(f.taken)/progress), 0)}.enter(m)
+		if !m.Complete {
+			m.Pictures = int64(float64(m.Rows) * float64(f.pictures) / float64(max(f.taken, 1)))
+		}
 		return nil
 	})
 }

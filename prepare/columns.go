@@ -56,6 +56,7 @@ type listColumns struct {
 	saved, tested, compared []*listColumn
 	forJoins                []*listColumn // their keys, and the list's own values
 	urlSources              []*listColumn
+	sample                  *listColumn // equal in the rows of a sample, with --group_rows; one of forJoins
 }
 
 func (c listColumns) all() []*listColumn {
@@ -162,7 +163,10 @@ func (l *List) planSaved(url *listColumn) error {
 		}
 	}
 	l.columns.saved = saved
-	return nil
+	if !c.GroupRows {
+		return nil
+	}
+	return l.planGroups(additional)
 }
 
 // flaggedColumns returns those that have a flag of their own, in their order.

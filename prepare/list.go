@@ -118,6 +118,9 @@ func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error)
 	if !slices.ContainsFunc(l.sources, func(s *source) bool { return s.table == nil || !s.table.Empty }) {
 		return fmt.Errorf("%s has no rows; check --url_list", l.sources[0].Name())
 	}
+	if err := l.checkGroups(); err != nil {
+		return err
+	}
 	l.schema, err = l.findSchema(ctx)
 	if err != nil {
 		return err

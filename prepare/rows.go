@@ -36,10 +36,11 @@ type shardMaker struct {
 	hash      *xxh3.Hasher
 	keys      *row.Keys
 	keepsKeys bool // of an export's sources
+	groups    bool
 
 	task    *shardTask
 	out     io.Writer // nil when only the digest is wanted
-	rows    int       // of the shard
+	rows    int       // of the shard, or its samples
 	waiting int       // rows that are not yet in a batch
 }
 
@@ -49,6 +50,7 @@ func newShardMaker(list *List) (m *shardMaker, err error) {
 		hash: xxh3.New(), keys: row.NewKeys(list.config.OOMShardCount, list.config.NumberSamplePerShard),
 	}
 	m.keepsKeys = list.keepsKeys()
+	m.groups = list.config.GroupRows
 	m.encoder, err = column.NewEncoder(list.schema)
 	return m, err
 }
@@ -68,22 +70,30 @@ func (m *shardMaker) addPart(p part) (err error) {
 	addCells := m.addCells
 	for row := p.from; row < p.to; row++ {
 		m.row = m.task.firstRow + int64(m.rows)
-		if m.form == column.Packed {
-			m.addPacked(p.Columns[0].(*array.Binary).Value(row))
-		} else if err := m.cells.read(p.Batch, row, m.form, addCells); err != nil {
+		switch {
+		case m.groups:
+			err = m.addSample(p.Columns[0].(*array.Binary).Value(row))
+		case m.form == column.Packed:
+			err = m.addPacked(p.Columns[0].(*array.Binary).Value(row))
+		default:
+			err = m.cells.read(p.Batch, row, m.form, addCells)
+		}
+		if err != nil {
 			return err
 		}
 		m.rows++
-		size := 0
-		for _, builder := range m.builders {
-			size += builder.Size()
-		}
-		m.waiting++
-		if m.waiting == batchRows || size > batchBytes {
-			if err := m.flush(); err != nil {
-				return err
-			}
-		}
+	}
+	return nil
+}
+
+func (m *shardMaker) endRow() error {
+	size := 0
+	for _, builder := range m.builders {
+		size += builder.Size()
+	}
+	m.waiting++
+	if m.waiting == batchRows || size > batchBytes {
+		return m.flush()
 	}
 	return nil
 }
@@ -92,37 +102,44 @@ func (m *shardMaker) addCells(cells []column.Cell) error {
 	for i, c := range m.columns {
 		if c.role == roleKey {
 			text, _ := cells[c.from].Text()
-			m.addKey(m.builders[i], text)
+			m.builders[i].AppendString(m.makeKey(c, text))
 		} else {
 			m.add(i, cells)
 		}
 	}
-	return m.misfit
+	if m.misfit != nil {
+		return m.misfit
+	}
+	return m.endRow()
 }
 
 // addPacked takes a row that the chooser has converted.
-func (m *shardMaker) addPacked(packed []byte) {
+func (m *shardMaker) addPacked(packed []byte) error {
 	for i, c := range m.columns {
 		if c.role == roleKey {
 			var text []byte
 			text, packed = column.UnpackText(packed)
-			m.addKey(m.builders[i], text)
+			m.builders[i].AppendString(m.makeKey(c, text))
 		} else {
 			packed = m.builders[i].Unpack(packed)
 		}
 	}
+	return m.endRow()
 }
 
-func (m *shardMaker) addKey(builder *column.Builder, text []byte) {
-	if m.keepsKeys {
-		builder.AppendString([]byte(m.keptKey(string(text))))
-		return
+// makeKey returns one that is valid until the next call.
+func (m *shardMaker) makeKey(c *listColumn, text []byte) []byte {
+	switch {
+	case m.keepsKeys:
+		return []byte(m.keptKey(string(text)))
+	case c.wanted.Name == "": // grouped rows need theirs in the plan
+		return []byte(m.keys.Computed(m.rows))
 	}
 	key, trouble := m.keys.Make(bytes.TrimSpace(text), m.rows)
-	builder.AppendString(key)
 	if trouble != "" {
 		m.flaw(flawKey, "the key %.40q %s, so the sample is named %s", text, trouble, key)
 	}
+	return key
 }
 
 func (m *shardMaker) flush() (err error) {

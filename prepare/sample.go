@@ -89,6 +89,7 @@ func (l *List) Sample(ctx context.Context, opts SampleOptions) (Sample, error) {
 			return Sample{}, err
 		}
 		m := plan.Manifest()
+		s.Config.NumberSamplePerShard = max(s.Config.NumberSamplePerShard, int(m.Pictures)) // they come back as plain rows
 		for id := range m.Shards {
 			s.Config.URLList = append(s.Config.URLList, plan.store.Location(plan.shardName(id)))
 		}
@@ -245,7 +246,9 @@ func (l *List) configForShards() Config {
 				c.FallbackURLCol = column.name
 			}
 		case roleKey:
-			c.KeyCol = column.name
+			if !l.config.GroupRows {
+				c.KeyCol = column.name
+			}
 		}
 	}
 	return c

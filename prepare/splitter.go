@@ -92,10 +92,11 @@ type fileSplit struct {
 	flaws *flaws
 	form  column.Form
 	// trusted says that the file is as it was when its digests were made.
-	trusted bool
-	taken   int64
-	task    *shardTask // of the shard that is being filled; nil if it needs none
-	stopped error      // why take stopped, which is no fault of the file
+	trusted  bool
+	taken    int64
+	pictures int64      // in the samples that were taken, with --group_rows
+	task     *shardTask // of the shard that is being filled; nil if it needs none
+	stopped  error      // why take stopped, which is no fault of the file
 }
 
 func (s *splitter) splitFile(ctx context.Context, index int) error {

@@ -163,11 +163,12 @@ func (s *State) Update(ctx context.Context, m manifest.Manifest, run *config.Con
 
 // RowsIn estimates the rows that some of a part's shards hold; 0 is unknown.
 func RowsIn(m manifest.Manifest, shards shardset.Set) (rows int64, exact bool) {
+	rows = cmp.Or(m.Pictures, m.Rows)
 	if Shards(m).Without(shards).Empty() {
-		return m.Rows, m.RowsExact
+		return rows, m.RowsExact
 	}
 	all := EstimatedShards(m)
-	return m.Rows * int64(shards.Within(shardset.Span(m.FirstShard, all)).Len()) / int64(max(all, 1)), false
+	return rows * int64(shards.Within(shardset.Span(m.FirstShard, all)).Len()) / int64(max(all, 1)), false
 }
 
 // EstimatedShards is the part's shard count, or a guess until that is known.

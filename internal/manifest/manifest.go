@@ -57,6 +57,8 @@ type Manifest struct {
 	Rows      int64       `json:"rows"`
 	RowsExact bool        `json:"rows_exact"`
 	Input     Fingerprint `json:"input"`
+	// Pictures counts the rows of the shards where --group_rows has Rows count samples.
+	Pictures int64 `json:"pictures,omitempty"`
 	// Commits holds the commit that is read of each ORG/NAME@REVISION on the Hub.
 	Commits map[string]string `json:"commits,omitempty"`
 	// ListRows is how many rows there were to choose from, and Dropped how many of them

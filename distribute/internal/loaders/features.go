@@ -111,8 +111,8 @@ func (c *census) tarRecipe(extensions []string) recipe {
 
 // pictureMembers lists what can follow the key in the name of a picture.
 func (c *census) pictureMembers(extensions []string) (members []string) {
-	if slices.ContainsFunc(c.groups, func(g *group) bool { return !g.layout.GroupRows }) {
-		members = slices.Clone(extensions)
+	if !c.groups[0].layout.GroupRows {
+		return extensions
 	}
 	var positions int32
 	for _, s := range c.shards {

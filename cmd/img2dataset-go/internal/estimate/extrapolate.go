@@ -73,5 +73,8 @@ func (s scale) notes() []string {
 	if s.fixedRows && s.config.MaxRows > 0 && !s.config.Shuffle {
 		notes = append(notes, "the sample is of the whole list, while --max_rows takes its start, which may differ")
 	}
+	if s.config.GroupRows {
+		notes = append(notes, "each picture counts as a row with a text of its own, so with --group_rows the disk space and the files will be less")
+	}
 	return notes
 }

@@ -22,18 +22,28 @@ type scale struct {
 	// doubt multiplies margins. It is 0 if every row was fetched, and above 1 if the
 	// job is itself a small sample of the list.
 	doubt float64
+	// perSample is the rows of one sample, which is what the options count: 1 without --group_rows.
+	perSample float64
 }
 
 func newScale(config prepare.Config, sample prepare.Sample, r run) scale {
 	s := scale{config: config, sample: sample, run: r}
 	s.listRows = mean(s.weighted(rowsOf))
+	samples := 0
+	for _, draw := range sample.Draws {
+		samples += draw.Rows
+	}
+	s.perSample = 1
+	if config.GroupRows {
+		s.perSample = float64(r.Rows) / float64(samples)
+	}
 	rows := s.listRows
 	if config.Sample > 0 && config.Sample < 1 {
 		rows *= config.Sample
 	}
 	for _, most := range []float64{math.Floor(config.Sample), float64(config.MaxRows)} {
-		if most > 0 && most < rows {
-			rows = most
+		if most > 0 && most*s.perSample < rows {
+			rows = most * s.perSample
 			s.fixedRows = true
 		}
 	}
@@ -92,7 +102,7 @@ func (s scale) missed() float64 { return min(1, 3/float64(s.run.Rows)*s.doubt) }
 
 func (s scale) shards() Figure {
 	if s.sample.SharedShards {
-		rows, size := s.rows().rounded(), float64(s.config.NumberSamplePerShard)
+		rows, size := s.rows().rounded(), float64(s.config.NumberSamplePerShard)*s.perSample
 		return between(math.Ceil(max(rows.Value-rows.Margin, 0)/size), math.Ceil((rows.Value+rows.Margin)/size))
 	}
 	var shards []float64

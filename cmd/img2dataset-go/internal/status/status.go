@@ -121,7 +121,7 @@ func Read(ctx context.Context, location, s3Endpoint string) (Status, error) {
 	}
 	for _, part := range parts {
 		part = j.Latest(ctx, part)
-		s.TotalRows, s.TotalExact = s.TotalRows+part.Rows, s.TotalExact && part.RowsExact
+		s.TotalRows, s.TotalExact = s.TotalRows+cmp.Or(part.Pictures, part.Rows), s.TotalExact && part.RowsExact
 	}
 	if sizedRows > 0 && s.TotalRows >= sizedRows {
 		s.DiskBytesExpected = new(int64(float64(s.DiskBytes) * (float64(s.TotalRows) / float64(sizedRows))))
