@@ -84,6 +84,9 @@ func Remove(ctx context.Context, config prepare.Config, what Removal, opts Optio
 
 // checkSimilar refuses a search for similar pictures that would never end.
 func (d *doneShards) checkSimilar(ctx context.Context) error {
+	if d.config.GroupRows {
+		return errors.New("--duplicates similar cannot compare the samples of several pictures that --group_rows makes; give --duplicates exact")
+	}
 	var pictures int64
 	err := d.dataset.AllStats(ctx, func(name writer.ShardName, stats writer.Stats, _ error) {
 		if d.within.Contains(name.ID) {

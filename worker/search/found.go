@@ -22,6 +22,8 @@ type Found struct {
 	// Read counts its rows. Rows has, in order, those that change, and all pictures if copies are sought.
 	Read int64
 	Rows []Row
+	// Grouped says that a sample has several rows. If copies are sought, Rows then has the failed ones too.
+	Grouped bool
 	// Gaps are the reasons why it may hold other rows that should go.
 	Gaps []string
 	// Its pictures were Moved away, or are Damaged.
@@ -48,10 +50,11 @@ const (
 
 // A Row is one that the search has something to say of.
 type Row struct {
-	Number int
-	Key    string
-	URL    removed.URL
-	Was    State
+	Number   int
+	Key      string
+	Position int // in a grouped sample
+	URL      removed.URL
+	Was      State
 	// Cause is set if its metadata must change. Recorded says that an earlier removal decided so.
 	Cause    string
 	Recorded bool

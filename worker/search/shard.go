@@ -60,7 +60,8 @@ type shardReader struct {
 	matcher *matcher
 	marks   removed.Marks
 	// look is the perceptual hash. It is nil if the shard has none.
-	look cell
+	look     cell
+	position cell
 }
 
 func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err error) {
@@ -86,6 +87,14 @@ func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err erro
 	if r.cursor.isOurs(similar.Column) {
 		r.look, _ = r.cursor.cell(similar.Column)
 	}
+	r.found.Grouped = shard.Layout.GroupRows
+	if r.found.Grouped {
+		r.position, _ = r.cursor.cell(row.PositionColumn)
+	}
+	namedSamples, err := r.findNamedSamples()
+	if err != nil {
+		return err
+	}
 	for number, err := range r.cursor.rows() {
 		if err != nil {
 			return err
@@ -94,6 +103,9 @@ func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err erro
 		if err != nil {
 			r.found.Refusal = err.Error()
 			return nil
+		}
+		if named == "" && r.found.Grouped && namedSamples[r.matcher.key.text()] {
+			named = row.CauseRemovedSample
 		}
 		r.readRow(number, named)
 		r.found.Read++
@@ -179,7 +191,10 @@ func (r *shardReader) readRow(number int, named string) {
 	if found.Was == RemovedBefore {
 		r.found.Matches.Earlier[o.Error] = true
 	}
-	r.noteBans(found)
+	if named != row.CauseRemovedSample { // such a picture did nothing wrong, and other samples may need it
+		r.noteBans(found)
+	}
+	found.Position = r.position.number()
 	isPicture := found.Was == Stored
 	if isPicture && found.Cause == "" {
 		r.noteLackingHashes(o)
@@ -188,7 +203,8 @@ func (r *shardReader) readRow(number int, named string) {
 		found.Hash, found.Look = o.Hash, r.look.text()
 		found.Width, found.Height, found.OriginalWidth, found.OriginalHeight = o.Width, o.Height, o.OriginalWidth, o.OriginalHeight
 	}
-	if found.Cause != "" || (isPicture && r.SeeksCopies()) {
+	mayBeCopy := r.SeeksCopies() && (isPicture || r.found.Grouped)
+	if found.Cause != "" || mayBeCopy {
 		r.found.Rows = append(r.found.Rows, found)
 	}
 }

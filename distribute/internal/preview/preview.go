@@ -28,13 +28,14 @@ type Entry struct {
 
 // A Preview is not safe for concurrent use.
 type Preview struct {
-	ctx    context.Context
-	folder storage.Store
-	name   string
-	keys   storage.Staged
-	causes map[string]*cause
-	count  int
-	random *rand.Rand
+	ctx     context.Context
+	folder  storage.Store
+	name    string
+	keys    storage.Staged
+	causes  map[string]*cause
+	count   int
+	lastKey string
+	random  *rand.Rand
 }
 
 // A cause holds an even sample of its entries, in random order.
@@ -74,6 +75,10 @@ func (p *Preview) Add(e Entry) error {
 		}
 		c.sample[place] = numbered{e, p.count}
 	}
+	if e.Key == p.lastKey { // the rows of a grouped sample
+		return nil
+	}
+	p.lastKey = e.Key
 	_, err := fmt.Fprintln(p.keys, e.Key)
 	return err
 }

@@ -24,6 +24,8 @@ type change struct {
 	was   search.State
 	// recorded changes are left over from an earlier removal.
 	recorded bool
+	// counted says that an earlier change was of a picture of the same sample.
+	counted bool
 	// These are of a duplicate: its URL, and the copy that stays.
 	url     removed.URL
 	hasCopy bool
@@ -49,8 +51,8 @@ func flag(set bool) byte {
 	return 0
 }
 
-// eachShard counts the changes in found, and visits those of each shard in order.
-func (c *changes) eachShard(found *Findings, visit func(shard int, changes []change) error) error {
+// eachShard visits those of each shard in order.
+func (c *changes) eachShard(visit func(shard int, changes []change) error) error {
 	var held []change
 	sorted := c.sorter.Sorted()
 	for sorted.Next() {
@@ -65,7 +67,6 @@ func (c *changes) eachShard(found *Findings, visit func(shard int, changes []cha
 			}
 			held = held[:0]
 		}
-		found.count(next)
 		held = append(held, next)
 	}
 	if err := sorted.Err(); err != nil || len(held) == 0 {

@@ -49,6 +49,7 @@ type decision struct {
 	changes *changes
 	copies  *copies // nil unless any are wanted
 	draft   *removed.Draft
+	grouped shardset.Set
 	// misfit stands if the condition fits no shard.
 	misfit, refusal, doubt string
 	conditionFits          bool
@@ -156,7 +157,9 @@ func (s *decision) take(id int, found *search.Found, marks removed.Marks) error 
 		s.draft.BanHash(hash)
 	}
 	isTrusted := !found.Moved || s.lists.SkipMoved
-	for _, r := range found.Rows {
+	isSound := isTrusted && !found.Damaged
+	for i := range found.Rows {
+		r := &found.Rows[i]
 		if r.Cause == "" && marks[r.Number] != "" {
 			r.Cause, r.Recorded = marks[r.Number], true
 		}
@@ -165,19 +168,41 @@ func (s *decision) take(id int, found *search.Found, marks removed.Marks) error 
 			err = s.changes.add(change{place: placeOf(id, r.Number), cause: r.Cause, was: r.Was, recorded: r.Recorded})
 		}
 		if s.copies != nil && r.Was == search.Stored && !r.Recorded {
-			err = errors.Join(err, s.copies.add(pictureOf(id, r, isTrusted && !found.Damaged)))
+			// A part of a sample counts as a repeat, but displaces no other.
+			err = errors.Join(err, s.copies.add(pictureOf(id, *r, isSound && !found.Grouped)))
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	if !found.Grouped {
+		return nil
+	}
+	s.grouped.Add(id)
+	if s.lists.Duplicates == "" {
+		return nil
+	}
+	return s.copies.addSamples(id, found.Rows, isSound)
+}
+
+// eachShard counts the changes, and visits those of each shard in order.
+func (s *decision) eachShard(visit func(shard int, changes []change) error) error {
+	return s.changes.eachShard(func(shard int, changes []change) error {
+		changes, err := s.wholeSamples(shard, changes)
+		if err != nil {
+			return err
+		}
+		for _, c := range changes {
+			s.found.count(c)
+		}
+		return visit(shard, changes)
+	})
 }
 
 // mark enters the new changes in the draft, and bans every listed hash: its row may be
 // gone without a trace, or be yet to come.
 func (s *decision) mark(ctx context.Context) error {
-	err := s.changes.eachShard(s.found, func(shard int, changes []change) error {
+	err := s.eachShard(func(shard int, changes []change) error {
 		marks := removed.Marks{}
 		for _, c := range changes {
 			if !c.recorded {

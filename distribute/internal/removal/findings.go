@@ -15,7 +15,7 @@ type Counts struct {
 	FailedRows int64 `json:"failed_rows"`
 	// Scrubbed were removed earlier, and are now blanked.
 	Scrubbed int64 `json:"scrubbed"`
-	// Causes counts all three.
+	// Causes counts the rows of all three.
 	Causes map[string]int64 `json:"causes"`
 }
 
@@ -53,7 +53,9 @@ func (f *Findings) count(c change) {
 	tally.Causes[c.cause]++
 	switch c.was {
 	case search.Stored:
-		tally.Samples++
+		if !c.counted {
+			tally.Samples++
+		}
 	case search.Failed:
 		tally.FailedRows++
 	case search.RemovedBefore:

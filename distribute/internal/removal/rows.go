@@ -116,7 +116,7 @@ func (r *rows) read(p place, found search.Row) (picture []byte, err error) {
 // preview counts the changes of a dry run, and writes them down if the request names a place.
 func (s *decision) preview(ctx context.Context) error {
 	if s.lists.Preview == "" {
-		return s.changes.eachShard(s.found, func(int, []change) error { return nil })
+		return s.eachShard(func(int, []change) error { return nil })
 	}
 	page, err := preview.New(ctx, s.lists.Preview)
 	if err != nil {
@@ -125,7 +125,7 @@ func (s *decision) preview(ctx context.Context) error {
 	defer page.Abort()
 	// The copy that stays of equal ones may go itself, as one of similar ones.
 	replaced := map[place]place{}
-	err = s.changes.eachShard(s.found, func(_ int, changes []change) error {
+	err = s.eachShard(func(_ int, changes []change) error {
 		for _, c := range changes {
 			found, err := s.rows.find(c.place, false)
 			entry := preview.Entry{Key: found.Key, Cause: c.cause}
