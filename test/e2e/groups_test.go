@@ -116,4 +116,6 @@ func TestRemoveTakesWholeSamples(t *testing.T) {
 	w.Run("remove", "out", "--max_repeats", "2")
 	w.Run("retry", "out", "--causes", "404")
 	expectSamples(w, "out", " |  | last.0 last.1")
+	w.Run("remove", "out", "--keys", w.Write("keys.txt", "00002/last.1.jpg\n"))
+	expectSamples(w, "out", " |  | ")
 }

@@ -1,7 +1,5 @@
 package search
 
-import "strings"
-
 // findNamedSamples returns the keys of the grouped samples of which the request names any row.
 func (r *shardReader) findNamedSamples() (map[string]bool, error) {
 	keys := map[string]bool{}
@@ -13,7 +11,7 @@ func (r *shardReader) findNamedSamples() (map[string]bool, error) {
 			return nil, err
 		}
 		if named, _ := r.matcher.cause(); named != "" { // the search proper meets the error again
-			keys[strings.Clone(r.matcher.key.text())] = true
+			keys[r.matcher.key.text()] = true
 		}
 	}
 	return keys, nil

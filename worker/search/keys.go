@@ -28,9 +28,11 @@ var (
 	memberExtension = regexp.MustCompile(`(?i)\.(jpe?g|png|webp|gif|avif|bmp|tiff?|json|txt)$`)
 	// placeInClass follows a key that was not computed, in the name of a class folder's picture.
 	placeInClass = regexp.MustCompile(`\.\d+-\d+$`)
-	webURL       = regexp.MustCompile(`(?i)^https?://`)
+	// position follows the key in the name of a grouped sample's picture.
+	position = regexp.MustCompile(`\.\d+$`)
+	webURL   = regexp.MustCompile(`(?i)^https?://`)
 	// computedKey is longer than a shard's name, and may follow the place of an export's source.
-	computedKey = regexp.MustCompile(`^(\d+-)*0\d{5,}$`)
+	computedKey = regexp.MustCompile(`^(\d+-)*0\d{5,}(\.\d+)?$`)
 	// A whole number may be written as 7.0 or 7.000e+00.
 	float = regexp.MustCompile(`^\d+\.(\d+)(?:[eE]\+(\d+))?$`)
 
@@ -71,6 +73,9 @@ func keyIn(cell string) (string, error) {
 	case memberExtension.MatchString(key):
 		key = memberExtension.ReplaceAllString(path.Base(strings.ReplaceAll(key, `\`, "/")), "")
 		key = placeInClass.ReplaceAllString(key, "")
+		if row.SafeKey(position.ReplaceAllString(key, "")) {
+			return key, nil
+		}
 	case float.MatchString(key):
 		key = wholeNumber(key)
 	}

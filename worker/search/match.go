@@ -19,6 +19,7 @@ type matcher struct {
 	*Lists
 	key, url, finalURL cell
 	fallback, servedBy cell            // nil without --fallback_url_col
+	position           cell            // nil unless rows are grouped
 	hashCells          map[string]cell // by kind
 	pdqQuality         cell
 	found              Matches
@@ -43,6 +44,9 @@ func (l *Lists) newMatcher(c *cursor) *matcher {
 	if c.isOurs(row.ServedByColumn) {
 		m.fallback, _ = c.cell(row.FallbackURLColumn)
 		m.servedBy, _ = c.cell(row.ServedByColumn)
+	}
+	if c.stored.Layout.GroupRows {
+		m.position, _ = c.cell(row.PositionColumn)
 	}
 	m.pdqQuality, _ = c.cell(row.PDQQualityColumn)
 	for _, file := range l.files {
@@ -122,12 +126,17 @@ func (m *matcher) listedCause() (cause string) {
 func (m *matcher) isNamedBy(file *list) bool {
 	switch file.Flag {
 	case keysFlag:
-		return file.keys.has(m.seen(keysFlag, m.key.text()))
+		hasSample := file.keys.has(m.seen(keysFlag, m.key.text()))
+		hasPicture := m.position != nil && file.keys.has(m.stem())
+		return hasSample || hasPicture
 	case hashesFlag:
 		return m.hasHashIn(file)
 	}
 	return m.hasURLIn(file, m.url.text()) || m.hasURLIn(file, m.fallback.text()) || m.hasURLIn(file, m.finalURL.text())
 }
+
+// stem is the name of a grouped row's picture, less its extension.
+func (m *matcher) stem() string { return fmt.Sprint(m.key.text(), ".", m.position.number()) }
 
 // pictureURL returns the URL that gave the row's picture, or else its first.
 func (m *matcher) pictureURL() string {

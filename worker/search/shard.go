@@ -60,8 +60,7 @@ type shardReader struct {
 	matcher *matcher
 	marks   removed.Marks
 	// look is the perceptual hash. It is nil if the shard has none.
-	look     cell
-	position cell
+	look cell
 }
 
 func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err error) {
@@ -88,9 +87,6 @@ func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err erro
 		r.look, _ = r.cursor.cell(similar.Column)
 	}
 	r.found.Grouped = shard.Layout.GroupRows
-	if r.found.Grouped {
-		r.position, _ = r.cursor.cell(row.PositionColumn)
-	}
 	namedSamples, err := r.findNamedSamples()
 	if err != nil {
 		return err
@@ -194,7 +190,7 @@ func (r *shardReader) readRow(number int, named string) {
 	if named != row.CauseRemovedSample { // such a picture did nothing wrong, and other samples may need it
 		r.noteBans(found)
 	}
-	found.Position = r.position.number()
+	found.Position = r.matcher.position.number()
 	isPicture := found.Was == Stored
 	if isPicture && found.Cause == "" {
 		r.noteLackingHashes(o)
@@ -212,6 +208,9 @@ func (r *shardReader) readRow(number int, named string) {
 func (r *shardReader) noteBans(found Row) {
 	if r.matcher.hasKey {
 		r.found.Keys = append(r.found.Keys, found.Key)
+	}
+	if r.matcher.hasKey && r.found.Grouped {
+		r.found.Keys = append(r.found.Keys, r.matcher.stem())
 	}
 	if hash := r.cursor.outcome.Hash; hash != "" && r.matcher.hasHash {
 		r.found.Hashes = append(r.found.Hashes, hash)
