@@ -70,6 +70,11 @@ func (s scale) weighted(of func(measured) float64) []float64 {
 }
 
 func (s scale) rows() Figure {
+	if s.config.GroupRows { // only the samples were counted
+		rows := figureOf(s.weighted(rowsOf)).times(s.share)
+		rows.Margin *= s.doubt
+		return rows
+	}
 	rows := Figure{Value: s.listRows * s.share}
 	if s.fixedRows {
 		return rows
