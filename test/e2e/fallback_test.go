@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -158,4 +159,29 @@ func TestFallbacksOnASlowHostAreParkedAndPutOff(t *testing.T) {
 	w.Must(os.Remove(list))
 	w.Run("resume", "out", "--host_rate", "0")
 	w.Same("plain", "out")
+}
+
+func TestASpooledFallbackThatIsRemovedMeanwhileStaysOut(t *testing.T) {
+	t.Parallel()
+	gate := make(chan struct{})
+	w := e2e.New(t, standin.Options{Picture: numberedByName, OnRequest: func(r *http.Request) {
+		if r.URL.Path == "/pic/9" {
+			select {
+			case <-gate:
+			case <-r.Context().Done():
+			}
+		}
+	}})
+	list := spareList(w, "list.csv", [2]string{"dead/1", "a/2"}, [2]string{"b/3", ""}, [2]string{"dead/4", "a/2"}, [2]string{"c/9", ""})
+	download := w.Start(w.Job("download", list, "out", 2, withFallback...)...)
+	w.Await("only the last row is left", func() bool {
+		workers := workersOf(w, "out")
+		return len(w.Stats("out")) == 1 && len(workers) == 1 && workers[0].Rows == 3
+	})
+	w.Must(syscall.Kill(-download.Process.Pid, syscall.SIGINT))
+	download.Wait()
+	w.Start("remove", "out", "--where", "caption == 'row 0'").Wait()
+	close(gate)
+	w.Run("resume", "out")
+	expectServed(w, "out", row.CauseRemovedWhere, "url", row.CauseRemovedBefore, "url")
 }
