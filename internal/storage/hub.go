@@ -114,8 +114,17 @@ func (h *Hub) List(ctx context.Context, location string) ([]Entry, error) {
 	if err != nil {
 		return nil, Explain("list", location, err)
 	}
-	entries, err := snapshot.list(ctx, address.path)
+	entries, err := snapshot.list(ctx, address.path, false)
 	return slices.Clone(entries), Explain("list", location, err)
+}
+
+// ListAll learns all that lies below a folder, so that no List there costs a request.
+func (h *Hub) ListAll(ctx context.Context, location string) error {
+	snapshot, address, err := h.locate(ctx, location)
+	if err == nil {
+		_, err = snapshot.list(ctx, address.path, true)
+	}
+	return Explain("list", location, err)
 }
 
 // Glob returns the locations of the files and folders that match, in no set

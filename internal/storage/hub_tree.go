@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"path"
 	"slices"
@@ -66,22 +67,25 @@ func (s *hubSnapshot) walk(ctx context.Context, folder string, recursive bool, v
 	return nil
 }
 
-func (s *hubSnapshot) list(ctx context.Context, folder string) ([]Entry, error) {
+// list returns what lies directly in a folder. With deep, it learns the folders below too.
+func (s *hubSnapshot) list(ctx context.Context, folder string, deep bool) ([]Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if entries, ok := s.folders[folder]; ok {
+	if entries, ok := s.folders[folder]; ok && !deep {
 		return entries, nil
 	}
-	var entries []Entry
-	err := s.walk(ctx, folder, false, func(entry hubEntry) {
+	found := map[string][]Entry{folder: nil}
+	err := s.walk(ctx, folder, deep, func(entry hubEntry) {
 		s.known[entry.Path] = entry.info()
-		entries = append(entries, Entry{Name: path.Base(entry.Path), IsDir: entry.info().IsDir})
+		parent, name := path.Split(entry.Path)
+		parent = strings.TrimSuffix(parent, "/")
+		found[parent] = append(found[parent], Entry{Name: name, IsDir: entry.info().IsDir})
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.folders[folder] = entries
-	return entries, nil
+	maps.Copy(s.folders, found)
+	return found[folder], nil
 }
 
 // stat lists the folder above, which answers for its other files too.
@@ -90,7 +94,7 @@ func (s *hubSnapshot) stat(ctx context.Context, name string) (Info, error) {
 		return info, nil
 	}
 	folder, _ := path.Split(name)
-	if _, err := s.list(ctx, strings.TrimSuffix(folder, "/")); err != nil {
+	if _, err := s.list(ctx, strings.TrimSuffix(folder, "/"), false); err != nil {
 		return Info{}, err
 	}
 	if info, ok := s.recall(name); ok {
@@ -113,9 +117,9 @@ func (s *hubSnapshot) glob(ctx context.Context, pattern string) ([]string, error
 	folder := strings.Join(parts[:wild], "/")
 	var matches []string
 	if wild == len(parts)-1 {
-		entries, err := s.list(ctx, folder)
+		entries, err := s.list(ctx, folder, false)
 		for _, entry := range entries {
-			if matchParts(parts[wild:], []string{entry.Name}) {
+			if MatchParts(parts[wild:], []string{entry.Name}) {
 				matches = append(matches, path.Join(folder, entry.Name))
 			}
 		}
@@ -124,7 +128,7 @@ func (s *hubSnapshot) glob(ctx context.Context, pattern string) ([]string, error
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.walk(ctx, folder, true, func(entry hubEntry) {
-		if matchParts(parts, strings.Split(entry.Path, "/")) {
+		if MatchParts(parts, strings.Split(entry.Path, "/")) {
 			s.known[entry.Path] = entry.info()
 			matches = append(matches, entry.Path)
 		}
@@ -132,16 +136,16 @@ func (s *hubSnapshot) glob(ctx context.Context, pattern string) ([]string, error
 	return matches, err
 }
 
-// matchParts matches a path name by name. As in a shell, a wildcard does not
+// MatchParts matches a path name by name. As in a shell, a wildcard does not
 // match the dot of a hidden name, and a last ** is a *.
-func matchParts(pattern, names []string) bool {
+func MatchParts(pattern, names []string) bool {
 	if len(pattern) == 0 || len(names) == 0 {
 		return len(pattern) == len(names)
 	}
 	hidden := strings.HasPrefix(names[0], ".") && !strings.HasPrefix(pattern[0], ".")
 	if pattern[0] == "**" && len(pattern) > 1 {
-		return matchParts(pattern[1:], names) || !hidden && matchParts(pattern, names[1:])
+		return MatchParts(pattern[1:], names) || !hidden && MatchParts(pattern, names[1:])
 	}
 	matches, _ := path.Match(pattern[0], names[0]) // a malformed pattern matches nothing
-	return matches && !hidden && matchParts(pattern[1:], names[1:])
+	return matches && !hidden && MatchParts(pattern[1:], names[1:])
 }

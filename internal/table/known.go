@@ -30,6 +30,12 @@ type missingError struct {
 	names []string // that it has
 }
 
+// LacksColumn reports whether an error means that, and returns the columns that the file has.
+func LacksColumn(err error) (names []string, lacks bool) {
+	missing, lacks := errors.AsType[missingError](err)
+	return missing.names, lacks
+}
+
 // mayLack reports whether a file need not have a column.
 func (o Options) mayLack(c Column) bool {
 	return o.Known != nil && c.Flag == "--save_additional_columns" && o.Known.Has(c.Name)

@@ -22,6 +22,9 @@ func (o Options) pageLimit() int64 {
 	if o.FirstEdition {
 		return math.MaxInt64
 	}
+	if o.Pictures {
+		return max(maxPage, cmp.Or(o.Memory, memlimit.Detect())/8)
+	}
 	return maxPage
 }
 

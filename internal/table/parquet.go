@@ -20,7 +20,7 @@ func typed(fields []arrow.Field, options Options) (*Table, []int, error) {
 	}
 	places, err := locate(names, options.Columns)
 	t := &Table{Form: column.Typed, Names: names}
-	if !options.FirstEdition {
+	if !options.FirstEdition && !options.Pictures {
 		t.limited = options.Columns
 	}
 	for _, place := range places {
@@ -78,7 +78,8 @@ func describeParquet(ctx context.Context, open opener, options Options) (t *Tabl
 func readParquet(ctx context.Context, reader *pqarrow.FileReader, places []int, rows int64, pass Pass) error {
 	for group, footer := range reader.ParquetReader().MetaData().RowGroups {
 		rows -= footer.NumRows
-		if footer.NumRows == 0 {
+		isSkipped := pass.Skip != nil && pass.Skip(footer.NumRows)
+		if footer.NumRows == 0 || isSkipped {
 			continue
 		}
 		if err := readGroup(ctx, reader, group, footer.NumRows, places, pass); err != nil {

@@ -64,6 +64,8 @@ type Options struct {
 	// Known, if set, are the columns of all the list's files, all of which are wanted. Those
 	// of --save_additional_columns are null where a file lacks them, and any other is a *NewColumnError.
 	Known *Index
+	// Pictures says that cells hold pictures, so that only the memory limits those of Parquet and Arrow.
+	Pictures bool
 	// Memory is what the process may use; 0 has it found out.
 	Memory int64
 	// FirstEdition reads the file as plans of that edition did.
@@ -130,6 +132,8 @@ type Pass struct {
 	Every int
 	// Batch takes the rows. Its error ends the pass and is returned as it is.
 	Batch func(Batch) error
+	// Skip, if set, is asked before each Parquet row group, whether to pass over so many rows.
+	Skip func(rows int64) bool
 	// Flaw, if set, hears of each line that is malformed or doubtful.
 	Flaw func(line int, what string)
 }

@@ -29,6 +29,8 @@ type Options struct {
 	Quality           int    // --encode_quality
 	SkipReencode      bool   // --skip_reencode
 	DisableReencoding bool   // --disable_all_reencoding
+	// KeepAny is SkipReencode for a picture of any format, also if it is turned or transparent.
+	KeepAny bool
 
 	MinSize        int     // --min_image_size
 	MaxArea        float64 // --max_image_area

@@ -39,6 +39,22 @@ func (p *Processor) Screen(start []byte) (passed bool, err error) {
 	return err == nil, err
 }
 
+// Measure returns what a file's header says, without a look at the pixels. The sizes are 0
+// if that is broken. orient is Options.Orient.
+func Measure(src []byte, orient bool) (pic Picture) {
+	defer func() { _ = recover() }() // it is for Process to fail the picture
+	pic.Extension = detect(src)
+	s, err := open(pic.Extension, src)
+	if err != nil {
+		return pic
+	}
+	if orient && s.orientation.Swap {
+		s.w, s.h = s.h, s.w
+	}
+	pic.OriginalWidth, pic.OriginalHeight = s.w, s.h
+	return pic
+}
+
 // sizeAtStart returns the size that open gives for the whole file, or 0 if the start
 // does not settle it.
 func sizeAtStart(extension string, start []byte) image.Point {

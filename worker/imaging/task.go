@@ -84,8 +84,13 @@ func (t *task) begin(d *decoder) (*raster.Image, *native.Scans, error) {
 // mayKeep reports whether the options and the file's structure let its bytes be
 // kept.
 func (t *task) mayKeep() bool {
-	unchanged := t.extension == t.options.Format && t.layout.unchanged() && t.upright() && len(t.boxes) == 0
-	return t.options.SkipReencode && unchanged && t.sound()
+	if !t.layout.unchanged() || len(t.boxes) > 0 {
+		return false
+	}
+	if t.options.KeepAny {
+		return t.sound == nil || t.sound()
+	}
+	return t.options.SkipReencode && t.extension == t.options.Format && t.upright() && t.sound()
 }
 
 func (t *task) upright() bool { return t.orientation == raster.Orientation{} }
@@ -117,8 +122,9 @@ func (t *task) finish(dst []byte, m *raster.Image, scans *native.Scans) (pic Pic
 		Extension: t.options.Format,
 		Width:     l.x.Canvas, Height: l.y.Canvas, OriginalWidth: l.x.Source, OriginalHeight: l.y.Source,
 	}
-	if t.keep && !m.Flattened && !m.Flawed {
-		pic.Data = t.data
+	mustFlatten := m.Flattened && !t.options.KeepAny
+	if t.keep && !mustFlatten && !m.Flawed {
+		pic.Data, pic.Extension = t.data, t.extension
 		_, err = t.codec.Run(t.arena, native.Work{Scans: scans})
 	} else {
 		pic.Data, err = t.render(dst, m, scans)
