@@ -1,6 +1,7 @@
 package distribute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,21 +15,21 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )
 
-// ExportConfig returns the config of an Export of these datasets that keeps every
+// ExportConfig returns the config of an Export of these sources that keeps every
 // column, and the bytes of every picture. To have pictures made anew, clear
 // DisableAllReencoding, and set a ResizeMode if they are to be resized.
-func ExportConfig(datasets ...string) prepare.Config {
+func ExportConfig(sources ...string) prepare.Config {
 	config := prepare.DefaultConfig()
-	config.URLList = datasets
+	config.URLList = sources
 	config.SaveAdditionalColumns = []string{"*"}
 	config.DisableAllReencoding = true
 	config.ResizeMode = "no"
 	return config
 }
 
-// Export makes a dataset in config.OutputFolder from the successes of the datasets
-// that config.URLList names. It sends no request to the web. Start config from
-// ExportConfig. Missing shards give an *UnfinishedError.
+// Export makes a dataset in config.OutputFolder from the sources that config.URLList names:
+// the successes of datasets, folders or globs of pictures, webdataset tars, and tables with
+// config.ImageCol. It fetches no row's URL. Start config from ExportConfig. Missing shards give an *UnfinishedError.
 func Export(ctx context.Context, config prepare.Config, opts Options) (worker.Progress, error) {
 	if err := checkExport(config); err != nil {
 		return worker.Progress{}, err
@@ -56,13 +57,13 @@ func Export(ctx context.Context, config prepare.Config, opts Options) (worker.Pr
 func checkExport(c prepare.Config) error {
 	switch {
 	case len(c.URLList) == 0:
-		return errors.New("no dataset was given to export")
+		return errors.New("no source was given to export")
 	case c.BBoxCol != "":
 		return errors.New("export cannot blur, since boxes are of the original pictures and the stored ones may be cropped; what a download blurred stays so, and its boxes are kept as a column")
 	case c.BlockHashes != "" || c.BlockHosts != "" || c.BlockURLs != "":
 		return errors.New("block lists act only on downloads; take those samples out with the remove command, before or after the export")
-	case c.URLCol != "url" || c.URLTemplate != "" || len(c.VerifyHash) > 0 || len(c.PerceptualHash) > 0:
-		return errors.New("export takes URLs and hashes from its sources; leave out --url_col, --url_template, --verify_hash and --perceptual_hash")
+	case c.URLCol != "url" || c.URLTemplate != "" || c.FallbackURLCol != "" || len(c.VerifyHash) > 0 || len(c.PerceptualHash) > 0:
+		return errors.New("export takes URLs and hashes from its sources; leave out --url_col, --url_template, --fallback_url_col, --verify_hash and --perceptual_hash")
 	}
 	return nil
 }
@@ -99,8 +100,10 @@ func (t target) openSources(ctx context.Context, config prepare.Config, opts Opt
 
 // openSources takes up a plan that was begun, or else makes one that follows some parts.
 func openSources(ctx context.Context, config prepare.Config, begun *prepare.Manifest, parts []prepare.Manifest, opts Options) (*prepare.List, error) {
-	prefixes := sources.KeyPrefixes(config.URLList, begun, parts)
-	rows, config, err := sources.Open(ctx, config, prefixes, func(message string) { opts.notify("%s", message) })
+	prefixes := sources.KeyPrefixes(ctx, config.URLList, begun, parts)
+	notify := func(message string) { opts.notify("%s", message) }
+	hub := storage.NewHub(cmp.Or(begun, &prepare.Manifest{}).Commits, notify)
+	rows, config, err := sources.Open(ctx, config, prefixes, hub, notify)
 	if err != nil {
 		return nil, err
 	}

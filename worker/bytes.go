@@ -8,7 +8,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"
 )
 
-// A byteSource is where a pass gets pictures: the web, or other datasets.
+// A byteSource is where a pass gets pictures: the web, or an export's sources.
 type byteSource interface {
 	// tune returns the options, limits and stages for its pictures, given those of a download.
 	tune(prepare.Config, limits, []stage.Maker) (prepare.Config, limits, []stage.Maker)

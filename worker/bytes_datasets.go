@@ -7,7 +7,9 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/pictures"
@@ -18,19 +20,43 @@ import (
 type datasets struct {
 	setting *setting
 	sniffer *imaging.Processor
-	// sourcesOf returns the datasets that a plan names. They stay open for the whole run.
-	sourcesOf func(*prepare.Plan) (*pictures.Sources, error)
+	// hasFiles says that some lie in no dataset.
+	hasFiles bool
+
+	ctx    context.Context
+	mu     sync.Mutex
+	opened map[*prepare.Plan]planSources
 }
 
-func newDatasets(ctx context.Context, s *setting) (*datasets, error) {
+// planSources are those that a plan names. They stay open for the whole run.
+type planSources struct {
+	datasets *pictures.Sources
+	files    *place.Reader
+}
+
+func newDatasets(ctx context.Context, s *setting, hasFiles bool) (*datasets, error) {
 	sniffer, err := imaging.New(imaging.Options{DisableReencoding: true, Mode: "no", Upscale: "area", Downscale: "area", Format: "jpg"})
-	var opened sync.Map
-	return &datasets{s, sniffer, func(plan *prepare.Plan) (*pictures.Sources, error) {
-		open, _ := opened.LoadOrStore(plan, sync.OnceValues(func() (*pictures.Sources, error) {
-			return pictures.Open(ctx, plan.Manifest().Options.URLList, s.config.S3Endpoint, s.job.Store(), runtime.GOMAXPROCS(0))
-		}))
-		return open.(func() (*pictures.Sources, error))()
-	}}, err
+	return &datasets{setting: s, sniffer: sniffer, hasFiles: hasFiles, ctx: ctx, opened: map[*prepare.Plan]planSources{}}, err
+}
+
+func (d *datasets) sourcesOf(plan *prepare.Plan) planSources {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, ok := d.opened[plan]; !ok {
+		m, c := plan.Manifest(), d.setting.config
+		c.ListOptions = m.Options.ListOptions
+		d.opened[plan] = planSources{
+			datasets: pictures.Open(d.ctx, c.URLList, c.S3Endpoint, d.setting.job.Store(), runtime.GOMAXPROCS(0)),
+			files:    place.NewReader(d.ctx, c, storage.NewHub(m.Commits, nil)),
+		}
+	}
+	return d.opened[plan]
+}
+
+func (d *datasets) close() {
+	for _, sources := range d.opened {
+		sources.files.Close()
+	}
 }
 
 func (d *datasets) open(ctx context.Context, p *pipeline, s *shard, in *input) (supply, error) {
@@ -43,21 +69,35 @@ func (d *datasets) open(ctx context.Context, p *pipeline, s *shard, in *input) (
 	return e, nil
 }
 
-// tune leaves only the stage that makes a picture anew. What the others found in the
+// tune leaves a dataset's picture only the stage that makes it anew. What the others found in the
 // download stays, and the size filters acted on the plan.
 func (d *datasets) tune(c prepare.Config, l limits, _ []stage.Maker) (prepare.Config, limits, []stage.Maker) {
 	c.MinImageSize = 0
 	c.MaxImageArea = math.Inf(1)
 	c.MaxAspectRatio = math.Inf(1)
+	if d.hasFiles {
+		return c, l, stage.ForFiles()
+	}
 	if c.DisableAllReencoding {
 		l = l.forCommitsAlone()
 	}
 	return c, l, stage.PictureOnly()
 }
 
-// offer reads a picture that is to be made anew.
+// offer reads a picture that is to be made anew. One from outside a dataset waits for others,
+// so that each file is read in its own order.
 func (e *exportShard) offer(ctx context.Context, r *openRow, status row.Status) error {
-	if status != 0 || e.p.config.DisableAllReencoding {
+	keepsAll := e.p.config.DisableAllReencoding && !e.hasFiles
+	if status != 0 || keepsAll {
+		return nil
+	}
+	spelled, err := e.placeOf(r.id.Index)
+	switch {
+	case err != nil:
+		return err
+	case spelled != "":
+		return e.hold(ctx, r, spelled)
+	case e.p.config.DisableAllReencoding:
 		return nil
 	}
 	o, err := e.outcome(r.id.Index)
@@ -65,9 +105,13 @@ func (e *exportShard) offer(ctx context.Context, r *openRow, status row.Status) 
 		return err
 	}
 	o.Image = bytes.Clone(o.Image)
-	r.body = storedPicture(o)
-	// It has its picture already, and need only keep the threads busy.
-	r.weight = e.p.weigh(r, max(int64(len(o.Image)), e.p.limits.memory.rows/int64(16*e.p.limits.threads)))
+	return e.submit(ctx, r, storedPicture(o), len(o.Image))
+}
+
+// submit gives a row to the picture threads. It has its picture already, and need only keep them busy.
+func (e *exportShard) submit(ctx context.Context, r *openRow, picture body, size int) error {
+	r.body = picture
+	r.weight = e.p.weigh(r, max(int64(size), e.p.limits.memory.rows/int64(16*e.p.limits.threads)))
 	admitted, err := e.p.admit(ctx, r)
 	if admitted {
 		e.p.fetched <- r
@@ -75,12 +119,14 @@ func (e *exportShard) offer(ctx context.Context, r *openRow, status row.Status) 
 	return err
 }
 
-func (e *exportShard) flush(context.Context) error { return nil }
-
-// ready gives a picture that keeps its bytes: reading it now costs no more than reading a spool would.
+// ready gives a dataset's picture that keeps its bytes: reading it now costs no more than reading a spool would.
 func (e *exportShard) ready(number int) (row.Outcome, bool, error) {
 	if !e.p.config.DisableAllReencoding {
 		return row.Outcome{}, false, nil
+	}
+	spelled, err := e.placeOf(number)
+	if spelled != "" || err != nil {
+		return row.Outcome{}, false, err
 	}
 	o, err := e.outcome(number)
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
+	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/pictures"
@@ -26,6 +27,7 @@ type exportShard struct {
 	shard  *shard
 	layout writer.Layout
 
+	sources  planSources
 	planned  *prepare.ShardReader
 	list     *pictures.List
 	pictures *pictures.Reader
@@ -36,16 +38,20 @@ type exportShard struct {
 	carried         []arrow.Array // of inPlan, for each of columns; nil if the plan has none
 	nextPlanned     func() (arrow.Record, error, bool)
 	stopPlanned     func()
+
+	// The rows that wait to be read from outside a dataset, and their places.
+	held   []*openRow
+	places []place.Place
 }
 
 // A batch is a record, and the numbers of its rows in the shard.
 type batch struct {
-	urls       arrow.Array
-	first, end int
+	urls, places arrow.Array
+	first, end   int
 }
 
 func (b *batch) set(record arrow.Record, first int) {
-	*b = batch{urls: column(record, row.URLColumn), first: first, end: first + int(record.NumRows())}
+	*b = batch{urls: column(record, row.URLColumn), places: column(record, export.PlaceColumn), first: first, end: first + int(record.NumRows())}
 }
 
 // confirm fails unless the sources are still as they were planned.
@@ -64,15 +70,12 @@ func (e *exportShard) openList() error {
 	if err != nil {
 		return err
 	}
-	sources, err := e.sourcesOf(plan)
-	if err != nil {
-		return err
-	}
+	e.sources = e.sourcesOf(plan)
 	e.planned, err = plan.OpenShard(e.ctx, e.shard.id)
 	if err != nil {
 		return err
 	}
-	list := sources.NewList()
+	list := e.sources.datasets.NewList()
 	for record, err := range e.planned.Records() {
 		if err != nil {
 			return err
@@ -82,7 +85,12 @@ func (e *exportShard) openList() error {
 		if !hasShards || !hasRows {
 			return fmt.Errorf("its rows in %s do not say where their pictures are", plan.Location())
 		}
+		places := column(record, export.PlaceColumn)
 		for i := range rows.Len() {
+			if borrowedText(places, i) != "" {
+				list.Skip()
+				continue
+			}
 			if err := list.Add(shards.Value(i), int(rows.Value(i))); err != nil {
 				return err
 			}
@@ -92,8 +100,8 @@ func (e *exportShard) openList() error {
 	return nil
 }
 
-func (e *exportShard) openPictures() error {
-	if e.pictures != nil {
+func (e *exportShard) openPlanned() error {
+	if e.nextPlanned != nil {
 		return nil
 	}
 	stages, err := row.ParseColumns(e.layout.StageColumns)
@@ -105,17 +113,27 @@ func (e *exportShard) openPictures() error {
 		return err
 	}
 	e.nextPlanned, e.stopPlanned = iter.Pull2(e.planned.Records())
-	e.pictures, err = e.list.Read(e.ctx)
-	return err
+	return nil
 }
 
-// outcome is for the rows of the input's current record, in rising order. Its Image
-// is valid until the next call.
-func (e *exportShard) outcome(index int) (o row.Outcome, err error) {
-	if err := e.openPictures(); err != nil {
-		return o, err
+// placeOf is for the rows of the input's current record, in rising order. It returns ""
+// for a row of a dataset.
+func (e *exportShard) placeOf(index int) (string, error) {
+	if err := e.openPlanned(); err != nil {
+		return "", err
 	}
 	if err := e.seek(index); err != nil {
+		return "", err
+	}
+	return borrowedText(e.inPlan.places, index-e.inPlan.first), nil
+}
+
+// outcome is for the row that placeOf last found in a dataset. Its Image is valid until the next call.
+func (e *exportShard) outcome(index int) (o row.Outcome, err error) {
+	if e.pictures == nil {
+		e.pictures, err = e.list.Read(e.ctx)
+	}
+	if err != nil {
 		return o, err
 	}
 	for i, values := range e.carried {

@@ -150,15 +150,17 @@ func (s *setting) findPlans(ctx context.Context) error {
 	s.planOf = func(shard int) (*prepare.Plan, error) {
 		return plans[slices.IndexFunc(parts, func(part prepare.Manifest) bool { return job.Shards(part).Contains(shard) })]()
 	}
-	return s.chooseBytes(ctx, parts[0]) // exports and downloads never share a dataset
+	return s.chooseBytes(ctx, parts...)
 }
 
-func (s *setting) chooseBytes(ctx context.Context, m prepare.Manifest) (err error) {
+func (s *setting) chooseBytes(ctx context.Context, parts ...prepare.Manifest) (err error) {
 	s.bytes = web{}
-	if m.Export != nil {
-		s.keptKeys = m.Export.KeyPrefixes != nil
-		s.bytes, err = newDatasets(ctx, s)
+	if parts[0].Export == nil { // exports and downloads never share a dataset
+		return nil
 	}
+	s.keptKeys = parts[0].Export.KeyPrefixes != nil
+	hasFiles := slices.ContainsFunc(parts, func(part prepare.Manifest) bool { return part.Export != nil && part.Export.HasFiles })
+	s.bytes, err = newDatasets(ctx, s, hasFiles)
 	return err
 }
 

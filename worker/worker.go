@@ -134,6 +134,9 @@ func run(ctx context.Context, opts Options, stages []stage.Maker) (Progress, err
 	if err != nil {
 		return Progress{}, err
 	}
+	if export, ok := s.bytes.(*datasets); ok {
+		defer export.close()
+	}
 	progress, err := s.work(ctx, shards, opts, stages)
 	if err != nil || s.supervised || s.pass.Kind != job.Download {
 		return progress, err

@@ -15,11 +15,11 @@ func exportFlags() []flag {
 	applies := func(o configOption) bool {
 		switch o.Group {
 		case "List":
-			return slices.Contains([]string{"caption_col", "save_additional_columns", "key_col", "decimal", "max_rows"}, o.Name)
+			return !slices.Contains([]string{"url_list", "url_col", "url_template", "fallback_url_col", "split_urls", "scan_list", "bbox_col", "group_rows"}, o.Name)
 		case "Metadata":
 			return o.Name == "extract_exif"
 		case "HTTP", "DNS":
-			return false
+			return o.Name == "max_bytes"
 		}
 		return o.Name != "disable_all_reencoding" && o.Name != "thread_count"
 	}
@@ -49,7 +49,7 @@ func exportDatasets(ctx context.Context, c *call) error {
 		progress, err := distribute.Export(ctx, config, opts)
 		c.screen.choice = recordedChoice(ctx, config)
 		if failed := progress.Rows - progress.Successes; err == nil && progress.NewRows > progress.NewSuccesses {
-			c.screen.notify(fmt.Sprintf("%s could not be made anew, and stay as failed rows, so their shards are short; an export of %s gives full ones",
+			c.screen.notify(fmt.Sprintf("%s could not be read or made anew, and stay as failed rows, so their shards are short; an export of %s gives full ones",
 				counted(failed, "picture"), config.OutputFolder))
 		}
 		return progress, err
@@ -59,7 +59,7 @@ func exportDatasets(ctx context.Context, c *call) error {
 func (c *call) exportConfig() (prepare.Config, error) {
 	config := distribute.ExportConfig()
 	if len(c.operands) == 0 {
-		return config, usagef("give the datasets to export, as in %s %s", program, c.command.example)
+		return config, usagef("give the datasets, pictures, tars or tables to export, as in %s %s", program, c.command.example)
 	}
 	if !c.has("output_folder") {
 		return config, usagef("give the new dataset with --output_folder")

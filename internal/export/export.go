@@ -17,6 +17,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
 // A plan's shard starts with columns for the worker alone, whose names have Prefix.
@@ -25,6 +26,16 @@ const (
 	Prefix      = "export:"
 	ShardColumn = Prefix + "shard" // a Shard, as text
 	RowColumn   = Prefix + "row"   // the row's number in that shard
+)
+
+// PlaceColumn is a place.Place, as text, and null in a row of a dataset. A plan has it only
+// if manifest.Export.HasFiles.
+const PlaceColumn = Prefix + "place"
+
+// These say which of a tar's sample's pictures a row is, and how many places that has.
+const (
+	PositionColumn  = Prefix + "position"
+	PositionsColumn = Prefix + "positions"
 )
 
 // DatasetColumn is the place of a row's dataset among the sources, from 0.
@@ -60,6 +71,10 @@ type Table struct {
 	Read func(ctx context.Context, columns []string, batch func(columns []arrow.Array, rows int) error) error
 	// Dropped counts the rows that the filters left out of the last Read.
 	Dropped func() []manifest.Dropped
+	// Hub has read the sources that lie there.
+	Hub *storage.Hub
+	// Close frees what Read needs.
+	Close func()
 }
 
 // A Shard is one state of a source's shard.

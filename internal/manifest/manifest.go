@@ -103,6 +103,8 @@ type Export struct {
 	KeyPrefixes []string `json:"key_prefixes,omitempty"`
 	// KeyCol is a source's --key_col, if it keeps such keys.
 	KeyCol string `json:"key_col,omitempty"`
+	// HasFiles says that a source is no dataset, but pictures, tars or tables.
+	HasFiles bool `json:"has_files,omitempty"`
 }
 
 // KeyCol returns a --key_col that some of a dataset's keys come from, or "" if all were computed.
@@ -200,7 +202,7 @@ func (m Manifest) Differences(saved Manifest) []string {
 	case m.Export == nil && saved.Export != nil:
 		return []string{"it was an export and is now a download"}
 	case m.Export != nil && m.Input.First != saved.Input.First:
-		return []string{"the sources are other datasets, or have changed since the export began, as by retry, remove or extend"}
+		return []string{"the sources are others, or have changed since the export began, as by retry, remove, extend or a new file"}
 	}
 	if slices.Contains(m.Input.Mended, State(saved)) || slices.Contains(saved.Input.Mended, State(m)) {
 		return ReadLike(m.Options, saved.Options).DataDifferences(saved.Options)

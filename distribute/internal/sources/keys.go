@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,14 +18,15 @@ import (
 // the dataset was made from, or nothing for the first if that came alone. It is nil for the
 // first edition, which computes keys. begun is the plan that is taken up, if any, and parts
 // are those that a new plan follows.
-func KeyPrefixes(locations []string, begun *manifest.Manifest, parts []manifest.Manifest) []string {
+func KeyPrefixes(ctx context.Context, locations []string, begun *manifest.Manifest, parts []manifest.Manifest) []string {
+	runs := runsOf(ctx, locations)
 	switch {
 	case begun != nil && begun.Edition == manifest.FirstEdition:
 		return nil
 	case begun != nil && len(prefixesOf(*begun)) == len(locations):
 		return prefixesOf(*begun)
-	case len(parts) == 0 && len(locations) == 1:
-		return []string{""}
+	case len(parts) == 0 && len(runs) == 1:
+		return make([]string, len(locations))
 	}
 	known := map[string]string{}
 	next := min(len(parts), 1)
@@ -35,13 +37,13 @@ func KeyPrefixes(locations []string, begun *manifest.Manifest, parts []manifest.
 		}
 	}
 	var prefixes []string
-	for _, location := range locations {
-		prefix, ok := known[location]
+	for _, run := range runs {
+		prefix, ok := known[locations[run.first]]
 		if !ok || slices.Contains(prefixes, prefix) {
 			prefix = strconv.Itoa(next) + "-" // with an underscore, DuckDB would read the key as a number
 			next++
 		}
-		prefixes = append(prefixes, prefix)
+		prefixes = append(prefixes, slices.Repeat([]string{prefix}, run.count)...)
 	}
 	return prefixes
 }

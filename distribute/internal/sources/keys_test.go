@@ -27,7 +27,7 @@ func TestKeyPrefixes(t *testing.T) {
 		"the first edition":      {locations: []string{"a"}, begun: &renumbered},
 		"after its renumberings": {locations: []string{"a"}, want: []string{"1-"}, parts: []manifest.Manifest{renumbered}},
 	} {
-		if got := KeyPrefixes(test.locations, test.begun, test.parts); !slices.Equal(got, test.want) {
+		if got := KeyPrefixes(t.Context(), test.locations, test.begun, test.parts); !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/catalog"
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
@@ -23,6 +25,16 @@ type form struct {
 	schema *arrow.Schema
 	// places finds each of those columns by its name among all the sources'.
 	places map[string]int
+	// files is set if it is that of a source which is no dataset.
+	files *catalog.Source
+}
+
+// hasSeveralFormats reports whether its pictures may have more than one extension.
+func (f *form) hasSeveralFormats() bool {
+	if f.files != nil {
+		return !slices.Equal(f.files.Formats, []string{f.layout.EncodeFormat})
+	}
+	return f.layout.KeepExtension && !shardfile.FormatOf(f.layout.Format).OneName
 }
 
 // forms keeps one of each form, since most shards are alike.
@@ -41,7 +53,7 @@ func (f *forms) of(stored *writer.Stored) *form {
 			return known
 		}
 	}
-	f.all = append(f.all, &form{layout, stored.Schema, map[string]int{}})
+	f.all = append(f.all, &form{layout: layout, schema: stored.Schema, places: map[string]int{}})
 	return f.all[len(f.all)-1]
 }
 
@@ -59,10 +71,12 @@ type merged struct {
 	// leading are the other columns, in order of appearance, and types their types.
 	leading []string
 	types   map[string]*column.Guess
+	// needless are those of them that * does not stand for.
+	needless map[string]bool
 }
 
 func merge(shards []shard, wantEXIF bool) *merged {
-	m := &merged{types: map[string]*column.Guess{}}
+	m := &merged{types: map[string]*column.Guess{}, needless: map[string]bool{}}
 	for _, s := range shards {
 		if !slices.Contains(m.forms, s.form) {
 			m.forms = append(m.forms, s.form)
@@ -85,7 +99,7 @@ func merge(shards []shard, wantEXIF bool) *merged {
 		for i, field := range f.schema.Fields() {
 			name := m.leadingName(f, field.Name)
 			f.places[name] = i
-			m.addLeading(name, field.Type)
+			m.addLeading(name, field.Type, f.files != nil && slices.Contains(f.files.Repeating, name))
 		}
 	}
 	return m
@@ -97,8 +111,12 @@ func (m *merged) isOutcome(name string) bool {
 
 // leadingName is what a form's leading column is called among all. A list's column
 // must not pass for one that we made in another source. It is "" for the verified
-// hash, which the outcome has too.
+// hash, which the outcome has too. Other sources keep their names, as a user knows
+// their width by no other.
 func (m *merged) leadingName(f *form, name string) string {
+	if f.files != nil {
+		return name
+	}
 	if name == f.layout.Hash {
 		return ""
 	}
@@ -112,14 +130,17 @@ func (m *merged) leadingName(f *form, name string) string {
 	return name
 }
 
-func (m *merged) addLeading(name string, typ arrow.DataType) {
+func (m *merged) addLeading(name string, typ arrow.DataType, repeats bool) {
 	if name == "" {
 		return
 	}
 	if m.types[name] == nil {
 		m.types[name] = &column.Guess{}
 		m.leading = append(m.leading, name)
+		m.needless[name] = true
 	}
+	isOurs := name == row.KeyColumn || name == row.URLColumn || strings.HasPrefix(name, export.Prefix)
+	m.needless[name] = isOurs || (m.needless[name] && repeats)
 	m.types[name].State(typ)
 }
 
@@ -140,14 +161,25 @@ func (m *merged) table() *export.Table {
 		{Name: export.DatasetColumn, Type: arrow.PrimitiveTypes.Int32},
 		{Name: export.KeyColumn, Type: arrow.BinaryTypes.String},
 	}
+	for _, c := range m.outcome.Columns() {
+		if m.types[c.Name] != nil && len(m.forms) > 1 { // the rows of the others have what we made
+			m.types[c.Name].State(arrowTypes[c.Type])
+		}
+	}
 	for _, name := range m.leading {
 		fields = append(fields, arrow.Field{Name: name, Type: m.types[name].Type()})
-		if name != row.KeyColumn && name != row.URLColumn {
+		if !m.needless[name] {
 			t.Free = append(t.Free, name)
 		}
 	}
+	t.Export.HasFiles = m.types[export.PlaceColumn] != nil
+	if t.Export.HasFiles {
+		t.Carried = append(t.Carried, export.PlaceColumn)
+	}
 	for _, c := range m.outcome.Columns() {
-		fields = append(fields, arrow.Field{Name: c.Name, Type: arrowTypes[c.Type]})
+		if m.types[c.Name] == nil {
+			fields = append(fields, arrow.Field{Name: c.Name, Type: arrowTypes[c.Type]})
+		}
 		if c.Name != row.StatusColumn && c.Name != row.ErrorColumn {
 			fields = append(fields, arrow.Field{Name: export.Prefix + c.Name, Type: arrowTypes[c.Type]})
 			t.Carried = append(t.Carried, export.Prefix+c.Name)
@@ -159,6 +191,9 @@ func (m *merged) table() *export.Table {
 
 // settle sets the options that follow from the sources. manifest.Adjust lists the same.
 func (m *merged) settle(c config.Config, isFirstEdition bool) (config.Config, error) {
+	if c.ImageCol != "" && m.types[export.PlaceColumn] == nil {
+		return c, errors.New("--image_col is for tables and tars, and every source is a dataset; leave it out")
+	}
 	c.MetadataOptions = config.MetadataOptions{
 		ExtractEXIF: m.outcome.EXIF, ComputeHash: cmp.Or(m.outcome.Hash, "None"), SaveResponseDetails: m.outcome.ResponseDetails,
 	}
@@ -175,7 +210,7 @@ func (m *merged) settle(c config.Config, isFirstEdition bool) (config.Config, er
 	severalNames := false
 	for _, f := range m.forms {
 		c.KeepExtension = c.KeepExtension || f.layout.KeepExtension || f.layout.EncodeFormat != c.EncodeFormat
-		severalNames = severalNames || f.layout.KeepExtension && !shardfile.FormatOf(f.layout.Format).OneName || f.layout.EncodeFormat != c.EncodeFormat
+		severalNames = severalNames || f.hasSeveralFormats() || f.layout.EncodeFormat != c.EncodeFormat
 	}
 	if severalNames && shardfile.FormatOf(c.OutputFormat).OneName {
 		return c, fmt.Errorf("the sources' pictures may be of several formats, and --output_format %s saves all under one name; give --encode_format %s --skip_reencode to convert those that differ",

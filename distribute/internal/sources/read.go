@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
+	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -22,6 +23,9 @@ type reader struct {
 	shards   []shard
 	filters  []*filter
 	prefixes []string // of each source's keys, or nil
+	// pictures and orient are for measuring those that lie in no dataset.
+	pictures *place.Reader
+	orient   bool
 }
 
 func (r *reader) dropped() (counts []manifest.Dropped) {
@@ -36,8 +40,14 @@ func (r *reader) read(ctx context.Context, columns []string, send func([]arrow.A
 		f.dropped = 0
 	}
 	for _, s := range r.shards {
-		if err := r.readShard(ctx, s, columns, send); err != nil {
-			return export.Explain(err, s.dataset.Location())
+		var err error
+		if s.files != nil {
+			err = r.readFiles(ctx, s, columns, send)
+		} else {
+			err = export.Explain(r.readShard(ctx, s, columns, send), s.dataset.Location())
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -60,40 +70,37 @@ func (r *reader) readShard(ctx context.Context, s shard, columns []string, send 
 		if err != nil {
 			return err
 		}
-		b.first += b.length
-		b.length = int(record.NumRows())
-		b.record = record
-		if err := r.choose(b, stored); err != nil {
+		b.advance(record.Columns(), int(record.NumRows()))
+		if err := r.choose(b, stored.Outcome); err != nil {
 			return err
 		}
-		if len(b.kept) == 0 {
-			continue
-		}
-		arrays := make([]arrow.Array, len(columns))
-		for i, name := range columns {
-			arrays[i] = r.column(b, name)
-		}
-		if err := send(arrays, len(b.kept)); err != nil {
+		if err := r.sendKept(b, columns, send); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// A batch is a record of a shard, and those of its rows that are exported.
+// A batch is some rows of a shard, and those of them that are exported.
 type batch struct {
 	shard         shard
-	record        arrow.Record
+	leading       []arrow.Array
 	first, length int // among the shard's rows
 	kept          []int32
 	outcomes      []writer.Outcome // of the kept
 }
 
-func (r *reader) choose(b *batch, stored *writer.Stored) error {
+func (b *batch) advance(leading []arrow.Array, length int) {
+	b.first += b.length
+	b.leading, b.length = leading, length
+}
+
+// choose takes the outcomes by their numbers in the shard.
+func (r *reader) choose(b *batch, outcome func(number int) (writer.Outcome, error)) error {
 	b.kept = b.kept[:0]
 	b.outcomes = b.outcomes[:0]
 	for i := range b.length {
-		o, err := stored.Outcome(b.first + i)
+		o, err := outcome(b.first + i)
 		if err != nil {
 			return err
 		}
@@ -101,11 +108,13 @@ func (r *reader) choose(b *batch, stored *writer.Stored) error {
 			continue
 		}
 		short, long := min(o.OriginalWidth, o.OriginalHeight), max(o.OriginalWidth, o.OriginalHeight)
-		if short == 0 && len(r.filters) > 0 {
+		if short == 0 && len(r.filters) > 0 && b.shard.dataset != nil {
 			return fmt.Errorf("--%s needs the pictures' sizes, which shard %d of %s does not record; export it with --skip_reencode, which measures them, and filter that",
 				r.filters[0].flag, b.shard.Name.ID, b.shard.dataset.Location())
 		}
-		if at := slices.IndexFunc(r.filters, func(f *filter) bool { return f.drops(float64(short), float64(long)) }); at >= 0 {
+		// A file that has no size is broken, and its row is to say so.
+		at := slices.IndexFunc(r.filters, func(f *filter) bool { return short > 0 && f.drops(float64(short), float64(long)) })
+		if at >= 0 {
 			r.filters[at].dropped++
 			continue
 		}
@@ -113,6 +122,17 @@ func (r *reader) choose(b *batch, stored *writer.Stored) error {
 		b.outcomes = append(b.outcomes, o)
 	}
 	return nil
+}
+
+func (r *reader) sendKept(b *batch, columns []string, send func([]arrow.Array, int) error) error {
+	if len(b.kept) == 0 {
+		return nil
+	}
+	arrays := make([]arrow.Array, len(columns))
+	for i, name := range columns {
+		arrays[i] = r.column(b, name)
+	}
+	return send(arrays, len(b.kept))
 }
 
 // column returns the values of the kept rows: nulls, if their shard lacks it.
@@ -137,8 +157,8 @@ func (r *reader) column(b *batch, name string) arrow.Array {
 		}
 		return int32s(rows)
 	}
-	if i, ok := b.shard.form.places[name]; ok {
-		return pick(b.record.Column(i), b.kept)
+	if i, ok := b.shard.form.places[name]; ok && b.leading[i] != nil {
+		return pick(b.leading[i], b.kept)
 	}
 	for _, c := range outcomeColumns(b.shard.form.layout) {
 		if c.Name == strings.TrimPrefix(name, export.Prefix) {

@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose"
+	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
@@ -25,7 +27,8 @@ import (
 // An Overlap counts the rows of an export's list by what an earlier export has of them.
 type Overlap struct {
 	Rows int64
-	// Repeated are there already. A row is known by its URL and its key in its source.
+	// Repeated are there already. A row is known by its URL and its key in its source. With no
+	// URL, it is known by its new key, since two folders may well have an IMG_0001.
 	Repeated int64
 	// KeysTaken have a key that is there already.
 	KeysTaken int64
@@ -40,7 +43,7 @@ func FindOverlap(ctx context.Context, list *prepare.List, dataset *writer.Datase
 	columns := []string{export.SourceKeyColumn, row.URLColumn, row.KeyColumn}
 	into := func(addSample, addKey func(key, row []byte) error) func([]string) error {
 		return func(cells []string) error {
-			return errors.Join(addSample([]byte(cells[0]+"\n"+cells[1]), nil), addKey([]byte(cells[2]), nil))
+			return errors.Join(addSample([]byte(cells[0]+"\n"+cmp.Or(cells[1], cells[2])), nil), addKey([]byte(cells[2]), nil))
 		}
 	}
 	if err := eachPlanned(ctx, list, columns, into(samples.Add, keys.Add)); err != nil {
@@ -129,7 +132,8 @@ func eachRow(records iter.Seq2[arrow.Record, error], columns []string, visit fun
 		for i := range int(record.NumRows()) {
 			for at, name := range columns {
 				for _, place := range record.Schema().FieldIndices(name) {
-					cells[at] = strings.TrimSpace(record.Column(place).ValueStr(i))
+					text, _ := column.Cell{Values: record.Column(place), Row: i}.Text()
+					cells[at] = string(bytes.TrimSpace(text))
 				}
 			}
 			if err := visit(cells); err != nil {

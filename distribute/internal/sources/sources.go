@@ -1,5 +1,5 @@
-// Package sources reads the datasets that an export starts from as one list of
-// their successful rows. It reads metadata only.
+// Package sources reads what an export starts from as one list: the successful rows
+// of datasets, and those that package catalog finds in other sources.
 package sources
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/catalog"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
@@ -26,47 +27,61 @@ import (
 // surveyors is how many shards are looked at at once, to hide a store's latency.
 const surveyors = 16
 
-// A shard is one of a source's that has successes.
+// A shard is one of a dataset's that has successes, or all of a source that is no dataset.
 type shard struct {
 	export.Shard
-	dataset   *writer.Dataset
-	successes int
+	dataset   *writer.Dataset // or else
+	files     *catalog.Source
+	successes int64
 	form      *form
 	keyCol    string // of its dataset
 }
 
-// Open looks at every shard of the datasets that c.URLList names, and refuses what
-// cannot be exported. It returns their rows, and c with the options that follow from them.
+// Open looks at all of the sources that c.URLList names, and refuses what cannot be
+// exported. It returns their rows, and c with the options that follow from them.
 // prefixes is what KeyPrefixes returns.
-func Open(ctx context.Context, c config.Config, prefixes []string, notify func(string)) (*export.Table, config.Config, error) {
+func Open(ctx context.Context, c config.Config, prefixes []string, hub *storage.Hub, notify func(string)) (_ *export.Table, _ config.Config, err error) {
+	files := catalog.New(ctx, c, hub, notify)
+	defer func() {
+		if err != nil {
+			files.Close()
+		}
+	}()
 	var shards []shard
 	known := &forms{}
-	for place, location := range c.URLList {
-		found, err := survey(ctx, place, location, c.S3Endpoint, known, notify)
+	runs := runsOf(ctx, c.URLList)
+	for _, run := range runs {
+		var found []shard
+		if location := c.URLList[run.first]; run.count == 1 && isDataset(ctx, location, c.S3Endpoint) {
+			found, err = survey(ctx, run.first, location, c.S3Endpoint, known, notify)
+		} else {
+			found, err = surveyFiles(ctx, files, run, c, notify)
+		}
 		if err != nil {
 			return nil, c, err
 		}
 		shards = append(shards, found...)
 	}
-	name := strings.Join(c.URLList, ", ")
+	name := nameOf(c.URLList)
 	if len(shards) == 0 {
 		return nil, c, fmt.Errorf("there is no picture to export in %s; see why with the status command", name)
 	}
 	m := merge(shards, c.ExtractEXIF)
-	c, err := m.settle(c, prefixes == nil)
+	c, err = m.settle(c, prefixes == nil)
 	if err != nil {
 		return nil, c, err
 	}
-	r := &reader{merged: m, shards: shards, filters: filtersOf(c.PictureOptions), prefixes: prefixes}
+	r := &reader{merged: m, shards: shards, filters: filtersOf(c.PictureOptions), prefixes: prefixes, pictures: files.Pictures, orient: c.EXIFOrientation}
 	t := m.table()
 	t.Name = name
 	t.Export.KeyPrefixes = prefixes
-	t.Datasets = len(c.URLList)
+	t.Datasets = len(runs)
 	t.Filtered = len(r.filters) > 0
 	t.Read, t.Dropped = r.read, r.dropped
+	t.Hub, t.Close = hub, files.Close
 	hash := xxh3.NewSeed(uint64(t.Datasets))
 	for _, s := range shards {
-		t.Rows += int64(s.successes)
+		t.Rows += s.successes
 		if prefixes != nil {
 			t.Export.KeyCol = cmp.Or(t.Export.KeyCol, s.keyCol)
 		}
@@ -74,6 +89,15 @@ func Open(ctx context.Context, c config.Config, prefixes []string, notify func(s
 	}
 	t.Fingerprint = fmt.Sprintf("%016x", hash.Sum64())
 	return t, c, nil
+}
+
+// nameOf stays short where a shell has expanded a glob.
+func nameOf(locations []string) string {
+	const most = 5
+	if len(locations) > most {
+		return fmt.Sprintf("%s and %d more", locations[0], len(locations)-1)
+	}
+	return strings.Join(locations, ", ")
 }
 
 // survey returns the shards of one dataset, in order.
@@ -85,9 +109,6 @@ func survey(ctx context.Context, place int, location, s3Endpoint string, known *
 	dataset, err := writer.Open(ctx, location, s3Endpoint)
 	if err != nil {
 		return nil, err
-	}
-	if info, err := store.Stat(ctx, ""); err == nil && !info.IsDir {
-		return nil, fmt.Errorf("%s is a file; give the folder of a dataset", dataset.Location())
 	}
 	state := job.New(store)
 	parts, err := state.Parts(ctx)
@@ -149,7 +170,7 @@ func (s *shard) look(ctx context.Context, known *forms) error {
 	}
 	defer stored.Close() //nolint:errcheck // only read
 	s.State = export.StateOf(stored.Stats)
-	s.successes = stored.Stats.Successes
+	s.successes = int64(stored.Stats.Successes)
 	s.form = known.of(stored)
 	return stored.FindData()
 }

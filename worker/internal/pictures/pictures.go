@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -31,8 +32,8 @@ const ParallelReads = 32
 
 // Sources are the datasets of one export. They are safe for concurrent use.
 type Sources struct {
-	datasets []source
-	output   storage.Store // that holds the indexes
+	datasets []func() (source, error) // each opens when it is first needed, as not all are datasets
+	output   storage.Store            // that holds the indexes
 	scans    *semaphore.Weighted
 	indexing singleflight.Group
 }
@@ -43,20 +44,19 @@ type source struct {
 }
 
 // Open contacts nothing. Up to scans shards are read through at once.
-func Open(ctx context.Context, locations []string, s3Endpoint string, output storage.Store, scans int) (*Sources, error) {
+func Open(ctx context.Context, locations []string, s3Endpoint string, output storage.Store, scans int) *Sources {
 	s := &Sources{output: output, scans: semaphore.NewWeighted(int64(scans))}
 	for _, location := range locations {
-		store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
-		if err != nil {
-			return nil, err
-		}
-		dataset, err := writer.Open(ctx, location, s3Endpoint)
-		if err != nil {
-			return nil, err
-		}
-		s.datasets = append(s.datasets, source{dataset, store})
+		s.datasets = append(s.datasets, sync.OnceValues(func() (source, error) {
+			store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+			if err != nil {
+				return source{}, err
+			}
+			dataset, err := writer.Open(ctx, location, s3Endpoint)
+			return source{dataset, store}, err
+		}))
 	}
-	return s, nil
+	return s
 }
 
 // A List names the pictures of one new shard, in order.
@@ -90,7 +90,11 @@ func (l *List) Add(name string, row int) error {
 		if parsed.Dataset >= len(l.sources.datasets) {
 			return fmt.Errorf("the plan has %d sources, and a row of source %d", len(l.sources.datasets), parsed.Dataset)
 		}
-		shard = &wantedShard{Shard: parsed, source: l.sources.datasets[parsed.Dataset]}
+		dataset, err := l.sources.datasets[parsed.Dataset]()
+		if err != nil {
+			return err
+		}
+		shard = &wantedShard{Shard: parsed, source: dataset}
 		l.byName[parsed.String()] = shard
 		l.shards = append(l.shards, shard)
 	}
@@ -98,6 +102,9 @@ func (l *List) Add(name string, row int) error {
 	l.length++
 	return nil
 }
+
+// Skip passes a position whose picture lies in no dataset.
+func (l *List) Skip() { l.length++ }
 
 // eachShard starts anywhere, so that workers who need the same shards index different ones.
 func (l *List) eachShard(ctx context.Context, visit func(context.Context, *wantedShard) error) error {
@@ -130,14 +137,17 @@ func inParallel(ctx context.Context, count int, do func(ctx context.Context, i i
 func (l *List) Check(ctx context.Context) error {
 	// A removal leaves its marks first, then its pass, and then new shards. So looking
 	// in this order misses none that began before.
-	removals := make([]*removed.Record, len(l.sources.datasets))
-	for i, dataset := range l.sources.datasets {
-		var err error
-		removals[i], err = removed.Open(ctx, dataset.store)
+	removals := map[int]*removed.Record{}
+	for _, s := range l.shards {
+		if removals[s.Shard.Dataset] != nil {
+			continue
+		}
+		record, err := removed.Open(ctx, s.store)
 		if err != nil {
 			return err
 		}
-		if err := export.CheckSettled(ctx, job.New(dataset.store)); err != nil {
+		removals[s.Shard.Dataset] = record
+		if err := export.CheckSettled(ctx, job.New(s.store)); err != nil {
 			return err
 		}
 	}

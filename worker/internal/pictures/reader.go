@@ -129,6 +129,9 @@ func (r *Reader) runFrom(first, limit int) run {
 
 func (r *Reader) readRun(ctx context.Context, w *window, run run) error {
 	start := r.places[run.first]
+	if start.shard == nil { // they were skipped
+		return nil
+	}
 	store, name, offset, err := r.fileOf(ctx, start)
 	if err != nil {
 		return err

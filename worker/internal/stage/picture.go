@@ -7,7 +7,16 @@ import (
 )
 
 // newPicture decodes, filters, resizes, blurs and encodes.
-func newPicture(s Setup) (*Stage, error) {
+func newPicture(s Setup) (*Stage, error) { return makePicture(s, false) }
+
+// ForFiles is for a picture that an export takes from outside any dataset. It is checked and
+// measured even if it keeps its bytes, since no download has done so.
+func ForFiles() []Maker {
+	checked := func(s Setup) (*Stage, error) { return makePicture(s, s.Config.DisableAllReencoding) }
+	return []Maker{newHash, checked, newEXIF}
+}
+
+func makePicture(s Setup, keepAny bool) (*Stage, error) {
 	c := s.Config
 	border, err := c.Border()
 	if err != nil {
@@ -18,7 +27,7 @@ func newPicture(s Setup) (*Stage, error) {
 		Upscale: c.UpscaleInterpolation, Downscale: c.DownscaleInterpolation,
 		BorderColor: border, Orient: c.EXIFOrientation, ToSRGB: c.ColorProfiles != "ignore",
 		Format: c.EncodeFormat, Quality: c.EncodeQuality,
-		SkipReencode: c.SkipReencode, DisableReencoding: c.DisableAllReencoding,
+		SkipReencode: c.SkipReencode, DisableReencoding: c.DisableAllReencoding && !keepAny, KeepAny: keepAny,
 		MinSize: c.MinImageSize, MaxArea: c.MaxImageArea, MaxAspectRatio: c.MaxAspectRatio,
 		MaxPixels: c.MaxPixels, Threads: s.Threads, MaxMemory: s.Memory,
 	})

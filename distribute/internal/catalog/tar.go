@@ -1,0 +1,219 @@
+package catalog
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
+)
+
+var errCutOff = errors.New("the tar is cut off; fetch or copy it again, or leave it out")
+
+// listTars names the first few tars that cannot be read, since finding each may take hours.
+func (l *lister) listTars(ctx context.Context, names []string) (*Source, error) {
+	const mostNamed = 10
+	parts, failures := make([][]chunk, len(names)), make([]error, len(names))
+	var failed atomic.Int64
+	var hasGroups, hasPacked atomic.Bool
+	var readers errgroup.Group
+	readers.SetLimit(readersAtOnce)
+	for i, name := range names {
+		if failed.Load() >= mostNamed || ctx.Err() != nil {
+			break
+		}
+		readers.Go(func() error {
+			t := &tarLister{lister: l, out: recorder{scratch: &l.scratch}, keys: map[string]bool{}}
+			var err error
+			parts[i], err = t.list(ctx, name)
+			if err != nil {
+				failed.Add(1)
+				failures[i] = l.blame(name, err)
+			}
+			hasGroups.CompareAndSwap(false, t.hasGroups)
+			hasPacked.CompareAndSwap(false, t.file.Kind == place.PackedTar)
+			return nil
+		})
+	}
+	_ = readers.Wait() // the errors are in failures
+	if err := cmp.Or(ctx.Err(), errors.Join(failures...)); err != nil {
+		return nil, err
+	}
+	s, err := l.sourceOf(slices.Concat(parts...))
+	s.HasGroups, s.IsSequential = hasGroups.Load(), hasPacked.Load()
+	return s, err
+}
+
+// blame names a file in an error that does not.
+func (l *lister) blame(name string, err error) error {
+	location := l.folder.Location(name)
+	if err == nil || strings.Contains(err.Error(), location+": ") {
+		return err
+	}
+	return fmt.Errorf("%s: %w", location, err)
+}
+
+// A tarLister reads the headers and the small files of one tar.
+type tarLister struct {
+	*lister
+	file      place.File
+	out       recorder
+	sample    sample
+	keys      map[string]bool // of the first samples: whether each has a picture
+	hasGroups bool
+}
+
+func (t *tarLister) list(ctx context.Context, name string) ([]chunk, error) {
+	file, err := place.OpenRegular(ctx, t.folder, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	t.file = place.File{Root: t.root, Name: name, Kind: place.Tar}
+	t.file.State, err = place.StateOf(file)
+	if err != nil {
+		return nil, err
+	}
+	content, err := table.Unpack(ctx, table.FileIn{Folder: t.folder, Path: name})
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	var in io.ReadSeeker = io.NewSectionReader(file, 0, file.Size())
+	if content.WasPacked {
+		t.file.Kind = place.PackedTar
+		in = &place.Forward{Reader: content}
+	}
+	err = t.readMembers(ctx, in)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errCutOff
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t.out.finish()
+}
+
+func offsetIn(in io.Seeker) int64 {
+	offset, _ := in.Seek(0, io.SeekCurrent) // which neither kind can fail
+	return offset
+}
+
+func (t *tarLister) readMembers(ctx context.Context, in io.ReadSeeker) error {
+	const block = 512
+	members := tar.NewReader(in)
+	var end int64 // of the last member
+	for ctx.Err() == nil {
+		header, err := members.Next()
+		switch {
+		case errors.Is(err, io.EOF) && offsetIn(in) < end+block: // it lacks the mark of its end
+			return errCutOff
+		case errors.Is(err, io.EOF):
+			return cmp.Or(t.endSample(), checkEnd(in))
+		case errors.Is(err, tar.ErrHeader) && end == 0:
+			return errors.New("it is no tar; if it came with git, run git lfs pull, and otherwise fetch it again or leave it out")
+		case errors.Is(err, tar.ErrHeader):
+			return fmt.Errorf("the tar is damaged after byte %d; fetch or copy it again, or leave it out", end)
+		case err != nil:
+			return err
+		}
+		offset := offsetIn(in)
+		end = offset + (header.Size+block-1)/block*block
+		if err := t.addMember(header, members, offset); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// checkEnd refuses what tar programs pass over in silence.
+func checkEnd(rest io.Reader) error {
+	for buffer := make([]byte, 16<<10); ; {
+		n, err := rest.Read(buffer)
+		if slices.ContainsFunc(buffer[:n], func(b byte) bool { return b != 0 }) {
+			return errors.New("the tar goes on after its end, as when cat has joined several; give those, or join them with tar --concatenate")
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// addMember takes neighbours whose names are alike up to a dot for one sample, as webdataset does.
+func (t *tarLister) addMember(header *tar.Header, content io.Reader, offset int64) error {
+	name := strings.TrimPrefix(path.Clean(header.Name), "/")
+	isOwn := func(name string) bool { return name != ".." && isHidden(name) }
+	if header.Typeflag == tar.TypeDir || header.Typeflag == tar.TypeXGlobalHeader || slices.ContainsFunc(strings.Split(name, "/"), isOwn) {
+		return nil
+	}
+	if header.Typeflag != tar.TypeReg {
+		t.count("links and special files", 1)
+		return nil
+	}
+	dir, base := path.Split(name)
+	stem, extension, _ := strings.Cut(base, ".")
+	extension = strings.ToLower(extension)
+	if dir+stem != t.sample.key || slices.Contains(t.sample.extensions, extension) {
+		if err := t.endSample(); err != nil {
+			return err
+		}
+		t.sample = sample{key: dir + stem}
+	}
+	s := &t.sample
+	s.extensions = append(s.extensions, extension)
+	switch {
+	case len(s.extensions) > mostMembers:
+		return fmt.Errorf("more than %d files start with %s., and so are one sample; name each sample's files alike up to their first dot", mostMembers, s.key)
+	case t.isWanted(extension):
+		t.noteFormat(lastExtension(name))
+		s.pictures = append(s.pictures, member{extension, place.Place{File: t.file, At: offset, Size: header.Size}})
+	case isSidecar(name):
+		if err := s.read(extension, content, header.Size); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	default:
+		t.leaveOut(name)
+	}
+	return nil
+}
+
+func (t *tarLister) isWanted(extension string) bool {
+	if t.config.ImageCol != "" {
+		return strings.EqualFold(extension, t.config.ImageCol)
+	}
+	return isPicture("." + extension)
+}
+
+func (t *tarLister) endSample() error {
+	const mostKeys = 1 << 16
+	s := &t.sample
+	hasPicture := len(s.pictures) > 0
+	if s.key == "" || isNote(s.key) && !hasPicture {
+		return nil
+	}
+	hadPicture, recurs := t.keys[s.key]
+	if recurs && hadPicture != hasPicture {
+		return fmt.Errorf("the files of the sample %s do not follow each other; pack them with tar --sort=name, or export their folder", s.key)
+	}
+	if len(t.keys) < mostKeys {
+		t.keys[s.key] = hasPicture
+	}
+	if !hasPicture {
+		t.count("samples with no picture", 1)
+	}
+	t.hasGroups = t.hasGroups || len(s.pictures) > 1
+	return s.eachRow(t.out.add)
+}

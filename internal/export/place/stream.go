@@ -1,0 +1,236 @@
+package place
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"io"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
+)
+
+// streamsAtOnce is few, since each may hold a Parquet page of pictures.
+const streamsAtOnce = 2
+
+// causeEmptyCell is saved in datasets, as those of package row are.
+const causeEmptyCell = "no picture in the cell"
+
+// A stream is a file that can be read only forwards: a compressed tar, or a table.
+type stream interface {
+	// reaches reports whether a Place.At is still to come.
+	reaches(at int64) bool
+	read(ctx context.Context, t *task, i int) error
+	close()
+}
+
+// streams keeps the last ones open, as the next shard mostly goes on where one ended.
+type streams struct {
+	ctx   context.Context
+	turns chan struct{}
+
+	mu   sync.Mutex
+	idle []idleStream
+}
+
+type idleStream struct {
+	File
+	stream
+}
+
+func newStreams(ctx context.Context) *streams {
+	return &streams{ctx: ctx, turns: make(chan struct{}, streamsAtOnce)}
+}
+
+// take returns an idle stream that reaches a place. Otherwise it makes room for a new one.
+func (s *streams) take(p Place) stream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at := slices.IndexFunc(s.idle, func(idle idleStream) bool { return idle.File == p.File && idle.reaches(p.At) })
+	if at >= 0 {
+		found := s.idle[at].stream
+		s.idle = slices.Delete(s.idle, at, at+1)
+		return found
+	}
+	if len(s.idle) > 0 && len(s.idle)+len(s.turns) > streamsAtOnce {
+		s.idle[0].close()
+		s.idle = slices.Delete(s.idle, 0, 1)
+	}
+	return nil
+}
+
+func (s *streams) keep(file File, used stream) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.idle = append(s.idle, idleStream{file, used})
+}
+
+func (s *streams) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, idle := range s.idle {
+		idle.close()
+	}
+	s.idle = nil
+}
+
+func (t *task) readStream(ctx context.Context) (err error) {
+	select {
+	case t.streams.turns <- struct{}{}:
+		defer func() { <-t.streams.turns }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	s := t.streams.take(t.places[t.wanted[0]])
+	if s == nil {
+		s, err = t.openStream()
+	}
+	if err != nil {
+		return t.blame(err)
+	}
+	for _, i := range t.wanted {
+		if err := s.read(ctx, t, i); err != nil {
+			s.close()
+			return err
+		}
+	}
+	t.streams.keep(t.File, s)
+	return nil
+}
+
+// openStream takes the Reader's context, since the stream outlives the task.
+func (t *task) openStream() (stream, error) {
+	ctx, source := t.streams.ctx, table.FileIn{Folder: t.folder, Path: t.Name}
+	if t.Kind == PackedTar {
+		content, err := table.Unpack(ctx, source)
+		return &tarStream{Forward{Reader: content}, content.Close}, err
+	}
+	rows, err := table.Describe(ctx, source, TableOptions(t.config))
+	if err != nil {
+		return nil, err
+	}
+	s := &tableStream{form: rows.Form}
+	s.next, s.stop = iter.Pull2(func(yield func(table.Batch, error) bool) {
+		err := rows.Read(ctx, table.Pass{Skip: s.skip, Batch: func(batch table.Batch) error {
+			if !yield(batch, nil) {
+				return context.Canceled
+			}
+			return nil
+		}})
+		if err == nil {
+			err = errors.New("it has fewer rows than when the export was planned; export again with --incremental_mode overwrite")
+		}
+		yield(table.Batch{}, err)
+	})
+	return s, nil
+}
+
+// Forward lets a stream seek, to places that are still to come.
+type Forward struct {
+	io.Reader
+	offset int64
+}
+
+func (f *Forward) Read(p []byte) (int, error) {
+	n, err := f.Reader.Read(p)
+	f.offset += int64(n)
+	return n, err
+}
+
+// Seek cannot count from the end.
+func (f *Forward) Seek(offset int64, whence int) (int64, error) {
+	if whence == io.SeekStart {
+		offset -= f.offset
+	}
+	_, err := io.CopyN(io.Discard, f, offset)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return f.offset, err
+}
+
+type tarStream struct {
+	Forward
+	stop func()
+}
+
+func (s *tarStream) reaches(at int64) bool { return at >= s.offset }
+func (s *tarStream) close()                { s.stop() }
+
+func (s *tarStream) read(ctx context.Context, t *task, i int) error {
+	if _, err := s.Seek(t.places[i].At, io.SeekStart); err != nil {
+		return t.blame(err)
+	}
+	return t.pass(ctx, i, s, t.places[i].Size)
+}
+
+type tableStream struct {
+	form column.Form
+	next func() (table.Batch, error, bool)
+	stop func()
+
+	batch  table.Batch
+	first  int64 // the number of its first row
+	wanted int64
+}
+
+func (s *tableStream) reaches(at int64) bool { return at >= s.first }
+func (s *tableStream) close()                { s.stop() }
+
+func (s *tableStream) skip(rows int64) bool {
+	if s.first+rows > s.wanted {
+		return false
+	}
+	s.first += rows
+	return true
+}
+
+func (s *tableStream) read(ctx context.Context, t *task, i int) (err error) {
+	s.wanted = t.places[i].At
+	for s.wanted >= s.first+int64(s.batch.Len) {
+		s.first += int64(s.batch.Len)
+		s.batch, err, _ = s.next()
+		if err != nil {
+			return t.blame(err)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	picture := pictureIn(column.Cell{Values: s.batch.Columns[0], Row: int(s.wanted - s.first), Form: s.form})
+	switch {
+	case len(picture) == 0:
+		return t.visit(i, nil, causeEmptyCell)
+	case int64(len(picture)) > t.config.MaxBytes:
+		return t.visit(i, nil, row.CauseTooLarge)
+	}
+	return t.visit(i, picture, "")
+}
+
+// pictureIn returns a cell's bytes, those of its {bytes, path}, or what either has in base64.
+func pictureIn(cell column.Cell) []byte {
+	if inner := cell.At([]string{"bytes"}); !inner.IsNull() {
+		cell = inner
+	}
+	content, _ := cell.Text()
+	text := bytes.TrimSpace(content)
+	if bytes.HasPrefix(text, []byte("data:")) {
+		_, text, _ = bytes.Cut(text, []byte(","))
+	}
+	text = bytes.Trim(bytes.TrimPrefix(text, []byte("b'")), "'=") // Python's str of bytes
+	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+		// No picture's own bytes start like base64, and those are spared a buffer.
+		if _, err := encoding.AppendDecode(nil, text[:min(len(text), 16)]); err != nil {
+			continue
+		}
+		if picture, err := encoding.AppendDecode(nil, text); err == nil {
+			return picture
+		}
+	}
+	return content
+}

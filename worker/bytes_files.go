@@ -1,0 +1,55 @@
+package worker
+
+import (
+	"context"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
+)
+
+// mostHeld bounds the rows of an export that wait to be read together.
+const mostHeld = 1 << 15
+
+// hold takes a row whose picture lies in no dataset.
+func (e *exportShard) hold(ctx context.Context, r *openRow, spelled string) error {
+	at, err := place.Parse(spelled)
+	if err != nil {
+		return err
+	}
+	e.held = append(e.held, r)
+	e.places = append(e.places, at)
+	if len(e.held) < mostHeld {
+		return nil
+	}
+	return e.flush(ctx)
+}
+
+func (e *exportShard) flush(ctx context.Context) error {
+	held, places := e.held, e.places
+	e.held, e.places = nil, nil
+	if len(held) == 0 {
+		return nil
+	}
+	return e.sources.files.Read(ctx, places, func(i int, picture []byte, cause string) error {
+		r := held[i]
+		held[i] = nil // so that its picture is freed once it is done
+		e.p.monitor.read.Add(int64(len(picture)))
+		return e.submit(ctx, r, foundPicture{picture, cause}, len(picture))
+	})
+}
+
+// A foundPicture is a body from outside any dataset, or the cause for which there is none.
+type foundPicture struct {
+	data  []byte
+	cause string
+}
+
+func (f foundPicture) release()                              {}
+func (f foundPicture) complete(made row.Outcome) row.Outcome { return made }
+
+func (f foundPicture) bytes() ([]byte, *row.Outcome) {
+	if f.cause != "" {
+		return nil, &row.Outcome{Status: row.FailedToDownload, Error: f.cause}
+	}
+	return f.data, nil
+}
