@@ -100,7 +100,7 @@ func commands() []command {
 			flags: append([]flag{jsonFlag()}, pick("s3_endpoint")...),
 		},
 		{
-			name: "export", summary: "Make a dataset from pictures that you have: in datasets, folders, tars or tables",
+			name: "export", summary: "Make a dataset from the pictures in datasets, folders, tars or tables",
 			usage:    "export SOURCE... --output_folder NEW [flags]",
 			example:  "export cc3m cc12m --where 'original_width >= 256' --shuffle --image_size 128 --output_folder small",
 			operands: math.MaxInt, run: exportDatasets, flags: exportFlags(),

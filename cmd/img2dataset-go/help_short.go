@@ -41,17 +41,17 @@ func usualFlags(command string) []usualFlag {
 		"remove": {{"keys", "the rows with these keys, one a line"}, {"urls", "with these URLs"}, {"hosts", "of these hosts"}, {"hashes", "the pictures with these hashes"},
 			{"where", "the rows that meet a condition"}, {"max_repeats", "pictures that are there more often, as placeholders"}, {"duplicates", "keep one of exact or similar pictures"},
 			{"scrub", "blank their metadata too"}, {"dry_run", "count, and change nothing"}},
-		"export": {{"output_folder", "the new dataset"}, where, {"unique", "keep one of the rows equal in these columns"}, {"shuffle", "put the samples in random order"},
+		"export": {{"output_folder", "the new dataset"}, {"image_col", "the column of a table that holds its pictures"}, where, {"unique", "keep one of the rows equal in these columns"}, {"shuffle", "put the samples in random order"},
 			{"image_size", "resize; without it the bytes are kept"}, format, {"number_sample_per_shard", "samples in a shard"}, cluster},
 	}[command]
 }
 
 // moreExamples follow a command's own in its short help.
 func moreExamples(command string) []string {
-	if command != "download" {
-		return nil
-	}
-	return []string{"download urls.txt --output_folder images"}
+	return map[string][]string{
+		"download": {"download urls.txt --output_folder images"},
+		"export":   {"export photos --image_size 512 --output_folder images"},
+	}[command]
 }
 
 // writeShortHelp reports false, and writes nothing, for a command that has only the whole help.

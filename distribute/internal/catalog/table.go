@@ -184,6 +184,7 @@ func (l *lister) checkCells(ctx context.Context, f *tableFile) error {
 	for at := range min(f.Rows, enough) {
 		places = append(places, place.Place{File: f.File, At: at})
 	}
+	defer l.Pictures.Close() // or a page of pictures would be held to the end
 	var example []byte
 	err := l.Pictures.Read(ctx, places, func(_ int, picture []byte, _ string) error {
 		l.noteFormat(imaging.Measure(picture, false).Extension)

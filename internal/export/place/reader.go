@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -30,23 +31,25 @@ const (
 
 // A Reader reads the files of an export's sources. It is safe for concurrent use.
 type Reader struct {
+	ctx     context.Context
 	config  config.Config
 	options storage.Options
 	room    *semaphore.Weighted
-	streams *streams
+	streams *semaphore.Weighted
+	kept    atomic.Pointer[keptStream]
 	folders sync.Map // by Root
 }
 
 // NewReader contacts nothing. It reads until ctx ends, and must be closed.
 func NewReader(ctx context.Context, c config.Config, hub *storage.Hub) *Reader {
 	return &Reader{
-		config: c, options: storage.Options{S3Endpoint: c.S3Endpoint, Hub: hub},
-		room: semaphore.NewWeighted(heldBytes), streams: newStreams(ctx),
+		ctx: ctx, config: c, options: storage.Options{S3Endpoint: c.S3Endpoint, Hub: hub},
+		room: semaphore.NewWeighted(heldBytes), streams: semaphore.NewWeighted(streamsAtOnce),
 	}
 }
 
-// Close frees the files that were left open for a later Read.
-func (r *Reader) Close() { r.streams.close() }
+// Close frees the file that was left open for a later Read, which may still come.
+func (r *Reader) Close() { r.kept.Swap(nil).drop() }
 
 // Folder opens a root, once.
 func (r *Reader) Folder(root Root) (storage.Folder, error) {
@@ -74,6 +77,7 @@ func (r *Reader) Read(ctx context.Context, places []Place, visit Visitor) error 
 		a, b := &places[i], &places[j]
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Name, b.Name), cmp.Compare(a.At, b.At))
 	})
+	kept := r.kept.Swap(nil)
 	readers, failed := errgroup.WithContext(ctx)
 	readers.SetLimit(readersAtOnce)
 	for len(order) > 0 && failed.Err() == nil {
@@ -86,8 +90,13 @@ func (r *Reader) Read(ctx context.Context, places []Place, visit Visitor) error 
 		}
 		t := &task{Reader: r, File: first.File, places: places, wanted: order[:count], visit: visit}
 		order = order[count:]
+		t.isLast = len(order) == 0
+		if kept != nil && kept.File == first.File && kept.reaches(first.At) {
+			t.open, kept = kept, nil
+		}
 		readers.Go(func() error { return t.run(failed) })
 	}
+	kept.drop()
 	return cmp.Or(readers.Wait(), ctx.Err())
 }
 
@@ -99,9 +108,12 @@ type task struct {
 	places []Place
 	wanted []int
 	visit  Visitor
+	open   *keptStream
+	isLast bool // of its Read
 }
 
 func (t *task) run(ctx context.Context) (err error) {
+	defer func() { t.open.drop() }()
 	t.folder, err = t.Folder(t.Root)
 	if err != nil {
 		return err

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"slices"
-	"sync"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
@@ -29,83 +27,44 @@ type stream interface {
 	close()
 }
 
-// streams keeps the last ones open, as the next shard mostly goes on where one ended.
-type streams struct {
-	ctx   context.Context
-	turns chan struct{}
-
-	mu   sync.Mutex
-	idle []idleStream
-}
-
-type idleStream struct {
+// A keptStream is where a Read ended, as the next shard mostly goes on from there.
+type keptStream struct {
 	File
 	stream
 }
 
-func newStreams(ctx context.Context) *streams {
-	return &streams{ctx: ctx, turns: make(chan struct{}, streamsAtOnce)}
+func (k *keptStream) drop() {
+	if k != nil {
+		k.close()
+	}
 }
 
-// take returns an idle stream that reaches a place. Otherwise it makes room for a new one.
-func (s *streams) take(p Place) stream {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	at := slices.IndexFunc(s.idle, func(idle idleStream) bool { return idle.File == p.File && idle.reaches(p.At) })
-	if at >= 0 {
-		found := s.idle[at].stream
-		s.idle = slices.Delete(s.idle, at, at+1)
-		return found
+func (t *task) readStream(ctx context.Context) error {
+	if err := t.streams.Acquire(ctx, 1); err != nil {
+		return err
 	}
-	if len(s.idle) > 0 && len(s.idle)+len(s.turns) > streamsAtOnce {
-		s.idle[0].close()
-		s.idle = slices.Delete(s.idle, 0, 1)
-	}
-	return nil
-}
-
-func (s *streams) keep(file File, used stream) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.idle = append(s.idle, idleStream{file, used})
-}
-
-func (s *streams) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, idle := range s.idle {
-		idle.close()
-	}
-	s.idle = nil
-}
-
-func (t *task) readStream(ctx context.Context) (err error) {
-	select {
-	case t.streams.turns <- struct{}{}:
-		defer func() { <-t.streams.turns }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	s := t.streams.take(t.places[t.wanted[0]])
-	if s == nil {
-		s, err = t.openStream()
-	}
-	if err != nil {
-		return t.blame(err)
+	defer t.streams.Release(1)
+	if t.open == nil {
+		opened, err := t.openStream()
+		if err != nil {
+			return t.blame(err)
+		}
+		t.open = &keptStream{t.File, opened}
 	}
 	for _, i := range t.wanted {
-		if err := s.read(ctx, t, i); err != nil {
-			s.close()
+		if err := t.open.read(ctx, t, i); err != nil {
 			return err
 		}
 	}
-	t.streams.keep(t.File, s)
+	if t.isLast {
+		t.open = t.kept.Swap(t.open)
+	}
 	return nil
 }
 
 // openStream takes the Reader's context, since the stream outlives the task.
 func (t *task) openStream() (stream, error) {
-	ctx, source := t.streams.ctx, table.FileIn{Folder: t.folder, Path: t.Name}
+	ctx, source := t.ctx, table.FileIn{Folder: t.folder, Path: t.Name}
 	if t.Kind == PackedTar {
 		content, err := table.Unpack(ctx, source)
 		return &tarStream{Forward{Reader: content}, content.Close}, err
