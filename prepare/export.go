@@ -48,7 +48,8 @@ func (l *List) carriedColumns() (carried []*listColumn) {
 	return carried
 }
 
-// originColumns keep a sample's old key and, if there are several, its dataset.
+// originColumns keep a sample's old key and, if there are several, its dataset, and the
+// positions of grouped rows.
 func (l *List) originColumns() []*listColumn {
 	if l.datasets == nil {
 		return nil
@@ -56,6 +57,9 @@ func (l *List) originColumns() []*listColumn {
 	origin := []*listColumn{l.unasked(sourceKeyColumn, row.KeyColumn)}
 	if l.datasets.Datasets > 1 {
 		origin = append(origin, l.unasked(sourceDatasetColumn, export.DatasetColumn))
+	}
+	if l.config.GroupRows {
+		origin = append(origin, l.unasked(row.PositionsColumn, export.PositionsColumn), l.unasked(row.PositionColumn, export.PositionColumn))
 	}
 	return origin
 }
@@ -99,6 +103,9 @@ func (l *List) exportNames() []string {
 		return nil
 	}
 	names := []string{sourceKeyColumn, sourceDatasetColumn}
+	if l.config.GroupRows {
+		names = append(names, row.PositionsColumn, row.PositionColumn)
+	}
 	columns, _ := row.ParseColumns(l.datasets.Export.StageColumns) // they were just spelled
 	for _, column := range columns {
 		names = append(names, column.Name)

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // groupFields are the names that the JSON of a grouped sample takes for itself.
@@ -24,6 +26,10 @@ func (l *List) isOwn(c *listColumn) bool {
 			return l.isOwn(j.listKey) || (c.own != nil && l.isOwn(c.own))
 		}
 	}
+	if l.datasets != nil {
+		name := l.index.Spelled(l.reading.Columns[c.from-firstReadCell].Name)
+		return name == row.URLColumn || name == export.PositionColumn || slices.Contains(l.datasets.Own, name)
+	}
 	if c.from < firstReadCell {
 		return c.from == positionCell
 	}
@@ -32,13 +38,13 @@ func (l *List) isOwn(c *listColumn) bool {
 
 // planGroups arranges the saved columns as row.IsShared wants them, and sees to it that they end in a key.
 func (l *List) planGroups(additional []*listColumn) error {
-	if !l.flattens() {
+	if !l.flattens() && l.datasets == nil {
 		return nil // checkGroups refuses it, unless it turns out to hold lists
 	}
 	saved := l.columns.saved
 	rank := func(c *listColumn) int {
 		switch {
-		case c.name == row.PositionColumn:
+		case c.name == row.PositionsColumn, c.name == row.PositionColumn:
 			return 1
 		case l.isOwn(c):
 			return 2
@@ -62,6 +68,10 @@ func (l *List) planGroups(additional []*listColumn) error {
 		}
 	}
 	l.columns.sample = &listColumn{role: roleJoinKey, side: &l.side, from: sourceRowCell}
+	if l.datasets != nil {
+		l.columns.sample.wanted = table.Column{Name: export.SampleColumn, Flag: originFlag}
+		l.take(l.columns.sample)
+	}
 	l.columns.forJoins = append(l.columns.forJoins, l.columns.sample)
 	if l.savedAs(roleKey) == nil {
 		l.columns.saved = append(saved, &listColumn{name: row.KeyColumn, role: roleKey, side: &l.side, from: sourceRowCell})
@@ -77,5 +87,9 @@ func (l *List) checkGroups() error {
 	case l.columns.sample == nil:
 		return errors.New("--group_rows needs several URLs in a row, and this list has one; name a column of lists with --url_col, or several as in --url_col left,right, or part a text's URLs with --split_urls always")
 	}
-	return shardfile.FormatOf(l.config.OutputFormat).CheckGroups()
+	err := shardfile.FormatOf(l.config.OutputFormat).CheckGroups()
+	if err != nil && l.datasets != nil && l.datasets.Export.HasFiles {
+		return fmt.Errorf("%w, or pick one picture of each sample, as with --image_col jpg", err)
+	}
+	return err
 }

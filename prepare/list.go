@@ -65,9 +65,15 @@ func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, 
 	if len(config.URLList) == 0 {
 		return nil, errors.New("no list was given; name one with --url_list")
 	}
+	if config.ImageCol != "" && opts.Datasets == nil {
+		return nil, errors.New("--image_col is for pictures that a table holds itself; convert those with: img2dataset-go export LIST --image_col NAME --output_folder NEW")
+	}
 	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition})
 	l := &List{config: options.Following(config, begun.Options), datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
 	l.storage.Hub = storage.NewHub(begun.Commits, opts.Notify)
+	if l.datasets != nil && l.datasets.Hub != nil {
+		l.storage.Hub = l.datasets.Hub
+	}
 	err = l.open(ctx, begun.Edition, opts)
 	if err == nil {
 		err = l.surveyHosts(ctx, onceEach(opts.Notify))
@@ -223,9 +229,12 @@ func (l *List) UnusedColumns() []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return saved[name] })
 }
 
-// Close frees what is held of pipes.
+// Close frees what is held of pipes, and of an export's sources.
 func (l *List) Close() (err error) {
 	l.closing.Do(func() {
+		if l.datasets != nil && l.datasets.Close != nil {
+			l.datasets.Close()
+		}
 		for _, s := range l.allSources() {
 			if s.pipe != nil {
 				err = errors.Join(err, s.pipe.close())

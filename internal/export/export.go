@@ -32,10 +32,12 @@ const (
 // if manifest.Export.HasFiles.
 const PlaceColumn = Prefix + "place"
 
-// These say which of a tar's sample's pictures a row is, and how many places that has.
+// These say which of a sample's pictures a row is, how many places that has, and a number
+// that only the rows of that sample share.
 const (
 	PositionColumn  = Prefix + "position"
 	PositionsColumn = Prefix + "positions"
+	SampleColumn    = Prefix + "sample"
 )
 
 // DatasetColumn is the place of a row's dataset among the sources, from 0.
@@ -59,7 +61,9 @@ type Table struct {
 	Schema *arrow.Schema
 	// Free names the columns that came from a list, and Carried those for the worker.
 	Free, Carried []string
-	Datasets      int
+	// Own names those that may differ among the pictures of a sample.
+	Own      []string
+	Datasets int
 	// Rows counts the successes, of which Filtered says that some may be left out.
 	Rows     int64
 	Filtered bool

@@ -131,6 +131,7 @@ func Adjust(c config.Config, m Manifest) config.Config {
 		c.ColorProfiles = m.Options.ColorProfiles
 	}
 	c.CaptionCol = cmp.Or(c.CaptionCol, m.Options.CaptionCol)
+	c.GroupRows = c.GroupRows || m.Options.GroupRows
 	c.MetadataOptions = m.Options.MetadataOptions
 	return c
 }

@@ -69,7 +69,7 @@ func (f Format) CheckGroups() error {
 	if f.Groups {
 		return nil
 	}
-	return fmt.Errorf("--output_format %s cannot hold the samples of several pictures that --group_rows makes; choose webdataset, files or parquet", f.Name)
+	return fmt.Errorf("--output_format %s cannot hold samples of several pictures, such as --group_rows makes; choose webdataset, files or parquet", f.Name)
 }
 
 // NeedsLabels reports whether each row must name its class.

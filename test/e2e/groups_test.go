@@ -119,3 +119,22 @@ func TestRemoveTakesWholeSamples(t *testing.T) {
 	w.Run("remove", "out", "--keys", w.Write("keys.txt", "00002/last.1.jpg\n"))
 	expectSamples(w, "out", " |  | ")
 }
+
+func TestAnExportKeepsSamplesWhole(t *testing.T) {
+	w := world(t)
+	w.Run(groupedJob(w, "images", documents)...)
+	w.Run("export", "images", "--output", "small", "--image_size", "32", "--number_sample_per_shard", "2", "--where", "key != 'a'")
+	expectSamples(w, "small", "b.1 d.0 | e.0 e.1 e.2 e.3")
+	w.Run("export", "small", "--output", "files", "--output_format", "files", "--where", "position < 2")
+	sample := strings.Join(strings.Fields(readText(w, "files/00000/b.json")), "")
+	if want := `"positions":2,"caption":"textb","key":"b","first_row":0,"pictures":[{"position":1,"url":"http`; !strings.Contains(sample, want) || w.Stats("files")[0].Samples != 2 {
+		t.Errorf("the sample is %s", sample)
+	}
+	// The same keys follow each other, and the tars come without their stats.
+	w.Run("export", "small/00001.tar", w.Write("copy.tar", readText(w, "small/00001.tar")), "--output", "tars", "--number_sample_per_shard", "1")
+	expectSamples(w, "tars", "e.0 e.1 e.2 e.3 | e.0 e.1 e.2 e.3")
+
+	w.Run(w.Job("download", w.List("list.csv", 2, ""), "plain", 3)...)
+	w.Start("export", "images", "plain", "--output", "mixed").Expect(1, "export each kind")
+	w.Start("export", "images", "--output", "records", "--output_format", "tfrecord").Expect(1, "choose webdataset")
+}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// memberColumn tells the pictures of a sample apart by their old extensions, such as mask.png.
-	memberColumn = "member"
+	// MemberColumn tells the pictures of a sample apart by their old extensions, such as mask.png.
+	MemberColumn = "member"
 	mostMembers  = 10_000
 )
 
@@ -68,7 +68,7 @@ func (s *sample) eachRow(visit func([]byte) error) error {
 		r = r.with(export.PositionColumn, column.Text, strconv.AppendInt(nil, int64(positions[i]), 10))
 		r = r.with(export.PositionsColumn, column.Text, strconv.AppendInt(nil, int64(slices.Max(positions)+1), 10))
 		if len(s.pictures) > 1 || strings.Contains(picture.extension, ".") {
-			r = r.withText(memberColumn, picture.extension)
+			r = r.withText(MemberColumn, picture.extension)
 		}
 		if err := visit(slices.Concat(r, s.plain, s.fields)); err != nil {
 			return err

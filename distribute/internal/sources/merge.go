@@ -73,6 +73,8 @@ type merged struct {
 	types   map[string]*column.Guess
 	// needless are those of them that * does not stand for.
 	needless map[string]bool
+	// own are those that may differ among the pictures of a sample.
+	own []string
 }
 
 func merge(shards []shard, wantEXIF bool) *merged {
@@ -99,6 +101,9 @@ func merge(shards []shard, wantEXIF bool) *merged {
 		for i, field := range f.schema.Fields() {
 			name := m.leadingName(f, field.Name)
 			f.places[name] = i
+			if f.isOwn(i) {
+				m.own = append(m.own, name)
+			}
 			m.addLeading(name, field.Type, f.files != nil && slices.Contains(f.files.Repeating, name))
 		}
 	}
@@ -119,6 +124,9 @@ func (m *merged) leadingName(f *form, name string) string {
 	}
 	if name == f.layout.Hash {
 		return ""
+	}
+	if f.layout.GroupRows && (name == row.PositionColumn || name == row.PositionsColumn) {
+		return export.Prefix + name // as a tar has them
 	}
 	if !m.isOutcome(name) && !strings.HasPrefix(name, export.Prefix) {
 		return name
@@ -153,13 +161,14 @@ var arrowTypes = map[row.Type]arrow.DataType{
 
 // table returns a Table with all that describes its columns.
 func (m *merged) table() *export.Table {
-	t := &export.Table{Carried: []string{export.ShardColumn, export.RowColumn}}
+	t := &export.Table{Carried: []string{export.ShardColumn, export.RowColumn}, Own: m.own}
 	t.Export.StageColumns = row.FormatColumns(m.outcome.Stages)
 	fields := []arrow.Field{
 		{Name: export.ShardColumn, Type: arrow.BinaryTypes.String},
 		{Name: export.RowColumn, Type: arrow.PrimitiveTypes.Int32},
 		{Name: export.DatasetColumn, Type: arrow.PrimitiveTypes.Int32},
 		{Name: export.KeyColumn, Type: arrow.BinaryTypes.String},
+		{Name: export.SampleColumn, Type: arrow.PrimitiveTypes.Int64},
 	}
 	for _, c := range m.outcome.Columns() {
 		if m.types[c.Name] != nil && len(m.forms) > 1 { // the rows of the others have what we made
@@ -177,6 +186,7 @@ func (m *merged) table() *export.Table {
 		t.Carried = append(t.Carried, export.PlaceColumn)
 	}
 	for _, c := range m.outcome.Columns() {
+		t.Own = append(t.Own, c.Name)
 		if m.types[c.Name] == nil {
 			fields = append(fields, arrow.Field{Name: c.Name, Type: arrowTypes[c.Type]})
 		}
@@ -190,9 +200,13 @@ func (m *merged) table() *export.Table {
 }
 
 // settle sets the options that follow from the sources. manifest.Adjust lists the same.
-func (m *merged) settle(c config.Config, isFirstEdition bool) (config.Config, error) {
+func (m *merged) settle(c config.Config, isFirstEdition bool) (_ config.Config, err error) {
 	if c.ImageCol != "" && m.types[export.PlaceColumn] == nil {
 		return c, errors.New("--image_col is for tables and tars, and every source is a dataset; leave it out")
+	}
+	c.GroupRows, err = m.groups(c.GroupRows)
+	if err != nil {
+		return c, err
 	}
 	c.MetadataOptions = config.MetadataOptions{
 		ExtractEXIF: m.outcome.EXIF, ComputeHash: cmp.Or(m.outcome.Hash, "None"), SaveResponseDetails: m.outcome.ResponseDetails,

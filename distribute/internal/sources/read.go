@@ -26,6 +26,7 @@ type reader struct {
 	// pictures and orient are for measuring those that lie in no dataset.
 	pictures *place.Reader
 	orient   bool
+	samples  numberer
 }
 
 func (r *reader) dropped() (counts []manifest.Dropped) {
@@ -87,7 +88,9 @@ type batch struct {
 	leading       []arrow.Array
 	first, length int // among the shard's rows
 	kept          []int32
-	outcomes      []writer.Outcome // of the kept
+	// Of the kept:
+	outcomes []writer.Outcome
+	samples  []int64
 }
 
 func (b *batch) advance(leading []arrow.Array, length int) {
@@ -99,7 +102,9 @@ func (b *batch) advance(leading []arrow.Array, length int) {
 func (r *reader) choose(b *batch, outcome func(number int) (writer.Outcome, error)) error {
 	b.kept = b.kept[:0]
 	b.outcomes = b.outcomes[:0]
+	b.samples = b.samples[:0]
 	for i := range b.length {
+		sample := r.samples.of(b, i)
 		o, err := outcome(b.first + i)
 		if err != nil {
 			return err
@@ -120,6 +125,7 @@ func (r *reader) choose(b *batch, outcome func(number int) (writer.Outcome, erro
 		}
 		b.kept = append(b.kept, int32(i))
 		b.outcomes = append(b.outcomes, o)
+		b.samples = append(b.samples, sample)
 	}
 	return nil
 }
@@ -150,6 +156,10 @@ func (r *reader) column(b *batch, name string) arrow.Array {
 		return int32s(slices.Repeat([]int32{int32(place)}, len(b.kept)))
 	case export.KeyColumn:
 		return prefixed(r.prefixes[b.shard.Dataset], r.column(b, row.KeyColumn))
+	case export.SampleColumn:
+		numbers := array.NewInt64Builder(memory.DefaultAllocator)
+		numbers.AppendValues(b.samples, nil)
+		return numbers.NewArray()
 	case export.RowColumn:
 		rows := slices.Clone(b.kept)
 		for i := range rows {
