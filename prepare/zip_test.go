@@ -38,6 +38,11 @@ func TestTheListInAZipIsFound(t *testing.T) {
 	}
 }
 
+func TestTheNameInAZipTellsTheFormat(t *testing.T) {
+	list := writeFile(t, t.TempDir()+"/list.zip", zipped(t, "a.jsonl", links("# birds\n"+`{"url":"@1"}`+"\n")))
+	wantEqual(t, prepared(t, configFor(t, list)).rows(t), []string{"(null)", links("@1")})
+}
+
 func TestAJoinedTableMayBeInAZip(t *testing.T) {
 	list := writeFile(t, t.TempDir()+"/list.csv", links("id,url\n1,@1\n2,@2\n"))
 	table := writeFile(t, t.TempDir()+"/table.zip", zipped(t, "t.csv", "id,text\n2,b\n"))

@@ -205,7 +205,7 @@ func describe(ctx context.Context, source Source, options Options) (t *Table, er
 	}
 	format, stated := FormatOf("."+options.Format), true
 	if format == "" {
-		format, stated = FormatOf(source.Name()), false
+		format, stated = FormatOf(in.name), false
 	}
 	switch {
 	case bytes.HasPrefix(magic, []byte("PAR1")):
