@@ -26,11 +26,11 @@ func Download(ctx context.Context, config prepare.Config, opts Options) (worker.
 	}
 	list, err := t.openList(ctx, config, opts)
 	if err != nil {
-		return worker.Progress{}, err
+		return worker.Progress{}, suggestExport(ctx, config, err)
 	}
 	defer list.Close() //nolint:errcheck // only read
 	if err := t.review(ctx, list, config, opts); err != nil {
-		return worker.Progress{}, err
+		return worker.Progress{}, suggestExport(ctx, config, err)
 	}
 	return t.fill(ctx, list, config, shards, opts)
 }

@@ -32,14 +32,14 @@ func Prepare(ctx context.Context, config prepare.Config, location string, opts O
 	}
 	list, err := openListForPlan(ctx, config, location, opts)
 	if err != nil {
-		return prepare.Manifest{}, err
+		return prepare.Manifest{}, suggestExport(ctx, config, err)
 	}
 	defer list.Close() //nolint:errcheck // only read
 	if err := refuseOverlap(list, config, location); err != nil {
 		return prepare.Manifest{}, err
 	}
 	if err := reviewForPlan(ctx, list, config, location, opts); err != nil {
-		return prepare.Manifest{}, err
+		return prepare.Manifest{}, suggestExport(ctx, config, err)
 	}
 	firstShard := 0
 	switch config.IncrementalMode {

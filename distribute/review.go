@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/catalog"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
@@ -115,4 +116,21 @@ func listColumns(schema *arrow.Schema) map[string]arrow.DataType {
 		}
 	}
 	return columns
+}
+
+// suggestExport adds the way out to the error of a list that holds pictures, and not their URLs.
+func suggestExport(ctx context.Context, config prepare.Config, err error) error {
+	_, hasWayOut := errors.AsType[*hint.FlagError](err)
+	if hasWayOut || strings.Contains(err.Error(), hint.Command("export")) {
+		return err
+	}
+	imageCol, holdsPictures := catalog.Glance(ctx, config)
+	if !holdsPictures {
+		return err
+	}
+	args := []string{"export", storage.Redact(config.URLList[0]), "--output_folder", config.OutputFolder}
+	if imageCol != "" {
+		args = append(args, "--image_col", imageCol)
+	}
+	return fmt.Errorf("%w\nIt holds pictures itself. To make a dataset of those, run: %s", err, hint.Command(args...))
 }

@@ -161,7 +161,7 @@ func (s *tableStream) read(ctx context.Context, t *task, i int) (err error) {
 			return err
 		}
 	}
-	picture := pictureIn(column.Cell{Values: s.batch.Columns[0], Row: int(s.wanted - s.first), Form: s.form})
+	picture := PictureIn(column.Cell{Values: s.batch.Columns[0], Row: int(s.wanted - s.first), Form: s.form})
 	switch {
 	case len(picture) == 0:
 		return t.visit(i, nil, causeEmptyCell)
@@ -171,8 +171,8 @@ func (s *tableStream) read(ctx context.Context, t *task, i int) (err error) {
 	return t.visit(i, picture, "")
 }
 
-// pictureIn returns a cell's bytes, those of its {bytes, path}, or what either has in base64.
-func pictureIn(cell column.Cell) []byte {
+// PictureIn returns a cell's bytes, those of its {bytes, path}, or what either has in base64.
+func PictureIn(cell column.Cell) []byte {
 	if inner := cell.At([]string{"bytes"}); !inner.IsNull() {
 		cell = inner
 	}
