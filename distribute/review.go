@@ -132,5 +132,8 @@ func suggestExport(ctx context.Context, config prepare.Config, err error) error 
 	if imageCol != "" {
 		args = append(args, "--image_col", imageCol)
 	}
+	if config.S3Endpoint != "" {
+		args = append(args, "--s3_endpoint", config.S3Endpoint)
+	}
 	return fmt.Errorf("%w\nIt holds pictures itself. To make a dataset of those, run: %s", err, hint.Command(args...))
 }

@@ -120,8 +120,8 @@ func (t *tarLister) readMembers(ctx context.Context, in io.ReadSeeker) error {
 			return errCutOff
 		case errors.Is(err, io.EOF):
 			return cmp.Or(t.endSample(), checkEnd(in))
-		case errors.Is(err, tar.ErrHeader) && end == 0:
-			return errors.New("it is no tar; if it came with git, run git lfs pull, and otherwise fetch it again or leave it out")
+		case errors.Is(err, tar.ErrHeader) && end == 0, errors.Is(err, io.ErrUnexpectedEOF) && offsetIn(in) < block:
+			return errors.New("it does not start like a tar; if it came with git, run git lfs pull, and otherwise fetch it again or leave it out")
 		case errors.Is(err, tar.ErrHeader):
 			return fmt.Errorf("the tar is damaged after byte %d; fetch or copy it again, or leave it out", end)
 		case err != nil:

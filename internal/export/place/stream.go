@@ -182,9 +182,13 @@ func PictureIn(cell column.Cell) []byte {
 		_, text, _ = bytes.Cut(text, []byte(","))
 	}
 	text = bytes.Trim(bytes.TrimPrefix(text, []byte("b'")), "'=") // Python's str of bytes
+	const shortest = 32 // of a picture
+	if len(text) < shortest {
+		return content
+	}
 	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
 		// No picture's own bytes start like base64, and those are spared a buffer.
-		if _, err := encoding.AppendDecode(nil, text[:min(len(text), 16)]); err != nil {
+		if _, err := encoding.AppendDecode(nil, text[:shortest]); err != nil {
 			continue
 		}
 		if picture, err := encoding.AppendDecode(nil, text); err == nil {
