@@ -77,6 +77,6 @@ def remove(dataset: Location, **options: Any) -> Removal:
     return run(Removal, ["remove"], given(options), [dataset])
 
 
-def export(*datasets: Location, output_folder: Location, **options: Any) -> Summary:
-    """Make a new dataset from the pictures of others."""
-    return run(Summary, ["export"], {**given(options), "output_folder": output_folder}, datasets)
+def export(*sources: Location, output_folder: Location, **options: Any) -> Summary:
+    """Make a dataset from the pictures in datasets, folders, tars or tables."""
+    return run(Summary, ["export"], {**given(options), "output_folder": output_folder}, sources)

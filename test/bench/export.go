@@ -42,7 +42,7 @@ func (b *bench) export() error {
 	runs := make([][]usage, len(ways))
 	for range max(b.runs, 1) {
 		for i, argv := range ways {
-			u, err := measureCopy(argv, output)
+			u, err := measureCopy(argv, output, exportRows)
 			if err != nil {
 				return err
 			}
@@ -85,7 +85,7 @@ func (b *bench) downloadSource(source string) (tars []string, bytes int64, err e
 }
 
 // measureCopy fails unless the command has copied every picture.
-func measureCopy(argv []string, output string) (usage, error) {
+func measureCopy(argv []string, output string, rows int) (usage, error) {
 	if err := os.MkdirAll(output, 0o777); err != nil {
 		return usage{}, err
 	}
@@ -95,8 +95,8 @@ func measureCopy(argv []string, output string) (usage, error) {
 		return u, err
 	}
 	images, err := toJPEG.countImages(output)
-	if err == nil && images != exportRows {
-		err = fmt.Errorf("%s copied %d of %d pictures", argv[0], images, exportRows)
+	if err == nil && images != rows {
+		err = fmt.Errorf("%s copied %d of %d pictures", argv[0], images, rows)
 	}
 	return u, err
 }

@@ -59,7 +59,7 @@ func measurements() []measurement {
 		{"start", (*bench).start}, {"prepare", (*bench).prepare}, {"choose", (*bench).choose}, {"memory", (*bench).memory},
 		{"status", (*bench).status}, {"resolver", (*bench).resolver}, {"supervisor", (*bench).supervisor},
 		{"claims", (*bench).claims}, {"requests", (*bench).requests},
-		{"export", (*bench).export},
+		{"export", (*bench).export}, {"convert", (*bench).convert},
 		{"filter", (*bench).filter}, {"cores", (*bench).cores},
 	}
 }
