@@ -39,7 +39,7 @@ func newDatasets(ctx context.Context, s *setting, hasFiles bool) (*datasets, err
 	return &datasets{setting: s, sniffer: sniffer, hasFiles: hasFiles, ctx: ctx, opened: map[*prepare.Plan]planSources{}}, err
 }
 
-func (d *datasets) sourcesOf(plan *prepare.Plan) planSources {
+func (d *datasets) sourcesOf(plan *prepare.Plan, notify func(string)) planSources {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if _, ok := d.opened[plan]; !ok {
@@ -47,7 +47,7 @@ func (d *datasets) sourcesOf(plan *prepare.Plan) planSources {
 		c.ListOptions = m.Options.ListOptions
 		d.opened[plan] = planSources{
 			datasets: pictures.Open(d.ctx, c.URLList, c.S3Endpoint, d.setting.job.Store(), runtime.GOMAXPROCS(0)),
-			files:    place.NewReader(d.ctx, c, storage.NewHub(m.Commits, nil)),
+			files:    place.NewReader(d.ctx, c, storage.NewHub(m.Commits, notify)),
 		}
 	}
 	return d.opened[plan]

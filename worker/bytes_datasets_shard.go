@@ -70,7 +70,7 @@ func (e *exportShard) openList() error {
 	if err != nil {
 		return err
 	}
-	e.sources = e.sourcesOf(plan)
+	e.sources = e.sourcesOf(plan, e.p.monitor.notify)
 	e.planned, err = plan.OpenShard(e.ctx, e.shard.id)
 	if err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/version"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/resolver"
@@ -139,7 +140,19 @@ func writeReport(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	speeds, err := savedSpeeds(ctx, c.datasetOperand(), c.text("s3_endpoint"))
+	store, err := storage.Open(ctx, c.datasetOperand(), storage.Options{S3Endpoint: c.text("s3_endpoint")})
+	if err != nil {
+		return err
+	}
+	state := job.New(store)
+	done, _, err := job.DoneShards(ctx, dataset)
+	if err == nil {
+		err = state.CheckIsDataset(ctx, done.Len())
+	}
+	if err != nil {
+		return err
+	}
+	speeds, err := state.Speeds(ctx)
 	if err != nil {
 		return err
 	}

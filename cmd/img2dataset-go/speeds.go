@@ -1,14 +1,11 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
-	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )
 
@@ -28,13 +25,4 @@ func speedsText(speeds []worker.Speed) string {
 		text.WriteString("\n")
 	}
 	return text.String()
-}
-
-// savedSpeeds returns those that a dataset's last run on a cluster measured.
-func savedSpeeds(ctx context.Context, dataset, s3Endpoint string) ([]job.Speed, error) {
-	store, err := storage.Open(ctx, dataset, storage.Options{S3Endpoint: s3Endpoint})
-	if err != nil {
-		return nil, err
-	}
-	return job.New(store).Speeds(ctx)
 }

@@ -66,6 +66,19 @@ type Ledger interface {
 	RecoverAll(ctx context.Context) error
 }
 
+// CheckIsDataset refuses a folder that has no done shard, and in which no job has begun.
+func (s *State) CheckIsDataset(ctx context.Context, doneShards int) error {
+	if doneShards > 0 {
+		return nil
+	}
+	parts, err := s.Parts(ctx)
+	if err != nil || len(parts) > 0 || s.CheckNoOverwrite(ctx) != nil {
+		return err
+	}
+	return fmt.Errorf("%s is not a dataset: it has no finished shard and no job in %s; give the output folder of a download, or make a dataset of its pictures with export",
+		s.Store().Location(""), Folder)
+}
+
 // DoneShards lists the dataset once. digits is 0 if no shard is done.
 func DoneShards(ctx context.Context, dataset Ledger) (done shardset.Set, digits int, err error) {
 	var ids []int

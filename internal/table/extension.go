@@ -2,6 +2,7 @@ package table
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -20,6 +21,11 @@ func FormatOf(name string) string {
 		return "arrow"
 	}
 	return ""
+}
+
+// Rank is higher for a name whose format is more likely that of a folder's data than of notes on it.
+func Rank(name string) int {
+	return slices.Index([]string{"", "txt", "json", "csv", "tsv", "jsonl", "arrow", "parquet"}, FormatOf(name))
 }
 
 // Uncompressed returns a name without the extension of its compression.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -65,7 +64,7 @@ func TestLoadersReadExportsOfEverySource(t *testing.T) {
 	}
 	w.Run(exportPictures("theirs", "parquet", "new/resized", "--image_size", "20", "--resize_mode", "keep_ratio")...)
 	w.Env = append(w.Env, "HF_HOME="+w.Path("cache"), "HF_HUB_OFFLINE=1", "USE_TORCH=0")
-	w.StartCommand(exec.Command(testenv.Program(t, "python"), "-c", `
+	w.StartCommand(exec.Command(filepath.Join(testenv.ToolsDir(), "bin/python"), "-c", `
 import glob, datasets, webdataset
 for name in glob.glob("new/*"):
     for samples in webdataset.WebDataset(glob.glob(name + "/*.tar"), shardshuffle=False).decode("pil"), datasets.load_dataset(name, split="train"):
@@ -92,8 +91,9 @@ func TestKilledExportsOfFilesAreResumedAndRepaired(t *testing.T) {
 		clean, out := source+"-clean", source+"-killed"
 		w.Run(exportPictures("theirs", source, clean, "--image_size", "16")...)
 		args := exportPictures("theirs", source, out, "--image_size", "16")
-		w.Run(append(slices.Clone(args), "--range", "0")...)
-		killExport(w, args, out, 9, random)
+		for len(w.Stats(out)) == 0 {
+			killExport(w, args, out, 9, random)
+		}
 		w.Run("resume", out)
 		w.Same(clean, out)
 

@@ -30,13 +30,10 @@ func (l *lister) listTables(ctx context.Context, names []string) (*Source, error
 	if l.config.ImageCol == "" {
 		return nil, fmt.Errorf("%s is no picture or tar; if it has pictures in a column, name that with --image_col, and if it has their URLs, give it to download", l.folder.Location(names[0]))
 	}
-	rank := func(name string) int {
-		return slices.Index([]string{"", "txt", "json", "csv", "tsv", "jsonl", "arrow", "parquet"}, table.FormatOf(name))
-	}
-	best := rank(slices.MaxFunc(names, func(a, b string) int { return rank(a) - rank(b) }))
+	best := table.Rank(slices.MaxFunc(names, func(a, b string) int { return table.Rank(a) - table.Rank(b) }))
 	var files []*tableFile
 	for _, name := range names {
-		if rank(name) == best || l.named != nil {
+		if table.Rank(name) == best || l.named != nil {
 			files = append(files, &tableFile{File: place.File{Root: l.root, Name: name, Kind: place.Table}})
 		} else {
 			l.leaveOut(name)

@@ -69,9 +69,13 @@ func surveyFiles(ctx context.Context, files *catalog.Catalog, r run, c config.Co
 	if err != nil {
 		return nil, err
 	}
+	name := nameOf(c.URLList[r.first : r.first+r.count])
+	if source.HasGroups {
+		notify(name + " has samples of several pictures, so all are saved as KEY.0.jpg, KEY.1.jpg and so on; to take one of each, name its extension with --image_col")
+	}
 	const manyShards = 10
 	if c.Shuffle && source.IsSequential && source.Rows > manyShards*int64(c.NumberSamplePerShard) {
-		notify("--shuffle reads most of " + nameOf(c.URLList[r.first:r.first+r.count]) + " for each new shard; it is quicker to export it in order, and to shuffle that")
+		notify("--shuffle reads most of " + name + " for each new shard; it is quicker to export it in order, and to shuffle that")
 	}
 	layout := writer.Layout{EncodeFormat: "jpg", KeepExtension: true, EXIF: true, Hash: "sha256"}
 	if len(source.Formats) == 1 && slices.Contains([]string{"png", "webp"}, source.Formats[0]) {

@@ -6,7 +6,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
@@ -116,8 +115,8 @@ func Read(ctx context.Context, location, s3Endpoint string) (Status, error) {
 	if err != nil {
 		return s, err
 	}
-	if len(ids) == 0 && len(parts) == 0 && j.CheckNoOverwrite(ctx) == nil {
-		return s, fmt.Errorf("%s is not a dataset: it has no finished shard and no %s folder; give the output folder of a download", location, job.Folder)
+	if err := j.CheckIsDataset(ctx, len(ids)); err != nil {
+		return s, err
 	}
 	for _, part := range parts {
 		part = j.Latest(ctx, part)
