@@ -30,26 +30,23 @@ func (e *exportShard) flush(ctx context.Context) error {
 	if len(held) == 0 {
 		return nil
 	}
-	return e.sources.files.Read(ctx, places, func(i int, picture []byte, cause string) error {
+	return e.sources.files.Read(ctx, places, func(i int, picture place.Content) error {
 		r := held[i]
 		held[i] = nil // so that its picture is freed once it is done
-		e.p.monitor.read.Add(int64(len(picture)))
-		return e.submit(ctx, r, foundPicture{picture, cause}, len(picture))
+		e.p.monitor.read.Add(int64(len(picture.Bytes)))
+		return e.submit(ctx, r, foundPicture{picture}, len(picture.Bytes))
 	})
 }
 
-// A foundPicture is a body from outside any dataset, or the cause for which there is none.
-type foundPicture struct {
-	data  []byte
-	cause string
-}
+// A foundPicture is a body from outside any dataset.
+type foundPicture struct{ place.Content }
 
-func (f foundPicture) release()                              {}
+func (f foundPicture) release()                              { f.Release() }
 func (f foundPicture) complete(made row.Outcome) row.Outcome { return made }
 
 func (f foundPicture) bytes() ([]byte, *row.Outcome) {
-	if f.cause != "" {
-		return nil, &row.Outcome{Status: row.FailedToDownload, Error: f.cause}
+	if f.Cause != "" {
+		return nil, &row.Outcome{Status: row.FailedToDownload, Error: f.Cause}
 	}
-	return f.data, nil
+	return f.Bytes, nil
 }

@@ -20,6 +20,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -46,6 +47,17 @@ type Option[T any] struct {
 
 // Declared lists the options of T in the order of its fields.
 func Declared[T any]() []Option[T] {
+	options, ok := declared.Load(reflect.TypeFor[T]())
+	if !ok {
+		options, _ = declared.LoadOrStore(reflect.TypeFor[T](), readTags[T]())
+	}
+	return slices.Clone(options.([]Option[T]))
+}
+
+// declared has them by type, since reading tags took a fifth of a small job.
+var declared sync.Map
+
+func readTags[T any]() []Option[T] {
 	var options []Option[T]
 	for group := range reflect.TypeFor[T]().Fields() {
 		for field := range group.Type.Fields() {

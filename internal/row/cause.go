@@ -45,6 +45,7 @@ const (
 	CauseNoFile       = "file not found"
 	CauseForgotten    = "outcome lost with the shard's metadata"
 	CauseBadFile      = "file not readable"
+	CauseEmptyCell    = "no picture in the cell"
 	CauseNoSource     = "source dataset unavailable"
 	CausePutOff       = "put off for a slow host"
 )

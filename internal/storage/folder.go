@@ -1,9 +1,14 @@
 package storage
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"iter"
+	"os"
+	"syscall"
 )
 
 // A Folder is the part of a Store that reads, which the Hub has too. So has a web
@@ -21,10 +26,36 @@ func OpenFolder(location string, options Options) (Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if store, ok := files.(Folder); ok {
-		return store, nil
+	switch files := files.(type) {
+	case *disk:
+		return localFolder{files}, nil
+	case Folder:
+		return files, nil
 	}
 	return remoteFolder{files, location}, nil
+}
+
+// ErrIrregular is the cause when a Folder is to open a pipe or a device.
+var ErrIrregular = errors.New("it is no regular file")
+
+// A localFolder holds files that nobody replaces, so it need not read a small one at once.
+type localFolder struct{ *disk }
+
+func (d localFolder) Open(ctx context.Context, name string) (opened File, err error) {
+	err = d.at(ctx, "read", name, func(path string) error {
+		file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // or a named pipe would wait for a writer
+		if err != nil {
+			return err
+		}
+		info, err := file.Stat()
+		if err != nil || !info.Mode().IsRegular() {
+			_ = file.Close() // nothing was written
+			return cmp.Or(err, ErrIrregular)
+		}
+		opened = sectionFile{io.NewSectionReader(file, 0, info.Size()), file, info.ModTime()}
+		return nil
+	})
+	return opened, err
 }
 
 // A remoteFolder is on the Hub or the web, whose readers take whole locations.

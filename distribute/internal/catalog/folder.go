@@ -110,7 +110,7 @@ func (d *directory) sidecarsOf(picture string) (places []int) {
 
 func (f *folderLister) readSidecars(ctx context.Context, names []string, into *sidecars) error {
 	for _, name := range names {
-		file, err := place.OpenRegular(ctx, f.folder, name)
+		file, err := f.folder.Open(ctx, name)
 		if err != nil {
 			return err
 		}

@@ -71,7 +71,7 @@ func (l *lister) findImageCol(ctx context.Context, name string) (found string) {
 	}
 	_ = t.Read(ctx, table.Pass{Batch: func(batch table.Batch) error { // the caller has an error to report already
 		for i, values := range batch.Columns {
-			if batch.Len > 0 && imaging.Measure(place.PictureIn(column.Cell{Values: values, Form: t.Form}), false).OriginalWidth > 0 {
+			if batch.Len > 0 && imaging.Measure(place.ContentOf(column.Cell{Values: values, Form: t.Form}).Bytes, false).OriginalWidth > 0 {
 				found = names[i]
 			}
 		}

@@ -61,7 +61,7 @@ func (l *lister) listTables(ctx context.Context, names []string) (*Source, error
 }
 
 func (l *lister) describeTable(ctx context.Context, f *tableFile) error {
-	file, err := place.OpenRegular(ctx, l.folder, f.Name)
+	file, err := l.folder.Open(ctx, f.Name)
 	if err != nil {
 		return err
 	}
@@ -183,10 +183,10 @@ func (l *lister) checkCells(ctx context.Context, f *tableFile) error {
 	}
 	defer l.Pictures.Close() // or a page of pictures would be held to the end
 	var example []byte
-	err := l.Pictures.Read(ctx, places, func(_ int, picture []byte, _ string) error {
-		l.noteFormat(imaging.Measure(picture, false).Extension)
-		if example == nil && utf8.Valid(picture) {
-			example = picture
+	err := l.Pictures.Read(ctx, places, func(_ int, picture place.Content) error {
+		l.noteFormat(imaging.Measure(picture.Bytes, false).Extension)
+		if example == nil && utf8.Valid(picture.Bytes) {
+			example = picture.Bytes
 		}
 		return nil
 	})

@@ -74,7 +74,7 @@ type tarLister struct {
 }
 
 func (t *tarLister) list(ctx context.Context, name string) ([]chunk, error) {
-	file, err := place.OpenRegular(ctx, t.folder, name)
+	file, err := t.folder.Open(ctx, name)
 	if err != nil {
 		return nil, err
 	}

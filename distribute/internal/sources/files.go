@@ -124,10 +124,12 @@ func (r *reader) measure(ctx context.Context, spelled arrow.Array, outcomes []wr
 			return err
 		}
 	}
-	return r.pictures.Read(ctx, places, func(i int, picture []byte, cause string) error {
-		if cause != "" {
+	return r.pictures.Read(ctx, places, func(i int, content place.Content) error {
+		defer content.Release()
+		if content.Cause != "" {
 			return nil
 		}
+		picture := content.Bytes
 		o, header, sum := &outcomes[i], imaging.Measure(picture, r.orient), sha256.Sum256(picture)
 		o.OriginalWidth, o.OriginalHeight = header.OriginalWidth, header.OriginalHeight
 		o.Width, o.Height = o.OriginalWidth, o.OriginalHeight

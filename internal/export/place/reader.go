@@ -62,9 +62,8 @@ func (r *Reader) Folder(root Root) (storage.Folder, error) {
 	return open.(func() (storage.Folder, error))()
 }
 
-// A Visitor gets the picture at places[i], which it may keep, or else the cause for
-// which that row fails.
-type Visitor func(i int, picture []byte, cause string) error
+// A Visitor gets what lies at places[i], which it may keep.
+type Visitor func(i int, picture Content) error
 
 // Read visits the pictures at some places, from several goroutines. It goes in the order of
 // the files, whatever that of the places. An error is no fault of any one picture.
@@ -158,16 +157,16 @@ func (t *task) gone(err error) error {
 // gone too, it is more likely that a disk is not mounted.
 func (t *task) readOwnFile(ctx context.Context) error {
 	i := t.wanted[0]
-	file, err := OpenRegular(ctx, t.folder, t.Name)
+	file, err := t.folder.Open(ctx, t.Name)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := t.folder.Stat(ctx, path.Dir(t.Name)); err != nil {
 			return t.gone(err)
 		}
-		return t.visit(i, nil, row.CauseBadFile)
+		return t.visit(i, Content{Cause: row.CauseBadFile})
 	}
 	isDenied := errors.Is(err, fs.ErrPermission) && storage.IsLocal(t.folder.Location(""))
-	if isDenied || errors.Is(err, errIrregular) {
-		return t.visit(i, nil, row.CauseBadFile)
+	if isDenied || errors.Is(err, storage.ErrIrregular) {
+		return t.visit(i, Content{Cause: row.CauseBadFile})
 	}
 	if err != nil {
 		return err
@@ -176,31 +175,21 @@ func (t *task) readOwnFile(ctx context.Context) error {
 	return t.pass(ctx, i, file, file.Size())
 }
 
-var errIrregular = errors.New("it is no regular file")
-
-// OpenRegular refuses a named pipe, whose opening would never end.
-func OpenRegular(ctx context.Context, folder storage.Folder, name string) (storage.File, error) {
-	if location := folder.Location(name); storage.IsLocal(location) && storage.IsStream(location) {
-		return nil, fmt.Errorf("cannot read %s: %w", location, errIrregular)
-	}
-	return folder.Open(ctx, name)
-}
-
 // pass reads a picture of a known size, and visits it.
 func (t *task) pass(ctx context.Context, i int, content io.Reader, size int64) error {
 	if size < 0 {
-		return t.visit(i, nil, row.CauseBadFile)
+		return t.visit(i, Content{Cause: row.CauseBadFile})
 	}
 	if size > t.config.MaxBytes {
-		return t.visit(i, nil, row.CauseTooLarge)
+		return t.visit(i, Content{Cause: row.CauseTooLarge})
 	}
 	if err := t.room.Acquire(ctx, min(size, heldBytes)); err != nil {
 		return err
 	}
 	defer t.room.Release(min(size, heldBytes))
-	picture := make([]byte, size)
-	if _, err := io.ReadFull(content, picture); err != nil {
+	picture := newContent(int(size))
+	if _, err := io.ReadFull(content, picture.Bytes); err != nil {
 		return t.blame(err)
 	}
-	return t.visit(i, picture, "")
+	return t.visit(i, picture)
 }

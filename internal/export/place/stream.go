@@ -1,9 +1,7 @@
 package place
 
 import (
-	"bytes"
 	"context"
-	"encoding/base64"
 	"errors"
 	"io"
 	"iter"
@@ -15,9 +13,6 @@ import (
 
 // streamsAtOnce is few, since each may hold a Parquet page of pictures.
 const streamsAtOnce = 2
-
-// causeEmptyCell is saved in datasets, as those of package row are.
-const causeEmptyCell = "no picture in the cell"
 
 // A stream is a file that can be read only forwards: a compressed tar, or a table.
 type stream interface {
@@ -161,39 +156,12 @@ func (s *tableStream) read(ctx context.Context, t *task, i int) (err error) {
 			return err
 		}
 	}
-	picture := PictureIn(column.Cell{Values: s.batch.Columns[0], Row: int(s.wanted - s.first), Form: s.form})
+	picture := ContentOf(column.Cell{Values: s.batch.Columns[0], Row: int(s.wanted - s.first), Form: s.form})
 	switch {
-	case len(picture) == 0:
-		return t.visit(i, nil, causeEmptyCell)
-	case int64(len(picture)) > t.config.MaxBytes:
-		return t.visit(i, nil, row.CauseTooLarge)
+	case len(picture.Bytes) == 0:
+		picture = Content{Cause: row.CauseEmptyCell}
+	case int64(len(picture.Bytes)) > t.config.MaxBytes:
+		picture = Content{Cause: row.CauseTooLarge}
 	}
-	return t.visit(i, picture, "")
-}
-
-// PictureIn returns a cell's bytes, those of its {bytes, path}, or what either has in base64.
-func PictureIn(cell column.Cell) []byte {
-	if inner := cell.At([]string{"bytes"}); !inner.IsNull() {
-		cell = inner
-	}
-	content, _ := cell.Text()
-	text := bytes.TrimSpace(content)
-	if bytes.HasPrefix(text, []byte("data:")) {
-		_, text, _ = bytes.Cut(text, []byte(","))
-	}
-	text = bytes.Trim(bytes.TrimPrefix(text, []byte("b'")), "'=") // Python's str of bytes
-	const shortest = 32 // of a picture
-	if len(text) < shortest {
-		return content
-	}
-	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
-		// No picture's own bytes start like base64, and those are spared a buffer.
-		if _, err := encoding.AppendDecode(nil, text[:shortest]); err != nil {
-			continue
-		}
-		if picture, err := encoding.AppendDecode(nil, text); err == nil {
-			return picture
-		}
-	}
-	return content
+	return t.visit(i, picture)
 }
