@@ -196,6 +196,7 @@ func TestExportRefusesSourcesThatWouldLoseRows(t *testing.T) {
 		"git lfs pull":                     {"0.tar", "version https://git-lfs.github.com/spec/v1\n"},
 		"tar --sort=name":                  {"0.tar", tarOf(t, "a.jpg", photo(1), "b.jpg", photo(2), "a.txt", "caption")},
 		"holds both pictures":              {"0.tar", whole, "teaser.jpg", photo(1)},
+		"give --decimal point":             {"a.jpg", photo(1), "metadata.csv", "file_name;px\na.jpg;1.200\n"},
 		"name that with --image_col":       {"0.tsv", "image\nx\n"},
 		"holds no picture, only .mp4 file": {"a.mp4", "x"},
 	} {

@@ -43,7 +43,9 @@ func (s *salvage) rebuild() error {
 		source = "what is left of the shard, without the list"
 	}
 	s.note("%s is rebuilt from %s; values that only it had could not be checked", fileName(s.name, metadataSuffix), source)
-	s.noteCount(record.Column(s.Schema.FieldIndices(row.URLColumn)[0]).NullN(), "rows without a URL")
+	if s.listed == nil { // or else they never had one
+		s.noteCount(record.Column(s.Schema.FieldIndices(row.URLColumn)[0]).NullN(), "rows without a URL")
+	}
 	return nil
 }
 

@@ -98,6 +98,7 @@ func TestKilledExportsOfFilesAreResumedAndRepaired(t *testing.T) {
 		w.Same(clean, out)
 
 		w.Must(os.Truncate(w.Path(out, "00004.tar"), 100))
+		w.Must(os.Remove(w.Path(out, "00005.parquet")))
 		w.Run("verify", out, "--repair")
 		w.Same(clean, out)
 		w.Start("remove", out, "--where", "n == 3").Expect(0, "1 sample")

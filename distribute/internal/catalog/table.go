@@ -115,7 +115,8 @@ func (l *lister) eachRecord(ctx context.Context, name string, t *table.Table, na
 	}
 	var once sync.Once
 	var r record
-	return t.Read(ctx, table.Pass{
+	marks := make([]column.Marks, len(names))
+	err := t.Read(ctx, table.Pass{
 		Flaw: func(line int, what string) {
 			once.Do(func() { l.notify(fmt.Sprintf("%s: line %d: %s", l.folder.Location(name), line, what)) })
 		},
@@ -124,6 +125,9 @@ func (l *lister) eachRecord(ctx context.Context, name string, t *table.Table, na
 				r = r[:0]
 				for i, values := range batch.Columns[1:] {
 					r = r.withCell(ours[i], column.Cell{Values: values, Row: at}, t.Form)
+					if t.DoubtfulMarks {
+						marks[i].See(column.Cell{Values: values, Row: at, Form: t.Form})
+					}
 				}
 				if err := visit(column.Cell{Values: batch.Columns[0], Row: at, Form: t.Form}, r); err != nil {
 					return err
@@ -132,6 +136,12 @@ func (l *lister) eachRecord(ctx context.Context, name string, t *table.Table, na
 			return nil
 		},
 	})
+	for i := range marks {
+		if doubtful := marks[i].Doubtful(); doubtful != "" {
+			err = cmp.Or(err, table.DoubtfulNumber(names[i], doubtful))
+		}
+	}
+	return err
 }
 
 // withCell takes the cell without its form, so that its text is as the file has it.
