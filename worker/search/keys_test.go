@@ -117,7 +117,7 @@ func TestKeysAreNeverGuessed(t *testing.T) {
 		{"k.json", `[7, 14`, "cut off"},
 		{"k.json", `[{"key": "000000007"}, {"name": "000000008"}]`, "row 2"},
 		{"k.json", `{"keep": [{"key": 1}], "remove": [{"key": 7}]}`, `"keep.key" and "remove.key"`},
-		{"k.xz", "\xfd7zXZ\x00\x00\x00", "packed with gzip"},
+		{"k.xz", "\xfd7zXZ\x00\x00\x00", "packed with zip, gzip, zstd or bzip2"},
 		{"k", parquetOf(t, "key", arrow.PrimitiveTypes.Float32, `[{"key": 20000001}]`), "row 1: that is no key, or a number that has lost digits"},
 	} {
 		if _, err := readKeys(t, c[0], c[1], ""); err == nil || !strings.Contains(err.Error(), c[2]) {
