@@ -47,8 +47,32 @@ INLINE size_t read_symbol(reader *r, const tables *t, size_t count, int keep, in
   return count + advance;
 }
 
-// read_coefficients fills a block that is zero, and returns 0 for a fault.
-INLINE int read_coefficients(reader *r, const tables *t, const counts *counts, int keep, int16_t *block) {
+// member is one of the blocks of a unit.
+typedef struct {
+  const tables *tables;
+  const component *component;
+  transform *transform;
+  int16_t *dc;
+  int x, y;
+} member;
+
+// waiting is a block that is read. It is transformed once the next one is begun: its stores have
+// landed by then, and its arithmetic fills the waits for that one's lookups.
+typedef struct {
+  coefficients block;
+  const member *member; // NULL once it is taken
+  int dc, col, row;
+} waiting;
+
+INLINE void take_waiting(waiting *w) {
+  if (!w->member) return;
+  take_block(w->member->component, w->member->transform, w->dc, w->block.of, w->col, w->row);
+  for (int k = 0; k < 4; k++) w->block.aligned[k] = (eight){0}; // memset would use a slow string instruction
+  w->member = NULL;
+}
+
+// read_coefficients fills a block that is zero, and returns 0 for a fault. It may take the last one.
+INLINE int read_coefficients(reader *r, const tables *t, const counts *counts, int keep, int16_t *block, waiting *last) {
   const lookup *table = &t->lookups[0];
   for (size_t count = 0, length, advance, index = index_of(r);;) {
     r->window = window_at(r->data, r->position); // after the index, which then need not wait for it
@@ -71,6 +95,7 @@ INLINE int read_coefficients(reader *r, const tables *t, const counts *counts, i
       }
       if (count >= 64) goto stopped;
     }
+    if (keep) take_waiting(last);
     continue;
   stopped:
     if (!UNLIKELY(counts->too_far[count])) return 1;
@@ -80,15 +105,6 @@ INLINE int read_coefficients(reader *r, const tables *t, const counts *counts, i
     index = index_of(r);
   }
 }
-
-// member is one of the blocks of a unit.
-typedef struct {
-  const tables *tables;
-  const component *component;
-  transform *transform;
-  int16_t *dc;
-  int x, y;
-} member;
 
 typedef struct {
   tables tables[3];
@@ -120,7 +136,7 @@ INLINE int read_blocks(baseline *b, const frame *f, int rows, int keep) {
   const scan *s = f->scans;
   const size_t end = 8 * (s->end - s->data);
   reader r = {s->data, 0, window_at(s->data, 0)};
-  coefficients block = {{0}};
+  waiting both[2] = {0}, *w = both, *last = both + 1;
   for (int y = 0, since_restart = 0; y < rows; y++)
     for (int x = 0; x < f->unit_cols; x++, since_restart++) {
       if (s->restart && since_restart == s->restart) {
@@ -132,13 +148,20 @@ INLINE int read_blocks(baseline *b, const frame *f, int rows, int keep) {
         since_restart = 0;
       }
       for (const member *m = b->members; m < b->members_end; m++) {
-        if (UNLIKELY(!read_coefficients(&r, m->tables, &b->counts, keep, block.of) || r.position > end)) return 0;
+        if (UNLIKELY(!read_coefficients(&r, m->tables, &b->counts, keep, w->block.of, last) || r.position > end)) return 0;
         if (!keep) continue;
-        *m->dc += block.of[0];
-        take_block(m->component, m->transform, *m->dc, block.of, x * m->component->h + m->x, y * m->component->v + m->y);
-        for (int k = 0; k < 4; k++) block.aligned[k] = (eight){0}; // memset would use a slow string instruction
+        *m->dc += w->block.of[0];
+        w->member = m;
+        w->dc = *m->dc;
+        w->col = x * m->component->h + m->x;
+        w->row = y * m->component->v + m->y;
+        take_waiting(last);
+        waiting *const emptied = last;
+        last = w;
+        w = emptied;
       }
     }
+  take_waiting(last);
   return end - r.position < 8 || rows < f->unit_rows || !s->restart;
 }
 

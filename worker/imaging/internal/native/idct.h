@@ -138,9 +138,9 @@ INLINE void transform8(lanes *v) {
     (o0) = f0 + f2 + outer, (o1) = f0 - f2 + inner, (o2) = f0 - f2 - inner, (o3) = f0 + f2 - outer;         \
   } while (0)
 
-// write_block decodes the block at a column and row of a component. block holds
-// the AC coefficients, and is not read where side is 1.
-INLINE void write_block(const component *c, const lanes *quant, int dc, const int16_t *block, int col, int row) {
+// write_block decodes the block at a column and row of a component. v holds
+// the AC coefficients, and is used up.
+INLINE void write_block(const component *c, const lanes *quant, int dc, lanes *v, int col, int row) {
   const ptrdiff_t stride = c->out.stride;
   const int side = c->side;
   uint8_t *out = c->out.pix + (row * stride + col) * side, samples[64];
@@ -149,11 +149,7 @@ INLINE void write_block(const component *c, const lanes *quant, int dc, const in
     *out = clamp_float(level);
     return;
   }
-  lanes v[8];
-  for (int i = 0; i < 8; i++) {
-    widen(&v[i], block + 8 * i);
-    v[i].all *= quant[i].all;
-  }
+  for (int i = 0; i < 8; i++) v[i].all *= quant[i].all;
   if (side == 8) {
     transform8(v);
     transpose_halves(v);
@@ -196,16 +192,15 @@ FUNC void begin_transform(transform *t, const component *c) {
   scale_quant(t->quant, c);
 }
 
-// take_block writes a block if it is wanted. Only a progressive file's may be NULL, at a side of 1.
+// take_block probes a block and writes it, each if it is wanted.
 FUNC __attribute__((noinline)) void take_block(const component *c, transform *t, int dc, const int16_t *block, int col, int row) {
-  if (col >= c->left && col < c->right && row >= c->top && row < c->bottom) write_block(c, t->quant, dc, block, col, row);
-  if (row >= c->probe_rows) return;
-  t->probed++;
-  for (int i = 0; i < 8; i++) {
-    lanes v;
-    widen(&v, block + 8 * i);
-    t->power[i].all += v.all * v.all;
+  lanes v[8];
+  for (int i = 0; i < 8; i++) widen(&v[i], block + 8 * i);
+  if (row < c->probe_rows) {
+    t->probed++;
+    for (int i = 0; i < 8; i++) t->power[i].all += v[i].all * v[i].all;
   }
+  if (col >= c->left && col < c->right && row >= c->top && row < c->bottom) write_block(c, t->quant, dc, v, col, row);
 }
 
 FUNC void end_transform(const transform *t, component *c) {

@@ -107,6 +107,7 @@ FUNC int read_scan(walk *w, const scan *s) {
 }
 
 FUNC int read_progressive(const frame *f, transform *transforms) {
+  static const int16_t no_detail[64];
   walk *w = f->scratch;
   w->frame = f;
   build_bit_places(&w->places);
@@ -117,7 +118,7 @@ FUNC int read_progressive(const frame *f, transform *transforms) {
     for (int row = 0; row < c->bottom; row++)
       for (int col = 0; col < c->cols; col++) {
         const size_t index = (size_t)row * f->unit_cols * c->h + col;
-        take_block(c, &transforms[i], c->dc[index], c->ac ? c->ac + 64 * index : NULL, col, row);
+        take_block(c, &transforms[i], c->dc[index], c->ac ? c->ac + 64 * index : no_detail, col, row);
       }
   }
   return 1;
