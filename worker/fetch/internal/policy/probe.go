@@ -28,6 +28,8 @@ func (p *Policy) probe(s *scope) {
 	case b.round == 0:
 	case s.side != nil && p.now >= b.round+p.beat(): // not waiting for its probes, so that the end of an outage shows soon
 		p.sideFailed(s)
+	case s.side == nil && s.roundIsUnused(): // it has shown nothing, so it stays open for the next row
+		b.round = p.now
 	case s.side == nil && p.roundIsOver(s):
 		p.roundFailed(s)
 	}
@@ -71,6 +73,12 @@ func (p *Policy) startRound(s *scope) {
 			p.startOver(t)
 		}
 	}
+}
+
+// roundIsUnused reports whether a round has had no row to ask. They may all be in line for a busy link.
+func (s *scope) roundIsUnused() bool {
+	hasRows := s.active+s.redirected+s.held()+len(s.waitingHosts()) > 0
+	return s.started < s.breaker.round && !hasRows
 }
 
 func (p *Policy) roundIsOver(s *scope) bool {

@@ -157,6 +157,20 @@ func TestNamesThatShareAnAddressShareItsRate(t *testing.T) {
 	}
 }
 
+// At first every body times out, which pauses the servers. Their rows then wait in line for the link.
+func TestServersBehindASlowLinkAreNotLeftUnasked(t *testing.T) {
+	const servers = 8
+	w := newWeb(1)
+	w.bandwidth = 500_000
+	for i := range 500 {
+		s := w.newSite(2 * time.Millisecond)
+		s.size = 100_000
+		w.addLinks(s, 2, picture)
+		s.addrs = w.links[2*(i%servers)].site.addrs
+	}
+	fetchAll(t, newJob(w), 6*time.Minute)
+}
+
 func TestTheOnlyHostIsAwayFor45Seconds(t *testing.T) {
 	for _, from := range []time.Duration{0, time.Second} {
 		t.Run(from.String(), func(t *testing.T) {
