@@ -35,7 +35,7 @@ func (p *Policy) probe(s *scope) {
 	}
 	runWaits := p.draining || p.waiting() >= p.maxWaiting()
 	isDue := p.now >= max(b.next, s.notBefore) || (b.left && runWaits)
-	rowsWait := s.held()+len(s.waitingHosts()) > 0 || (s.side != nil && p.rows > 0)
+	rowsWait := s.holdsUpRows() || (s.side != nil && p.rows > 0)
 	switch {
 	case p.now < b.leftUntil:
 		p.leaveAlone(s, p.now)
@@ -77,8 +77,7 @@ func (p *Policy) startRound(s *scope) {
 
 // roundIsUnused reports whether a round has had no row to ask. They may all be in line for a busy link.
 func (s *scope) roundIsUnused() bool {
-	hasRows := s.active+s.redirected+s.held()+len(s.waitingHosts()) > 0
-	return s.started < s.breaker.round && !hasRows
+	return s.started < s.breaker.round && s.active+s.redirected == 0 && !s.holdsUpRows()
 }
 
 func (p *Policy) roundIsOver(s *scope) bool {

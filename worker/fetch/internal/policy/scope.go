@@ -167,6 +167,11 @@ func (s *scope) waitingHosts() []*host {
 	return s.line
 }
 
+// holdsUpRows reports whether any row waits for a scope, to be judged or to be asked.
+func (s *scope) holdsUpRows() bool {
+	return s.held()+len(s.waitingHosts()) > 0
+}
+
 // stake counts the rows that a stop of a scope has held up.
 func (s *scope) stake() int {
 	rows := s.run
