@@ -13,6 +13,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/pictures"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -104,11 +105,7 @@ func (e *exportShard) openPlanned() error {
 	if e.nextPlanned != nil {
 		return nil
 	}
-	stages, err := row.ParseColumns(e.layout.StageColumns)
-	if err != nil {
-		return err
-	}
-	e.columns = row.Choice{EXIF: e.layout.EXIF, Hash: e.layout.Hash, ResponseDetails: e.layout.ResponseDetails, Stages: stages}.Columns()
+	e.columns = shardfile.OutcomeColumns(e.layout)
 	if err := e.openList(); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
 )
 
 // rebuild makes the rows from the list, the samples and what can be read of the Parquet file.
@@ -84,7 +85,7 @@ func (s *salvage) bestValue(index int, field arrow.Field, described json.RawMess
 func (s *salvage) describe(key string, known Outcome) (Outcome, error) {
 	_, described := parseFields(s.found.described[key])
 	o, err := s.readOutcome(func(column row.Column) (value, error) {
-		return parseValue(described[column.Name], arrowTypes[column.Type]), nil
+		return parseValue(described[column.Name], coltype.Of(column.Type)), nil
 	})
 	if o.Status != Success {
 		o = known

@@ -7,12 +7,13 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 // outcomeColumns lists the columns that hold an outcome, in order.
 func outcomeColumns(l Layout) ([]row.Column, error) {
-	stages, err := row.ParseColumns(l.StageColumns)
-	return row.Choice{EXIF: l.EXIF, Hash: l.Hash, ResponseDetails: l.ResponseDetails, Stages: stages}.Columns(), err
+	_, err := row.ParseColumns(l.StageColumns)
+	return shardfile.OutcomeColumns(l), err
 }
 
 // A table is the plan of a shard's metadata: the leading columns of the input,
@@ -56,7 +57,7 @@ func newTable(input *arrow.Schema, l Layout) (*table, error) {
 		return nil, err
 	}
 	for _, column := range t.outcomes {
-		fields = append(fields, nullable(column.Name, arrowTypes[column.Type]))
+		fields = append(fields, nullable(column.Name, coltype.Of(column.Type)))
 	}
 	if t.hasPicture {
 		fields = append(fields, nullable(l.EncodeFormat, arrow.BinaryTypes.Binary))

@@ -9,14 +9,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
 )
-
-var arrowTypes = map[row.Type]arrow.DataType{
-	row.String:  arrow.BinaryTypes.String,
-	row.Int32:   arrow.PrimitiveTypes.Int32,
-	row.Int64:   arrow.PrimitiveTypes.Int64,
-	row.Float64: arrow.PrimitiveTypes.Float64,
-}
 
 // stageValue turns an outcome's value for a stage's column into an Arrow value,
 // which every format can write.
@@ -28,7 +22,7 @@ func stageValue(column row.Column, o *Outcome) (value, error) {
 	if row.TypeOf(given) != column.Type {
 		return value{}, fmt.Errorf("the column %q holds %s, and was given a %T", column.Name, column.Type, given)
 	}
-	builder := array.NewBuilder(memory.DefaultAllocator, arrowTypes[column.Type])
+	builder := array.NewBuilder(memory.DefaultAllocator, coltype.Of(column.Type))
 	switch given := given.(type) {
 	case string:
 		put(builder, validText(given))
@@ -71,7 +65,7 @@ func (s *Stored) inferStageColumns() error {
 	var columns []row.Column
 	for _, field := range s.file.schema.Fields()[s.file.column(row.KeyColumn)+1:] {
 		for _, kind := range row.StageTypes() {
-			if !isKnown[field.Name] && arrow.TypeEqual(field.Type, arrowTypes[kind]) {
+			if !isKnown[field.Name] && arrow.TypeEqual(field.Type, coltype.Of(kind)) {
 				columns = append(columns, row.Column{Name: field.Name, Type: kind})
 			}
 		}

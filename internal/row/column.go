@@ -19,6 +19,8 @@ const (
 	PHashColumn          = "phash"
 	PDQColumn            = "pdq"
 	PDQQualityColumn     = "pdq_quality"
+	BucketColumn         = "bucket"
+	TransformColumn      = "transform"
 )
 
 // Hashes lists the algorithms that a hash column can be named after.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 )
 
 // ErrDamaged means that a file can be read but is not what was written.
@@ -98,4 +100,10 @@ type Digest struct {
 	Size int64 `json:"size"`
 	// CRC32C is the Castagnoli checksum, as eight hex digits.
 	CRC32C string `json:"crc32c"`
+}
+
+// OutcomeColumns lists the columns that follow the key in a shard, whose layout has been checked.
+func OutcomeColumns(l Layout) []row.Column {
+	stages, _ := row.ParseColumns(l.StageColumns)
+	return row.Choice{EXIF: l.EXIF, Hash: l.Hash, ResponseDetails: l.ResponseDetails, Stages: stages}.Columns()
 }

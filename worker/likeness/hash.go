@@ -45,7 +45,7 @@ func (h *Hasher) Of(ctx context.Context, o row.Outcome) (hash string, err error)
 		}
 	}()
 	_, err = h.processor.ProcessWith(ctx, nil, o.Image, nil, imaging.Viewer{Detail: detail, See: func(view imaging.View) {
-		hash = perceptual.PHash(withoutBorder(view, o.OriginalWidth, o.OriginalHeight))
+		hash = perceptual.PHash(WithoutBorder(view, o.OriginalWidth, o.OriginalHeight))
 	}})
 	if err != nil {
 		return "", fmt.Errorf("hashing a stored picture: %w", err)
@@ -53,9 +53,9 @@ func (h *Hasher) Of(ctx context.Context, o row.Outcome) (hash string, err error)
 	return hash, nil
 }
 
-// withoutBorder cuts a square down to the original's shape, if what goes is plain.
+// WithoutBorder cuts a square down to the original's shape, if what goes is plain.
 // The options cannot say so: img2dataset saves none, and an export has its own.
-func withoutBorder(view imaging.View, originalWidth, originalHeight int) imaging.View {
+func WithoutBorder(view imaging.View, originalWidth, originalHeight int) imaging.View {
 	content, before, after := borders(view.Size(), image.Pt(originalWidth, originalHeight))
 	if !plain(view, before, after) {
 		return view

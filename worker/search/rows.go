@@ -9,6 +9,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -43,11 +44,7 @@ func (c *cursor) rows() iter.Seq2[int, error] {
 }
 
 // outcomeColumns lists the columns that follow the key.
-func (c *cursor) outcomeColumns() []row.Column {
-	l := c.stored.Layout
-	stages, _ := row.ParseColumns(l.StageColumns) // the shard would not have opened
-	return row.Choice{EXIF: l.EXIF, Hash: l.Hash, ResponseDetails: l.ResponseDetails, Stages: stages}.Columns()
-}
+func (c *cursor) outcomeColumns() []row.Column { return shardfile.OutcomeColumns(c.stored.Layout) }
 
 // isOurs reports whether a column was filled by a worker, and not taken from a list.
 func (c *cursor) isOurs(name string) bool {
@@ -85,19 +82,14 @@ func (read cell) number() int {
 	return number
 }
 
-var valueTypes = map[row.Type]arrow.DataType{
-	row.String: arrow.BinaryTypes.String, row.Float64: arrow.PrimitiveTypes.Float64,
-	row.Int32: arrow.PrimitiveTypes.Int64, row.Int64: arrow.PrimitiveTypes.Int64,
-}
-
 // cell returns nil if the shard has no such column.
 func (c *cursor) cell(name string) (cell, arrow.DataType) {
 	if places := c.stored.Schema.FieldIndices(name); len(places) > 0 {
 		return c.leadingCell(places[0])
 	}
-	for _, column := range c.outcomeColumns() {
-		if column.Name == name {
-			return func() any { return column.Value(&c.outcome) }, valueTypes[column.Type]
+	for _, ours := range c.outcomeColumns() {
+		if ours.Name == name {
+			return func() any { return ours.Value(&c.outcome) }, column.ValueType(coltype.Of(ours.Type))
 		}
 	}
 	return nil, nil

@@ -153,8 +153,8 @@ func (g *group) inspect(ctx context.Context, dataset *writer.Dataset, shards []s
 			stored, err := dataset.Read(ctx, s.name, false)
 			if err == nil {
 				g.layout = stored.Layout
-				g.columns, err = metadataColumns(stored)
-				return errors.Join(err, stored.Close())
+				g.columns = metadataColumns(stored)
+				return stored.Close()
 			}
 			if unlessLost(err) != nil {
 				return err

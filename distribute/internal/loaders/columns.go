@@ -5,7 +5,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -13,23 +14,17 @@ var (
 	text = arrow.BinaryTypes.String
 	// untyped stands for a column that the datasets library has no one type for.
 	untyped = arrow.MapOf(text, text)
-
-	outcomeTypes = map[row.Type]arrow.DataType{
-		row.String: text, row.Int32: arrow.PrimitiveTypes.Int32, row.Int64: arrow.PrimitiveTypes.Int64, row.Float64: arrow.PrimitiveTypes.Float64,
-	}
 )
 
 // metadataColumns lists all of a shard's columns but the picture.
-func metadataColumns(s *writer.Stored) ([]arrow.Field, error) {
-	l := s.Layout
-	stages, err := row.ParseColumns(l.StageColumns)
+func metadataColumns(s *writer.Stored) []arrow.Field {
 	columns := s.Schema.Fields()
-	for _, column := range (row.Choice{EXIF: l.EXIF, Hash: l.Hash, ResponseDetails: l.ResponseDetails, Stages: stages}).Columns() {
+	for _, column := range shardfile.OutcomeColumns(s.Layout) {
 		if !s.Schema.HasField(column.Name) {
-			columns = append(columns, arrow.Field{Name: column.Name, Type: outcomeTypes[column.Type]})
+			columns = append(columns, arrow.Field{Name: column.Name, Type: coltype.Of(column.Type)})
 		}
 	}
-	return columns, err
+	return columns
 }
 
 // mergeColumns returns the columns of either, each in a type that holds the values of both.

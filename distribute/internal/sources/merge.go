@@ -15,6 +15,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -57,12 +58,6 @@ func (f *forms) of(stored *writer.Stored) *form {
 	return f.all[len(f.all)-1]
 }
 
-// outcomeColumns lists those of a layout that has been checked.
-func outcomeColumns(l writer.Layout) []row.Column {
-	stages, _ := row.ParseColumns(l.StageColumns)
-	return row.Choice{EXIF: l.EXIF, Hash: l.Hash, ResponseDetails: l.ResponseDetails, Stages: stages}.Columns()
-}
-
 // merged is the columns of all the sources together.
 type merged struct {
 	forms []*form
@@ -90,7 +85,7 @@ func merge(shards []shard, wantEXIF bool) *merged {
 		m.outcome.Hash = cmp.Or(m.outcome.Hash, f.layout.Hash)
 	}
 	for _, f := range m.forms {
-		for _, c := range outcomeColumns(f.layout) {
+		for _, c := range shardfile.OutcomeColumns(f.layout) {
 			// A layout has room for one hash, so any other is kept as a stage's column is.
 			if (c.Field == nil || c.Name == f.layout.Hash) && !m.isOutcome(c.Name) {
 				m.outcome.Stages = append(m.outcome.Stages, row.Column{Name: c.Name, Type: c.Type})
@@ -152,13 +147,6 @@ func (m *merged) addLeading(name string, typ arrow.DataType, repeats bool) {
 	m.types[name].State(typ)
 }
 
-var arrowTypes = map[row.Type]arrow.DataType{
-	row.String:  arrow.BinaryTypes.String,
-	row.Int32:   arrow.PrimitiveTypes.Int32,
-	row.Int64:   arrow.PrimitiveTypes.Int64,
-	row.Float64: arrow.PrimitiveTypes.Float64,
-}
-
 // table returns a Table with all that describes its columns.
 func (m *merged) table() *export.Table {
 	t := &export.Table{Carried: []string{export.ShardColumn, export.RowColumn}, Own: m.own}
@@ -172,7 +160,7 @@ func (m *merged) table() *export.Table {
 	}
 	for _, c := range m.outcome.Columns() {
 		if m.types[c.Name] != nil && len(m.forms) > 1 { // the rows of the others have what we made
-			m.types[c.Name].State(arrowTypes[c.Type])
+			m.types[c.Name].State(coltype.Of(c.Type))
 		}
 	}
 	for _, name := range m.leading {
@@ -188,10 +176,10 @@ func (m *merged) table() *export.Table {
 	for _, c := range m.outcome.Columns() {
 		t.Own = append(t.Own, c.Name)
 		if m.types[c.Name] == nil {
-			fields = append(fields, arrow.Field{Name: c.Name, Type: arrowTypes[c.Type]})
+			fields = append(fields, arrow.Field{Name: c.Name, Type: coltype.Of(c.Type)})
 		}
 		if c.Name != row.StatusColumn && c.Name != row.ErrorColumn {
-			fields = append(fields, arrow.Field{Name: export.Prefix + c.Name, Type: arrowTypes[c.Type]})
+			fields = append(fields, arrow.Field{Name: export.Prefix + c.Name, Type: coltype.Of(c.Type)})
 			t.Carried = append(t.Carried, export.Prefix+c.Name)
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -170,7 +172,7 @@ func (r *reader) column(b *batch, name string) arrow.Array {
 	if i, ok := b.shard.form.places[name]; ok && b.leading[i] != nil {
 		return pick(b.leading[i], b.kept)
 	}
-	for _, c := range outcomeColumns(b.shard.form.layout) {
+	for _, c := range shardfile.OutcomeColumns(b.shard.form.layout) {
 		if c.Name == strings.TrimPrefix(name, export.Prefix) {
 			return outcomeValues(c, b.outcomes)
 		}
@@ -191,7 +193,7 @@ func pick(values arrow.Array, rows []int32) arrow.Array {
 }
 
 func outcomeValues(c row.Column, outcomes []writer.Outcome) arrow.Array {
-	builder := array.NewBuilder(memory.DefaultAllocator, arrowTypes[c.Type])
+	builder := array.NewBuilder(memory.DefaultAllocator, coltype.Of(c.Type))
 	builder.Reserve(len(outcomes))
 	for i := range outcomes {
 		switch value := c.Value(&outcomes[i]).(type) {

@@ -1,4 +1,4 @@
-// Package coltype says what becomes of the Arrow type of a list's column. It is
+// Package coltype gives the Arrow types of columns, and what becomes of a list's. It is
 // apart from package row so that the fetcher need not import Arrow.
 package coltype
 
@@ -6,7 +6,19 @@ import (
 	"fmt"
 
 	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 )
+
+// Of returns the Arrow type of an outcome's column.
+func Of(t row.Type) arrow.DataType { return outcomeTypes[t] }
+
+var outcomeTypes = map[row.Type]arrow.DataType{
+	row.String:  arrow.BinaryTypes.String,
+	row.Int32:   arrow.PrimitiveTypes.Int32,
+	row.Int64:   arrow.PrimitiveTypes.Int64,
+	row.Float64: arrow.PrimitiveTypes.Float64,
+}
 
 // InPlan returns the type that a plan keeps values of typ in: one that every
 // Arrow and Parquet library handles, nullable throughout.
