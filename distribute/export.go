@@ -62,8 +62,8 @@ func checkExport(c prepare.Config) error {
 		return errors.New("export cannot blur, since boxes are of the original pictures and the stored ones may be cropped; what a download blurred stays so, and its boxes are kept as a column")
 	case c.BlockHashes != "" || c.BlockHosts != "" || c.BlockURLs != "":
 		return errors.New("block lists act only on downloads; take those samples out with the remove command, before or after the export")
-	case c.URLCol != "url" || c.URLTemplate != "" || c.FallbackURLCol != "" || len(c.VerifyHash) > 0 || len(c.PerceptualHash) > 0:
-		return errors.New("export takes URLs and hashes from its sources; leave out --url_col, --url_template, --fallback_url_col, --verify_hash and --perceptual_hash")
+	case c.URLCol != "url" || c.URLTemplate != "" || c.FallbackURLCol != "" || len(c.VerifyHash) > 0:
+		return errors.New("export takes URLs and hashes from its sources; leave out --url_col, --url_template, --fallback_url_col and --verify_hash")
 	}
 	return nil
 }

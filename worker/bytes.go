@@ -34,6 +34,8 @@ type supply interface {
 type body interface {
 	// bytes are valid until release. Where there are none, it returns the row's failure.
 	bytes() ([]byte, *row.Outcome)
+	// known is what the source has found out already, as stage.Work takes it.
+	known() row.Outcome
 	// complete adds what the source knows to what became of the bytes.
 	complete(made row.Outcome) row.Outcome
 	release()

@@ -3,6 +3,7 @@ package worker
 import (
 	"bytes"
 	"context"
+	"maps"
 	"math"
 	"runtime"
 	"sync"
@@ -69,8 +70,14 @@ func (d *datasets) open(ctx context.Context, p *pipeline, s *shard, in *input) (
 	return e, nil
 }
 
-// tune leaves a dataset's picture only the stage that makes it anew. What the others found in the
-// download stays, and the size filters acted on the plan.
+// copiesStored reports whether a dataset's pictures need no stage.
+func (d *datasets) copiesStored() bool {
+	c := &d.setting.config
+	return c.DisableAllReencoding && len(c.PerceptualHash) == 0 && len(c.Measure) == 0
+}
+
+// tune leaves a dataset's picture only the stages that make it anew or look at it. What the others
+// found in the download stays, and the size filters acted on the plan.
 func (d *datasets) tune(c prepare.Config, l limits, _ []stage.Maker) (prepare.Config, limits, []stage.Maker) {
 	c.MinImageSize = 0
 	c.MaxImageArea = math.Inf(1)
@@ -78,16 +85,16 @@ func (d *datasets) tune(c prepare.Config, l limits, _ []stage.Maker) (prepare.Co
 	if d.hasFiles {
 		return c, l, stage.ForFiles()
 	}
-	if c.DisableAllReencoding {
+	if d.copiesStored() {
 		l = l.forCommitsAlone()
 	}
-	return c, l, stage.PictureOnly()
+	return c, l, stage.ForStored()
 }
 
-// offer reads a picture that is to be made anew. One from outside a dataset waits for others,
+// offer reads a picture that needs the stages. One from outside a dataset waits for others,
 // so that each file is read in its own order.
 func (e *exportShard) offer(ctx context.Context, r *openRow, status row.Status) error {
-	keepsAll := e.p.config.DisableAllReencoding && !e.hasFiles
+	keepsAll := e.copiesStored() && !e.hasFiles
 	if status != 0 || keepsAll {
 		return nil
 	}
@@ -97,7 +104,7 @@ func (e *exportShard) offer(ctx context.Context, r *openRow, status row.Status) 
 		return err
 	case spelled != "":
 		return e.hold(ctx, r, spelled)
-	case e.p.config.DisableAllReencoding:
+	case e.copiesStored():
 		return nil
 	}
 	o, err := e.outcome(r.id.Index)
@@ -121,7 +128,7 @@ func (e *exportShard) submit(ctx context.Context, r *openRow, picture body, size
 
 // ready gives a dataset's picture that keeps its bytes: reading it now costs no more than reading a spool would.
 func (e *exportShard) ready(number int) (row.Outcome, bool, error) {
-	if !e.p.config.DisableAllReencoding {
+	if !e.copiesStored() {
 		return row.Outcome{}, false, nil
 	}
 	spelled, err := e.placeOf(number)
@@ -140,12 +147,22 @@ func (e *exportShard) ready(number int) (row.Outcome, bool, error) {
 type storedPicture row.Outcome
 
 func (s storedPicture) bytes() ([]byte, *row.Outcome) { return s.Image, nil }
+func (s storedPicture) known() row.Outcome            { return row.Outcome(s) }
 func (s storedPicture) release()                      {}
 
 func (s storedPicture) complete(made row.Outcome) row.Outcome {
 	s.Status, s.Error = made.Status, made.Error
 	s.Image, s.Extension = made.Image, made.Extension
-	s.Width, s.Height = made.Width, made.Height
+	keptUnseen := made.Status == row.Success && made.Width == 0
+	if !keptUnseen {
+		s.Width, s.Height = made.Width, made.Height
+	}
+	if made.Status == row.Success {
+		s.Columns = made.Columns
+	} else {
+		s.Columns = maps.Clone(s.Columns)
+		delete(s.Columns, row.TransformColumn)
+	}
 	if s.OriginalWidth == 0 { // it was stored as downloaded, and never measured
 		s.OriginalWidth, s.OriginalHeight = made.OriginalWidth, made.OriginalHeight
 	}

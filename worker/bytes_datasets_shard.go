@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -13,6 +12,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/pictures"
@@ -41,7 +41,7 @@ type exportShard struct {
 	stopPlanned     func()
 
 	// The rows that wait to be read from outside a dataset, and their places.
-	held   []*openRow
+	held   []heldRow
 	places []place.Place
 }
 
@@ -133,9 +133,7 @@ func (e *exportShard) outcome(index int) (o row.Outcome, err error) {
 	if err != nil {
 		return o, err
 	}
-	for i, values := range e.carried {
-		e.columns[i].Set(&o, cellValue(values, index-e.inPlan.first))
-	}
+	o = e.carriedOutcome(index)
 	o.Status = row.Success
 	o.Image, err = e.pictures.Picture(index)
 	e.p.monitor.read.Add(int64(len(o.Image)))
@@ -145,6 +143,14 @@ func (e *exportShard) outcome(index int) (o row.Outcome, err error) {
 	picture, err := e.sniffer.Process(e.ctx, nil, o.Image, nil)
 	o.Extension = picture.Extension
 	return o, err
+}
+
+// carriedOutcome is what the plan has of the row that placeOf last found.
+func (e *exportShard) carriedOutcome(index int) (o row.Outcome) {
+	for i, values := range e.carried {
+		e.columns[i].Set(&o, coltype.Value(values, index-e.inPlan.first))
+	}
+	return o
 }
 
 var errOtherRows = errors.New("its rows are not those that the sources and the joined table now give; export again with --incremental_mode overwrite")
@@ -168,24 +174,6 @@ func (e *exportShard) seek(index int) error {
 	// In a further pass the input is the done shard, and the plan was cut anew.
 	if text(e.inPlan.urls, index-e.inPlan.first) != text(e.inInput.urls, index-e.inInput.first) {
 		return errOtherRows
-	}
-	return nil
-}
-
-// cellValue returns a value as row.Column.Set takes it.
-func cellValue(values arrow.Array, i int) any {
-	if values == nil || values.IsNull(i) {
-		return nil
-	}
-	switch values := values.(type) {
-	case *array.String:
-		return strings.Clone(values.Value(i))
-	case *array.Int32:
-		return int(values.Value(i))
-	case *array.Int64:
-		return int(values.Value(i))
-	case *array.Float64:
-		return values.Value(i)
 	}
 	return nil
 }

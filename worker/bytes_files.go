@@ -10,13 +10,19 @@ import (
 // mostHeld bounds the rows of an export that wait to be read together.
 const mostHeld = 1 << 15
 
+// A heldRow has the columns that were measured to choose it.
+type heldRow struct {
+	*openRow
+	columns map[string]any
+}
+
 // hold takes a row whose picture lies in no dataset.
 func (e *exportShard) hold(ctx context.Context, r *openRow, spelled string) error {
 	at, err := place.Parse(spelled)
 	if err != nil {
 		return err
 	}
-	e.held = append(e.held, r)
+	e.held = append(e.held, heldRow{r, e.carriedOutcome(r.id.Index).Columns})
 	e.places = append(e.places, at)
 	if len(e.held) < mostHeld {
 		return nil
@@ -32,15 +38,19 @@ func (e *exportShard) flush(ctx context.Context) error {
 	}
 	return e.sources.files.Read(ctx, places, func(i int, picture place.Content) error {
 		r := held[i]
-		held[i] = nil // so that its picture is freed once it is done
+		held[i] = heldRow{} // so that its picture is freed once it is done
 		e.p.monitor.read.Add(int64(len(picture.Bytes)))
-		return e.submit(ctx, r, foundPicture{picture}, len(picture.Bytes))
+		return e.submit(ctx, r.openRow, foundPicture{picture, r.columns}, len(picture.Bytes))
 	})
 }
 
 // A foundPicture is a body from outside any dataset.
-type foundPicture struct{ place.Content }
+type foundPicture struct {
+	place.Content
+	columns map[string]any
+}
 
+func (f foundPicture) known() row.Outcome                    { return row.Outcome{Columns: f.columns} }
 func (f foundPicture) release()                              { f.Release() }
 func (f foundPicture) complete(made row.Outcome) row.Outcome { return made }
 

@@ -56,6 +56,8 @@ func (d *download) release() {
 }
 
 // complete adds what the server said.
+func (d *download) known() row.Outcome { return row.Outcome{} }
+
 func (d *download) complete(o row.Outcome) row.Outcome {
 	if f := d.failure; f != nil {
 		o.FinalURL, o.HTTPStatus, o.ContentType = f.FinalURL, f.Status, f.ContentType
@@ -77,6 +79,7 @@ func (b bannedDownload) bytes() ([]byte, *row.Outcome) {
 	return nil, new(row.Removed(row.Outcome{}, b.cause))
 }
 
+func (b bannedDownload) known() row.Outcome                 { return row.Outcome{} }
 func (b bannedDownload) complete(o row.Outcome) row.Outcome { return o }
 
 // bodyFor returns the download as one of its rows gets it.

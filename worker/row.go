@@ -70,7 +70,7 @@ func (p *pipeline) finish(ctx context.Context, thread *stage.Thread, r *openRow,
 	}
 	s := r.shard
 	task := &stage.Task{
-		Work: stage.Work{Body: bytes, Layout: &s.layout, Verify: s.verify, ExpectedHash: r.expected, Boxes: r.boxes},
+		Work: stage.Work{Body: bytes, Layout: &s.layout, Verify: s.verify, ExpectedHash: r.expected, Boxes: r.boxes, Known: r.body.known()},
 		Row:  r.id, Notes: s.notes,
 		Hung: func() { p.giveUp(ctx, r) },
 	}

@@ -23,13 +23,10 @@ func stageValue(column row.Column, o *Outcome) (value, error) {
 		return value{}, fmt.Errorf("the column %q holds %s, and was given a %T", column.Name, column.Type, given)
 	}
 	builder := array.NewBuilder(memory.DefaultAllocator, coltype.Of(column.Type))
-	switch given := given.(type) {
-	case string:
-		put(builder, validText(given))
-	case int64:
-		put(builder, given)
-	case float64:
-		put(builder, given)
+	if text, ok := given.(string); ok {
+		put(builder, validText(text))
+	} else {
+		coltype.Append(builder, column.Value(o))
 	}
 	return value{array: builder.NewArray()}, nil
 }
@@ -46,6 +43,8 @@ func setStageValue(column row.Column, o *Outcome, v value) {
 	case row.Float64:
 		number, _ := v.float()
 		o.Set(column.Name, number)
+	case row.Floats:
+		column.Set(o, coltype.Value(v.array, v.index))
 	default:
 		o.Set(column.Name, strings.Clone(v.text()))
 	}

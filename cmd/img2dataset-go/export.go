@@ -17,7 +17,7 @@ func exportFlags() []flag {
 		case "List":
 			return !slices.Contains([]string{"url_list", "url_col", "url_template", "fallback_url_col", "split_urls", "scan_list", "bbox_col", "group_rows"}, o.Name)
 		case "Metadata":
-			return o.Name == "extract_exif"
+			return slices.Contains([]string{"extract_exif", "perceptual_hash", "measure", "save_geometry"}, o.Name)
 		case "HTTP", "DNS":
 			return o.Name == "max_bytes"
 		}

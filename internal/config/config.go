@@ -74,8 +74,10 @@ type OutputOptions struct {
 
 // PictureOptions says which pictures are kept and what is done to them.
 type PictureOptions struct {
-	ImageSize              int     `opt:"image_size,data" default:"256" min:"1" max:"65500" help:"the side, in pixels, that pictures are resized to"`
-	ResizeMode             string  `opt:"resize_mode,data" default:"border" choices:"border,no,keep_ratio,keep_ratio_largest,center_crop" help:"how a picture is fitted to the size"`
+	ImageSize              int     `opt:"image_size,data" by:"image_height" default:"256" min:"1" max:"65500" help:"the side, in pixels, that pictures are resized to, or a shape such as 576x448"`
+	ImageHeight            int     `opt:"image_height,data" min:"0" max:"65500" help:"the height of that shape, whose width is then --image_size; 0 is none"`
+	ResizeMode             string  `opt:"resize_mode,data" default:"border" choices:"border,no,keep_ratio,keep_ratio_largest,center_crop,bucket" help:"how a picture is fitted to the size"`
+	BucketStep             int     `opt:"bucket_step,data" default:"64" min:"1" help:"with --resize_mode bucket, both sides are multiples of this"`
 	ResizeOnlyIfBigger     bool    `opt:"resize_only_if_bigger,data" help:"leave small pictures at their size"`
 	UpscaleInterpolation   string  `opt:"upscale_interpolation,data" default:"lanczos" choices:"lanczos,area,nearest,linear,bilinear,cubic,bicubic,lanczos4" help:"the filter for enlarging"`
 	DownscaleInterpolation string  `opt:"downscale_interpolation,data" default:"area" choices:"lanczos,area,nearest,linear,bilinear,cubic,bicubic,lanczos4" help:"the filter for shrinking"`
@@ -98,6 +100,8 @@ type MetadataOptions struct {
 	ComputeHash         string   `opt:"compute_hash,data" default:"sha256" choices:"sha256,md5,sha512,None" help:"the hash to save of the bytes as downloaded"`
 	VerifyHash          []string `opt:"verify_hash,data" help:"a column and its algorithm, such as [md5,md5]: fail rows whose bytes hash otherwise"`
 	PerceptualHash      []string `opt:"perceptual_hash,data" help:"hashes to save of how each picture looks: phash, pdq or both"`
+	Measure             []string `opt:"measure,data" help:"numbers to save of each picture, for choosing rows later: any of sharpness, contrast and colorfulness"`
+	SaveGeometry        bool     `opt:"save_geometry,data" help:"save in the transform column how a point of the original moves into the stored picture"`
 	SaveResponseDetails bool     `opt:"save_response_details,data" help:"save the final URL, HTTP status, content type and size"`
 }
 

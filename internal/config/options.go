@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"image/color"
@@ -87,7 +88,7 @@ func (c Config) DataDifferences(saved Config) []string {
 
 // Validate checks each option, and those that must agree. It reads no file.
 func (c Config) Validate() error {
-	if err := c.validateHash(); err != nil {
+	if err := cmp.Or(c.validateHash(), c.validateLooks()); err != nil {
 		return err
 	}
 	for _, o := range option.Declared[Config]() {
@@ -128,12 +129,21 @@ func (c Config) Validate() error {
 	return c.validateColumns()
 }
 
-func (c Config) validateHash() error {
+func (c Config) validateLooks() error {
 	for _, name := range c.PerceptualHash {
 		if name != row.PHashColumn && name != row.PDQColumn {
 			return fmt.Errorf("--perceptual_hash cannot be %q; give phash, pdq or phash,pdq", name)
 		}
 	}
+	for _, name := range c.Measure {
+		if !slices.Contains(row.Measures(), name) {
+			return fmt.Errorf("--measure cannot be %q; choose from %s", name, strings.Join(row.Measures(), ", "))
+		}
+	}
+	return nil
+}
+
+func (c Config) validateHash() error {
 	switch {
 	case len(c.VerifyHash) == 0:
 		return nil
@@ -145,9 +155,18 @@ func (c Config) validateHash() error {
 	return nil
 }
 
+// MakesBuckets reports whether pictures get the shapes of buckets.
+func MakesBuckets(c Config) bool { return c.ResizeMode == "bucket" && !c.DisableAllReencoding }
+
 // ReservedNames lists the names that a column taken from a list cannot have.
 func ReservedNames(c Config) []string {
-	names := append(row.ReservedNames(c.SaveResponseDetails), c.PerceptualHash...)
+	names := slices.Concat(row.ReservedNames(c.SaveResponseDetails), c.PerceptualHash, c.Measure)
+	if MakesBuckets(c) {
+		names = append(names, row.BucketColumn)
+	}
+	if c.SaveGeometry {
+		names = append(names, row.TransformColumn)
+	}
 	if c.FallbackURLCol != "" {
 		names = append(names, row.FallbackURLColumn, row.ServedByColumn)
 	}

@@ -132,7 +132,10 @@ func Adjust(c config.Config, m Manifest) config.Config {
 	}
 	c.CaptionCol = cmp.Or(c.CaptionCol, m.Options.CaptionCol)
 	c.GroupRows = c.GroupRows || m.Options.GroupRows
+	asked := c.MetadataOptions
 	c.MetadataOptions = m.Options.MetadataOptions
+	c.PerceptualHash, c.Measure = asked.PerceptualHash, asked.Measure
+	c.SaveGeometry = c.SaveGeometry || asked.SaveGeometry
 	return c
 }
 

@@ -10,6 +10,7 @@
 //	choices  the values allowed, with commas between
 //	min max  bounds of a number
 //	upto     the option that takes the end of a range, such as 2-64
+//	by       the option that takes the height of a shape, such as 576x448
 //	help     one line for the user
 package option
 
@@ -40,7 +41,7 @@ type Option[T any] struct {
 	several  bool // a string that holds a value for each use of the flag; see Each
 	size     bool // a count of bytes, which takes units
 	min, max float64
-	upTo     string
+	upTo, by string
 	index    []int
 	kind     reflect.Type
 }
@@ -78,6 +79,7 @@ func readTags[T any]() []Option[T] {
 				several: slices.Contains(marks[1:], "several"),
 				size:    slices.Contains(marks[1:], "size"),
 				upTo:    field.Tag.Get("upto"),
+				by:      field.Tag.Get("by"),
 				min:     bound(field.Tag.Get("min"), math.Inf(-1)),
 				max:     bound(field.Tag.Get("max"), math.Inf(1)),
 				index:   slices.Concat(group.Index, field.Index),
@@ -134,6 +136,8 @@ func (o Option[T]) Placeholder() string {
 		return "BYTES"
 	case o.upTo != "":
 		return "N[-N]"
+	case o.by != "":
+		return "N[xN]"
 	case o.Path:
 		return "PATH"
 	case o.kind == reflect.TypeFor[time.Duration]():

@@ -23,11 +23,13 @@ func (o Option[T]) Set(config *T, texts ...string) error {
 		o.field(config).SetString(o.Choices[i])
 		return nil
 	}
-	if last == "None" {
+	switch {
+	case last == "None":
 		return o.reset(config)
-	}
-	if o.upTo != "" {
-		return o.setRange(config, last)
+	case o.upTo != "":
+		return o.setPair(config, last, o.upTo, rangeForm, "a range such as 2-64")
+	case o.by != "":
+		return o.setPair(config, last, o.by, shapeForm, "a shape such as 576x448")
 	}
 	var err error
 	switch v := o.field(config).Addr().Interface().(type) {
@@ -64,19 +66,26 @@ func (o Option[T]) Set(config *T, texts ...string) error {
 	return o.Check(config)
 }
 
-// setRange sets both ends. One number clears the end that an earlier range left.
-func (o Option[T]) setRange(config *T, text string) error {
-	first, last := text, "0"
-	if ends := regexp.MustCompile(`^\s*(\d+)\s*-\s*(\d+)\s*$`).FindStringSubmatch(text); ends != nil {
-		first, last = ends[1], ends[2]
+// The forms of two numbers. Python spells a tuple as ["576", "448"].
+const (
+	rangeForm = `^\s*(\d+)\s*-\s*(\d+)\s*$`
+	shapeForm = `^[\s(["]*(\d+)[\s"]*[xX×,][\s"]*(\d+)[\s)\]"]*$`
+)
+
+// setPair sets the option and another. One number clears what an earlier pair left in that.
+func (o Option[T]) setPair(config *T, text, otherName, form, example string) error {
+	first, second := text, "0"
+	if both := regexp.MustCompile(form).FindStringSubmatch(text); both != nil {
+		first, second = both[1], both[2]
 	}
 	all := Declared[T]()
-	end := all[slices.IndexFunc(all, func(other Option[T]) bool { return other.Name == o.upTo })]
-	if _, err := parseInt(first); err != nil || first != text && strings.Trim(last, "0") == "" {
-		return fmt.Errorf("--%s cannot be %q; give a whole number, or a range such as 2-64", o.Name, text)
+	other := all[slices.IndexFunc(all, func(other Option[T]) bool { return other.Name == otherName })]
+	endsInZero := first != text && strings.Trim(second, "0") == ""
+	if _, err := parseInt(first); err != nil || endsInZero {
+		return fmt.Errorf("--%s cannot be %q; give a whole number, or %s", o.Name, text, example)
 	}
-	o.upTo = ""
-	return errors.Join(o.Set(config, first), end.Set(config, last))
+	o.upTo, o.by = "", ""
+	return errors.Join(o.Set(config, first), other.Set(config, second))
 }
 
 // ParseBool reads True or False in their common spellings.

@@ -21,12 +21,18 @@ const (
 	PDQQualityColumn     = "pdq_quality"
 	BucketColumn         = "bucket"
 	TransformColumn      = "transform"
+	SharpnessColumn      = "sharpness"
+	ContrastColumn       = "contrast"
+	ColorfulnessColumn   = "colorfulness"
 )
+
+// Measures lists the columns that --measure can add.
+func Measures() []string { return []string{SharpnessColumn, ContrastColumn, ColorfulnessColumn} }
 
 // Hashes lists the algorithms that a hash column can be named after.
 func Hashes() []string { return []string{"sha256", "md5", "sha512"} }
 
-// A Type is that of a column's values. It is named as in Go and in Arrow.
+// A Type is that of a column's values. It is named as in Go.
 type Type string
 
 // The types. Int32 is for Outcome's own fields only.
@@ -35,10 +41,11 @@ const (
 	Int32   Type = "int32"
 	Int64   Type = "int64"
 	Float64 Type = "float64"
+	Floats  Type = "[]float64"
 )
 
 // StageTypes lists the types that a stage's column can have.
-func StageTypes() []Type { return []Type{String, Int64, Float64} }
+func StageTypes() []Type { return []Type{String, Int64, Float64, Floats} }
 
 // TypeOf returns the type of a stage's value, or "" if no column can hold it.
 func TypeOf(value any) Type {
@@ -49,6 +56,8 @@ func TypeOf(value any) Type {
 		return Int64
 	case float64:
 		return Float64
+	case []float64:
+		return Floats
 	}
 	return ""
 }
@@ -63,14 +72,11 @@ type Column struct {
 	Field func(*Outcome) any
 }
 
-// Value returns the column's value in an outcome as a string, an int or a float64,
-// or nil for a null.
+// Value returns the column's value in an outcome as a string, an int, a float64 or
+// a []any of those, or nil for a null.
 func (c Column) Value(o *Outcome) any {
 	if c.Field == nil {
-		if number, ok := o.Columns[c.Name].(int64); ok {
-			return int(number)
-		}
-		return o.Columns[c.Name]
+		return plainValue(o.Columns[c.Name])
 	}
 	var value any
 	switch field := c.Field(o).(type) {
@@ -85,6 +91,20 @@ func (c Column) Value(o *Outcome) any {
 	}
 	if value == "" || value == 0 {
 		return nil
+	}
+	return value
+}
+
+func plainValue(value any) any {
+	switch value := value.(type) {
+	case int64:
+		return int(value)
+	case []float64:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = item
+		}
+		return items
 	}
 	return value
 }
@@ -150,7 +170,7 @@ func ParseColumns(text string) ([]Column, error) {
 	for part := range strings.SplitSeq(text, ",") {
 		name, kind, _ := strings.Cut(part, ":")
 		if name == "" || !slices.Contains(StageTypes(), Type(kind)) {
-			return nil, fmt.Errorf("the stage column %q is not NAME:string, NAME:int64 or NAME:float64", part)
+			return nil, fmt.Errorf("the stage column %q is not NAME:string, NAME:int64, NAME:float64 or NAME:[]float64", part)
 		}
 		columns = append(columns, Column{Name: name, Type: Type(kind)})
 	}

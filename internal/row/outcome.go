@@ -19,7 +19,7 @@ type Outcome struct {
 	Size        int64
 
 	// Columns holds the values of the columns that Layout.StageColumns declares:
-	// each a string, an int64 or a float64. Here only a missing one is a null.
+	// each a string, an int64, a float64 or a []float64. Here only a missing one is a null.
 	Columns map[string]any
 }
 

@@ -1,6 +1,6 @@
 package row
 
-// Set undoes Value, for a value of the column's type.
+// Set undoes Value, for a value of the column's type. A list is a []float64.
 func (c Column) Set(o *Outcome, value any) {
 	if value == nil {
 		return

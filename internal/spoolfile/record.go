@@ -18,6 +18,7 @@ const (
 	tagString = iota + 1
 	tagInt64
 	tagFloat64
+	tagFloats
 )
 
 var errDamaged = errors.New("a record is damaged")
@@ -66,6 +67,11 @@ func (r *Record) Encode(buf []byte) ([]byte, error) {
 			buf = binary.AppendUvarint(append(buf, tagInt64), uint64(value))
 		case float64:
 			buf = binary.AppendUvarint(append(buf, tagFloat64), math.Float64bits(value))
+		case []float64:
+			buf = binary.AppendUvarint(append(buf, tagFloats), uint64(len(value)))
+			for _, item := range value {
+				buf = binary.AppendUvarint(buf, math.Float64bits(item))
+			}
 		default:
 			return buf, fmt.Errorf("the column %q cannot hold a %T", name, value)
 		}
@@ -143,6 +149,13 @@ func (f *fields) text() string {
 	return text
 }
 
+func (f *fields) floats() (items []float64) {
+	for left := f.number(); left > 0 && !f.damaged; left-- {
+		items = append(items, math.Float64frombits(f.number()))
+	}
+	return items
+}
+
 func (f *fields) columns(o *row.Outcome) {
 	for left := f.number(); left > 0 && !f.damaged; left-- {
 		name := f.text()
@@ -154,6 +167,8 @@ func (f *fields) columns(o *row.Outcome) {
 			o.Set(name, int64(f.number()))
 		case tagFloat64:
 			o.Set(name, math.Float64frombits(f.number()))
+		case tagFloats:
+			o.Set(name, f.floats())
 		default:
 			f.damaged = true
 		}

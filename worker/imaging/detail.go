@@ -25,6 +25,9 @@ func (t *task) shrink(channel int, stepX, stepY float64) int {
 	if channel == 0 && t.viewer.See != nil {
 		most = t.viewShrink(max(t.viewer.Detail, cheapDetail))
 	}
+	if channel > 0 && t.viewer.Colors {
+		most = t.viewShrink(int(colorDetail * max(stepX, stepY)))
+	}
 	if t.viewOnly {
 		return most
 	}

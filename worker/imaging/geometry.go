@@ -1,6 +1,8 @@
 package imaging
 
 import (
+	"cmp"
+	"image"
 	"math"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
@@ -14,36 +16,75 @@ const (
 	longerSide
 )
 
-// mode is a resize mode: the side that is brought to the size, and whether the
-// other one is then cropped or padded to it.
+// mode is a resize mode: the side that is brought to the frame, and whether the other one
+// is then cropped or padded to it. With buckets, each picture has a frame of its own.
 type mode struct {
-	fit    side
-	square bool
+	fit            side
+	fills, buckets bool
 }
 
 // layout says where a picture's pixels go.
 type layout struct{ x, y raster.Span }
 
-// layout places a picture of w by h pixels.
-func (m mode) layout(w, h, size int, onlyIfBigger bool) layout {
-	fitted := min(w, h)
-	if m.fit == longerSide {
-		fitted = max(w, h)
+// layoutOf lays out an upright picture. It reports false if that is too small for any bucket.
+func (p *Processor) layoutOf(w, h int) (layout, bool) {
+	o := &p.options
+	frame := image.Pt(o.Size, cmp.Or(o.Height, o.Size))
+	if !p.mode.buckets {
+		return p.mode.layout(w, h, frame, o.OnlyIfBigger), true
 	}
-	if m.fit == noSide || onlyIfBigger && fitted <= size {
+	if o.Height == 0 {
+		frame = nearestBucket(w, h, o.Size, o.BucketStep)
+	}
+	if frame.X == 0 || frame.X > w || frame.Y > h {
+		return layout{}, false
+	}
+	return p.mode.layout(w, h, frame, false), true
+}
+
+// nearestBucket scales a picture down to the area of a square, and rounds each side up or down
+// to a multiple of step. Of the shapes that fit the area and the picture it returns the one that
+// crops least, and then the largest. It is zero if there is none.
+func nearestBucket(w, h, side, step int) (best image.Point) {
+	area := side * side
+	scale := min(float64(side)/math.Sqrt(float64(w)*float64(h)), 1)
+	below := func(n int) int { return min(max(int(float64(n)*scale), step), area/step) / step * step }
+	bestShare := 0.0
+	for _, more := range []image.Point{{0, 0}, {step, 0}, {0, step}, {step, step}} {
+		shape := image.Pt(below(w), below(h)).Add(more)
+		if shape.X > w || shape.Y > h || shape.X*shape.Y > area {
+			continue
+		}
+		wide, tall := float64(shape.X*h), float64(shape.Y*w)
+		share := min(wide, tall) / max(wide, tall) // of the picture that stays
+		if share >= bestShare {
+			best, bestShare = shape, share
+		}
+	}
+	return best
+}
+
+// layout places a picture of w by h pixels.
+func (m mode) layout(w, h int, frame image.Point, onlyIfBigger bool) layout {
+	// The scale is rounded first, as in img2dataset: that decides near halves.
+	across, down := float64(frame.X)/float64(w), float64(frame.Y)/float64(h)
+	scale := max(across, down)
+	if m.fit == longerSide {
+		scale = min(across, down)
+	}
+	staysSmall := onlyIfBigger && scale >= 1
+	if m.fit == noSide || staysSmall {
 		return layout{raster.Whole(w, w), raster.Whole(h, h)}
 	}
-	// The scale is rounded first, as in img2dataset: that decides near halves.
-	scale := float64(size) / float64(fitted)
-	span := func(n int) raster.Span {
+	span := func(n, size int) raster.Span {
 		s := raster.Whole(n, max(1, int(math.RoundToEven(float64(n)*scale))))
-		if m.square {
+		if m.fills {
 			s.Len, s.Canvas = min(s.Scaled, size), size
 			s.Skip, s.Pad = (s.Scaled-s.Len)/2, (size-s.Len)/2
 		}
 		return s
 	}
-	return layout{span(w), span(h)}
+	return layout{span(w, frame.X), span(h, frame.Y)}
 }
 
 func (l layout) unchanged() bool {

@@ -87,6 +87,8 @@ type Picture struct {
 	Extension string
 	// The sizes are those of the upright picture, and 0 if it was not looked at.
 	Width, Height, OriginalWidth, OriginalHeight int
+	// Turn takes a point of the file's pixels to the upright picture, and Fit on to the result.
+	Turn, Fit Transform
 }
 
 // Processor applies one set of options. It is safe for concurrent use.
@@ -213,7 +215,11 @@ func (t *task) plan() error {
 	if o.DisableReencoding {
 		return nil
 	}
-	t.layout = t.mode.layout(w, h, o.Size, o.OnlyIfBigger)
+	var fits bool
+	t.layout, fits = t.layoutOf(w, h)
+	if !fits {
+		return errSmall
+	}
 	if w, h := t.layout.x.Canvas, t.layout.y.Canvas; max(w, h) > t.maxSide || t.tooManyPixels(w, h) {
 		return errOutputPixels
 	}

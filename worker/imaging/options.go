@@ -6,6 +6,7 @@ import (
 	"image/color"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
@@ -15,7 +16,9 @@ import (
 // the values of the flags named, and a limit of zero is no limit.
 type Options struct {
 	Size         int    // --image_size
+	Height       int    // --image_height
 	Mode         string // --resize_mode
+	BucketStep   int    // --bucket_step
 	OnlyIfBigger bool   // --resize_only_if_bigger
 	Upscale      string // --upscale_interpolation
 	Downscale    string // --downscale_interpolation
@@ -71,8 +74,9 @@ func (p *Processor) parse() error {
 		"cubic": raster.Cubic, "bicubic": raster.Cubic, "lanczos": raster.Lanczos, "lanczos4": raster.Lanczos,
 	}
 	modes := map[string]mode{
-		"no": {}, "keep_ratio": {fit: shorterSide}, "center_crop": {fit: shorterSide, square: true},
-		"keep_ratio_largest": {fit: longerSide}, "border": {fit: longerSide, square: true},
+		"no": {}, "keep_ratio": {fit: shorterSide}, "center_crop": {fit: shorterSide, fills: true},
+		"keep_ratio_largest": {fit: longerSide}, "border": {fit: longerSide, fills: true},
+		"bucket": {fit: shorterSide, fills: true, buckets: true},
 	}
 	sides := map[string]int{"jpg": maxJPEGSide, "png": maxPNGSide, "webp": maxWebPSide}
 	var modeErr, upErr, downErr, formatErr error
@@ -88,12 +92,20 @@ func (p *Processor) parse() error {
 		return nil
 	}
 
-	resizes := p.mode.fit != noSide
+	size, height := strconv.Itoa(o.Size), cmp.Or(o.Height, o.Size)
+	if o.Height != 0 {
+		size += "x" + strconv.Itoa(o.Height)
+	}
+	canBeHeld := min(o.Size, height) >= 1 && max(o.Size, height) <= p.maxSide
+	choosesBuckets := p.mode.buckets && o.Height == 0
+	hasOneShape := p.mode.fills && !o.OnlyIfBigger && !choosesBuckets
 	switch {
-	case resizes && (o.Size < 1 || o.Size > p.maxSide):
-		return fmt.Errorf("--image_size %d is outside 1 to %d, the sizes that %s can hold", o.Size, p.maxSide, o.Format)
-	case p.mode.square && !o.OnlyIfBigger && p.tooManyPixels(o.Size, o.Size):
-		return fmt.Errorf("--image_size %d makes every picture larger than --max_pixels %d; raise that", o.Size, o.MaxPixels)
+	case p.mode.fit != noSide && !canBeHeld:
+		return fmt.Errorf("--image_size %s is outside 1 to %d, the sizes that %s can hold", size, p.maxSide, o.Format)
+	case hasOneShape && p.tooManyPixels(o.Size, height):
+		return fmt.Errorf("--image_size %s makes every picture larger than --max_pixels %d; raise that", size, o.MaxPixels)
+	case choosesBuckets && (o.BucketStep < 1 || o.BucketStep > o.Size):
+		return fmt.Errorf("--bucket_step %d leaves no shape within --image_size %s; give a smaller step, or a larger size", o.BucketStep, size)
 	case o.Quality < 0:
 		return fmt.Errorf("--encode_quality %d is below 0", o.Quality)
 	case o.Format == "png" && o.Quality > 9:

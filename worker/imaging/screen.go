@@ -1,6 +1,7 @@
 package imaging
 
 import (
+	"errors"
 	"image"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
@@ -33,10 +34,13 @@ func (p *Processor) Screen(start []byte) (passed bool, err error) {
 	if size.X < 1 || size.Y < 1 {
 		return false, nil
 	}
-	// The limits are the same for both sides, so an orientation that comes later changes nothing.
-	t := &task{Processor: p, source: source{w: size.X, h: size.Y}}
-	err = t.plan()
-	return err == nil, err
+	// An orientation may come later, and a fixed shape suits only one of the two.
+	err = (&task{Processor: p, source: source{w: size.X, h: size.Y}}).plan()
+	turnedErr := (&task{Processor: p, source: source{w: size.Y, h: size.X}}).plan()
+	if err == nil || !errors.Is(err, turnedErr) {
+		return true, nil
+	}
+	return false, err
 }
 
 // Measure returns what a file's header says, without a look at the pixels. The sizes are 0

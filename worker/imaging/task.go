@@ -13,6 +13,9 @@ import (
 // decode. Less would save little.
 const cheapDetail = 256
 
+// colorDetail is the same for chroma, if the viewer looks at it.
+const colorDetail = 64
+
 // task is the work on one picture.
 type task struct {
 	*Processor
@@ -121,6 +124,7 @@ func (t *task) finish(dst []byte, m *raster.Image, scans *native.Scans) (pic Pic
 	pic = Picture{
 		Extension: t.options.Format,
 		Width:     l.x.Canvas, Height: l.y.Canvas, OriginalWidth: l.x.Source, OriginalHeight: l.y.Source,
+		Turn: turnOf(t.orientation, t.w, t.h), Fit: l.transform(),
 	}
 	mustFlatten := m.Flattened && !t.options.KeepAny
 	if t.keep && !mustFlatten && !m.Flawed {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"image"
+	"image/color"
 	"math"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/native"
@@ -18,14 +19,16 @@ type Viewer struct {
 	// Detail is how many samples a reduced JPEG must keep along its shorter side. If
 	// the result is made from fewer, the file is decoded twice.
 	Detail int
+	// Colors says that See calls View.Colors.
+	Colors bool
 }
 
-// A View is the luma of a whole picture, whatever its colour profile: on white, upright if Options.Orient says
+// A View is a whole picture, whatever its colour profile: on white, upright if Options.Orient says
 // so, and before any crop, blur or border. It is meant for a few copies of up to
 // 512 by 512 pixels, which the memory budget allows for.
 type View struct {
 	workspace   *workspace
-	picture     raster.Image // grey or RGB, as stored
+	picture     raster.Image // as stored
 	orientation raster.Orientation
 }
 
@@ -69,10 +72,10 @@ func (v View) Crop(r image.Rectangle) View {
 	return v
 }
 
-// Averaged returns the picture at a size, each pixel the mean of the area under it.
+// Averaged returns the luma at a size, each pixel the mean of the area under it.
 func (v View) Averaged(w, h int) *image.Gray { return v.resized(w, h, raster.Area) }
 
-// Sampled returns the picture at a size, each pixel the one at its top left corner.
+// Sampled returns the luma at a size, each pixel the one at its top left corner.
 func (v View) Sampled(w, h int) *image.Gray { return v.resized(w, h, raster.Nearest) }
 
 func (v View) resized(w, h int, f raster.Filter) *image.Gray {
@@ -80,6 +83,9 @@ func (v View) resized(w, h int, f raster.Filter) *image.Gray {
 		w, h = h, w
 	}
 	arena, m := v.workspace.arena, &v.picture
+	if m.Model == raster.YCbCr {
+		m.Model = raster.Gray
+	}
 	if w != m.W || h != m.H || !m.FullSize() {
 		out := raster.NewImage(arena, m.Model, w, h)
 		steps := raster.Place(arena, out, m, raster.Whole(m.W, w), raster.Whole(m.H, h), f, [3]byte{})
@@ -90,16 +96,36 @@ func (v View) resized(w, h int, f raster.Filter) *image.Gray {
 	return &image.Gray{Pix: m.Planes[0].Pix, Stride: m.Planes[0].Stride, Rect: image.Rect(0, 0, m.W, m.H)}
 }
 
+// Colors fills a slice with those of points that lie evenly over the picture. They are on
+// no grid, with which a pattern could line up.
+func (v View) Colors(colors []color.RGBA) {
+	const goldenStep = 0x9e3779b9 // of 1<<32
+	m := &v.picture
+	planes := m.Planes[:m.Model.Channels()]
+	down := uint32(math.MaxUint32 / len(colors))
+	for i := range colors {
+		x, y := uint64(uint32(i)*goldenStep), uint64(uint32(i)*down+down/2)
+		var at [3]byte
+		for c := range planes {
+			p := &planes[c]
+			at[c] = p.Pix[int(y*uint64(p.H)>>32)*p.Stride+int(x*uint64(p.W)>>32)]
+		}
+		switch m.Model {
+		case raster.Gray:
+			at[1], at[2] = at[0], at[0]
+		case raster.YCbCr:
+			at[0], at[1], at[2] = color.YCbCrToRGB(at[0], at[1], at[2])
+		}
+		colors[i] = color.RGBA{R: at[0], G: at[1], B: at[2], A: math.MaxUint8}
+	}
+}
+
 // show decodes any scans in full, and calls the viewer.
 func (t *task) show(m *raster.Image, scans *native.Scans) error {
 	if _, err := t.codec.Run(t.arena, native.Work{Scans: scans, Whole: true}); err != nil {
 		return err
 	}
-	v := View{t.workspace, *m, t.orientation}
-	if m.Model == raster.YCbCr {
-		v.picture.Model = raster.Gray
-	}
-	t.viewer.See(v)
+	t.viewer.See(View{t.workspace, *m, t.orientation})
 	t.viewer = Viewer{}
 	return nil
 }

@@ -89,7 +89,7 @@ func surveyFiles(ctx context.Context, files *catalog.Catalog, r run, c config.Co
 
 // readFiles reads the pictures too, if rows are chosen by what only those can tell.
 func (r *reader) readFiles(ctx context.Context, s shard, columns []string, send func([]arrow.Array, int) error) error {
-	wanted, measures := make([]bool, s.form.schema.NumFields()), len(r.filters) > 0
+	wanted, measures := make([]bool, s.form.schema.NumFields()), len(r.filters) > 0 || r.look != nil
 	for _, name := range slices.Concat(columns, []string{row.KeyColumn, export.PlaceColumn}) {
 		at, isOwn := s.form.places[name]
 		if isOwn {
@@ -107,14 +107,14 @@ func (r *reader) readFiles(ctx context.Context, s shard, columns []string, send 
 				return err
 			}
 		}
-		if err := r.choose(b, func(number int) (writer.Outcome, error) { return outcomes[number-b.first], nil }); err != nil {
+		if err := r.choose(b, outcomes); err != nil {
 			return err
 		}
 		return r.sendKept(b, columns, send)
 	})
 }
 
-// measure fills in what needs no pixel decoded.
+// measure decodes no pixel, unless there is a look.
 func (r *reader) measure(ctx context.Context, spelled arrow.Array, outcomes []writer.Outcome) (err error) {
 	places := make([]place.Place, len(outcomes))
 	for i := range places {
@@ -130,7 +130,12 @@ func (r *reader) measure(ctx context.Context, spelled arrow.Array, outcomes []wr
 			return nil
 		}
 		picture := content.Bytes
-		o, header, sum := &outcomes[i], imaging.Measure(picture, r.orient), sha256.Sum256(picture)
+		o, header, sum := &outcomes[i], imaging.Measure(picture, r.config.EXIFOrientation), sha256.Sum256(picture)
+		if r.look.lacks(o) {
+			if err := r.look.fill(ctx, o, picture); err != nil {
+				return err
+			}
+		}
 		o.OriginalWidth, o.OriginalHeight = header.OriginalWidth, header.OriginalHeight
 		o.Width, o.Height = o.OriginalWidth, o.OriginalHeight
 		o.Hash = hex.EncodeToString(sum[:])

@@ -63,6 +63,8 @@ type merged struct {
 	forms []*form
 	// outcome is what the new dataset's shards have after the key.
 	outcome row.Choice
+	// made are its last columns, which only the new picture can fill.
+	made []row.Column
 	// leading are the other columns, in order of appearance, and types their types.
 	leading []string
 	types   map[string]*column.Guess
@@ -72,7 +74,8 @@ type merged struct {
 	own []string
 }
 
-func merge(shards []shard, wantEXIF bool) *merged {
+// merge takes the columns that the options have a looker add.
+func merge(shards []shard, c config.Config, looks []row.Column) *merged {
 	m := &merged{types: map[string]*column.Guess{}, needless: map[string]bool{}}
 	for _, s := range shards {
 		if !slices.Contains(m.forms, s.form) {
@@ -80,18 +83,22 @@ func merge(shards []shard, wantEXIF bool) *merged {
 		}
 	}
 	for _, f := range m.forms {
-		m.outcome.EXIF = m.outcome.EXIF || f.layout.EXIF && wantEXIF
+		m.outcome.EXIF = m.outcome.EXIF || f.layout.EXIF && c.ExtractEXIF
 		m.outcome.ResponseDetails = m.outcome.ResponseDetails || f.layout.ResponseDetails
 		m.outcome.Hash = cmp.Or(m.outcome.Hash, f.layout.Hash)
 	}
 	for _, f := range m.forms {
 		for _, c := range shardfile.OutcomeColumns(f.layout) {
 			// A layout has room for one hash, so any other is kept as a stage's column is.
-			if (c.Field == nil || c.Name == f.layout.Hash) && !m.isOutcome(c.Name) {
-				m.outcome.Stages = append(m.outcome.Stages, row.Column{Name: c.Name, Type: c.Type})
+			if c.Field == nil || c.Name == f.layout.Hash {
+				m.addStage(c)
 			}
 		}
 	}
+	for _, look := range looks {
+		m.addStage(look)
+	}
+	m.planGeometry(c)
 	for _, f := range m.forms {
 		for i, field := range f.schema.Fields() {
 			name := m.leadingName(f, field.Name)
@@ -103,6 +110,12 @@ func merge(shards []shard, wantEXIF bool) *merged {
 		}
 	}
 	return m
+}
+
+func (m *merged) addStage(c row.Column) {
+	if !m.isOutcome(c.Name) {
+		m.outcome.Stages = append(m.outcome.Stages, row.Column{Name: c.Name, Type: c.Type})
+	}
 }
 
 func (m *merged) isOutcome(name string) bool {
@@ -150,7 +163,7 @@ func (m *merged) addLeading(name string, typ arrow.DataType, repeats bool) {
 // table returns a Table with all that describes its columns.
 func (m *merged) table() *export.Table {
 	t := &export.Table{Carried: []string{export.ShardColumn, export.RowColumn}, Own: m.own}
-	t.Export.StageColumns = row.FormatColumns(m.outcome.Stages)
+	t.Export.StageColumns = row.FormatColumns(slices.Concat(m.outcome.Stages, m.made))
 	fields := []arrow.Field{
 		{Name: export.ShardColumn, Type: arrow.BinaryTypes.String},
 		{Name: export.RowColumn, Type: arrow.PrimitiveTypes.Int32},
@@ -198,6 +211,7 @@ func (m *merged) settle(c config.Config, isFirstEdition bool) (_ config.Config, 
 	}
 	c.MetadataOptions = config.MetadataOptions{
 		ExtractEXIF: m.outcome.EXIF, ComputeHash: cmp.Or(m.outcome.Hash, "None"), SaveResponseDetails: m.outcome.ResponseDetails,
+		PerceptualHash: c.PerceptualHash, Measure: c.Measure, SaveGeometry: c.SaveGeometry || m.isOutcome(row.TransformColumn),
 	}
 	if c.CaptionCol == "" && m.types[row.CaptionColumn] != nil {
 		c.CaptionCol = row.CaptionColumn

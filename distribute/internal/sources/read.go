@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
@@ -25,9 +26,11 @@ type reader struct {
 	shards   []shard
 	filters  []*filter
 	prefixes []string // of each source's keys, or nil
-	// pictures and orient are for measuring those that lie in no dataset.
+	config   config.Config
+	notify   func(string)
+	// pictures reads those that lie in no dataset.
 	pictures *place.Reader
-	orient   bool
+	look     *look // of the read that is under way, or nil
 	samples  numberer
 }
 
@@ -38,12 +41,15 @@ func (r *reader) dropped() (counts []manifest.Dropped) {
 	return counts
 }
 
-func (r *reader) read(ctx context.Context, columns []string, send func([]arrow.Array, int) error) error {
+func (r *reader) read(ctx context.Context, columns []string, send func([]arrow.Array, int) error) (err error) {
+	r.look, err = r.lookFor(r.config, columns)
+	if err != nil {
+		return err
+	}
 	for _, f := range r.filters {
 		f.dropped = 0
 	}
 	for _, s := range r.shards {
-		var err error
 		if s.files != nil {
 			err = r.readFiles(ctx, s, columns, send)
 		} else {
@@ -74,7 +80,11 @@ func (r *reader) readShard(ctx context.Context, s shard, columns []string, send 
 			return err
 		}
 		b.advance(record.Columns(), int(record.NumRows()))
-		if err := r.choose(b, stored.Outcome); err != nil {
+		outcomes, err := r.look.outcomesOf(ctx, stored, b)
+		if err != nil {
+			return err
+		}
+		if err := r.choose(b, outcomes); err != nil {
 			return err
 		}
 		if err := r.sendKept(b, columns, send); err != nil {
@@ -100,17 +110,12 @@ func (b *batch) advance(leading []arrow.Array, length int) {
 	b.leading, b.length = leading, length
 }
 
-// choose takes the outcomes by their numbers in the shard.
-func (r *reader) choose(b *batch, outcome func(number int) (writer.Outcome, error)) error {
+func (r *reader) choose(b *batch, outcomes []writer.Outcome) error {
 	b.kept = b.kept[:0]
 	b.outcomes = b.outcomes[:0]
 	b.samples = b.samples[:0]
-	for i := range b.length {
+	for i, o := range outcomes {
 		sample := r.samples.of(b, i)
-		o, err := outcome(b.first + i)
-		if err != nil {
-			return err
-		}
 		if o.Status != writer.Success {
 			continue
 		}
@@ -172,12 +177,21 @@ func (r *reader) column(b *batch, name string) arrow.Array {
 	if i, ok := b.shard.form.places[name]; ok && b.leading[i] != nil {
 		return pick(b.leading[i], b.kept)
 	}
-	for _, c := range shardfile.OutcomeColumns(b.shard.form.layout) {
+	for _, c := range r.outcomeColumnsOf(b.shard.form) {
 		if c.Name == strings.TrimPrefix(name, export.Prefix) {
 			return outcomeValues(c, b.outcomes)
 		}
 	}
 	return array.NewNull(len(b.kept))
+}
+
+// outcomeColumnsOf lists those that the rows of a form can have.
+func (r *reader) outcomeColumnsOf(f *form) []row.Column {
+	columns := shardfile.OutcomeColumns(f.layout)
+	if r.look != nil {
+		columns = append(columns, r.look.Columns()...)
+	}
+	return columns
 }
 
 func int32s(values []int32) arrow.Array {
@@ -196,20 +210,7 @@ func outcomeValues(c row.Column, outcomes []writer.Outcome) arrow.Array {
 	builder := array.NewBuilder(memory.DefaultAllocator, coltype.Of(c.Type))
 	builder.Reserve(len(outcomes))
 	for i := range outcomes {
-		switch value := c.Value(&outcomes[i]).(type) {
-		case string:
-			builder.(*array.StringBuilder).Append(value)
-		case float64:
-			builder.(*array.Float64Builder).Append(value)
-		case int:
-			if narrow, ok := builder.(*array.Int32Builder); ok {
-				narrow.Append(int32(value))
-			} else {
-				builder.(*array.Int64Builder).Append(int64(value))
-			}
-		default:
-			builder.AppendNull()
-		}
+		coltype.Append(builder, c.Value(&outcomes[i]))
 	}
 	return builder.NewArray()
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/worker/looks"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -66,12 +67,19 @@ func Open(ctx context.Context, c config.Config, prefixes []string, hub *storage.
 	if len(shards) == 0 {
 		return nil, c, fmt.Errorf("there is no picture to export in %s; see why with the status command", name)
 	}
-	m := merge(shards, c.ExtractEXIF)
+	looker, err := looks.New(c)
+	if err != nil {
+		return nil, c, err
+	}
+	m := merge(shards, c, looker.Columns())
+	if err := m.checkGeometry(ctx, shards, c); err != nil {
+		return nil, c, err
+	}
 	c, err = m.settle(c, prefixes == nil)
 	if err != nil {
 		return nil, c, err
 	}
-	r := &reader{merged: m, shards: shards, filters: filtersOf(c.PictureOptions), prefixes: prefixes, pictures: files.Pictures, orient: c.EXIFOrientation}
+	r := &reader{merged: m, shards: shards, filters: filtersOf(c.PictureOptions), prefixes: prefixes, pictures: files.Pictures, config: c, notify: notify}
 	t := m.table()
 	t.Name = name
 	t.Export.KeyPrefixes = prefixes

@@ -4,8 +4,11 @@ package coltype
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 )
@@ -18,6 +21,55 @@ var outcomeTypes = map[row.Type]arrow.DataType{
 	row.Int32:   arrow.PrimitiveTypes.Int32,
 	row.Int64:   arrow.PrimitiveTypes.Int64,
 	row.Float64: arrow.PrimitiveTypes.Float64,
+	row.Floats:  arrow.ListOf(arrow.PrimitiveTypes.Float64),
+}
+
+// Append adds what row.Column.Value gives to a builder of the column's type.
+func Append(builder array.Builder, value any) {
+	switch value := value.(type) {
+	case string:
+		builder.(*array.StringBuilder).Append(value)
+	case float64:
+		builder.(*array.Float64Builder).Append(value)
+	case int:
+		if narrow, ok := builder.(*array.Int32Builder); ok {
+			narrow.Append(int32(value))
+		} else {
+			builder.(*array.Int64Builder).Append(int64(value))
+		}
+	case []any:
+		list := builder.(*array.ListBuilder)
+		list.Append(true)
+		for _, item := range value {
+			Append(list.ValueBuilder(), item)
+		}
+	default:
+		builder.AppendNull()
+	}
+}
+
+// Value returns a copy of a cell as row.Column.Set takes it. It is nil for a null, and for
+// a type that no outcome has.
+func Value(values arrow.Array, i int) any {
+	if values == nil || values.IsNull(i) {
+		return nil
+	}
+	switch values := values.(type) {
+	case *array.String:
+		return strings.Clone(values.Value(i))
+	case *array.Int32:
+		return int(values.Value(i))
+	case *array.Int64:
+		return int(values.Value(i))
+	case *array.Float64:
+		return values.Value(i)
+	case *array.List:
+		if items, ok := values.ListValues().(*array.Float64); ok {
+			start, end := values.ValueOffsets(i)
+			return slices.Clone(items.Float64Values()[start:end])
+		}
+	}
+	return nil
 }
 
 // InPlan returns the type that a plan keeps values of typ in: one that every

@@ -9,12 +9,7 @@ import (
 // newPicture decodes, filters, resizes, blurs and encodes.
 func newPicture(s Setup) (*Stage, error) { return makePicture(s, false) }
 
-// ForFiles is for a picture that an export takes from outside any dataset. It is checked and
-// measured even if it keeps its bytes, since no download has done so.
-func ForFiles() []Maker {
-	checked := func(s Setup) (*Stage, error) { return makePicture(s, s.Config.DisableAllReencoding) }
-	return []Maker{newHash, checked, newEXIF}
-}
+func newCheckedPicture(s Setup) (*Stage, error) { return makePicture(s, s.Config.DisableAllReencoding) }
 
 func makePicture(s Setup, keepAny bool) (*Stage, error) {
 	c := s.Config
@@ -23,7 +18,7 @@ func makePicture(s Setup, keepAny bool) (*Stage, error) {
 		return nil, err
 	}
 	processor, err := imaging.New(imaging.Options{
-		Size: c.ImageSize, Mode: c.ResizeMode, OnlyIfBigger: c.ResizeOnlyIfBigger,
+		Size: c.ImageSize, Height: c.ImageHeight, Mode: c.ResizeMode, BucketStep: c.BucketStep, OnlyIfBigger: c.ResizeOnlyIfBigger,
 		Upscale: c.UpscaleInterpolation, Downscale: c.DownscaleInterpolation,
 		BorderColor: border, Orient: c.EXIFOrientation, ToSRGB: c.ColorProfiles != "ignore",
 		Format: c.EncodeFormat, Quality: c.EncodeQuality,
@@ -36,6 +31,7 @@ func makePicture(s Setup, keepAny bool) (*Stage, error) {
 	}
 	return &Stage{Screen: processor.Screen, Run: func(ctx context.Context, w *Work) error {
 		picture, err := processor.ProcessWith(ctx, w.buffer, w.Body, w.Boxes, w.viewer)
+		w.picture = picture
 		o := &w.Outcome
 		o.Image, o.Extension = picture.Data, picture.Extension
 		o.Width, o.Height = picture.Width, picture.Height

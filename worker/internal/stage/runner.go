@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/spool"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stopwatch"
+	"github.com/img2dataset-go/img2dataset-go/worker/likeness"
 )
 
 // bufferSize holds most encoded pictures.
@@ -26,8 +28,6 @@ const bufferSize = 2 << 20
 type Runner struct {
 	stages  []*Stage
 	columns []row.Column
-	seeing  bool // a stage looks at the decoded picture
-	detail  int  // the most that one needs
 	timeout time.Duration
 
 	threads []Thread
@@ -49,8 +49,6 @@ func NewRunner(setup Setup, makers []Maker) (*Runner, error) {
 		if s != nil {
 			r.stages = append(r.stages, s)
 			r.columns = append(r.columns, s.Columns...)
-			r.seeing = r.seeing || s.See != nil
-			r.detail = max(r.detail, s.Detail)
 		}
 	}
 	return r, checkColumns(r.columns, setup.Config)
@@ -145,17 +143,17 @@ func (t *Thread) runWatched(task *Task) error {
 	t.watch.Reset()
 	t.task.Store(task)
 	task.buffer = t.buffer
-	t.runner.runStages(t.ctx, &task.Work)
+	t.runner.RunStages(t.ctx, &task.Work)
 	if !t.task.CompareAndSwap(task, nil) {
 		return row.ErrHung
 	}
 	return nil
 }
 
-func (r *Runner) runStages(ctx context.Context, w *Work) {
-	if r.seeing {
-		w.viewer = imaging.Viewer{Detail: r.detail, See: func(view imaging.View) { r.show(w, view) }}
-	}
+// RunStages sets the Outcome of a row, with no guard against a picture that hangs or kills.
+func (r *Runner) RunStages(ctx context.Context, w *Work) {
+	w.Outcome.Columns = maps.Clone(w.Known.Columns)
+	w.viewer = r.viewerFor(w)
 	for _, s := range r.stages {
 		if s.Run == nil {
 			continue
@@ -194,12 +192,27 @@ func (s *Stage) run(ctx context.Context, w *Work) (err error) {
 	return s.Run(ctx, w)
 }
 
-func (r *Runner) show(w *Work, view imaging.View) {
+// viewerFor returns the zero Viewer if no stage needs to see the row's picture.
+func (r *Runner) viewerFor(w *Work) (viewer imaging.Viewer) {
+	var seeing []*Stage
 	for _, s := range r.stages {
-		if s.See != nil {
+		isKnown := len(s.Columns) > 0 && w.Known.Columns[s.Columns[0].Name] != nil
+		if s.See != nil && !isKnown {
+			seeing = append(seeing, s)
+			viewer.Detail = max(viewer.Detail, s.Detail)
+			viewer.Colors = viewer.Colors || s.Colors
+		}
+	}
+	if seeing == nil {
+		return viewer
+	}
+	viewer.See = func(view imaging.View) {
+		view = likeness.WithoutBorder(view, w.Known.OriginalWidth, w.Known.OriginalHeight)
+		for _, s := range seeing {
 			s.see(w, view)
 		}
 	}
+	return viewer
 }
 
 // see lets the panic of a stage that is not optional through, to the picture stage.

@@ -7,6 +7,7 @@ package stage
 
 import (
 	"context"
+	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
@@ -16,11 +17,24 @@ import (
 
 // All lists the stages in the order that they run.
 func All() []Maker {
-	return []Maker{newHash, newBlock, newPicture, newPHash, newPDQ, newEXIF, newServedBy}
+	return slices.Concat([]Maker{newHash, newBlock, newPicture}, Looks(), []Maker{newEXIF, newServedBy, newBucket, newTransform})
 }
 
-// PictureOnly is for a picture that has been through All, and is to be made anew.
-func PictureOnly() []Maker { return []Maker{newPicture} }
+// Looks lists those whose columns tell what a picture shows, whatever is made of it.
+func Looks() []Maker {
+	return []Maker{newPHash, newPDQ, newSharpness, newContrast, newColorfulness}
+}
+
+// ForStored is for a picture that has been through All, and that an export takes from its dataset.
+func ForStored() []Maker {
+	return slices.Concat([]Maker{newPicture}, Looks(), []Maker{newBucket, newTransform})
+}
+
+// ForFiles is for a picture that an export takes from outside any dataset. It is checked and
+// measured even if it keeps its bytes, since no download has done so.
+func ForFiles() []Maker {
+	return slices.Concat([]Maker{newHash, newCheckedPicture}, Looks(), []Maker{newEXIF, newBucket, newTransform})
+}
 
 // A Maker sets up a stage for one worker. It returns nil if the options turn it off.
 type Maker func(Setup) (*Stage, error)
@@ -40,10 +54,12 @@ type Stage struct {
 	// img2dataset has too are fields of Outcome instead.
 	Columns []row.Column
 	// See, if set, is shown the decoded picture, as imaging.Viewer describes.
-	// That happens during the picture stage, so before the Run of any later one.
+	// That happens during the picture stage, so before the Run of any later one. It is
+	// left out for a row whose Known has the stage's columns.
 	See func(w *Work, view imaging.View)
-	// Detail is the imaging.Viewer's that See needs.
+	// Detail and Colors are the imaging.Viewer's that See needs.
 	Detail int
+	Colors bool
 	// Run, if set, may fail the row with an error, whose text is the cause. The
 	// status is failed_to_download for a Rejection, and otherwise failed_to_resize.
 	Run func(ctx context.Context, w *Work) error
@@ -72,12 +88,15 @@ type Work struct {
 	Verify       bool
 	ExpectedHash string
 	Boxes        []imaging.Box
+	// Known is what an export's plan says of the picture. The Outcome starts with its Columns.
+	Known row.Outcome
 
 	// Outcome is what the stages have made so far.
 	Outcome row.Outcome
 
-	buffer []byte         // for the encoded picture
-	viewer imaging.Viewer // calls every stage's See
+	buffer  []byte          // for the encoded picture
+	viewer  imaging.Viewer  // calls every stage's See
+	picture imaging.Picture // once it is made
 
 	pdq        string // once a stage has asked for it
 	pdqQuality int
