@@ -3,18 +3,14 @@ package prepare
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/zeebo/xxh3"
-
 	"github.com/img2dataset-go/img2dataset-go/internal/choose"
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
-	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
 	"github.com/img2dataset-go/img2dataset-go/internal/where"
@@ -27,20 +23,21 @@ type chooser struct {
 	list *List
 	warn func(string)
 	// Places among the converter's columns.
-	saved, tested, compared, untested, identity []int
-	generation                                  uint64 // seeds the hash of the identity
+	saved, tested, compared, score, sides, untested, identity []int
+	generation                                                uint64 // seeds the hash of the identity
 
 	filter   *where.Filter
 	joiners  []*joiner
 	gatherer *gatherer // with --group_rows
 	unique   *choose.Unique
+	split    *choose.Split
 	steps    []step      // in their order
 	next     choose.Sink // what follows --unique
 
-	read        *cellReader
-	rows        int64 // that the list has made
-	filtered    int64
-	key, packed []byte
+	read                  *cellReader
+	rows                  int64 // that the list has made
+	filtered              int64
+	key, plainKey, packed []byte
 }
 
 type step struct {
@@ -51,9 +48,13 @@ type step struct {
 func (l *List) newChooser(ctx context.Context, space *sorter.Space, warn func(string), kept choose.Sink) (*chooser, error) {
 	c := &chooser{converter: newConverter(nil, l.config.InputEncoding), list: l, warn: warn, next: kept, read: l.newCellReader()}
 	c.saved, c.tested, c.compared = c.addColumns(l.columns.saved), c.addColumns(l.columns.tested), c.addColumns(l.columns.compared)
-	c.untested = slices.Concat(c.saved, c.compared)
+	c.score, c.sides = c.addColumns(l.columns.score), c.addColumns(l.columns.sides)
+	c.untested = slices.Concat(c.saved, c.compared, c.score, c.sides)
 	options, draw := l.config, c.planDraw()
 	prepend := func(flag string, s choose.Ending) { c.steps = slices.Insert(c.steps, 0, step{flag, s}) }
+	if options.OnlySplit != "" {
+		c.next = c.addSplit(kept)
+	}
 	if options.Shuffle {
 		shuffle := choose.Shuffle(ctx, space, draw, c.next)
 		c.next = shuffle.Add
@@ -63,6 +64,12 @@ func (l *List) newChooser(ctx context.Context, space *sorter.Space, warn func(st
 		sample := choose.Sample(ctx, space, options.Sample, draw, c.next)
 		c.next = sample.Add
 		prepend("sample", sample)
+	}
+	if options.Top != "" {
+		rows, share, _ := config.Top(options) // the options are valid
+		top := choose.Top(ctx, space, rows, share, func(packed []byte) choose.Rank { return marksOf(packed).rank }, c.next)
+		c.next = top.Add
+		prepend("top", top)
 	}
 	if len(options.Unique) > 0 {
 		c.unique = choose.NewUnique(ctx, space, c.next)
@@ -124,44 +131,8 @@ func (c *chooser) planDraw() choose.Draw {
 			c.generation++
 		}
 	}
-	draw.Identify = func(packed []byte) uint64 { return binary.LittleEndian.Uint64(packed[len(packed)-8:]) }
+	draw.Identify = func(packed []byte) uint64 { return marksOf(packed).identity }
 	return draw
-}
-
-func (l *List) parseCondition() (*where.Condition, error) {
-	if l.isFirstEdition() {
-		return where.ParseFirstEdition(l.config.Where)
-	}
-	isColumn := func(name string) bool {
-		return l.has(name) || slices.ContainsFunc(l.columns.saved, func(saved *listColumn) bool { return saved.name == name })
-	}
-	return where.Parse(isColumn, option.Each(l.config.Where)...)
-}
-
-// compileFilter returns nil without --where.
-func (l *List) compileFilter() (*where.Filter, error) {
-	if l.columns.condition == nil {
-		return nil, nil
-	}
-	var types []arrow.DataType
-	for _, c := range l.columns.tested {
-		types = append(types, c.typ)
-	}
-	filter, err := l.columns.condition.Compile(types)
-	if err != nil {
-		return nil, fmt.Errorf("--where: %w%s", err, l.adviceOnText())
-	}
-	return filter, nil
-}
-
-// adviceOnText is for a column that was only guessed to be text, perhaps by one odd cell.
-func (l *List) adviceOnText() string {
-	for _, c := range l.columns.tested {
-		if c.role == roleTested && c.typ.ID() == arrow.STRING && c.side.sources[0].table.Form != column.Typed {
-			return fmt.Sprintf("; if %q is meant as numbers, give --save_additional_columns %[1]s:float64, or --decimal comma for 0,5", c.name)
-		}
-	}
-	return ""
 }
 
 func (c *chooser) run(ctx context.Context) error {
@@ -258,7 +229,6 @@ func (c *chooser) testAndPassOn() error {
 	return c.passOn()
 }
 
-// passOn ends the row in the hash of its identity, if its luck depends on that.
 func (c *chooser) passOn() error {
 	if c.misfit != nil {
 		return c.misfit
@@ -267,11 +237,7 @@ func (c *chooser) passOn() error {
 		c.gatherer.add()
 		return nil
 	}
-	c.packed = c.pack(c.packed[:0], c.saved)
-	if c.identity != nil {
-		c.key = c.pack(c.key[:0], c.identity)
-		c.packed = binary.LittleEndian.AppendUint64(c.packed, xxh3.HashSeed(c.key, c.generation))
-	}
+	c.packed = c.marks(0).appendTo(c.pack(c.packed[:0], c.saved))
 	return c.send(c.comparedKey())
 }
 
@@ -312,6 +278,19 @@ func (c *chooser) shareRead() float64 {
 		return 0
 	}
 	return min(float64(c.read.rows)/rows, 1)
+}
+
+// counts returns, after run, the list's rows and those that each step left out. An export's
+// size filters come first, though their rows never reach the chooser.
+func (c *chooser) counts() (rows int64, dropped []manifest.Dropped) {
+	rows = c.rows
+	if c.list.datasets != nil {
+		dropped = c.list.datasets.Dropped()
+	}
+	for _, filter := range dropped {
+		rows += filter.Rows
+	}
+	return rows, append(dropped, c.dropped()...)
 }
 
 // dropped counts, after run, the rows that each step left out.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"slices"
 	"syscall"
 	"time"
 
@@ -18,6 +17,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
@@ -34,6 +35,10 @@ const (
 
 // sortMemory is 0, for the sorter's default, unless a test lowers it.
 var sortMemory int
+
+func (l *List) newSpace() *sorter.Space {
+	return &sorter.Space{Dir: cmp.Or(l.config.ScratchDir, os.TempDir()), Memory: sortMemory}
+}
 
 func (l *List) isOneFile() bool {
 	return chooses(l.config) || l.config.GroupRows || l.flattens() || (l.datasets != nil && l.datasets.Filtered)
@@ -110,7 +115,7 @@ func (s *splitter) wholeRecord(ctx context.Context, rows int64) (fileRecord, err
 
 // readChosen deals the rows that are kept to shards.
 func (f *fileSplit) readChosen(ctx context.Context) (err error) {
-	space := &sorter.Space{Dir: cmp.Or(f.list.config.ScratchDir, os.TempDir()), Memory: sortMemory}
+	space := f.list.newSpace()
 	defer func() { err = cmp.Or(err, space.Close()) }()
 	rows := array.NewBinaryBuilder(memory.DefaultAllocator, arrow.BinaryTypes.Binary)
 	var c *chooser
@@ -143,15 +148,16 @@ func (f *fileSplit) readChosen(ctx context.Context) (err error) {
 	}
 	space.FirstSpill = func(taken int64) error { return c.checkScratch(space.Dir, taken) }
 	err = c.run(ctx)
+	if errors.Is(err, errEnough) {
+		err = cmp.Or(flush(), errMaxRows)
+	}
 	if err == nil {
 		err = flush()
 	}
 	if err == nil {
-		f.listRows = c.rows
-		f.dropped = c.dropped()
+		f.listRows, f.dropped = c.counts()
 		f.further = c.finishJoins()
-		f.countFiltered()
-		f.checkShare()
+		f.checkShares()
 		f.countBare(c.read.bare)
 	}
 	if errors.Is(err, errMaxRows) && c.read.bare > 0 {
@@ -160,18 +166,27 @@ func (f *fileSplit) readChosen(ctx context.Context) (err error) {
 	return err
 }
 
-// checkShare notices a list that is a sample by the same seed, or what one has left.
-func (f *fileSplit) checkShare() {
-	at := slices.IndexFunc(f.dropped, func(d Dropped) bool { return d.Step == "sample" })
-	share := f.list.config.Sample
-	if at < 0 || share >= 1 {
-		return
+// checkShares notices a list that is a sample or a split by the same seed, or what one has left.
+func (f *fileSplit) checkShares() {
+	options, left := f.list.config, f.listRows
+	for _, step := range f.dropped {
+		rows := left
+		left -= step.Rows
+		switch {
+		case step.Step == "sample" && options.Sample < 1 && isUnlikely(left, rows, options.Sample):
+			f.hooks.Warn(fmt.Sprintf("--sample %v kept %d of %d rows, so these were sampled by this seed before; give another --seed", options.Sample, left, rows))
+		case step.Step != manifest.SplitStep || !isUnlikely(left, rows, f.list.splitShare()):
+		case options.SplitBy != "":
+			f.hooks.Warn(fmt.Sprintf("%s has %d of %d rows, far from its share, as --split_by makes few or large groups; another --seed may do better", options.OnlySplit, left, rows))
+		default:
+			f.hooks.Warn(fmt.Sprintf("%s has %d of %d rows, so these were split by this seed before, or share their keys; give another --seed", options.OnlySplit, left, rows))
+		}
 	}
-	rows := f.taken + f.dropped[at].Rows
+}
+
+func isUnlikely(kept, rows int64, share float64) bool {
 	expected := float64(rows) * share
-	if math.Abs(float64(f.taken)-expected) > 6*math.Sqrt(expected)+6 {
-		f.hooks.Warn(fmt.Sprintf("--sample %v kept %d of %d rows, so these were sampled by this seed before; give another --seed", share, f.taken, rows))
-	}
+	return math.Abs(float64(kept)-expected) > 6*math.Sqrt(expected)+6
 }
 
 func (f *fileSplit) estimateRows(ctx context.Context, progress float64) error {
@@ -196,7 +211,7 @@ func (c *chooser) checkScratch(dir string, taken int64) error {
 		return fmt.Errorf("--scratch_dir %s: %w; give a folder that exists", dir, err)
 	}
 	free, share := disk.Bavail*uint64(disk.Bsize), c.shareRead()
-	onlySample := options.Join == "" && len(options.Unique) == 0 && options.Sample >= 1
+	onlySample := options.Join == "" && len(options.Unique) == 0 && options.Top == "" && options.Sample >= 1
 	if share == 0 || onlySample {
 		c.warn(fmt.Sprintf("sorting the rows in %s, which has %s free; it needs about their size, uncompressed", dir, humanize.Bytes(free)))
 		return nil
@@ -225,14 +240,19 @@ func (l *List) roughRows() float64 {
 	return rows * float64(len(l.sources)) / float64(len(l.first()))
 }
 
-// mostChosen returns how many rows a sample leaves of the list's.
+// mostChosen returns about how many rows --top, --sample and --split leave of the list's.
 func (l *List) mostChosen(rows int64) int64 {
-	switch sample := l.config.Sample; {
-	case sample >= 1:
-		return min(rows, int64(sample))
-	case sample > 0:
-		return int64(float64(rows) * sample)
+	leave := func(most int64, share float64) {
+		if most > 0 {
+			rows = min(rows, most)
+		} else if share > 0 {
+			rows = int64(float64(rows) * share)
+		}
 	}
+	most, share, _ := config.Top(l.config) // the options are valid
+	leave(most, share)
+	leave(int64(l.config.Sample), l.config.Sample)
+	leave(0, l.splitShare())
 	return rows
 }
 

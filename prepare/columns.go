@@ -23,8 +23,8 @@ const (
 	roleHash
 	roleURL
 	roleKey
-	roleTested   // by --where
-	roleCompared // by --unique, byte for byte
+	roleTested   // by --where or --by
+	roleCompared // by --unique or --split, byte for byte
 	roleJoinKey
 )
 
@@ -54,13 +54,15 @@ func (c *listColumn) awaitsCell() bool { return c.wanted.Name != "" && c.from < 
 type listColumns struct {
 	condition               *where.Condition // of --where, or nil
 	saved, tested, compared []*listColumn
+	score                   []*listColumn // that of --by, if any
+	sides                   []*listColumn // the first that a row has settles its split
 	forJoins                []*listColumn // their keys, and the list's own values
 	urlSources              []*listColumn
 	sample                  *listColumn // equal in the rows of a sample, with --group_rows; one of forJoins
 }
 
 func (c listColumns) all() []*listColumn {
-	return slices.Concat(c.urlSources, c.saved, c.tested, c.compared, c.forJoins)
+	return slices.Concat(c.urlSources, c.saved, c.tested, c.compared, c.score, c.sides, c.forJoins)
 }
 
 // needsNames reports whether the options can be understood only with the names of the
@@ -74,7 +76,7 @@ func needsNames(c Config) bool {
 }
 
 func chooses(c Config) bool {
-	return c.Join != "" || c.Where != "" || len(c.Unique) > 0 || c.Sample > 0 || c.Shuffle
+	return c.Join != "" || c.Where != "" || len(c.Unique) > 0 || c.Top != "" || c.Sample > 0 || c.Shuffle || c.OnlySplit != ""
 }
 
 // planColumns settles the columns, and what to ask of the files for them.
@@ -113,7 +115,7 @@ func (l *List) planColumns() error {
 		}
 		l.columns.compared = append(l.columns.compared, column)
 	}
-	return nil
+	return cmp.Or(l.planScore(), l.planSides())
 }
 
 // urlColumn comes first, since a file's layout is found by its first column.

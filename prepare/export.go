@@ -123,15 +123,3 @@ func (l *List) checkExportNames(additional []*listColumn) error {
 	}
 	return nil
 }
-
-// countFiltered adds the rows that never reached the chooser to its counts.
-func (f *fileSplit) countFiltered() {
-	if f.list.datasets == nil {
-		return
-	}
-	filtered := f.list.datasets.Dropped()
-	for _, step := range filtered {
-		f.listRows += step.Rows
-	}
-	f.dropped = append(filtered, f.dropped...)
-}

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 )
 
@@ -25,7 +23,7 @@ type gatherer struct {
 	pictures         uint64
 	values           []byte
 	last             [][]byte // for each saved column
-	identity         uint64
+	marks            marks
 	compared         []byte // for --unique
 	dropped, unknown bool
 
@@ -53,9 +51,12 @@ func (g *gatherer) test() (bool, error) {
 // add takes the row that the builders hold.
 func (g *gatherer) add() {
 	c := g.c
+	next := c.marks(g.marks.identity)
+	if g.pictures > 0 { // a sample is as good as its worst row, and on the side of its first
+		next.rank, next.group = max(next.rank, g.marks.rank), g.marks.group
+	}
+	g.marks = next
 	g.pack()
-	c.key = c.pack(c.key[:0], c.identity)
-	g.identity = xxh3.HashSeed(c.key, g.identity+c.generation)
 	key := c.comparedKey()
 	g.unknown = g.unknown || key == nil
 	if !bytes.HasSuffix(g.compared, key) { // so a column of the sample counts once
@@ -81,13 +82,13 @@ func (g *gatherer) Finish() (err error) {
 	c := g.c
 	if g.pictures > 0 && !g.dropped {
 		c.packed = append(binary.AppendUvarint(c.packed[:0], g.pictures), g.values...)
-		c.packed = binary.LittleEndian.AppendUint64(c.packed, g.identity)
+		c.packed = g.marks.appendTo(c.packed)
 		if g.unknown {
 			g.compared = nil
 		}
 		err = c.send(g.compared)
 	}
-	g.pictures, g.identity = 0, 0
+	g.pictures, g.marks = 0, marks{}
 	g.values, g.compared = g.values[:0], g.compared[:0]
 	g.dropped, g.unknown = false, false
 	return err

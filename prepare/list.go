@@ -68,6 +68,9 @@ func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, 
 	if config.ImageCol != "" && opts.Datasets == nil {
 		return nil, errors.New("--image_col is for pictures that a table holds itself; convert those with: img2dataset-go export LIST --image_col NAME --output_folder NEW")
 	}
+	if len(config.Split) > 0 && config.OnlySplit == "" {
+		return nil, errors.New("a plan is of one dataset, so --split needs --only_split NAME here; download and export make all splits")
+	}
 	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition})
 	l := &List{config: options.Following(config, begun.Options), datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
 	l.storage.Hub = storage.NewHub(begun.Commits, opts.Notify)
@@ -131,7 +134,8 @@ func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error)
 	if err != nil {
 		return err
 	}
-	if _, err := l.compileFilter(); err != nil {
+	_, err = l.compileFilter()
+	if err := cmp.Or(err, l.checkScore()); err != nil {
 		return err
 	}
 	l.input = Fingerprint{Files: len(l.sources), First: joinHashes(l.first())}

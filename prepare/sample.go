@@ -36,7 +36,7 @@ type SampleOptions struct {
 	Notify func(message string)
 }
 
-// A Sample is random rows of a list, after --join, --where and --unique. They come
+// A Sample is random rows of a list, after --join, --where, --unique and --top. They come
 // in draws, each of which stands for the whole list: the mean of what the draws
 // show is an estimate, and their spread gives its error.
 type Sample struct {
@@ -172,14 +172,17 @@ func (l *List) fileEnds(ctx context.Context) ([]float64, error) {
 // writePortion makes a plan with a shard for each draw. Meanwhile the list stands
 // for the portion alone, and keeps its columns and their types.
 func (l *List) writePortion(ctx context.Context, location string, p portion, drawRows int, number int64, warn func(string)) (*Plan, error) {
-	config, sources := l.config, l.sources
-	defer func() { l.config, l.sources, l.drawsByPlace = config, sources, false }()
+	saved, sources := l.config, l.sources
+	defer func() { l.config, l.sources, l.drawsByPlace = saved, sources, false }()
 	l.drawsByPlace = true
 	l.sources = p.sources
 	l.config.Sample = float64(p.draws * drawRows)
 	l.config.Shuffle = true
 	l.config.Seed += number
 	l.config.MaxRows = 0
+	if rows, _, _ := config.Top(saved); rows > 0 { // the options are valid
+		l.config.Top = fmt.Sprint(math.Ceil(float64(rows) * p.chance))
+	}
 	l.config.NumberSamplePerShard = drawRows
 	if l.sources[0].table == nil {
 		if err := l.describeFirst(ctx); err != nil {

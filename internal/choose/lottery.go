@@ -11,6 +11,7 @@ type Draw struct {
 const (
 	forSample = iota + 1
 	forShuffle
+	forSplit
 )
 
 // rememberedRows is how many identities a lottery has room for, in 8 MiB. Only tests change it.
@@ -26,9 +27,11 @@ type lottery struct {
 	recent []struct{ tag, repeats uint32 }
 }
 
+func seedFor(seed int64, use uint64) uint64 { return splitMix(splitMix(uint64(seed), 0), use) }
+
 func newLottery(draw Draw, use uint64) *lottery {
 	return &lottery{
-		seed: splitMix(splitMix(uint64(draw.Seed), 0), use), identify: draw.Identify,
+		seed: seedFor(draw.Seed, use), identify: draw.Identify,
 		recent: make([]struct{ tag, repeats uint32 }, rememberedRows),
 	}
 }

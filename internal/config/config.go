@@ -54,9 +54,14 @@ type ChoiceOptions struct {
 	JoinCollect bool     `opt:"join_collect,data" help:"keep all the table's rows of a key, as lists, and not just the first"`
 	Where       string   `opt:"where,data,several" help:"keep the rows that meet a condition, as in 'similarity > 0.3 and len(TEXT) > 5'; of several, all"`
 	Unique      []string `opt:"unique,data" help:"keep only the first of the rows that are equal in these columns"`
+	Top         string   `opt:"top,data" help:"keep the best rows by the column of --by: this many, or a share such as 30%"`
+	By          string   `opt:"by,data" help:"the column of numbers whose highest --top keeps; write -x for the lowest of x"`
 	Sample      float64  `opt:"sample,data" min:"0" max:"1e15" help:"keep a random sample: this many rows or, below 1, this share; 0 keeps all"`
 	Shuffle     bool     `opt:"shuffle,data" help:"put the rows of the whole list in random order"`
-	Seed        int64    `opt:"seed,data" help:"the seed of --sample and --shuffle"`
+	Split       []string `opt:"split,data" help:"make a dataset for each share of the rows, in a folder of its name, as in train=0.98,val=0.02"`
+	SplitBy     string   `opt:"split_by,data" help:"keep rows in one split if they are equal in this column or, with similar, if their pictures look alike"`
+	OnlySplit   string   `opt:"only_split,data" help:"make just this one of --split, in the output folder itself"`
+	Seed        int64    `opt:"seed,data" help:"the seed of --sample, --shuffle and --split"`
 	ScratchDir  string   `opt:"scratch_dir,local,path" help:"the folder in which a large list is sorted; the default is TMPDIR"`
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"image/color"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,7 +95,6 @@ func (c Config) Validate() error {
 			return err
 		}
 	}
-	tables, keys := len(option.Each(c.Join)), len(option.Each(c.JoinOn))
 	switch {
 	case c.EncodeFormat == "png" && c.EncodeQuality > 9:
 		return fmt.Errorf("--encode_quality cannot be %d for png; give a compression level from 0 to 9", c.EncodeQuality)
@@ -106,14 +104,6 @@ func (c Config) Validate() error {
 		return errors.New("--s3_endpoint cannot hold a password or a query; give https://host, and the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	case c.MaxMemory > 0 && c.MaxMemory < 256<<20:
 		return fmt.Errorf("--max_memory cannot be %d bytes; give at least 256MiB, with its unit", c.MaxMemory)
-	case c.Join != "" && c.JoinOn == "":
-		return errors.New("--join needs --join_on, the column that the list and the table share")
-	case c.Join == "" && (c.JoinOn != "" || c.JoinKeepAll || c.JoinCollect):
-		return errors.New("--join_on, --join_keep_all and --join_collect need a table; name one with --join")
-	case keys > 1 && keys != tables:
-		return fmt.Errorf("there are %d of --join_on for %d of --join; give one for all tables, or one for each", keys, tables)
-	case c.Sample > 1 && c.Sample != math.Trunc(c.Sample):
-		return fmt.Errorf("--sample cannot be %v; give a number of rows, or a share below 1", c.Sample)
 	case c.SlurmMaxJobs > 0 && c.SlurmMaxJobs < c.SlurmJobs:
 		return fmt.Errorf("--slurm_jobs cannot go from %d up to %d; give the smaller number first, as in 2-64", c.SlurmJobs, c.SlurmMaxJobs)
 	case shardfile.FormatOf(c.OutputFormat).NeedsLabels() && c.LabelCol == "":
@@ -126,7 +116,7 @@ func (c Config) Validate() error {
 	if _, err := c.Border(); err != nil {
 		return err
 	}
-	return c.validateColumns()
+	return cmp.Or(c.validateChoice(), c.validateColumns())
 }
 
 func (c Config) validateLooks() error {

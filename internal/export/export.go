@@ -46,6 +46,10 @@ const DatasetColumn = Prefix + "dataset"
 // KeyColumn is a row's key, after the prefix of its dataset.
 const KeyColumn = Prefix + "key"
 
+// SimilarColumn has a number that a row shares with those whose pictures look like its own.
+// Reading it takes a pass over all rows.
+const SimilarColumn = Prefix + "similar"
+
 // SourceKeyColumn has the key that a sample had in its source.
 const SourceKeyColumn = "source_key"
 

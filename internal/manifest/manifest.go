@@ -148,6 +148,9 @@ type Dropped struct {
 // NoURLStep is the Step of rows whose list of URLs holds none.
 const NoURLStep = "url_col"
 
+// SplitStep is that of the rows that went to the other splits.
+const SplitStep = "split"
+
 // A Fingerprint tells lists apart by content alone, not by name or date. A hash
 // is "" while it is unknown, and counts only where both lists have it.
 type Fingerprint struct {

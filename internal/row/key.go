@@ -55,10 +55,9 @@ func (k *Keys) Computed(index int) string {
 	return k.shard + strings.Repeat("0", max(k.rowDigits-len(number), 0)) + number
 }
 
-// Make turns any text into a row's key, which is valid until the next call.
-// trouble is KeyEmpty, KeyClash or "".
-func (k *Keys) Make(text []byte, index int) (key []byte, trouble string) {
-	key = k.buffer[:0]
+// PlainKey spells a text over buffer with the characters that a key may have.
+func PlainKey(buffer, text []byte) []byte {
+	key := buffer[:0]
 	for _, r := range string(text) {
 		if r != '-' && r != '+' && r != '=' && !unicode.In(r, unicode.L, unicode.N, unicode.M) {
 			r = '_'
@@ -71,6 +70,13 @@ func (k *Keys) Make(text []byte, index int) (key []byte, trouble string) {
 	for bytes.HasPrefix(key, []byte("__")) { // webdataset's own members start so
 		key = key[1:]
 	}
+	return key
+}
+
+// Make turns any text into a row's key, which is valid until the next call.
+// trouble is KeyEmpty, KeyClash or "".
+func (k *Keys) Make(text []byte, index int) (key []byte, trouble string) {
+	key = PlainKey(k.buffer, text)
 	if len(key) == 0 {
 		key = append(key, k.Computed(index)...)
 		trouble = KeyEmpty

@@ -1,6 +1,7 @@
 package similar
 
 import (
+	"iter"
 	"math/bits"
 	"runtime"
 	"slices"
@@ -64,37 +65,49 @@ const (
 	surelyNearest = maxDistance / 2
 )
 
-// nearest returns the rank of the nearest leader, or of the first of several, but stops at
-// any that is near enough. It may be called by many goroutines, while none calls add.
-func (x *index) nearest(hash look, enough int) int {
-	var room [maxProbes]bucket
-	probes := append(room[:0], x.buckets[x.bucketOf(hash, parts-1)])
-	for part := range parts - 1 {
-		own := x.bucketOf(hash, part)
-		for flipped := range x.width + 1 {
-			probes = append(probes, x.buckets[own^1<<flipped>>1])
+// near yields the hashes within maxDistance, some more than once. It may be called by many
+// goroutines, while none calls add.
+func (x *index) near(hash look) iter.Seq[look] {
+	return func(yield func(look) bool) {
+		var room [maxProbes]bucket
+		probes := append(room[:0], x.buckets[x.bucketOf(hash, parts-1)])
+		for part := range parts - 1 {
+			own := x.bucketOf(hash, part)
+			for flipped := range x.width + 1 {
+				probes = append(probes, x.buckets[own^1<<flipped>>1])
+			}
+		}
+		// Reading ahead, with no branch between, has the cache misses overlap.
+		var ahead look
+		for _, b := range probes {
+			ahead += x.hashes[b.start]
+		}
+		runtime.KeepAlive(ahead)
+		for _, b := range probes {
+			for _, other := range x.hashes[b.start:b.end] {
+				if hash.isNear(other) && !yield(other) {
+					return
+				}
+			}
 		}
 	}
-	// Reading ahead, with no branch between, has the cache misses overlap.
-	var ahead look
-	for _, b := range probes {
-		ahead += x.hashes[b.start]
-	}
-	runtime.KeepAlive(ahead)
+}
+
+// nearest returns the rank of the nearest leader, or of the first of several, but stops at
+// any that is near enough.
+func (x *index) nearest(hash look, enough int) int {
 	leader, least := nobody, maxDistance
-	for _, b := range probes {
-		for _, other := range x.hashes[b.start:b.end] {
-			distance := hash.distance(other)
-			if distance > least {
-				continue
-			}
-			rank := x.rankOf(other)
-			if distance <= enough {
-				return rank
-			}
-			if leader == nobody || distance < least || rank < leader {
-				leader, least = rank, distance
-			}
+	for other := range x.near(hash) {
+		distance := hash.distance(other)
+		if distance > least {
+			continue
+		}
+		rank := x.rankOf(other)
+		if distance <= enough {
+			return rank
+		}
+		if leader == nobody || distance < least || rank < leader {
+			leader, least = rank, distance
 		}
 	}
 	return leader

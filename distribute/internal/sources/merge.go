@@ -170,6 +170,7 @@ func (m *merged) table() *export.Table {
 		{Name: export.DatasetColumn, Type: arrow.PrimitiveTypes.Int32},
 		{Name: export.KeyColumn, Type: arrow.BinaryTypes.String},
 		{Name: export.SampleColumn, Type: arrow.PrimitiveTypes.Int64},
+		{Name: export.SimilarColumn, Type: arrow.PrimitiveTypes.Int64},
 	}
 	for _, c := range m.outcome.Columns() {
 		if m.types[c.Name] != nil && len(m.forms) > 1 { // the rows of the others have what we made

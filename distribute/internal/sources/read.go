@@ -30,8 +30,12 @@ type reader struct {
 	notify   func(string)
 	// pictures reads those that lie in no dataset.
 	pictures *place.Reader
-	look     *look // of the read that is under way, or nil
-	samples  numberer
+	similar  []int64 // export.SimilarColumn, once it is needed
+
+	// Of the read that is under way:
+	look    *look // or nil
+	sent    int   // rows
+	samples numberer
 }
 
 func (r *reader) dropped() (counts []manifest.Dropped) {
@@ -42,7 +46,19 @@ func (r *reader) dropped() (counts []manifest.Dropped) {
 }
 
 func (r *reader) read(ctx context.Context, columns []string, send func([]arrow.Array, int) error) (err error) {
-	r.look, err = r.lookFor(r.config, columns)
+	if slices.Contains(columns, export.SimilarColumn) && r.similar == nil {
+		r.similar, err = r.findSimilar(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	return r.readWith(ctx, r.config, columns, columns, send)
+}
+
+// readWith decodes the pictures that lack one of the needed columns, if c makes that.
+func (r *reader) readWith(ctx context.Context, c config.Config, columns, needed []string, send func([]arrow.Array, int) error) (err error) {
+	r.sent = 0
+	r.look, err = r.lookFor(c, needed)
 	if err != nil {
 		return err
 	}
@@ -145,6 +161,7 @@ func (r *reader) sendKept(b *batch, columns []string, send func([]arrow.Array, i
 	for i, name := range columns {
 		arrays[i] = r.column(b, name)
 	}
+	r.sent += len(b.kept)
 	return send(arrays, len(b.kept))
 }
 
@@ -164,9 +181,9 @@ func (r *reader) column(b *batch, name string) arrow.Array {
 	case export.KeyColumn:
 		return prefixed(r.prefixes[b.shard.Dataset], r.column(b, row.KeyColumn))
 	case export.SampleColumn:
-		numbers := array.NewInt64Builder(memory.DefaultAllocator)
-		numbers.AppendValues(b.samples, nil)
-		return numbers.NewArray()
+		return int64s(b.samples)
+	case export.SimilarColumn:
+		return int64s(r.similar[r.sent:][:len(b.kept)])
 	case export.RowColumn:
 		rows := slices.Clone(b.kept)
 		for i := range rows {
@@ -196,6 +213,12 @@ func (r *reader) outcomeColumnsOf(f *form) []row.Column {
 
 func int32s(values []int32) arrow.Array {
 	builder := array.NewInt32Builder(memory.DefaultAllocator)
+	builder.AppendValues(values, nil)
+	return builder.NewArray()
+}
+
+func int64s(values []int64) arrow.Array {
+	builder := array.NewInt64Builder(memory.DefaultAllocator)
 	builder.AppendValues(values, nil)
 	return builder.NewArray()
 }

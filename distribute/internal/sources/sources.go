@@ -96,7 +96,7 @@ func Open(ctx context.Context, c config.Config, prefixes []string, hub *storage.
 		fmt.Fprintln(hash, s.Shard)
 	}
 	t.Fingerprint = fmt.Sprintf("%016x", hash.Sum64())
-	return t, c, nil
+	return t, c, checkSimilar(c, t.Rows)
 }
 
 // nameOf stays short where a shell has expanded a glob.

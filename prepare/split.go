@@ -1,0 +1,49 @@
+package prepare
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/choose"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+)
+
+// errEnough ends the choosing, once --max_rows of them have been dealt to the splits.
+var errEnough = errors.New("the splits have all their rows")
+
+// addSplit makes the last step, and returns what takes its rows.
+func (c *chooser) addSplit(kept choose.Sink) choose.Sink {
+	options := c.list.config
+	splits, _ := config.Splits(options) // the options are valid
+	var shares []float64
+	for _, split := range splits {
+		shares = append(shares, split.Share)
+	}
+	c.split = choose.NewSplit(shares, c.list.splitPlace(), options.Seed, func(packed []byte) uint64 { return marksOf(packed).group }, kept)
+	c.steps = append(c.steps, step{manifest.SplitStep, c.split})
+	var dealt int64
+	return func(packed []byte) error {
+		dealt++
+		err := c.split.Add(packed)
+		if err == nil && dealt == options.MaxRows {
+			return errEnough
+		}
+		return err
+	}
+}
+
+// splitPlace is that of --only_split in --split, or -1.
+func (l *List) splitPlace() int {
+	splits, _ := config.Splits(l.config) // the options are valid
+	return slices.IndexFunc(splits, func(s config.Split) bool { return s.Name == l.config.OnlySplit })
+}
+
+// splitShare is 1 without splits.
+func (l *List) splitShare() float64 {
+	splits, _ := config.Splits(l.config) // the options are valid
+	if splits == nil {
+		return 1
+	}
+	return splits[l.splitPlace()].Share
+}
