@@ -93,6 +93,7 @@ func (p *Progress) Add(stats writer.Stats) {
 	p.Rows += int64(stats.Count)
 	p.Successes += int64(stats.Successes)
 	p.DiskBytes += shardfile.DiskBytes(stats)
+	p.EmptyCaptions += int64(stats.EmptyCaptions)
 	job.AddCauses(&p.Causes, stats)
 }
 

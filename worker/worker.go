@@ -79,6 +79,8 @@ type Progress struct {
 	Causes map[string]int64
 	// DiskBytes is the size of the done shards, but for any that img2dataset made.
 	DiskBytes int64
+	// EmptyCaptions counts their samples whose caption is null, empty or only white space.
+	EmptyCaptions int64
 	// CountsShards says that the rows and their total are shards, as nothing is fetched.
 	CountsShards bool
 	// Workers counts the running workers.

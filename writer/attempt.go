@@ -26,6 +26,8 @@ type attempt struct {
 	undo []func()
 	// removed has, by cause, a bit for each removed row.
 	removed map[string]*big.Int
+	// captionsFile is Stats.CaptionsFile.
+	captionsFile bool
 }
 
 func (d *Dataset) newAttempt(shard *Shard) *attempt {
@@ -47,6 +49,11 @@ func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
 	if err != nil {
 		return nil, stats, err
 	}
+	a.captionsFile, err = a.wantsCaptionsFile(ctx, t)
+	if err != nil {
+		return nil, stats, err
+	}
+	stats.CaptionsFile = a.captionsFile
 	j := &journal{Version: formatVersion}
 	if err := a.keepUnchanged(ctx, &stats, j); err != nil {
 		return nil, stats, err
@@ -71,8 +78,10 @@ func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
 		if err != nil {
 			return nil, stats, err
 		}
-		j.Parts = append(j.Parts, sealed)
-		stats.Files[sealed.Name] = sealed.Digest
+		if sealed.Name != "" {
+			j.Parts = append(j.Parts, sealed)
+			stats.Files[sealed.Name] = sealed.Digest
+		}
 	}
 	setTimes(&stats, shard.Start, time.Now())
 	sealed, err := a.stageStats(ctx, stats)
@@ -90,6 +99,13 @@ func (a *attempt) createWriters(ctx context.Context, t *table) ([]sampleWriter, 
 		}
 		if layout.GroupRows {
 			w = &groupWriter{memberWriter: w.(memberWriter)}
+		}
+		writers = append(writers, w)
+	}
+	if a.captionsFile && unchanged == nil {
+		w, err := createCaptions(ctx, a)
+		if err != nil {
+			return nil, err
 		}
 		writers = append(writers, w)
 	}
@@ -142,8 +158,15 @@ func (a *attempt) writeRows(ctx context.Context, t *table, writers []sampleWrite
 				}
 			}
 			countRow(stats, &s.outcome)
-			if shard.Layout.GroupRows && s.outcome.Status == Success {
-				samples.add(stats, s.stem())
+			if s.outcome.Status != Success {
+				continue
+			}
+			beginsSample := true
+			if shard.Layout.GroupRows {
+				beginsSample = samples.add(stats, s.stem())
+			}
+			if beginsSample && s.hasEmptyCaption() {
+				stats.EmptyCaptions++
 			}
 		}
 	}

@@ -127,6 +127,8 @@ type doomed struct {
 	// written is what its stats file says of its other files.
 	written map[string]Digest
 	grouped bool // by that file
+	// lacksCaptionsFile says that the file is whole, and that the shard was made without one.
+	lacksCaptionsFile bool
 	// imageRows is the --number_sample_per_shard of an imagefolder shard, and otherwise 0.
 	imageRows int
 }

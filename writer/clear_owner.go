@@ -36,7 +36,8 @@ func (s *doomed) findProof(ctx context.Context) error {
 		s.proven = s.proven || isProof
 	}
 	var stats Stats
-	_ = json.Unmarshal(data, &stats) // a damaged file tells nothing
+	isWhole := json.Unmarshal(data, &stats) == nil // a damaged file tells nothing
+	s.lacksCaptionsFile = isWhole && !stats.CaptionsFile
 	s.written = stats.Files
 	s.grouped = stats.Layout.GroupRows
 	if err := s.findImages(ctx, stats); err != nil || s.proven {
@@ -105,6 +106,9 @@ func (s *doomed) sortFiles(ctx context.Context) (files shardFiles, err error) {
 		case s.isLink(name):
 			files.add(name, s.proven)
 		default:
+			if err := s.sortCaptionsFile(ctx, &files); err != nil {
+				return files, err
+			}
 			for _, m := range members {
 				if !m.hasPosition() || s.grouped || contents.grouped {
 					files.add(name+"/"+m.key+"."+m.extension, ours(m.key))

@@ -127,6 +127,9 @@ func (s *doomed) refuseStrangers(ctx context.Context, job manifest.Manifest, tru
 		folder, file := path.Split(name)
 		key, extension, _ := strings.Cut(file, ".")
 		mayBeSample := slices.Contains(pictureExtensions, extension) || s.isComputed(key) || job.Options.KeyCol != "" || job.Export != nil
+		if file == shardfile.CaptionsName {
+			mayBeSample = shardfile.FormatOf(job.Options.OutputFormat).CaptionsFile
+		}
 		if folder != "" && !mayBeSample {
 			continue // notes among the samples
 		}

@@ -80,6 +80,7 @@ func (d *Dataset) damaged(name string, cause error) error {
 const (
 	statsSuffix    = shardfile.StatsSuffix
 	metadataSuffix = shardfile.MetadataSuffix
+	captionsSuffix = shardfile.CaptionsSuffix
 )
 
 // A ShardName is a shard's id and the width it is padded to in file names.

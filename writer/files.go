@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 )
 
 var asFiles = format{create: createFolder, open: openFolder, search: searchFolder, identify: listMembers}
@@ -18,6 +19,8 @@ var memberExtensions = append([]string{jsonExtension, textExtension}, pictureExt
 type folderWriter struct {
 	*memberStager
 	name string
+	// captionsFile says that the folder's metadata.jsonl is ours.
+	captionsFile bool
 
 	// present is what the folder holds from an earlier pass or from img2dataset,
 	// less what this attempt has put. Those of them with an owned stem go.
@@ -25,7 +28,7 @@ type folderWriter struct {
 }
 
 func createFolder(ctx context.Context, a *attempt, name string) (sampleWriter, error) {
-	w := &folderWriter{name: name, present: map[string]bool{}, owned: map[string]bool{}}
+	w := &folderWriter{name: name, captionsFile: a.captionsFile, present: map[string]bool{}, owned: map[string]bool{}}
 	for entry, err := range a.store.List(ctx, name) {
 		if err != nil {
 			return nil, err
@@ -63,6 +66,10 @@ func (w *folderWriter) seal() (part, error) {
 		if isFile && w.owned[stem] && slices.Contains(memberExtensions, extension) {
 			drop = append(drop, name)
 		}
+	}
+	lostLastPicture := w.sum.size == 0 && w.present[shardfile.CaptionsName]
+	if w.captionsFile && lostLastPicture {
+		drop = append(drop, shardfile.CaptionsName)
 	}
 	slices.Sort(drop)
 	token, err := w.finish()
@@ -116,6 +123,9 @@ func (r *folderReader) find(_ int, stem string) (*storedSample, error) {
 }
 
 func (r *folderReader) audit(successes int) error {
+	if err := r.shard.checkCaptionsFile(); err != nil {
+		return err
+	}
 	return r.auditWith(successes, func(index int) (bool, error) {
 		o, stem, err := r.shard.metadata(index)
 		if err != nil || o.Status == Success || !row.SafeKey(r.shard.keyOf(stem)) {

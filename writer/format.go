@@ -53,7 +53,7 @@ func (m member) hasPosition() bool { return strings.Contains(m.extension, ".") }
 // A sampleWriter stages one file or folder of a shard.
 type sampleWriter interface {
 	write(*sample) error
-	// seal ends the file and makes it durable.
+	// seal ends the file and makes it durable. A part without a name stands for no file.
 	seal() (part, error)
 }
 

@@ -67,15 +67,17 @@ func (g *grouper) continues(t *table, record arrow.Record, index int) bool {
 
 type sampleCounter struct{ lastKey string }
 
-// add takes the stem of a shard's next picture.
-func (c *sampleCounter) add(stats *Stats, stem string) {
+// add takes the stem of a shard's next picture, and reports whether that is the first of its sample.
+func (c *sampleCounter) add(stats *Stats, stem string) bool {
 	key, position, _ := strings.Cut(stem, ".")
-	if key != c.lastKey {
+	isFirst := key != c.lastKey
+	if isFirst {
 		stats.Samples++
 	}
 	c.lastKey = key
 	number, _ := strconv.Atoi(position) // groupedStem spelled it
 	stats.Positions = max(stats.Positions, number+1)
+	return isFirst
 }
 
 // A memberWriter is a sampleWriter for a format whose samples are sets of files.

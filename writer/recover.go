@@ -143,7 +143,7 @@ func (d *Dataset) tidy(ctx context.Context, name ShardName, entries []commitEntr
 // listing the uploads is safe however long we freeze in between.
 func (d *Dataset) abortUploads(ctx context.Context, name ShardName, done int) error {
 	var uploads []storage.Upload
-	for _, suffix := range fileSuffixes {
+	for _, suffix := range slices.Concat(fileSuffixes, []string{captionsSuffix}) {
 		found, err := d.bulk.Uploads(ctx, fileName(name, suffix))
 		if err != nil {
 			return err

@@ -30,6 +30,7 @@ func (s *screen) addEarlierRun(p *worker.Progress) {
 	p.Shards += e.Shards
 	p.Rows += e.Rows
 	p.Successes += e.Successes
+	p.EmptyCaptions += e.EmptyCaptions
 	p.AddRun(e)
 	if p.Causes == nil {
 		p.Causes = map[string]int64{}

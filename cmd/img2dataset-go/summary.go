@@ -29,6 +29,8 @@ type runSummary struct {
 	Seconds      float64        `json:"seconds"`
 	Causes       []explained    `json:"causes"`
 	Speeds       []worker.Speed `json:"speeds,omitempty"`
+	// EmptyCaptions counts saved samples.
+	EmptyCaptions int64 `json:"empty_captions,omitempty"`
 	choice
 }
 
@@ -62,7 +64,7 @@ func explainAll(causes map[string]int64) []explained {
 }
 
 func summaryOf(p worker.Progress, dataset string, seconds float64) runSummary {
-	return runSummary{dataset, p.Shards, p.Rows, p.Successes, p.NewRows, p.NewSuccesses, p.Bytes, p.DiskBytes, seconds, explainAll(p.Causes), p.Speeds, choice{}}
+	return runSummary{dataset, p.Shards, p.Rows, p.Successes, p.NewRows, p.NewSuccesses, p.Bytes, p.DiskBytes, seconds, explainAll(p.Causes), p.Speeds, p.EmptyCaptions, choice{}}
 }
 
 // summary sums up a run. One that failed before doing anything has only its error.
@@ -93,6 +95,9 @@ func (s *screen) summary(p worker.Progress, dataset string, err error) {
 		fmt.Fprintf(&text, "%s from %s (%s); %s done in %s.\n", counted(p.Successes, "image"), counted(p.Rows, "row"),
 			percent(p.Successes, p.Rows), counted(int64(p.Shards), "shard"), dataset)
 	}
+	if !s.retrying {
+		text.WriteString(emptyCaptionsText(p.EmptyCaptions))
+	}
 	if p.DiskBytes > 0 && !s.retrying {
 		fmt.Fprintf(&text, "On disk: %s.\n", byteSize(float64(p.DiskBytes)))
 	}
@@ -111,14 +116,21 @@ func (s *screen) summary(p worker.Progress, dataset string, err error) {
 	s.result(strings.TrimSpace(text.String()), sum)
 }
 
+func emptyCaptionsText(samples int64) string {
+	if samples == 0 {
+		return ""
+	}
+	return fmt.Sprintf("The caption is empty in %s.\n", counted(samples, "saved sample"))
+}
+
 // wholeText ends the summary of a retry with the figures that status gives.
 func (s *screen) wholeText() string {
 	if s.whole == nil {
 		return ""
 	}
 	w := s.whole
-	return fmt.Sprintf("The whole dataset has %s from %s (%s), in %s.\n%s", counted(w.Successes, "image"), counted(w.Rows, "row"),
-		percent(w.Successes, w.Rows), diskText(*w), causesText(explainAll(w.Causes), s.remedies))
+	return fmt.Sprintf("The whole dataset has %s from %s (%s), in %s.\n%s%s", counted(w.Successes, "image"), counted(w.Rows, "row"),
+		percent(w.Successes, w.Rows), diskText(*w), emptyCaptionsText(w.EmptyCaptions), causesText(explainAll(w.Causes), s.remedies))
 }
 
 // causesText lists the main causes of each kind, and then the commands that would help.
@@ -208,6 +220,7 @@ func statusText(s status.Status, remedies remedies) string {
 	if s.SecondsLeft != nil {
 		line("time left", "%s", hint.Span(*s.SecondsLeft))
 	}
+	text.WriteString(emptyCaptionsText(s.EmptyCaptions))
 	text.WriteString(causesText(explainAll(s.Causes), remedies))
 	if s.Resume != "" {
 		fmt.Fprintf(&text, "No worker is running. To go on with the %s: %s\n", s.Unfinished[0], s.Resume)

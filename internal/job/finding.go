@@ -43,7 +43,7 @@ func (s *State) Finished(ctx context.Context, name shardfile.Name) (bool, error)
 
 // SaveFinding makes a shard done for this state's pass.
 func (s *State) SaveFinding(ctx context.Context, name shardfile.Name, f Finding) error {
-	f.Stats = shardfile.Stats{Count: f.Count, Successes: f.Successes, StatusDict: f.StatusDict, Files: f.Files}
+	f.Stats = shardfile.Stats{Count: f.Count, Successes: f.Successes, EmptyCaptions: f.EmptyCaptions, StatusDict: f.StatusDict, Files: f.Files}
 	if f.StatusDict == nil {
 		f.StatusDict = map[string]int{}
 	}

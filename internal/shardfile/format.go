@@ -10,6 +10,8 @@ import (
 const (
 	MetadataSuffix = ".parquet"
 	TarSuffix      = ".tar"
+	CaptionsSuffix = "/" + CaptionsName
+	CaptionsName   = "metadata.jsonl"
 	ImagesFolder   = "images"
 )
 
@@ -22,6 +24,8 @@ type Format struct {
 	Suffix string
 	// ClassFolder, if set, has the pictures of all shards, in a folder for each label.
 	ClassFolder string
+	// CaptionsFile says that a shard's folder can list its pictures and captions in CaptionsName.
+	CaptionsFile bool
 	// InColumn says that the pictures are a column of the Parquet file.
 	InColumn bool
 	// OneName says that every picture is filed under the encode format, whatever its extension.
@@ -37,7 +41,7 @@ type Format struct {
 var Formats = []Format{
 	{Name: "webdataset", OwnSamples: true, Suffix: TarSuffix, Groups: true},
 	{Name: "tfrecord", OwnSamples: true, Suffix: ".tfrecord", OneName: true},
-	{Name: "files", OwnSamples: true, Groups: true},
+	{Name: "files", OwnSamples: true, CaptionsFile: true, Groups: true},
 	{Name: "imagefolder", ClassFolder: ImagesFolder},
 	{Name: "parquet", Suffix: MetadataSuffix, InColumn: true, OneName: true, Groups: true},
 	{Name: "dummy", StatsOnly: true, Groups: true},

@@ -81,6 +81,10 @@ type Stats struct {
 	// one more than the highest position of a picture.
 	Samples   int `json:"samples,omitempty"`
 	Positions int `json:"positions,omitempty"`
+	// EmptyCaptions counts the saved samples whose caption is null, empty or only white space.
+	EmptyCaptions int `json:"empty_captions,omitempty"`
+	// CaptionsFile says that the shard's folder has a metadata.jsonl whenever it has a picture.
+	CaptionsFile bool `json:"captions_file,omitempty"`
 	// Files describes the shard's other files, by name.
 	Files map[string]Digest `json:"files"`
 }

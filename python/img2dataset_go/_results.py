@@ -86,6 +86,7 @@ class Summary(_Detachable):
     disk_bytes: int
     seconds: float
     causes: List[Cause]
+    empty_captions: int = 0
     speeds: Sequence[Speed] = ()
     list_rows: Optional[int] = None
     dropped: Sequence[Dropped] = ()
@@ -171,6 +172,7 @@ class Status(Result):
     total_rows_exact: bool
     successes: int
     success_rate: float
+    empty_captions: int = 0
     disk_bytes: int
     shards_unsized: int
     disk_bytes_expected: Optional[int]

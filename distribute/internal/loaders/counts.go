@@ -18,6 +18,7 @@ type counts struct {
 	rows, successes, samples int32
 	positions                int32 // of grouped rows
 	kind                     int32 // the place of its layout; img2dataset's shards have the zero one
+	captionsFile             bool
 	// content changes with the shard's files.
 	content uint64
 }
@@ -77,7 +78,7 @@ func (k *Keeper) remember(id int, stats writer.Stats) {
 	k.known[id] = counts{
 		rows: int32(stats.Count), successes: int32(stats.Successes),
 		samples: int32(cmp.Or(stats.Samples, stats.Successes)), positions: int32(stats.Positions),
-		kind: int32(kind), content: xxh3.HashString(content),
+		kind: int32(kind), captionsFile: stats.CaptionsFile, content: xxh3.HashString(content),
 	}
 }
 

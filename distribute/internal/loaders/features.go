@@ -44,10 +44,7 @@ var recipes = map[string]func(c *census, extensions []string) recipe{
 		return c.tableRecipe(extensions, "the picture and the metadata of each successful row")
 	},
 	"tfrecord": (*census).metadataRecipe,
-	"files": func(_ *census, extensions []string) recipe {
-		const gives = "the pictures; their metadata is in the Parquet files"
-		return recipe{suffixes: prefixed("/*.", extensions), parameters: []string{"drop_labels: true"}, gives: gives}
-	},
+	"files":    (*census).folderRecipe,
 	"imagefolder": func(_ *census, extensions []string) recipe {
 		const gives = "the pictures and their classes; their metadata is in the Parquet files"
 		return recipe{patterns: prefixed("images/*/*.", extensions), parameters: []string{"drop_labels: false"}, gives: gives}
@@ -59,6 +56,17 @@ func (c *census) recipe() recipe {
 		return recipeFor(c, c.extensions())
 	}
 	return c.metadataRecipe(nil)
+}
+
+func (c *census) folderRecipe(extensions []string) recipe {
+	r := recipe{suffixes: prefixed("/*.", extensions), parameters: []string{"drop_labels: true"}}
+	r.gives = "the pictures; their metadata is in the Parquet files"
+	// The library would pass over the pictures of a shard that lacks the file.
+	if !slices.ContainsFunc(c.shards, func(s shard) bool { return !s.captionsFile }) {
+		r.suffixes = append(r.suffixes, shardfile.CaptionsSuffix)
+		r.gives = "each picture as `image` and its caption as `text`; the other metadata is in the Parquet files"
+	}
+	return r
 }
 
 func (c *census) metadataRecipe([]string) recipe {

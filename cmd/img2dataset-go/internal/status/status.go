@@ -40,6 +40,8 @@ type Status struct {
 	Successes   int64   `json:"successes"`
 	SuccessRate float64 `json:"success_rate"`
 
+	// EmptyCaptions counts samples of the done shards.
+	EmptyCaptions int64 `json:"empty_captions,omitempty"`
 	// DiskBytes is the size of the done shards as they were written. It leaves out
 	// the ShardsUnsized that img2dataset made, which record none.
 	DiskBytes     int64 `json:"disk_bytes"`
@@ -100,6 +102,7 @@ func Read(ctx context.Context, location, s3Endpoint string) (Status, error) {
 		}
 		s.Rows += int64(stats.Count)
 		s.Successes += int64(stats.Successes)
+		s.EmptyCaptions += int64(stats.EmptyCaptions)
 		s.DiskBytes += shardfile.DiskBytes(stats)
 		if stats.FormatVersion == 0 {
 			s.ShardsUnsized++
