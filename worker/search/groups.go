@@ -6,7 +6,7 @@ func (r *shardReader) findNamedSamples() (map[string]bool, error) {
 	if !r.found.Grouped {
 		return keys, nil
 	}
-	for _, err := range r.cursor.rows() {
+	for _, err := range r.cursor.Rows() {
 		if err != nil {
 			return nil, err
 		}

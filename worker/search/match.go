@@ -3,15 +3,11 @@ package search
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
-	"github.com/apache/arrow/go/v17/arrow"
-
+	"github.com/img2dataset-go/img2dataset-go/internal/cursor"
 	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
-	"github.com/img2dataset-go/img2dataset-go/internal/where"
 )
 
 // A matcher tells which rows of one shard the lists and the condition name.
@@ -25,8 +21,7 @@ type matcher struct {
 	found              Matches
 	// hasKey and hasHash say that such a file names the row of the last cause.
 	hasKey, hasHash bool
-	filter          *where.Filter // nil if there is none, or it cannot be used
-	testedCells     []cell
+	meets           func() (bool, error) // nil if there is no condition, or it cannot be used
 
 	// neededKinds are the hashes without which a sample is not checked.
 	neededKinds []string
@@ -36,35 +31,35 @@ type matcher struct {
 	badCondition error
 }
 
-func (l *Lists) newMatcher(c *cursor) *matcher {
+func (l *Lists) newMatcher(c *cursor.Cursor) *matcher {
 	m := &matcher{Lists: l, hashCells: map[string]cell{}, found: newMatches()}
-	m.key, _ = c.cell(row.KeyColumn)
-	m.url, _ = c.cell(row.URLColumn)
-	m.finalURL, _ = c.cell(row.FinalURLColumn)
-	if c.isOurs(row.ServedByColumn) {
-		m.fallback, _ = c.cell(row.FallbackURLColumn)
-		m.servedBy, _ = c.cell(row.ServedByColumn)
+	m.key, _ = c.Cell(row.KeyColumn)
+	m.url, _ = c.Cell(row.URLColumn)
+	m.finalURL, _ = c.Cell(row.FinalURLColumn)
+	if c.IsOurs(row.ServedByColumn) {
+		m.fallback, _ = c.Cell(row.FallbackURLColumn)
+		m.servedBy, _ = c.Cell(row.ServedByColumn)
 	}
-	if c.stored.Layout.GroupRows {
-		m.position, _ = c.cell(row.PositionColumn)
+	if c.Layout.GroupRows {
+		m.position, _ = c.Cell(row.PositionColumn)
 	}
-	m.pdqQuality, _ = c.cell(row.PDQQualityColumn)
+	m.pdqQuality, _ = c.Cell(row.PDQQualityColumn)
 	for _, file := range l.files {
 		m.findHashes(c, file)
 	}
 	if l.Where != "" {
-		m.badCondition = m.compile(c)
+		m.meets, m.badCondition = c.Compile(l.Where)
 	}
 	return m
 }
 
-func (m *matcher) findHashes(c *cursor, file *list) {
+func (m *matcher) findHashes(c *cursor.Cursor, file *list) {
 	for _, kind := range file.hashes.Kinds() {
 		if file.hashes.Needs(kind) {
 			m.neededKinds = append(m.neededKinds, kind)
 		}
-		if c.isOurs(kind) {
-			m.hashCells[kind], _ = c.cell(kind)
+		if c.IsOurs(kind) {
+			m.hashCells[kind], _ = c.Cell(kind)
 		} else if file.hashes.Doubtful(kind) > 0 {
 			m.doubt = fmt.Sprintf("of the hashes in %s, %d might be of the kind %s, for which there is no column; to be sure, write sha256 or pdq as its first line",
 				file.File, file.hashes.Doubtful(kind), kind)
@@ -72,33 +67,15 @@ func (m *matcher) findHashes(c *cursor, file *list) {
 	}
 }
 
-func (m *matcher) compile(c *cursor) error {
-	condition, err := where.Parse(func(name string) bool { return table.Has(c.names(), name) }, m.Where)
-	if err != nil {
-		return err
-	}
-	var types []arrow.DataType
-	for _, name := range condition.Columns {
-		read, typ := c.cell(table.Spelled(c.names(), name))
-		if read == nil {
-			return fmt.Errorf("there is no column %q, but only %s", name, strings.Join(c.names(), ", "))
-		}
-		m.testedCells = append(m.testedCells, read)
-		types = append(types, typ)
-	}
-	m.filter, err = condition.Compile(types)
-	return err
-}
-
 // cause says why the row that the cursor is on goes, or "" if it stays.
 func (m *matcher) cause() (string, error) {
 	if cause := m.listedCause(); cause != "" {
 		return cause, nil
 	}
-	if m.filter == nil {
+	if m.meets == nil {
 		return "", nil
 	}
-	meets, err := m.filter.Keeps(func(column int) any { return m.testedCells[column]() })
+	meets, err := m.meets()
 	if err != nil {
 		return "", fmt.Errorf("in the row %s, %w", m.key.text(), err)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/cursor"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
@@ -56,7 +57,7 @@ func (s *searcher) search(ctx context.Context, name writer.ShardName) (*Found, e
 type shardReader struct {
 	*searcher
 	found   Found
-	cursor  *cursor
+	cursor  *cursor.Cursor
 	matcher *matcher
 	marks   removed.Marks
 	// look is the perceptual hash. It is nil if the shard has none.
@@ -76,22 +77,22 @@ func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err erro
 	if err := shard.CheckMetadata(); err != nil {
 		return err
 	}
-	r.cursor = &cursor{stored: shard}
+	r.cursor = &cursor.Cursor{Layout: shard.Layout, Schema: shard.Schema, Records: shard.Records, OutcomeOf: shard.Outcome}
 	r.matcher = r.newMatcher(r.cursor)
 	r.found.Doubt, r.found.Matches = r.matcher.doubt, r.matcher.found
 	if err := r.matcher.badCondition; err != nil {
 		r.found.Misfit = err.Error()
 		r.addGap("--where: " + r.found.Misfit)
 	}
-	if r.cursor.isOurs(similar.Column) {
-		r.look, _ = r.cursor.cell(similar.Column)
+	if r.cursor.IsOurs(similar.Column) {
+		r.look, _ = r.cursor.Cell(similar.Column)
 	}
 	r.found.Grouped = shard.Layout.GroupRows
 	namedSamples, err := r.findNamedSamples()
 	if err != nil {
 		return err
 	}
-	for number, err := range r.cursor.rows() {
+	for number, err := range r.cursor.Rows() {
 		if err != nil {
 			return err
 		}
@@ -172,7 +173,7 @@ func lags(o *row.Outcome, mark string) bool {
 
 // readRow takes the cause for which the request names the row, or "".
 func (r *shardReader) readRow(number int, named string) {
-	o := &r.cursor.outcome
+	o := &r.cursor.Outcome
 	found := Row{Number: number, Key: r.matcher.key.text(), URL: removed.URLOf(r.matcher.pictureURL()), Was: stateOf(o)}
 	recorded := r.marks[number]
 	if named != "" {
@@ -212,7 +213,7 @@ func (r *shardReader) noteBans(found Row) {
 	if r.matcher.hasKey && r.found.Grouped {
 		r.found.Keys = append(r.found.Keys, r.matcher.stem())
 	}
-	if hash := r.cursor.outcome.Hash; hash != "" && r.matcher.hasHash {
+	if hash := r.cursor.Outcome.Hash; hash != "" && r.matcher.hasHash {
 		r.found.Hashes = append(r.found.Hashes, hash)
 	}
 	if found.Cause == "" || found.Recorded {
