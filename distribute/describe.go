@@ -46,7 +46,7 @@ func Index(ctx context.Context, config prepare.Config, opts Options) (Indexed, e
 	if done.Empty() {
 		return Indexed{}, t.noShards(ctx)
 	}
-	found, err := t.keeper.Update(ctx, true)
+	found, err := t.update(ctx, true)
 	indexed := Indexed{Shards: found.Shards, Samples: found.Samples, Empty: found.Empty.String(), Unfinished: missing.String()}
 	if slices.Contains(found.Strangers, loaders.CardName) {
 		t.tellOfStranger(loaders.CardName, opts)
@@ -161,7 +161,7 @@ func (t target) finish(ctx context.Context, opts Options) error {
 // describe brings the card up to date, and sizes.json if it is there or index is set.
 // The shards are safe by then, so trouble here is only told.
 func (t target) describe(ctx context.Context, index bool, opts Options) {
-	found, err := t.keeper.Update(ctx, index)
+	found, err := t.update(ctx, index)
 	if err != nil {
 		t.tellOfFailure(err, opts)
 	}
@@ -174,6 +174,19 @@ func (t target) describe(ctx context.Context, index bool, opts Options) {
 	if found.Indexed && !found.Unreadable.Empty() {
 		opts.notify("%s lacks %s, whose stats and metadata are damaged or gone", loaders.SizesName, found.Unreadable.Named())
 	}
+}
+
+// update also renews the card above a split, as a loader's cache goes by that.
+func (t target) update(ctx context.Context, index bool) (loaders.Index, error) {
+	found, err := t.keeper.Update(ctx, index)
+	if err != nil {
+		return found, err
+	}
+	parts, err := t.job.Parts(ctx)
+	if len(parts) == 0 {
+		return found, err
+	}
+	return found, t.describeSplits(ctx, parts[0].Options)
 }
 
 func (t target) tellOfFailure(err error, opts Options) {

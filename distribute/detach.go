@@ -83,10 +83,7 @@ func (c Coordinator) Submit(ctx context.Context, opts Options) (*Detached, worke
 		return nil, none, err
 	}
 
-	checking, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	opts.Launcher, opts.Progress = &scout{stop: stop}, nil
-	if progress, err := c.Run(checking, opts); !errors.Is(err, ErrHandOver) {
+	if progress, err := runToLaunch(ctx, opts, c.Run); !errors.Is(err, ErrHandOver) {
 		return nil, progress, err
 	}
 	id, err := chain.Submit(ctx)
@@ -94,6 +91,14 @@ func (c Coordinator) Submit(ctx context.Context, opts Options) (*Detached, worke
 		return nil, none, err
 	}
 	return detached(chain, id, false), none, nil
+}
+
+// runToLaunch ends a run with ErrHandOver where it would start its first worker.
+func runToLaunch(ctx context.Context, opts Options, run func(context.Context, Options) (worker.Progress, error)) (worker.Progress, error) {
+	checking, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	opts.Launcher, opts.Progress = &scout{stop: stop}, nil
+	return run(checking, opts)
 }
 
 func detached(chain slurm.Chain, id string, attached bool) *Detached {
@@ -107,6 +112,7 @@ func detached(chain slurm.Chain, id string, attached bool) *Detached {
 func (c Coordinator) scout(ctx context.Context, opts Options) (*Job, error) {
 	s := &scout{}
 	opts.Launcher, opts.DryRun, opts.Notify = s, io.Discard, nil
+	opts.skipsCount = true
 	_, err := c.Run(ctx, opts)
 	return s.job, err
 }

@@ -36,8 +36,8 @@ type Options struct {
 	Launcher Launcher
 	// Range limits the run to some shards, as in "0-9,20".
 	Range string
-	// DryRun, if set, receives the scripts or commands that would run. Nothing
-	// is started or changed.
+	// DryRun, if set, receives the scripts or commands that would run, and then as comments
+	// the rows that each step keeps. Nothing is started or changed.
 	DryRun io.Writer
 	// Notify, if set, receives rare notices, from any goroutine.
 	Notify func(message string)
@@ -46,6 +46,8 @@ type Options struct {
 
 	// resumes has a command go on with a stopped pass of its own, and not start that anew.
 	resumes bool
+	// skipsCount keeps a dry run from reading the rows.
+	skipsCount bool
 }
 
 // ErrHandOver is a cause to cancel a context with. It ends a supervisor and

@@ -1,6 +1,7 @@
 package distribute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ func (t target) refuseOtherOptions(config, saved prepare.Config) error {
 // noShards is the error for a folder that has no finished shard.
 func (t target) noShards(ctx context.Context) error {
 	tasks, err := t.job.Tasks(ctx, shardset.Set{})
-	if err != nil {
+	if err := cmp.Or(err, t.job.CheckNoSplits(ctx)); err != nil {
 		return err
 	}
 	if len(tasks) == 0 {

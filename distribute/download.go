@@ -1,12 +1,18 @@
 package distribute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/supervisor"
+	options "github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
@@ -18,8 +24,11 @@ import (
 // Download turns config.URLList into a dataset in config.OutputFolder. Workers
 // start on the first shard while the list is still being read, and the plan is
 // kept only a few shards long. Failed rows are no error; missing shards give an
-// *UnfinishedError.
+// *UnfinishedError. With config.Split there is a dataset for each split, in a folder of its name.
 func Download(ctx context.Context, config prepare.Config, opts Options) (worker.Progress, error) {
+	if options.MakesAllSplits(config) {
+		return fillSplits(ctx, config, opts, Download)
+	}
 	t, shards, err := checkFill(ctx, config, opts)
 	if err != nil {
 		return worker.Progress{}, err
@@ -40,6 +49,10 @@ func (t target) fill(ctx context.Context, list *prepare.List, config prepare.Con
 	if err := refuseOverlap(list, config, t.location); err != nil {
 		return worker.Progress{}, err
 	}
+	if splits, _ := t.job.Splits(ctx); len(splits) > 0 { // a folder that cannot be listed fails below
+		return worker.Progress{}, fmt.Errorf("%s holds the datasets of --split %s; give that again, or choose another --output_folder",
+			t.location, strings.Join(splits[0].Parts[0].Options.Split, ","))
+	}
 	firstShard, err := t.place(ctx, list, config.IncrementalMode, opts)
 	if errors.Is(err, errNothingNew) {
 		opts.notify("%v", err)
@@ -48,7 +61,25 @@ func (t target) fill(ctx context.Context, list *prepare.List, config prepare.Con
 	if err != nil {
 		return worker.Progress{}, err
 	}
-	return t.fillAt(ctx, list, config, firstShard, shards, opts)
+	progress, err := t.fillAt(ctx, list, config, firstShard, shards, opts)
+	if err != nil || opts.DryRun == nil || opts.skipsCount {
+		return progress, err
+	}
+	return progress, showCounts(ctx, list, opts)
+}
+
+// showCounts writes comments, so that a dry run's script stays one.
+func showCounts(ctx context.Context, list *prepare.List, opts Options) error {
+	counts, err := prepare.CountRows(ctx, list, func(message string) { opts.notify("%s", message) })
+	if err != nil || counts == nil {
+		return err
+	}
+	text := "# The rows that each step keeps:\n"
+	for _, count := range counts {
+		text += fmt.Sprintf("# %14s  %s\n", humanize.Comma(count.Rows), cmp.Or(count.Step, "to choose from"))
+	}
+	_, err = io.WriteString(opts.DryRun, text)
+	return err
 }
 
 func (t target) fillAt(ctx context.Context, list *prepare.List, config prepare.Config, firstShard int, shards shardset.Set, opts Options) (worker.Progress, error) {

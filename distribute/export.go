@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/sources"
+	options "github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -30,9 +31,13 @@ func ExportConfig(sources ...string) prepare.Config {
 // Export makes a dataset in config.OutputFolder from the sources that config.URLList names:
 // the successes of datasets, folders or globs of pictures, webdataset tars, and tables with
 // config.ImageCol. It fetches no row's URL. Start config from ExportConfig. Missing shards give an *UnfinishedError.
+// With config.Split there is a dataset for each split, in a folder of its name.
 func Export(ctx context.Context, config prepare.Config, opts Options) (worker.Progress, error) {
 	if err := checkExport(config); err != nil {
 		return worker.Progress{}, err
+	}
+	if options.MakesAllSplits(config) {
+		return fillSplits(ctx, config, opts, Export)
 	}
 	t, shards, err := checkFill(ctx, config, opts)
 	if err != nil {

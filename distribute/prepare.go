@@ -200,6 +200,9 @@ func (t target) checkExtends(m, part prepare.Manifest, done shardset.Set) error 
 	if !part.Complete || part.Export != nil && !job.Shards(part).Without(done).Empty() {
 		return fmt.Errorf("%s cannot be extended while the job for %s is unfinished; finish that first: %s", t.location, earlier, t.job.Command("resume"))
 	}
+	if err := t.checkSplitExtends(m.Options, part.Options); err != nil {
+		return err
+	}
 	// The new list's own columns and form may differ, but not what is made of it.
 	was := part.Options
 	was.ListOptions, was.ChoiceOptions = m.Options.ListOptions, m.Options.ChoiceOptions

@@ -46,14 +46,15 @@ type Resumed struct {
 // Resume finishes all that was begun on a dataset, oldest first, each with the options
 // and the launcher of its latest run. One that fails keeps no other from ending. Without
 // opts.Range it makes the shards that the stopped runs were given. A dry run shows only
-// the first piece of work.
+// the first piece of work. In a folder of splits it does so for each, and makes those that are missing.
 func Resume(ctx context.Context, what Resumption, opts Options) (Resumed, error) {
 	var resumed Resumed
-	config := prepare.DefaultConfig()
-	config.OutputFolder, config.S3Endpoint = what.Dataset, what.S3Endpoint
-	t, err := openTarget(ctx, config)
+	t, err := what.open(ctx)
 	if err != nil {
 		return resumed, err
+	}
+	if splits, _ := t.job.Splits(ctx); len(splits) > 0 { // a folder that cannot be listed fails below
+		return resumeSplits(ctx, what, splits, opts)
 	}
 	tasks, err := t.tasks(ctx, opts)
 	if err != nil {
@@ -80,6 +81,12 @@ func Resume(ctx context.Context, what Resumption, opts Options) (Resumed, error)
 		errs = append(errs, err)
 	}
 	return resumed, errors.Join(errs...)
+}
+
+func (r Resumption) open(ctx context.Context) (target, error) {
+	config := prepare.DefaultConfig()
+	config.OutputFolder, config.S3Endpoint = r.Dataset, r.S3Endpoint
+	return openTarget(ctx, config)
 }
 
 // tasks returns the work to do, with the Shards of a fill being those to make. It refuses

@@ -17,11 +17,15 @@ type Count struct {
 }
 
 // CountRows takes all of a list through the steps that choose its rows, and writes nothing.
-// The Counts end in one for each split. Like Write, it uses up a pipe.
+// The Counts end in one for each split, and are nil for a download that leaves out no row.
+// Like Write, it uses up a pipe.
 func CountRows(ctx context.Context, l *List, warn func(string)) (counts []Count, err error) {
 	saved := l.config
 	defer func() { l.config = saved }()
 	l.config.Shuffle = saved.Shuffle && saved.MaxRows > 0 && saved.OnlySplit != "" // else the order changes no count
+	if !chooses(l.config) && l.datasets == nil {
+		return nil, nil
+	}
 	space := l.newSpace()
 	defer func() { err = cmp.Or(err, space.Close()) }()
 	var kept int64

@@ -68,7 +68,7 @@ func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, 
 	if config.ImageCol != "" && opts.Datasets == nil {
 		return nil, errors.New("--image_col is for pictures that a table holds itself; convert those with: img2dataset-go export LIST --image_col NAME --output_folder NEW")
 	}
-	if len(config.Split) > 0 && config.OnlySplit == "" {
+	if options.MakesAllSplits(config) {
 		return nil, errors.New("a plan is of one dataset, so --split needs --only_split NAME here; download and export make all splits")
 	}
 	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition})

@@ -2,7 +2,6 @@ package prepare
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
@@ -20,7 +19,7 @@ func (c *chooser) addSplit(kept choose.Sink) choose.Sink {
 	for _, split := range splits {
 		shares = append(shares, split.Share)
 	}
-	c.split = choose.NewSplit(shares, c.list.splitPlace(), options.Seed, func(packed []byte) uint64 { return marksOf(packed).group }, kept)
+	c.split = choose.NewSplit(shares, config.SplitPlace(options), options.Seed, func(packed []byte) uint64 { return marksOf(packed).group }, kept)
 	c.steps = append(c.steps, step{manifest.SplitStep, c.split})
 	var dealt int64
 	return func(packed []byte) error {
@@ -33,17 +32,11 @@ func (c *chooser) addSplit(kept choose.Sink) choose.Sink {
 	}
 }
 
-// splitPlace is that of --only_split in --split, or -1.
-func (l *List) splitPlace() int {
-	splits, _ := config.Splits(l.config) // the options are valid
-	return slices.IndexFunc(splits, func(s config.Split) bool { return s.Name == l.config.OnlySplit })
-}
-
 // splitShare is 1 without splits.
 func (l *List) splitShare() float64 {
 	splits, _ := config.Splits(l.config) // the options are valid
 	if splits == nil {
 		return 1
 	}
-	return splits[l.splitPlace()].Share
+	return splits[config.SplitPlace(l.config)].Share
 }

@@ -104,6 +104,22 @@ func (p *Progress) AddRun(run Progress) {
 	p.Bytes += run.Bytes
 }
 
+// AddShards counts the shards of another run too.
+func (p *Progress) AddShards(run Progress) {
+	p.AddRun(run)
+	p.Shards += run.Shards
+	p.Rows += run.Rows
+	p.Successes += run.Successes
+	p.DiskBytes += run.DiskBytes
+	p.EmptyCaptions += run.EmptyCaptions
+	if p.Causes == nil {
+		p.Causes = map[string]int64{}
+	}
+	for cause, rows := range run.Causes {
+		p.Causes[cause] += rows
+	}
+}
+
 // shard returns nil for one that is not open.
 func (m *monitor) shard(id int) *shard {
 	m.mu.Lock()

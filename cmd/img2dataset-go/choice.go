@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/status"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
@@ -16,15 +18,48 @@ type choice struct {
 	ListRows int64             `json:"list_rows,omitempty"`
 	Dropped  []prepare.Dropped `json:"dropped,omitempty"`
 	Further  int64             `json:"further_table_rows,omitempty"`
+	Splits   []splitCount      `json:"splits,omitempty"`
 }
 
-func choiceOf(m prepare.Manifest) choice { return choice{m.ListRows, m.Dropped, m.FurtherTableRows} }
+// A splitCount is the size of one dataset of --split.
+type splitCount struct {
+	Name      string `json:"name"`
+	Dataset   string `json:"dataset"`
+	Successes int64  `json:"successes"`
+}
+
+func choiceOf(m prepare.Manifest) choice {
+	return choice{ListRows: m.ListRows, Dropped: m.Dropped, Further: m.FurtherTableRows}
+}
+
+// choiceOfSplits counts no row as dropped that went to another split.
+func choiceOfSplits(ctx context.Context, splits []job.Split, s3Endpoint string) choice {
+	c := choiceOf(splits[0].Parts[len(splits[0].Parts)-1])
+	c.Dropped = slices.DeleteFunc(c.Dropped, func(step prepare.Dropped) bool { return step.Step == manifest.SplitStep })
+	for _, split := range splits {
+		s, err := status.Read(ctx, split.Job.Store().Location(""), s3Endpoint)
+		if err == nil { // the run has reported any trouble
+			c.Splits = append(c.Splits, splitCount{split.Name, s.Dataset, s.Successes})
+		}
+	}
+	return c
+}
+
+func (c choice) splitsText() (text string) {
+	for _, split := range c.Splits {
+		text += fmt.Sprintf("%12s  in %s\n", comma(split.Successes), split.Dataset)
+	}
+	return text
+}
 
 // recordedChoice is empty if the dataset has no record of one for this job.
 func recordedChoice(ctx context.Context, config prepare.Config) choice {
 	state, err := openJob(ctx, datasetOf(config))
 	if err != nil {
 		return choice{}
+	}
+	if splits, _ := state.Splits(ctx); len(splits) > 0 {
+		return choiceOfSplits(ctx, splits, config.S3Endpoint)
 	}
 	parts, _ := state.Parts(ctx) // the run has reported any trouble with them
 	for _, part := range slices.Backward(parts) {

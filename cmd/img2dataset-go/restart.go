@@ -26,18 +26,7 @@ func (s *screen) addEarlierRun(p *worker.Progress) {
 		return // there were none
 	}
 	s.start = earlier.Start
-	e := earlier.Progress
-	p.Shards += e.Shards
-	p.Rows += e.Rows
-	p.Successes += e.Successes
-	p.EmptyCaptions += e.EmptyCaptions
-	p.AddRun(e)
-	if p.Causes == nil {
-		p.Causes = map[string]int64{}
-	}
-	for cause, rows := range e.Causes {
-		p.Causes[cause] += rows
-	}
+	p.AddShards(earlier.Progress)
 }
 
 // startAfresh replaces this process by a new one with the same arguments, which

@@ -98,6 +98,7 @@ func (s *screen) summary(p worker.Progress, dataset string, err error) {
 	if !s.retrying {
 		text.WriteString(emptyCaptionsText(p.EmptyCaptions))
 	}
+	text.WriteString(s.choice.splitsText())
 	if p.DiskBytes > 0 && !s.retrying {
 		fmt.Fprintf(&text, "On disk: %s.\n", byteSize(float64(p.DiskBytes)))
 	}

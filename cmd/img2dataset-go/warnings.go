@@ -54,6 +54,9 @@ func (c *call) warnOfSamples(ctx context.Context, config prepare.Config) {
 	if c.screen.quiet {
 		return
 	}
+	if splits := c.screen.choice.Splits; len(splits) > 0 {
+		config.OutputFolder = splits[0].Dataset
+	}
 	found, err := spotcheck.Look(ctx, config.OutputFolder, config.S3Endpoint)
 	if err != nil {
 		return // the dataset is made; verify is there to find fault with it

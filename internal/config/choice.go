@@ -22,8 +22,21 @@ type Split struct {
 	Share float64
 }
 
-// splitName is what the datasets library takes, and what no file of a dataset is called.
 var splitName = regexp.MustCompile(`^[A-Za-z]\w{0,99}$`)
+
+// IsSplitName reports whether the datasets library takes a name, and no shard has it.
+func IsSplitName(name string) bool {
+	return splitName.MatchString(name) && !strings.EqualFold(name, "all")
+}
+
+// MakesAllSplits reports whether c stands for several datasets.
+func MakesAllSplits(c Config) bool { return len(c.Split) > 0 && c.OnlySplit == "" }
+
+// SplitPlace returns that of c.OnlySplit in c.Split, or -1.
+func SplitPlace(c Config) int {
+	splits, _ := Splits(c) // Validate tells
+	return slices.IndexFunc(splits, func(s Split) bool { return s.Name == c.OnlySplit })
+}
 
 // Splits reads c.Split. The shares add up to 1.
 func Splits(c Config) (splits []Split, err error) {
@@ -35,7 +48,7 @@ func Splits(c Config) (splits []Split, err error) {
 		switch {
 		case !ok || share > 1:
 			return nil, fmt.Errorf("--split cannot hold %q; give each name a share above 0, as in train=0.98,val=0.02 or train=98%%,val=2%%", given)
-		case !splitName.MatchString(name) || strings.EqualFold(name, "all"):
+		case !IsSplitName(name):
 			return nil, fmt.Errorf("--split cannot have the name %q; loaders take a letter and then letters, digits and _, and keep \"all\" for themselves", name)
 		case slices.ContainsFunc(splits, func(s Split) bool { return strings.EqualFold(s.Name, name) }):
 			return nil, fmt.Errorf("--split names %q twice; leave one out", name)
@@ -96,7 +109,7 @@ func (c Config) validateChoice() error {
 		return errors.New("--top and --by go together, as in --top 30% --by score")
 	case splits == nil && cmp.Or(c.SplitBy, c.OnlySplit) != "":
 		return errors.New("--split_by and --only_split need --split, as in --split train=0.98,val=0.02")
-	case c.OnlySplit != "" && !slices.ContainsFunc(splits, func(s Split) bool { return s.Name == c.OnlySplit }):
+	case c.OnlySplit != "" && SplitPlace(c) < 0:
 		return fmt.Errorf("--only_split cannot be %q; give a name from --split %s", c.OnlySplit, strings.Join(c.Split, ","))
 	}
 	return nil

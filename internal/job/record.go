@@ -75,6 +75,9 @@ func (s *State) CheckIsDataset(ctx context.Context, doneShards int) error {
 	if err != nil || len(parts) > 0 || s.CheckNoOverwrite(ctx) != nil {
 		return err
 	}
+	if err := s.CheckNoSplits(ctx); err != nil {
+		return err
+	}
 	return fmt.Errorf("%s is not a dataset: it has no finished shard and no job in %s; give the output folder of a download, or make a dataset of its pictures with export",
 		s.Store().Location(""), Folder)
 }

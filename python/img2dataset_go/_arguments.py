@@ -28,6 +28,8 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def text(value: Any) -> str:
+    if isinstance(value, Mapping):  # as in split={"train": 0.98, "val": 0.02}
+        value = [f"{name}={item}" for name, item in value.items()]
     if isinstance(value, (list, tuple, set)):
         return json.dumps([text(item) for item in value])
     # For a path in a bucket, such as cloudpathlib's, fspath would fetch a local copy.

@@ -56,6 +56,14 @@ class Speed(Result):
     waiting_for: str = ""
 
 
+class Split(Result):
+    """One of the datasets that split has made."""
+
+    name: str
+    dataset: str
+    successes: int
+
+
 class Dropped(Result):
     """The rows that one flag, such as where, left out of the list."""
 
@@ -90,6 +98,7 @@ class Summary(_Detachable):
     speeds: Sequence[Speed] = ()
     list_rows: Optional[int] = None
     dropped: Sequence[Dropped] = ()
+    splits: Sequence[Split] = ()
 
 
 class Figure(Result):

@@ -33,7 +33,7 @@ func isOurCard(data []byte) bool {
 func (c *census) card() []byte {
 	var card bytes.Buffer
 	r := c.recipe()
-	c.writeFrontMatter(&card, r)
+	c.writeFrontMatter(&card, r, []split{{name: "train", census: c}})
 
 	found := c.index()
 	var failed int64
@@ -62,13 +62,16 @@ func (c *census) card() []byte {
 
 // writeFrontMatter declares no sizes of splits: the library would then refuse a
 // dataset of which some shards were moved away.
-func (c *census) writeFrontMatter(card *bytes.Buffer, r recipe) {
+func (c *census) writeFrontMatter(card *bytes.Buffer, r recipe, splits []split) {
 	card.WriteString("---\nconfigs:\n- config_name: default\n")
 	// The library keeps its cache under a hash of the front matter, and never looks at the files again.
 	fmt.Fprintf(card, "  description: \"%d samples%s%016x\"\n", c.index().Samples, inShards(len(c.shards)), c.content())
-	card.WriteString("  data_files:\n  - split: train\n    path:\n")
-	for _, pattern := range slices.Concat(c.patterns(r.suffixes), r.patterns) {
-		fmt.Fprintf(card, "    - %s\n", quoted(pattern))
+	card.WriteString("  data_files:\n")
+	for _, s := range splits {
+		fmt.Fprintf(card, "  - split: %s\n    path:\n", quoted(s.name))
+		for _, pattern := range slices.Concat(s.patterns(r.suffixes), r.patterns) {
+			fmt.Fprintf(card, "    - %s\n", quoted(s.folder+pattern))
+		}
 	}
 	for _, parameter := range r.parameters {
 		fmt.Fprintf(card, "  %s\n", parameter)

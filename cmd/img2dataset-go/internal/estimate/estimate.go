@@ -52,6 +52,9 @@ func Make(ctx context.Context, config prepare.Config, opts Options) (e Estimate,
 	if err := worker.Check(config); err != nil {
 		return e, err
 	}
+	if config.OnlySplit == "" { // all splits together are the whole list
+		config.Split, config.SplitBy = nil, ""
+	}
 	list, err := prepare.OpenListWith(ctx, config, prepare.OpenOptions{ScanIfCheap: true, Notify: opts.Run.Notify})
 	if err != nil {
 		return e, err

@@ -1,0 +1,79 @@
+package loaders
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/hint"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+// A split is some shards that the datasets library loads under one name.
+type split struct {
+	name   string
+	folder string // from the card's, with its slash
+	*census
+}
+
+// UpdateSplits writes the card of a folder of splits, once all were begun. One that is there
+// already is kept current, or is deleted if the splits no longer belong together.
+func UpdateSplits(ctx context.Context, folder *job.State) error {
+	begun, err := folder.Splits(ctx)
+	if err != nil || len(begun) == 0 {
+		return err
+	}
+	store := folder.Store()
+	card, err := readFile(ctx, store, CardName)
+	switch {
+	case err != nil:
+		return err
+	case card.exists && !isOurCard(card.data):
+		return fmt.Errorf("%s was written or edited by someone else, so it does not tell of the splits; move it away", store.Location(CardName))
+	case !card.exists && len(begun) < len(begun[0].Parts[0].Options.Split):
+		return nil
+	case job.CheckAlike(begun) != nil:
+		return store.Remove(ctx, CardName)
+	}
+	var splits []split
+	for _, s := range begun {
+		at := hint.In(s.Job.Store())
+		dataset, err := writer.Open(ctx, at.Location, at.S3Endpoint)
+		if err != nil {
+			return err
+		}
+		c, err := NewKeeper(dataset, s.Job).takeCensus(ctx)
+		if err != nil {
+			return err
+		}
+		if c.index().Samples > 0 { // the library fails on an empty split
+			splits = append(splits, split{s.Name, s.Name + "/", c})
+		}
+	}
+	if splits == nil {
+		return store.Remove(ctx, CardName)
+	}
+	return store.Put(ctx, CardName, splitsCard(splits), storage.Durable)
+}
+
+// splitsCard gives all splits the same features, as the library requires.
+func splitsCard(splits []split) []byte {
+	all := &census{}
+	for _, s := range splits {
+		all.shards = append(all.shards, s.shards...)
+		all.groups = append(all.groups, s.groups...)
+	}
+	var card bytes.Buffer
+	r := all.recipe()
+	all.writeFrontMatter(&card, r, splits)
+	card.WriteString("\n# Image dataset\n\n| split | shards | samples |\n| --- | --- | --- |\n")
+	for _, s := range splits {
+		fmt.Fprintf(&card, "| [%s](%s) | %s | %s |\n", s.name, s.folder+CardName, humanize.Comma(int64(len(s.shards))), humanize.Comma(s.index().Samples))
+	}
+	fmt.Fprintf(&card, "\n`datasets.load_dataset(FOLDER)` gives these splits, and in each %s. Each is a dataset of its own, whose card tells how it was made.\n\n", r.gives)
+	return seal(card.Bytes())
+}
