@@ -18,11 +18,11 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )
 
-// A filler is Download or Export.
-type filler func(context.Context, prepare.Config, Options) (worker.Progress, error)
+// A fillFunc is Download or Export.
+type fillFunc func(context.Context, prepare.Config, Options) (worker.Progress, error)
 
 // fillSplits makes a dataset for each of c.Split, one after the other. Each reads the whole list.
-func fillSplits(ctx context.Context, c prepare.Config, opts Options, fill filler) (sum worker.Progress, err error) {
+func fillSplits(ctx context.Context, c prepare.Config, opts Options, fill fillFunc) (sum worker.Progress, err error) {
 	t, _, err := check(ctx, job.Download, c, opts)
 	if err != nil {
 		return sum, err
@@ -86,7 +86,7 @@ func (t target) checkSplits(ctx context.Context, c prepare.Config) ([]job.Split,
 
 // overwriteLater takes all splits but the first as far as their first worker. So no sample of
 // the old ones is left beside those of the new, wherever the run is stopped.
-func overwriteLater(ctx context.Context, configs []prepare.Config, begun []job.Split, opts Options, fill filler) error {
+func overwriteLater(ctx context.Context, configs []prepare.Config, begun []job.Split, opts Options, fill fillFunc) error {
 	for i := 1; i < len(configs); i++ {
 		if !slices.ContainsFunc(begun, func(split job.Split) bool { return split.Name == configs[i].OnlySplit }) {
 			continue

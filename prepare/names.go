@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
@@ -128,6 +129,9 @@ func (l *List) chooseBy(name, flag string, role role) (*listColumn, error) {
 		// A dataset has width, and may have LAION's WIDTH beside it.
 		return saved.wanted.Name == wanted || !slices.Contains(s.header, wanted) || !slices.Contains(s.header, saved.wanted.Name)
 	})
+	if at < 0 && isSavedName && l.datasets == nil && slices.Contains(config.AddedNames(l.config), name) {
+		return nil, fmt.Errorf("%s: %q is known only once the pictures are downloaded; choose by it afterwards, with export or remove", flag, name)
+	}
 	if at < 0 {
 		column.collected = role == roleTested && l.collects(s)
 		return s.take(column), nil

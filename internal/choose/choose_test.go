@@ -1,6 +1,7 @@
 package choose
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -142,5 +143,61 @@ func TestACountIsExactAmongRowsThatLostBefore(t *testing.T) {
 	}
 	if kept := drawn(t, len(lost), 10, 1, func(n int) int { return lost[n] }); len(kept) != 10 {
 		t.Errorf("kept %d rows, want 10", len(kept))
+	}
+}
+
+func TestTopAgreesWithASort(t *testing.T) {
+	scores := []float64{3, math.NaN(), -1, 0, math.Copysign(0, -1), math.Inf(1), 3, -7.5, math.Inf(-1), 1e-300, 3}
+	rank := func(row []byte) Rank {
+		number, _ := strconv.Atoi(string(row))
+		if score := scores[number%len(scores)]; !math.IsNaN(score) {
+			return RankOf(score)
+		}
+		return Unranked
+	}
+	for _, test := range []struct {
+		rows  int
+		size  int64
+		share float64
+		want  int
+	}{{11, 3, 0, 3}, {11, 6, 0, 6}, {11, 99, 0, 10}, {100, 0, 0.29, 29}, {3, 0, 0.3, 0}, {0, 5, 0, 0}, {5000, 0, 0.75, 3750}} {
+		var want []int
+		for number := range test.rows {
+			if !math.IsNaN(scores[number%len(scores)]) {
+				want = append(want, number)
+			}
+		}
+		slices.SortStableFunc(want, func(a, b int) int { return cmp.Compare(scores[b%len(scores)], scores[a%len(scores)]) })
+		want = slices.Sorted(slices.Values(want[:test.want]))
+		got := through(t, test.rows, func(space *sorter.Space, next Sink) Step {
+			space.Memory, space.Dir = 5000, t.TempDir()
+			return Top(t.Context(), space, test.size, test.share, rank, next)
+		})
+		if !slices.Equal(got, want) {
+			t.Errorf("%+v: got %v, want %v", test, got, want)
+		}
+	}
+}
+
+func TestSplitsPartTheRowsForGood(t *testing.T) {
+	side := func(rows int, shares []float64, wanted int, seed int64) []int {
+		return through(t, rows, func(_ *sorter.Space, next Sink) Step { return NewSplit(shares, wanted, seed, xxh3.Hash, next) })
+	}
+	even := []float64{0.25, 0.25, 0.25, 0.25}
+	var all, counts []int
+	for wanted := range even {
+		kept := side(8000, even, wanted, 0)
+		all, counts = append(all, kept...), append(counts, len(kept))
+	}
+	expectUniform(t, counts)
+	if slices.Sort(all); len(all) != 8000 || len(slices.Compact(all)) != 8000 {
+		t.Error("a row is in no split, or in two")
+	}
+	// Stored splits depend on these.
+	if got, want := side(40, []float64{0.9, 0.1}, 1, 0), []int{6, 7, 27, 28, 33, 36, 38}; !slices.Equal(got, want) {
+		t.Errorf("the small split has %v, want %v", got, want)
+	}
+	if slices.Equal(side(100, even, 0, 0), side(100, even, 0, 1)) {
+		t.Error("the seed does not count")
 	}
 }

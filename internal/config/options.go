@@ -150,15 +150,21 @@ func MakesBuckets(c Config) bool { return c.ResizeMode == "bucket" && !c.Disable
 
 // ReservedNames lists the names that a column taken from a list cannot have.
 func ReservedNames(c Config) []string {
-	names := slices.Concat(row.ReservedNames(c.SaveResponseDetails), c.PerceptualHash, c.Measure)
+	names := slices.Concat(row.ReservedNames(c.SaveResponseDetails), AddedNames(c))
+	if c.FallbackURLCol != "" {
+		names = append(names, row.FallbackURLColumn, row.ServedByColumn)
+	}
+	return names
+}
+
+// AddedNames lists the columns that the options have made from each picture.
+func AddedNames(c Config) []string {
+	names := slices.Concat(c.PerceptualHash, c.Measure)
 	if MakesBuckets(c) {
 		names = append(names, row.BucketColumn)
 	}
 	if c.SaveGeometry {
 		names = append(names, row.TransformColumn)
-	}
-	if c.FallbackURLCol != "" {
-		names = append(names, row.FallbackURLColumn, row.ServedByColumn)
 	}
 	if slices.Contains(c.PerceptualHash, row.PDQColumn) {
 		names = append(names, row.PDQQualityColumn)

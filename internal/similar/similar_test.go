@@ -199,3 +199,38 @@ func TestErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestClustersFollowChains(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	var hashes []uint64
+	for range 600 {
+		hash := random.Uint64() >> 1 // the top bit does not count
+		if len(hashes) > 0 && random.IntN(3) > 0 {
+			hash = hashes[random.IntN(len(hashes))]
+			for range random.IntN(7) {
+				hash ^= 1 << random.IntN(63)
+			}
+		}
+		hashes = append(hashes, hash)
+	}
+	random.Shuffle(len(hashes), func(i, j int) { hashes[i], hashes[j] = hashes[j], hashes[i] })
+	want := slices.Repeat([]int32{-1}, len(hashes))
+	var flood func(from int, first int32)
+	flood = func(from int, first int32) {
+		want[from] = first
+		for i, hash := range hashes {
+			if want[i] < 0 && bits.OnesCount64(hash^hashes[from]) <= maxDistance {
+				flood(i, first)
+			}
+		}
+	}
+	for i := range hashes {
+		if want[i] < 0 {
+			flood(i, int32(i))
+		}
+	}
+	got, err := Clusters(t.Context(), hashes)
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v and %v, want %v", got, err, want)
+	}
+}

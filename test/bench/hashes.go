@@ -5,11 +5,12 @@ package main
 import "fmt"
 
 func (b *bench) hashes() error {
-	added, err := b.goBenchmark("./worker/imaging", "BenchmarkHashes", "20x", "%phash", "%pdq")
+	added, err := b.goBenchmark("./worker/internal/stage", "BenchmarkLooks", "20x", "%phash", "%pdq", "%sharpness", "%contrast", "%colorfulness")
 	if err != nil {
 		return err
 	}
 	b.row("CPU added to the work on a picture", fmt.Sprintf("`phash` %.1f%%, `pdq` %.0f%%", added[0], added[1]), "-", "`phash` 10%")
+	b.row("and by each measure", fmt.Sprintf("`sharpness` %.1f%%, `contrast` %.1f%%, `colorfulness` %.1f%%", added[2], added[3], added[4]), "-", "5%")
 	listed, err := b.goBenchmark("./internal/hashlist", "BenchmarkMillionPDQ", "1s", "ns/op")
 	if err == nil {
 		b.row("a look into a list of 1M PDQ hashes", fmt.Sprintf("%.0f µs", listed[0]/1e3), "-", "")

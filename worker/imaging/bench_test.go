@@ -3,10 +3,8 @@ package imaging
 import (
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/photos"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 )
@@ -74,41 +72,4 @@ func BenchmarkProcess(b *testing.B) {
 			}
 		})
 	}
-}
-
-// BenchmarkHashes gives the processor time that each hash adds to the work on a
-// picture. The three take turns, so that they meet the same machine.
-func BenchmarkHashes(b *testing.B) {
-	files, p := photographs(b, "jpeg", 120), processor(b)
-	viewers := []Viewer{
-		{},
-		{Detail: perceptual.PHashDetail, See: func(v View) { perceptual.PHash(v) }},
-		{Detail: perceptual.PDQDetail, See: func(v View) { perceptual.PDQ(v) }},
-	}
-	spent := make([]float64, len(viewers))
-	var pic Picture
-	for b.Loop() {
-		for i, viewer := range viewers {
-			spent[i] -= processorTime(b)
-			for _, file := range files {
-				var err error
-				pic, err = p.ProcessWith(b.Context(), pic.Data, file, nil, viewer)
-				if err != nil {
-					b.Fatal(err)
-				}
-			}
-			spent[i] += processorTime(b)
-		}
-	}
-	b.ReportMetric(1000*spent[0]/float64(b.N*len(files)), "ms/picture")
-	b.ReportMetric(100*(spent[1]/spent[0]-1), "%phash")
-	b.ReportMetric(100*(spent[2]/spent[0]-1), "%pdq")
-}
-
-func processorTime(b *testing.B) float64 {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		b.Fatal(err)
-	}
-	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
+	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
 )
 
@@ -161,7 +162,7 @@ func BenchmarkProfiles(b *testing.B) {
 	var pic Picture
 	for b.Loop() {
 		for i, files := range [][][]byte{plain, tagged, mixed} {
-			spent[i] -= processorTime(b)
+			spent[i] -= testenv.ProcessorTime(b)
 			for _, file := range files {
 				var err error
 				pic, err = p.Process(b.Context(), pic.Data, file, nil)
@@ -169,7 +170,7 @@ func BenchmarkProfiles(b *testing.B) {
 					b.Fatal(err)
 				}
 			}
-			spent[i] += processorTime(b)
+			spent[i] += testenv.ProcessorTime(b)
 		}
 	}
 	b.ReportMetric(10*spent[0]/float64(b.N), "ms/picture")

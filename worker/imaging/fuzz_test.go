@@ -82,7 +82,7 @@ func checkProcess(t *testing.T, p *Processor, src []byte, boxes []Box) {
 		return
 	}
 	size := image.Pt(pic.Width, pic.Height)
-	if p.mode.square && !p.options.OnlyIfBigger && size != image.Pt(p.options.Size, p.options.Size) {
+	if p.mode.fills && !p.options.OnlyIfBigger && size != image.Pt(p.options.Size, p.options.Size) {
 		t.Errorf("a result of %v", size)
 	}
 	if kept := bytes.Equal(pic.Data, src); !kept && sizeOf(t, pic.Data) != size {

@@ -67,9 +67,9 @@ func TestLayoutProperties(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w, h := rapid.IntRange(1, 70000).Draw(t, "w"), rapid.IntRange(1, 70000).Draw(t, "h")
 		target := rapid.IntRange(1, 2000).Draw(t, "size")
-		m := mode{rapid.SampledFrom([]side{shorterSide, longerSide}).Draw(t, "fit"), rapid.Bool().Draw(t, "square")}
-		l := m.layout(w, h, target, false)
-		if turned := m.layout(h, w, target, false); turned.x != l.y || turned.y != l.x {
+		m := mode{fit: rapid.SampledFrom([]side{shorterSide, longerSide}).Draw(t, "fit"), fills: rapid.Bool().Draw(t, "square")}
+		l := m.layout(w, h, image.Pt(target, target), false)
+		if turned := m.layout(h, w, image.Pt(target, target), false); turned.x != l.y || turned.y != l.x {
 			t.Fatalf("width and height are treated differently: %v, %v", l, turned)
 		}
 		fitted, from := min(l.x.Scaled, l.y.Scaled), min(w, h)
@@ -83,7 +83,7 @@ func TestLayoutProperties(t *testing.T) {
 		if cut, pad := x.Scaled-x.Len, x.Canvas-x.Len; x.Len < 1 || min(cut, pad) != 0 || x.Skip != cut/2 || x.Pad != pad/2 {
 			t.Fatalf("not centred: %+v", x)
 		}
-		if m.square && x.Canvas != target || !m.square && x.Canvas != x.Scaled {
+		if m.fills && x.Canvas != target || !m.fills && x.Canvas != x.Scaled {
 			t.Fatalf("wrong canvas: %+v", x)
 		}
 	})

@@ -82,7 +82,7 @@ func TestHashesMatchTheirDefinitions(t *testing.T) {
 				t.Errorf("%s has the PDQ %s of quality %d; want %s and %d", want[0], pdq, quality, want[2], wantQuality)
 			}
 		}
-		_, err := p.ProcessWith(t.Context(), nil, readFile(t, filepath.Join(dir, want[0])), nil, Viewer{see, perceptual.PDQDetail})
+		_, err := p.ProcessWith(t.Context(), nil, readFile(t, filepath.Join(dir, want[0])), nil, Viewer{See: see, Detail: perceptual.PDQDetail})
 		if err != nil {
 			t.Error(want[0], err)
 		}

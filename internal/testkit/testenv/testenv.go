@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -58,4 +59,13 @@ func Python(t testing.TB, script string, args ...string) string {
 		t.Fatalf("python: %v\n%s%s", err, out, &stderr)
 	}
 	return string(out)
+}
+
+// ProcessorTime returns the seconds of it that this process has taken.
+func ProcessorTime(t testing.TB) float64 {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		t.Fatal(err)
+	}
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 }

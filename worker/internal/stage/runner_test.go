@@ -16,7 +16,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stopwatch"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -1,0 +1,54 @@
+package stage
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/testkit/photos"
+	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+)
+
+// BenchmarkLooks gives the processor time that each hash and measure adds to the work on a
+// picture. They take turns, so that they meet the same machine.
+func BenchmarkLooks(b *testing.B) {
+	names := slices.Concat([]string{"nothing", row.PHashColumn, row.PDQColumn}, row.Measures())
+	var runners []*Runner
+	for _, name := range names {
+		c := config.Default()
+		c.PerceptualHash, c.Measure = []string{name}, []string{name}
+		runners = append(runners, runnerFor(b, c))
+	}
+	files, spent := photographs(b, 120), make([]float64, len(names))
+	buffer := make([]byte, bufferSize)
+	for b.Loop() {
+		for i, runner := range runners {
+			spent[i] -= testenv.ProcessorTime(b)
+			for _, file := range files {
+				w := Work{Body: file, buffer: buffer}
+				runner.RunStages(b.Context(), &w)
+				if w.Outcome.Status != row.Success {
+					b.Fatal(w.Outcome.Error)
+				}
+			}
+			spent[i] += testenv.ProcessorTime(b)
+		}
+	}
+	b.ReportMetric(1000*spent[0]/float64(b.N*len(files)), "ms/picture")
+	for i := 1; i < len(names); i++ {
+		b.ReportMetric(100*(spent[i]/spent[0]-1), "%"+names[i])
+	}
+}
+
+// photographs returns JPEG files of about 500x375.
+func photographs(b *testing.B, n int) (files [][]byte) {
+	sources, err := photos.Sources("")
+	must(b, err)
+	dir := b.TempDir()
+	must(b, photos.Cut(sources, "jpeg", n, dir))
+	for _, name := range namesIn(b, dir) {
+		files = append(files, readFile(b, name))
+	}
+	return files
+}
