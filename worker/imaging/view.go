@@ -78,21 +78,48 @@ func (v View) Averaged(w, h int) *image.Gray { return v.resized(w, h, raster.Are
 // Sampled returns the luma at a size, each pixel the one at its top left corner.
 func (v View) Sampled(w, h int) *image.Gray { return v.resized(w, h, raster.Nearest) }
 
+// Bands returns of Unturned's Averaged only the first so many rows of each period, for that much less work.
+func (v View) Bands(w, h, rows, period int) *image.Gray {
+	out, steps := v.place(w, h, raster.Area)
+	for i := range steps {
+		steps[i].Thin(v.workspace.arena, rows, period)
+	}
+	v.run(steps)
+	return grayOf(out.Part(image.Rect(0, 0, w, steps[0].Dst.H)).Luma(v.workspace.arena))
+}
+
 func (v View) resized(w, h int, f raster.Filter) *image.Gray {
 	if v.orientation.Swap {
 		w, h = h, w
 	}
-	arena, m := v.workspace.arena, &v.picture
-	if m.Model == raster.YCbCr {
-		m.Model = raster.Gray
-	}
+	m := v.lumaSource()
 	if w != m.W || h != m.H || !m.FullSize() {
-		out := raster.NewImage(arena, m.Model, w, h)
-		steps := raster.Place(arena, out, m, raster.Whole(m.W, w), raster.Whole(m.H, h), f, [3]byte{})
-		_, _ = v.workspace.codec.Run(arena, native.Work{Resample: steps}) // only scans and encoding can fail
+		out, steps := v.place(w, h, f)
+		v.run(steps)
 		m = out
 	}
-	m = m.Luma(arena).Upright(arena, v.orientation)
+	return grayOf(m.Luma(v.workspace.arena).Upright(v.workspace.arena, v.orientation))
+}
+
+// lumaSource is grey or RGB.
+func (v View) lumaSource() *raster.Image {
+	if v.picture.Model == raster.YCbCr {
+		v.picture.Model = raster.Gray
+	}
+	return &v.picture
+}
+
+func (v View) place(w, h int, f raster.Filter) (*raster.Image, []raster.Resample) {
+	m := v.lumaSource()
+	out := raster.NewImage(v.workspace.arena, m.Model, w, h)
+	return out, raster.Place(v.workspace.arena, out, m, raster.Whole(m.W, w), raster.Whole(m.H, h), f, [3]byte{})
+}
+
+func (v View) run(steps []raster.Resample) {
+	_, _ = v.workspace.codec.Run(v.workspace.arena, native.Work{Resample: steps}) // only scans and encoding can fail
+}
+
+func grayOf(m *raster.Image) *image.Gray {
 	return &image.Gray{Pix: m.Planes[0].Pix, Stride: m.Planes[0].Stride, Rect: image.Rect(0, 0, m.W, m.H)}
 }
 

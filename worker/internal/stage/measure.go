@@ -44,7 +44,8 @@ func newMeasure(s Setup, name string, stage Stage, measure func(imaging.View) fl
 // sharpness is the variance of the luma's Laplacian, with the longer side at sharpnessSide.
 // A smaller picture counts as if it were enlarged smoothly.
 func sharpness(view imaging.View) float64 {
-	const stride = 3 // between the pixels that count, across and down; it shares no factor with JPEG's blocks
+	const period = 7 // of the rows that count; it shares no factor with JPEG's blocks
+	view, _ = view.Unturned()
 	size := view.Size()
 	longer := max(size.X, size.Y)
 	if longer > sharpnessSide {
@@ -53,11 +54,11 @@ func sharpness(view imaging.View) float64 {
 	if min(size.X, size.Y) < 3 {
 		return 0
 	}
-	luma := view.Averaged(size.X, size.Y)
+	luma := view.Bands(size.X, size.Y, 3, period)
 	var laplacian moments
-	for y := 1; y < size.Y-1; y += stride {
+	for y := 1; y < luma.Rect.Dy()-1; y += 3 {
 		above, at, below := luma.Pix[(y-1)*luma.Stride:][:size.X], luma.Pix[y*luma.Stride:][:size.X], luma.Pix[(y+1)*luma.Stride:][:size.X]
-		for x := 1; x < len(at)-1; x += stride {
+		for x := 1; x < len(at)-1; x++ {
 			laplacian = laplacian.with(int(above[x]) + int(below[x]) + int(at[x-1]) + int(at[x+1]) - 4*int(at[x]))
 		}
 	}

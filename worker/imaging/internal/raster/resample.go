@@ -39,6 +39,20 @@ func sameGrid(p, q Plane) bool {
 	return p.W == q.W && p.H == q.H && p.StepX == q.StepX && p.StepY == q.StepY
 }
 
+// Thin leaves of each period of output rows only the first so many, which move up.
+func (r *Resample) Thin(a *Arena, rows, period int) {
+	all := r.Y
+	kept := &Axis{Lo: all.Lo, Hi: all.Hi, Width: all.Width, Taps: Alloc[Tap](a, len(all.Taps)), Weights: Alloc[int16](a, len(all.Weights))}
+	for y := range all.N {
+		if y%period < rows {
+			kept.Taps[kept.N] = all.Taps[y]
+			copy(kept.Weights[kept.N*all.Width:], all.Weights[y*all.Width:][:all.Width])
+			kept.N++
+		}
+	}
+	r.Y, r.Dst.H = kept, kept.N
+}
+
 // Run resizes the plane without vector instructions.
 func (r *Resample) Run() {
 	sums := make([]int32, r.X.Hi-r.X.Lo)
