@@ -81,7 +81,7 @@ func configFlag() flag {
 
 func launchFlags() []flag {
 	return []flag{
-		own("dry_run", "", "print the scripts or commands that would run, and how many rows each step keeps; start nothing"),
+		own("dry_run", "", "print the scripts or commands that would run, and start nothing; download and export also count the rows that each step keeps"),
 		own("detach", "", "with --distributor slurm: return at once, and leave the work to a coordinator job"),
 		hidden("coordinator", ""),
 	}

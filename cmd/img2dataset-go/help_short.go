@@ -20,7 +20,7 @@ func usualFlags(command string) []usualFlag {
 		folder   = usualFlag{"output_folder", "the dataset"}
 		format   = usualFlag{"output_format", "also files, parquet, tfrecord, ..."}
 		size     = usualFlag{"image_size", "the side of the pictures"}
-		mode     = usualFlag{"resize_mode", "also keep_ratio, center_crop, no, ..."}
+		mode     = usualFlag{"resize_mode", "also keep_ratio, bucket, no, ..."}
 		timeout  = usualFlag{"timeout", "how long to wait for a server"}
 		cluster  = usualFlag{"distributor", "also slurm, ssh, pyspark, ray"}
 		shards   = usualFlag{"range", "only these shards, as 0-100"}
@@ -42,7 +42,7 @@ func usualFlags(command string) []usualFlag {
 			{"where", "the rows that meet a condition"}, {"max_repeats", "pictures that are there more often, as placeholders"}, {"duplicates", "keep one of exact or similar pictures"},
 			{"scrub", "blank their metadata too"}, {"dry_run", "count, and change nothing"}},
 		"export": {{"output_folder", "the new dataset"}, {"image_col", "the column of a table that holds its pictures"}, where, {"unique", "keep one of the rows equal in these columns"}, {"shuffle", "put the samples in random order"},
-			{"image_size", "resize; without it the bytes are kept"}, format, {"number_sample_per_shard", "samples in a shard"}, cluster},
+			{"image_size", "resize; without it the bytes are kept"}, {"split", "several datasets, as train=0.98,val=0.02"}, format, {"number_sample_per_shard", "samples in a shard"}, cluster},
 	}[command]
 }
 
