@@ -9,6 +9,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/slurm"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/shell"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -113,8 +114,20 @@ func (c Coordinator) scout(ctx context.Context, opts Options) (*Job, error) {
 	s := &scout{}
 	opts.Launcher, opts.DryRun, opts.Notify = s, io.Discard, nil
 	opts.skipsCount = true
-	_, err := c.Run(ctx, opts)
-	return s.job, err
+	if _, err := c.Run(ctx, opts); err != nil || s.job == nil {
+		return nil, err
+	}
+	first, isSplit := firstSplit(ctx, c.Config)
+	if !isSplit {
+		return s.job, nil
+	}
+	// One coordinator sees all splits through, and keeps its files with the first.
+	t, err := openTarget(ctx, first)
+	if err != nil {
+		return nil, err
+	}
+	s.job.ID, s.job.Folder = job.ShortHash(t.location, "splits"), t.logFolder()
+	return s.job, nil
 }
 
 // A scout is a launcher that ends a run at the point where it would be used.
@@ -140,6 +153,7 @@ func (c Coordinator) sameWork(ctx context.Context, j Job, chain slurm.Chain) err
 	if c.Config.IncrementalMode != "overwrite" {
 		return nil
 	}
+	c.Config, _ = firstSplit(ctx, c.Config)
 	t, err := openTarget(ctx, c.Config)
 	if err != nil {
 		return err

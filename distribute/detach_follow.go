@@ -40,7 +40,8 @@ func (c Coordinator) liveOnDataset(ctx context.Context, opts Options) (bool, err
 	if _, isSlurm := l.(*slurm.Launcher); !isSlurm {
 		return false, err
 	}
-	t, err := openTarget(ctx, c.Config)
+	first, _ := firstSplit(ctx, c.Config)
+	t, err := openTarget(ctx, first)
 	if err != nil {
 		return false, err
 	}

@@ -21,7 +21,8 @@ func (c Coordinator) Serve(ctx context.Context, opts Options) (worker.Progress, 
 	if self == "" || id == "" {
 		return worker.Progress{}, errors.New("a coordinator runs only in the job that --detach submits")
 	}
-	t, err := openTarget(ctx, c.Config)
+	first, _ := firstSplit(ctx, c.Config)
+	t, err := openTarget(ctx, first)
 	if err != nil {
 		return worker.Progress{}, err
 	}

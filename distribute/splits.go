@@ -188,3 +188,19 @@ func (t target) describeSplits(ctx context.Context, c prepare.Config) error {
 	}
 	return loaders.UpdateSplits(ctx, job.New(store))
 }
+
+// firstSplit returns the config of the first split if c stands for a folder of them, or else c.
+func firstSplit(ctx context.Context, c prepare.Config) (_ prepare.Config, isSplit bool) {
+	if config.MakesAllSplits(c) {
+		return splitConfigs(c, c.OutputFolder)[0], true
+	}
+	t, err := openTarget(ctx, c)
+	if err != nil {
+		return c, false // it is for the caller to meet
+	}
+	begun, _ := t.job.Splits(ctx)
+	if len(begun) > 0 {
+		c.OutputFolder = splitConfigs(begun[0].Parts[0].Options, t.location)[0].OutputFolder
+	}
+	return c, len(begun) > 0
+}

@@ -70,6 +70,24 @@ func detachWithFailure(w *world) {
 	w.awaitEmptyQueue()
 }
 
+// The coordinator hands over while it makes the first split, and its successor makes both.
+func detachWithSplits(w *world) {
+	split := []string{"--split", "train=0.7,val=0.3"}
+	w.Run(w.download("here", split...)...)
+	w.hold()
+	detached := w.detach(w.download("out", w.slurm(append(split, "--slurm_jobs", "1")...)...)...)
+	w.awaitTask("out/train")
+	w.sh(`scancel --batch --signal=USR1 "$1"`, detached.JobID)
+	w.awaitLog("out/train", "attached to 1 of")
+	if again := w.detach("resume", "out", "--distributor", "slurm"); !again.Attached {
+		w.T.Errorf("resume has submitted %+v", again)
+	}
+	w.release()
+	w.awaitEmptyQueue()
+	w.Same("here/train", "out/train")
+	w.Same("here/val", "out/val")
+}
+
 // With a limit of one minute, Slurm's own warning comes within 40 s.
 func detachTimeLimit(w *world) {
 	w.hold()

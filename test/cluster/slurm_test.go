@@ -36,6 +36,7 @@ func TestSlurm(t *testing.T) {
 		"shares follow the workers":      slurmSharesFollow,
 		"Spark inside a job":             sparkInsideSlurm,
 		"by hand":                        slurmByHand,
+		"detach with splits":             detachWithSplits,
 		"detach with a failure":          detachWithFailure,
 		"detach at the time limit":       detachTimeLimit,
 		"detach requeued":                detachRequeued,

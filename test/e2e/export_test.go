@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
@@ -174,4 +175,11 @@ func TestExportThroughBuckets(t *testing.T) {
 		}
 	}
 	w.Same("clean", "new")
+
+	w.Run(exportJob("source", at("splits"), 15, "--split", "a=0.5,b=0.5", "--s3_endpoint", s3.Endpoint)...)
+	w.Start("status", at("splits"), "--s3_endpoint", s3.Endpoint).Expect(1, at("splits/a")+", "+at("splits/b"))
+	bucket, err := storage.Open(t.Context(), at("splits"), storage.Options{S3Endpoint: s3.Endpoint})
+	w.Must(err)
+	_, err = bucket.Stat(t.Context(), "README.md")
+	w.Must(err)
 }
