@@ -67,6 +67,13 @@ func TestGeometryGoesOnThroughExports(t *testing.T) {
 			t.Errorf("resized from %s it has %v, want %v", format, got, want)
 		}
 	}
+	kept := exportOf(t, writeFiles(t, "a.jpg", string(testpic.JPEG(1, 200, 100))))
+	exported(t, kept)
+	late := resized(kept.OutputFolder, "border", 100)
+	late.SaveGeometry = true
+	if got := exported(t, late)[0].Columns["transform"]; !reflect.DeepEqual(got, []float64{0.5, 0, 0, 0, 0.5, 25}) {
+		t.Errorf("from the original's bytes it is %v", got)
+	}
 	unknown := resized(plainFixture("webdataset").write(t), "bucket", 16)
 	unknown.SaveGeometry = true
 	_, err := Export(t.Context(), unknown, Options{})

@@ -1,5 +1,10 @@
 package row
 
+import (
+	"crypto/sha256"
+	"fmt"
+)
+
 // An Outcome is what became of one row. Zeros and empty strings are saved as nulls.
 type Outcome struct {
 	Status Status
@@ -29,4 +34,10 @@ func (o *Outcome) Set(column string, value any) {
 		o.Columns = map[string]any{}
 	}
 	o.Columns[column] = value
+}
+
+// IsOriginal reports whether a stored picture is the very file that was downloaded: one that
+// was never looked at, or that has its SHA-256.
+func IsOriginal(o Outcome, picture []byte) bool {
+	return o.OriginalWidth == 0 || o.Hash == fmt.Sprintf("%x", sha256.Sum256(picture))
 }

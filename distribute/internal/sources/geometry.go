@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 // planGeometry leaves out the sources' buckets if the pictures get other shapes. Their transform
@@ -25,7 +27,7 @@ func (m *merged) planGeometry(c config.Config) {
 }
 
 // checkGeometry refuses --save_geometry if no source has a transform, and the first
-// dataset's pictures are not the files that were downloaded.
+// dataset's first pictures are not the files that were downloaded.
 func (m *merged) checkGeometry(ctx context.Context, shards []shard, c config.Config) error {
 	first := slices.IndexFunc(shards, func(s shard) bool { return s.dataset != nil })
 	if !c.SaveGeometry || m.isOutcome(row.TransformColumn) || first < 0 {
@@ -37,15 +39,19 @@ func (m *merged) checkGeometry(ctx context.Context, shards []shard, c config.Con
 		return err
 	}
 	defer stored.Close() //nolint:errcheck // only read
-	for number := range stored.Rows {
-		o, err := stored.Outcome(number)
+	const enough = 100
+	for number, seen := 0, 0; number < stored.Rows && seen < enough; number++ {
+		o, err := stored.OutcomeWithImage(number)
 		switch {
 		case err != nil:
-			return err
-		case o.OriginalWidth > 0:
+			return export.Explain(err, s.dataset.Location())
+		case o.Status != writer.Success:
+			continue
+		case !row.IsOriginal(o, o.Image):
 			return fmt.Errorf("--save_geometry: %s does not record how its pictures were turned, cropped or padded, so the way from the originals is unknown; make it again with --save_geometry, or leave that out",
 				s.dataset.Location())
 		}
+		seen++
 	}
 	if c.DisableAllReencoding {
 		return errors.New("--save_geometry has nothing to tell of pictures that keep their bytes unseen; give a picture option such as --image_size, or leave it out")

@@ -33,7 +33,7 @@ func newTransform(s Setup) (*Stage, error) {
 			return nil
 		case len(known) == len(before):
 			before = imaging.Transform(known)
-		case w.Known.OriginalWidth > 0: // a download has changed it, and did not say how
+		case !row.IsOriginal(w.Known, w.Body): // a download has changed it, and did not say how
 			return nil
 		}
 		whole := before.Then(w.picture.Fit)
