@@ -107,10 +107,11 @@ func commands() []command {
 		},
 		{
 			name: "report", summary: "Write one HTML page of sample pictures, failures, speed and sizes",
-			usage: "report DATASET [--output FILE]", example: "report images --output report.html", operands: 1, run: writeReport,
+			usage: "report DATASET [--output FILE] [--where CONDITION]", example: "report images --output report.html", operands: 1, run: writeReport,
 			flags: append([]flag{
 				own("output", "FILE", "where the page goes; - is standard output").withDefault("report.html"),
 				own("samples", "N", "pictures on the contact sheet"),
+				own("where", "TEXT", "show the pictures that meet a condition on the metadata, as in 'original_width < 200'; of several, all"),
 			}, pick("s3_endpoint")...),
 		},
 		{

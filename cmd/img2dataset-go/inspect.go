@@ -16,9 +16,11 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/distribute"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/version"
+	"github.com/img2dataset-go/img2dataset-go/internal/where"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/resolver"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
@@ -131,8 +133,26 @@ func (c *call) showFindings(found *distribute.Findings) string {
 	return strings.Join(named, "; ")
 }
 
+// conditions returns those of a report, as far as they can be checked without its dataset.
+func (c *call) conditions() ([]string, error) {
+	given, err := option.ParseSeveral(*c.given["where"])
+	if err != nil || slices.Contains(*c.given["where"], "") {
+		return nil, usagef("--where takes a condition, as in 'original_width < 200'")
+	}
+	for _, condition := range option.Each(given) {
+		if err := where.Check(condition); err != nil {
+			return nil, usagef("--where: %v", err)
+		}
+	}
+	return option.Each(given), nil
+}
+
 func writeReport(ctx context.Context, c *call) error {
 	samples, err := c.number("samples")
+	if err != nil {
+		return err
+	}
+	conditions, err := c.conditions()
 	if err != nil {
 		return err
 	}
@@ -157,7 +177,7 @@ func writeReport(ctx context.Context, c *call) error {
 		return err
 	}
 	var page bytes.Buffer // so that a failure leaves an older report as it was
-	err = report.Write(ctx, dataset, &page, report.Options{Samples: samples, Speeds: speeds, Explain: func(cause string) (string, string) {
+	err = report.Write(ctx, dataset, &page, report.Options{Samples: samples, Where: conditions, Speeds: speeds, Explain: func(cause string) (string, string) {
 		explained := explain(cause, 0)
 		return explained.Kind, explained.Hint
 	}})

@@ -32,6 +32,7 @@ __all__ = [
     "estimate",
     "export",
     "remove",
+    "report",
     "resume",
     "retry",
     "status",
@@ -55,6 +56,11 @@ def estimate(*args: Any, **options: Any) -> Estimate:
 def status(dataset: Location, **options: Any) -> Status:
     """Tell how far a dataset has come. It prints nothing."""
     return run(Status, ["status", "--json"], given(options), [dataset], silent=True)
+
+
+def report(dataset: Location, output: Location = "report.html", **options: Any) -> None:
+    """Write a page about a dataset. With where, a condition or a list of them, it shows the pictures that meet all."""
+    run(Result, ["report"], {**given(options), "output": output}, [dataset])
 
 
 def resume(dataset: Location, **options: Any) -> Summary | Removal | Findings:

@@ -14,6 +14,7 @@ const (
 	shownCauses  = 15
 	shownHosts   = 15
 	shownWorkers = 20
+	shownBuckets = 100
 )
 
 var (
@@ -38,13 +39,17 @@ type page struct {
 	Sizes                        []size
 
 	Causes []bar
+	// Selection is nil without a condition.
+	Selection *selection
 
 	// The rest comes from the survey.
 	SurveyedShards, SurveyedRows, SurveyedSuccesses int
 	MovedAway                                       int
-	Hosts, Sides, Aspects                           []bar
+	Hosts, Sides, Aspects, Buckets                  []bar
 	Sheet, Repeats                                  []*tile
 	HashName                                        string
+	Numbers                                         []distribution
+	HiddenNumbers                                   int
 }
 
 // A bar is a line of a table, with Count out of Of.
@@ -54,6 +59,9 @@ type bar struct {
 	// Rate and Shards are a worker's.
 	Rate   string
 	Shards int
+	// URLs are a cause's, and AtLeast counts a histogram's bin and those above it.
+	URLs    []string
+	AtLeast int
 	// Length is in percent of the longest.
 	Length float64
 }
@@ -75,10 +83,14 @@ func newPage(location string, t *totals, s *survey, opts Options) *page {
 	p := &page{
 		Location: location, Written: moment(float64(time.Now().Unix())), Shards: t.shards, Rewritten: t.rewritten,
 		Rows: t.rows, Successes: t.successes, FailedToDownload: t.failedToDownload, FailedToResize: t.failedToResize,
-		Trouble: t.trouble, Causes: causeBars(t, opts),
+		Trouble: t.trouble, Causes: causeBars(t, s.examples, opts),
 		SurveyedShards: s.shards, SurveyedRows: s.rows, SurveyedSuccesses: s.successes, MovedAway: s.movedAway,
 		Hosts: hostBars(s.hosts), Sides: histogram(sideLabels, s.sides), Aspects: histogram(aspectLabels, s.aspects),
 		Sheet: s.sheet, Repeats: s.repeats, HashName: s.hashName,
+		Buckets: bucketBars(s.buckets, s.successes), HiddenNumbers: len(s.numbers.leftOut),
+	}
+	for _, column := range s.numbers.columns {
+		p.Numbers = append(p.Numbers, column.distribution(s.successes))
 	}
 	if t.bytes > 0 {
 		p.Downloaded = byteSize(t.bytes)
@@ -105,11 +117,10 @@ func scaled(bars []bar) []bar {
 	return bars
 }
 
-func causeBars(t *totals, opts Options) (bars []bar) {
+func causeBars(t *totals, urls examples, opts Options) (bars []bar) {
 	rest := t.rows - t.successes
-	causes := ranked(t.causes, func(n int) int { return n })
-	for _, cause := range causes[:min(len(causes), shownCauses)] {
-		b := bar{Label: cmp.Or(cause, "(no message)"), Count: t.causes[cause], Of: t.rows}
+	for _, cause := range t.shownCauses() {
+		b := bar{Label: cmp.Or(cause, "(no message)"), Count: t.causes[cause].rows, Of: t.rows, URLs: urls[cause]}
 		if opts.Explain != nil {
 			b.Tag, b.Note = opts.Explain(cause)
 		}
@@ -128,6 +139,19 @@ func hostBars(hosts map[string]*host) (bars []bar) {
 			break
 		}
 		bars = append(bars, bar{Label: name, Note: ranked(h.causes, func(n int) int { return n })[0], Count: h.failures, Of: h.rows})
+	}
+	return scaled(bars)
+}
+
+func bucketBars(buckets map[string]int, pictures int) (bars []bar) {
+	shapes := ranked(buckets, func(n int) int { return n })
+	rest := pictures
+	for _, shape := range shapes[:min(len(shapes), shownBuckets)] {
+		bars = append(bars, bar{Label: shorten(shape, maxText), Count: buckets[shape], Of: pictures})
+		rest -= buckets[shape]
+	}
+	if len(bars) > 0 && rest > 0 {
+		bars = append(bars, bar{Label: "another shape, or none", Count: rest, Of: pictures})
 	}
 	return scaled(bars)
 }

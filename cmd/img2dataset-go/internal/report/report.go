@@ -26,6 +26,8 @@ const (
 type Options struct {
 	// Samples is the number of pictures on the contact sheet; 0 means 120.
 	Samples int
+	// Where has conditions, all of which the pictures on the sheet meet.
+	Where []string
 	// Speeds are those of the job at each number of workers.
 	Speeds []job.Speed
 	// Explain, if set, gives the kind of a cause of failure and what would help.
@@ -36,8 +38,8 @@ type Options struct {
 var pageTemplate string
 
 // Write describes the shards that are done, so it works while a job runs. Totals
-// come from every stats file, and the rest from a bounded sample of shards. A
-// shard that cannot be read is named on the page and is no error.
+// come from every stats file, a selection from every row, and the rest from a bounded
+// sample of shards. A shard that cannot be read is named on the page and is no error.
 func Write(ctx context.Context, d *writer.Dataset, w io.Writer, opts Options) error {
 	if opts.Samples < 0 || opts.Samples > maxSamples {
 		return fmt.Errorf("a report shows up to %d pictures, not %d; change --samples", maxSamples, opts.Samples)
@@ -46,13 +48,34 @@ func Write(ctx context.Context, d *writer.Dataset, w io.Writer, opts Options) er
 	if err := d.AllStats(ctx, all.add); err != nil {
 		return err
 	}
-	rows := newSurvey(d, cmp.Or(opts.Samples, defaultSamples), &all.trouble)
-	if err := rows.run(ctx, all.sample(maxSurveyRows)); err != nil {
+	p, err := describe(ctx, d, all, opts)
+	if err != nil {
 		return err
 	}
 	page, err := webpage.New().Funcs(template.FuncMap{"percent": percent}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
-	return page.Execute(w, newPage(d.Location(), all, rows, opts))
+	return page.Execute(w, p)
+}
+
+func describe(ctx context.Context, d *writer.Dataset, all *totals, opts Options) (_ *page, err error) {
+	samples := cmp.Or(opts.Samples, defaultSamples)
+	rows := newSurvey(d, samples, all)
+	var selected *selection
+	if len(opts.Where) > 0 && all.shards > 0 {
+		selected, err = selectRows(ctx, d, opts.Where, samples, all.shards)
+		if err != nil {
+			return nil, err
+		}
+		rows.showSelected(ctx, selected.picks)
+		rows.samples = 0
+	}
+	if err := rows.run(ctx, all.sample(maxSurveyRows)); err != nil {
+		return nil, err
+	}
+	rows.examples.complete(ctx, d, all)
+	p := newPage(d.Location(), all, rows, opts)
+	p.Selection = selected
+	return p, ctx.Err()
 }

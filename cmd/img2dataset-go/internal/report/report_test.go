@@ -137,7 +137,7 @@ func TestEveryFormat(t *testing.T) {
 		got := sections(t, render(t, recipe{format, 3, 20, "first"}.run(t), 10))
 		wantText(t, got, map[string]string{
 			"figures": "Rows 60 Images saved 42 70.0% of the rows Failed to download 12 20.0% Failed to resize 6 10.0%",
-			"causes":  "HTTP Error 404: Not Found dead link nothing helps 12 20.0% Image decoding error 6 10.0%",
+			"causes":  "HTTP Error 404: Not Found dead link nothing helps 12 20.0% http://Host1.test:8080/a b%.jpg Image decoding error 6 10.0% http://Host2.test",
 			"hosts":   "host1.test HTTP Error 404: Not Found 12 100.0% host2.test Image decoding error 6 50.0%",
 			"workers": "node0 2 70.0% 0.2 node1 1 70.0% 0.1",
 			"sides":   "under 64 6 14.3% 64–127 0 0.0% 128–255 0 0.0% 256–383 12 28.6% 384–511 24 57.1%",
@@ -210,7 +210,7 @@ func TestTotalsStayBounded(t *testing.T) {
 	if len(all.causes) > 2*maxCauses || len(all.workers) > maxWorkers || len(all.candidates) > 2*maxSurveyShards || len(all.timeline.slots) > maxSlots {
 		t.Errorf("holds %d causes, %d workers, %d shards and %d slots", len(all.causes), len(all.workers), len(all.candidates), len(all.timeline.slots))
 	}
-	if n := all.causes["timed out"]; n != 999*shards {
+	if n := all.causes["timed out"].rows; n != 999*shards {
 		t.Errorf("%d timed out", n)
 	}
 	if sample := all.sample(maxSurveyRows); len(sample) != 25 || sample[0].name.ID > shards/4 || sample[24].name.ID < shards*3/4 {

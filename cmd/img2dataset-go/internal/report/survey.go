@@ -8,7 +8,6 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/img2dataset-go/img2dataset-go/internal/webpage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -24,6 +23,9 @@ const (
 	shownRepeats            = 12
 )
 
+// bucketColumn is the stage's column with a picture's shape, such as 576x448.
+const bucketColumn = "bucket"
+
 // The lower bounds of the histograms' bins, after the first.
 var (
 	sideBounds   = []float64{64, 128, 256, 384, 512, 1024, 2048}
@@ -34,6 +36,7 @@ var (
 type survey struct {
 	dataset *writer.Dataset
 	trouble *trouble
+	// samples is the size of the sheet, or 0 if a selection fills it.
 	samples int
 
 	shards, rows, successes int
@@ -43,6 +46,9 @@ type survey struct {
 	sides, aspects []int
 	hashes         map[string]repeat
 	hashName       string
+	numbers        numbers
+	buckets        map[string]int
+	examples       examples
 
 	sheet   []*tile
 	repeats []*tile
@@ -59,10 +65,11 @@ type repeat struct {
 	shard      writer.ShardName
 }
 
-func newSurvey(d *writer.Dataset, samples int, t *trouble) *survey {
+func newSurvey(d *writer.Dataset, samples int, t *totals) *survey {
 	return &survey{
-		dataset: d, trouble: t, samples: samples, hosts: map[string]*host{}, hashes: map[string]repeat{},
+		dataset: d, trouble: &t.trouble, samples: samples, hosts: map[string]*host{}, hashes: map[string]repeat{},
 		sides: make([]int, len(sideBounds)+1), aspects: make([]int, len(aspectBounds)+1),
+		numbers: numbers{leftOut: map[string]bool{}}, buckets: map[string]int{}, examples: newExamples(t.shownCauses()),
 	}
 }
 
@@ -70,8 +77,8 @@ func (s *survey) run(ctx context.Context, shards []candidate) error {
 	for i, shard := range shards {
 		// What one shard lacks, the next makes up for.
 		wanted := ceilDivide(s.samples*(i+1), len(shards)) - len(s.sheet)
-		reach := max(sheetReach/min(len(shards), s.samples), 4*wanted)
-		err := s.read(ctx, shard.name, func(stored *writer.Stored) error {
+		reach := max(sheetReach/max(min(len(shards), s.samples), 1), 4*wanted)
+		err := read(ctx, s.dataset, shard.name, func(stored *writer.Stored) error {
 			tiles, err := s.scan(stored, shard.name, reach)
 			if err != nil {
 				return err
@@ -94,52 +101,26 @@ func (s *survey) run(ctx context.Context, shards []candidate) error {
 
 func ceilDivide(a, b int) int { return (a + b - 1) / b }
 
-func (s *survey) read(ctx context.Context, name writer.ShardName, use func(*writer.Stored) error) error {
-	stored, err := s.dataset.Read(ctx, name, false)
-	if err != nil {
-		return err
-	}
-	defer stored.Close() //nolint:errcheck // only read
-	return use(stored)
-}
-
 // scan counts a shard's rows, and returns its successes among the first few.
 func (s *survey) scan(stored *writer.Stored, name writer.ShardName, reach int) (tiles []*tile, err error) {
-	row := 0
-	for record, err := range stored.Records {
-		if err != nil {
-			return nil, err
+	rows := newRows(stored)
+	countNumbers := s.numbers.watch(rows)
+	for number, err := range rows.Rows() {
+		if err != nil || number == maxShardRows {
+			return tiles, err
 		}
-		urls, captions, keys := textOf(record, "url"), textOf(record, "caption"), textOf(record, "key")
-		for i := range int(record.NumRows()) {
-			if row == maxShardRows {
-				return tiles, nil
-			}
-			outcome, err := stored.Outcome(row)
-			if err != nil {
-				return nil, err
-			}
-			s.countHost(urls(i), outcome)
-			if outcome.Status == writer.Success {
-				s.countPicture(outcome, stored.Layout.Hash, repeat{row: row, shard: name})
-				if row < reach {
-					tiles = append(tiles, newTile(row, keys(i), captions(i), urls(i), outcome))
-				}
-			}
-			row++
+		s.countHost(rows.url(), rows.Outcome)
+		s.examples.add(rows)
+		if rows.Outcome.Status != writer.Success {
+			continue
+		}
+		s.countPicture(rows.Outcome, stored.Layout.Hash, repeat{row: number, shard: name})
+		countNumbers()
+		if number < reach {
+			tiles = append(tiles, rows.tile(number))
 		}
 	}
 	return tiles, nil
-}
-
-func textOf(record arrow.Record, name string) func(i int) string {
-	places := record.Schema().FieldIndices(name)
-	return func(i int) string {
-		if len(places) == 0 || record.Column(places[0]).IsNull(i) {
-			return ""
-		}
-		return record.Column(places[0]).ValueStr(i)
-	}
 }
 
 func (s *survey) countHost(address string, outcome writer.Outcome) {
@@ -186,6 +167,9 @@ func (s *survey) countPicture(outcome writer.Outcome, hashName string, place rep
 		s.sides[binOf(sideBounds, min(width, height))]++
 		s.aspects[binOf(aspectBounds, width/height)]++
 	}
+	if shape, ok := outcome.Columns[bucketColumn].(string); ok {
+		s.buckets[shape]++
+	}
 	if outcome.Hash == "" {
 		return
 	}
@@ -223,7 +207,7 @@ func (s *survey) findRepeats(ctx context.Context) {
 		t := &tile{Hash: hash, Count: seen.count}
 		s.repeats = append(s.repeats, t)
 		// Without its picture the hash is still of use, and the scan has told why.
-		_ = s.read(ctx, seen.shard, func(stored *writer.Stored) error {
+		_ = read(ctx, s.dataset, seen.shard, func(stored *writer.Stored) error {
 			if seen.row >= repeatReach {
 				return nil
 			}

@@ -24,11 +24,17 @@ type totals struct {
 	failedToDownload  int
 	failedToResize    int
 	bytes, diskBytes  int64
-	causes            map[string]int
+	causes            map[string]failures
 	workers           map[string]*work
 	timeline          timeline
 	candidates        []candidate
 	trouble           trouble
+}
+
+// failures are the rows of one cause, and the first shard that has any.
+type failures struct {
+	rows  int
+	first writer.ShardName
 }
 
 // work is what one worker did.
@@ -71,7 +77,7 @@ func (t *trouble) add(err error) {
 	}
 }
 
-func newTotals() *totals { return &totals{causes: map[string]int{}, workers: map[string]*work{}} }
+func newTotals() *totals { return &totals{causes: map[string]failures{}, workers: map[string]*work{}} }
 
 func (t *totals) add(name writer.ShardName, stats writer.Stats, err error) {
 	if err != nil {
@@ -85,7 +91,7 @@ func (t *totals) add(name writer.ShardName, stats writer.Stats, err error) {
 	t.failedToResize += stats.FailedToResize
 	t.bytes += stats.Bytes
 	t.diskBytes += shardfile.DiskBytes(stats)
-	t.addCauses(stats.StatusDict)
+	t.addCauses(name, stats.StatusDict)
 	t.addWork(stats)
 	if !shardfile.FormatOf(stats.Layout.Format).StatsOnly {
 		t.candidates = append(t.candidates, candidate{name, stats.Count, rand.NewPCG(uint64(name.ID), 0).Uint64()})
@@ -95,18 +101,31 @@ func (t *totals) add(name writer.ShardName, stats writer.Stats, err error) {
 	}
 }
 
-func (t *totals) addCauses(counts map[string]int) {
+func (t *totals) addCauses(shard writer.ShardName, counts map[string]int) {
 	for cause, n := range counts {
-		if cause != writer.Success.String() {
-			t.causes[shorten(cause, maxText)] += n
+		if cause == writer.Success.String() {
+			continue
 		}
+		cause = shorten(cause, maxText)
+		seen, known := t.causes[cause]
+		if !known || shard.ID < seen.first.ID {
+			seen.first = shard
+		}
+		seen.rows += n
+		t.causes[cause] = seen
 	}
 	if len(t.causes) > 2*maxCauses {
-		for _, rare := range ranked(t.causes, func(n int) int { return n })[maxCauses:] {
+		for _, rare := range t.rankedCauses()[maxCauses:] {
 			delete(t.causes, rare)
 		}
 	}
 }
+
+func (t *totals) rankedCauses() []string {
+	return ranked(t.causes, func(f failures) int { return f.rows })
+}
+
+func (t *totals) shownCauses() []string { return t.rankedCauses()[:min(len(t.causes), shownCauses)] }
 
 func (t *totals) addWork(stats writer.Stats) {
 	// A rewritten shard has the times of its last pass, and the pictures of all.

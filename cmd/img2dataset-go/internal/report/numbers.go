@@ -1,0 +1,203 @@
+package report
+
+import (
+	"math"
+	"math/big"
+	"slices"
+	"sort"
+	"strconv"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+const (
+	// maxNumbers bounds the columns that get a histogram, as the survey holds all their values.
+	maxNumbers = 32
+	// usualBins is about how many bars a histogram has.
+	usualBins = 12
+)
+
+// numbers are the numeric columns of the saved pictures in a survey.
+type numbers struct {
+	columns []*numberColumn
+	leftOut map[string]bool
+}
+
+type numberColumn struct {
+	name   string
+	values []float64
+}
+
+// watch returns what takes the values of the row that a shard's cursor is on.
+func (n *numbers) watch(rows *shardRows) func() {
+	var ours, theirs []string
+	for _, name := range rows.Names() {
+		if rows.IsOurs(name) {
+			ours = append(ours, name)
+		} else {
+			theirs = append(theirs, name)
+		}
+	}
+	var cells []func() any
+	var columns []*numberColumn
+	for _, name := range slices.Concat(ours, theirs) { // so that a wide list does not crowd ours out
+		cell, typ := rows.Cell(name)
+		if !isNumeric(typ.ID()) {
+			continue
+		}
+		if column := n.column(name); column != nil {
+			cells = append(cells, cell)
+			columns = append(columns, column)
+		}
+	}
+	return func() {
+		for i, column := range columns {
+			if x, ok := finite(cells[i]()); ok {
+				column.values = append(column.values, x)
+			}
+		}
+	}
+}
+
+func isNumeric(id arrow.Type) bool {
+	return arrow.IsInteger(id) || arrow.IsFloating(id) || arrow.IsDecimal(id) || id == arrow.FLOAT16
+}
+
+// column returns nil for one that there is no room for.
+func (n *numbers) column(name string) *numberColumn {
+	if at := slices.IndexFunc(n.columns, func(c *numberColumn) bool { return c.name == name }); at >= 0 {
+		return n.columns[at]
+	}
+	if len(n.columns) == maxNumbers {
+		n.leftOut[name] = true
+		return nil
+	}
+	column := &numberColumn{name: name}
+	n.columns = append(n.columns, column)
+	return column
+}
+
+func finite(value any) (float64, bool) {
+	switch value := value.(type) {
+	case int:
+		return float64(value), true
+	case float64:
+		return value, !math.IsInf(value, 0) && !math.IsNaN(value)
+	case *big.Rat:
+		x, _ := value.Float64()
+		return x, true
+	}
+	return 0, false
+}
+
+// A distribution is the histogram of one column.
+type distribution struct {
+	Name, Least, Median, Most string
+	Bars                      []bar
+	// Nulls are the pictures that have no finite value.
+	Nulls int
+}
+
+// distribution takes the number of pictures in the survey.
+func (c *numberColumn) distribution(pictures int) distribution {
+	values := c.values
+	d := distribution{Name: shorten(c.name, maxText), Nulls: pictures - len(values)}
+	if len(values) == 0 {
+		return d
+	}
+	slices.Sort(values)
+	d.Least, d.Median, d.Most = number(values[0]), number(values[len(values)/2]), number(values[len(values)-1])
+	starts, labels := binsOf(values)
+	for i, start := range starts {
+		atLeast := len(values) - sort.SearchFloat64s(values, start)
+		d.Bars = append(d.Bars, bar{Label: labels[i], Count: atLeast, AtLeast: atLeast, Of: pictures})
+		if i > 0 {
+			d.Bars[i-1].Count -= atLeast
+		}
+	}
+	scaled(d.Bars)
+	return d
+}
+
+// binsOf returns the lower bounds of the bins for some sorted values.
+func binsOf(values []float64) (starts []float64, labels []string) {
+	distinct := slices.Compact(slices.Clone(values))
+	if len(distinct) <= usualBins {
+		for _, x := range distinct {
+			labels = append(labels, number(x))
+		}
+		return distinct, labels
+	}
+	// The outer bins take the outliers.
+	low, high := values[len(values)/100], values[len(values)-1-len(values)/100]
+	if low == high {
+		low, high = values[0], values[len(values)-1]
+	}
+	edges := evenEdges(low, high)
+	if hasLongTail := low >= 0 && high > 8*values[len(values)/2]; hasLongTail {
+		leastPositive := values[sort.SearchFloat64s(values, math.SmallestNonzeroFloat64)]
+		edges = growingEdges(max(low, leastPositive), high)
+	}
+	starts = []float64{values[0]}
+	labels = []string{number(values[0])}
+	for _, edge := range edges {
+		if edge > starts[len(starts)-1] {
+			starts = append(starts, edge)
+			labels = append(labels, number(edge))
+		}
+	}
+	for i := range len(labels) - 1 {
+		labels[i] += " to " + labels[i+1]
+	}
+	labels[len(labels)-1] += " or more"
+	if len(labels) > 1 {
+		labels[0] = "under " + number(starts[1])
+	}
+	return starts, labels
+}
+
+// evenEdges are multiples of a round number.
+func evenEdges(low, high float64) (edges []float64) {
+	step := roundUp(high/usualBins - low/usualBins)
+	first := math.Floor(low/step) + 1
+	for i := range usualBins {
+		if edge := rounded((first+float64(i))*step, 15); edge <= high {
+			edges = append(edges, edge)
+		}
+	}
+	return edges
+}
+
+// growingEdges go 1, 2, 5, 10 and so on, over at most five powers of ten.
+func growingEdges(low, high float64) (edges []float64) {
+	for edge := roundUp(max(low, high/1e5)); edge <= high; edge = roundUp(1.5 * edge) {
+		edges = append(edges, edge)
+	}
+	return edges
+}
+
+// roundUp returns 1, 2 or 5 times a power of ten.
+func roundUp(x float64) float64 {
+	const least = 1e-300 // far enough from 0 to be divided by
+	power := math.Pow(10, math.Floor(math.Log10(max(x, least))))
+	for _, factor := range []float64{1, 2, 5} {
+		if factor*power >= x {
+			return rounded(factor*power, 1)
+		}
+	}
+	return rounded(10*power, 1)
+}
+
+// rounded returns the number that a condition means by so many digits of x.
+func rounded(x float64, digits int) float64 {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64) // too large is infinite
+	return x
+}
+
+// number spells x as a condition takes it. A fraction keeps the digits of a float32.
+func number(x float64) string {
+	if x == math.Trunc(x) && math.Abs(x) < 1e21 {
+		return strconv.FormatFloat(x, 'f', -1, 64)
+	}
+	return strconv.FormatFloat(x, 'g', 7, 64)
+}
