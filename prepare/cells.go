@@ -51,7 +51,7 @@ func (r *cellReader) read(batch table.Batch, row int, form column.Form, visit fu
 		}
 		r.cells[firstReadCell+i] = cell
 	}
-	if !r.isFirstEdition() && wasRemoved(batch.Columns[len(r.paths):], row, form) {
+	if !r.isFirstEdition() && r.wasRemoved(batch.Columns[len(r.paths):], row, form) {
 		r.cells[firstReadCell] = column.Cell{}
 		for _, u := range slices.Concat(r.urls, r.fallbacks) {
 			r.cells[u.from] = column.Cell{}

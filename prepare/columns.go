@@ -69,7 +69,7 @@ func (c listColumns) all() []*listColumn {
 // list's columns at hand.
 func needsNames(c Config) bool {
 	named := slices.Concat([]string{c.URLCol, c.CaptionCol, c.BBoxCol, c.KeyCol, c.LabelCol}, c.SaveAdditionalColumns, c.VerifyHash)
-	mayBeSeveral := strings.ContainsAny(c.URLCol, ",[")
+	mayBeSeveral := strings.ContainsAny(c.URLCol, ",[") || c.GroupRows
 	return chooses(c) || c.URLTemplate != "" || c.FallbackURLCol != "" || mayBeSeveral || slices.ContainsFunc(named, func(name string) bool {
 		return name == "*" || strings.Contains(name, ".") || strings.Contains(strings.ToLower(name), " as ")
 	})

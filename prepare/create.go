@@ -81,9 +81,10 @@ func (p *Plan) resume(ctx context.Context, m Manifest, list *List) error {
 	if saved.FirstShard != m.FirstShard {
 		return p.mismatch(fmt.Sprintf("its first shard was %d and is now %d", saved.FirstShard, m.FirstShard))
 	}
-	if m.Edition != saved.Edition || m.Scanned != saved.Scanned {
+	if m.Edition != saved.Edition || m.Scanned != saved.Scanned || m.Copies != saved.Copies {
 		m.Edition, m.Scanned = saved.Edition, saved.Scanned
-		list.scans = saved.Scanned
+		m.Copies, m.HashFollows = saved.Copies, saved.HashFollows
+		list.scans, list.mayCopy = saved.Scanned, saved.Copies
 		if err := list.readAs(ctx, saved.Edition); err != nil {
 			return err
 		}

@@ -58,10 +58,17 @@ func (l *List) originColumns() []*listColumn {
 	if l.datasets.Datasets > 1 {
 		origin = append(origin, l.unasked(sourceDatasetColumn, export.DatasetColumn))
 	}
+	origin = slices.DeleteFunc(origin, func(c *listColumn) bool { return l.keepsOrigin(c.name) })
 	if l.config.GroupRows {
 		origin = append(origin, l.unasked(row.PositionsColumn, export.PositionsColumn), l.unasked(row.PositionColumn, export.PositionColumn))
 	}
 	return origin
+}
+
+// keepsOrigin reports whether the user has asked for such a column as an earlier export wrote it.
+func (l *List) keepsOrigin(name string) bool {
+	isOrigin := name == sourceKeyColumn || name == sourceDatasetColumn
+	return isOrigin && slices.Contains(l.config.SaveAdditionalColumns, name)
 }
 
 // keptKeyColumn names the column of keys that a sample takes with it, or is "".
@@ -117,7 +124,7 @@ func (l *List) exportNames() []string {
 func (l *List) checkExportNames(additional []*listColumn) error {
 	names := l.exportNames()
 	for _, column := range additional {
-		if column.wanted.Flag != originFlag && slices.Contains(names, column.name) {
+		if column.wanted.Flag != originFlag && slices.Contains(names, column.name) && !l.keepsOrigin(column.name) {
 			return fmt.Errorf("--save_additional_columns cannot hold %q, which export always writes; leave it out, or rename it, as in '%[1]s as old_%[1]s'", column.name)
 		}
 	}

@@ -30,6 +30,10 @@ func (l *List) isOwn(c *listColumn) bool {
 		name := l.index.Spelled(l.reading.Columns[c.from-firstReadCell].Name)
 		return name == row.URLColumn || name == export.PositionColumn || slices.Contains(l.datasets.Own, name)
 	}
+	if l.regroups() {
+		name := l.index.Spelled(c.wanted.Name)
+		return !row.IsShared(name, slices.Index(l.header, name), slices.Index(l.header, row.PositionColumn))
+	}
 	if c.from < firstReadCell {
 		return c.from == positionCell
 	}
@@ -38,7 +42,7 @@ func (l *List) isOwn(c *listColumn) bool {
 
 // planGroups arranges the saved columns as row.IsShared wants them, and sees to it that they end in a key.
 func (l *List) planGroups(additional []*listColumn) error {
-	if !l.flattens() && l.datasets == nil {
+	if !l.flattens() && l.datasets == nil && !l.regroups() {
 		return nil // checkGroups refuses it, unless it turns out to hold lists
 	}
 	saved := l.columns.saved
@@ -71,6 +75,9 @@ func (l *List) planGroups(additional []*listColumn) error {
 	if l.datasets != nil {
 		l.columns.sample.wanted = table.Column{Name: export.SampleColumn, Flag: originFlag}
 		l.take(l.columns.sample)
+	}
+	if l.regroups() {
+		l.columns.sample.from = l.savedAs(roleKey).from
 	}
 	l.columns.forJoins = append(l.columns.forJoins, l.columns.sample)
 	if l.savedAs(roleKey) == nil {

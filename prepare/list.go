@@ -26,6 +26,7 @@ type List struct {
 	joined   []*join
 	datasets *export.Table // that stand in for the files, or nil
 	scans    bool          // all of it decides the columns and their types
+	mayCopy  bool          // false for a plan that was begun as no copy
 	columns  listColumns
 	schema   *arrow.Schema
 	input    Fingerprint
@@ -73,6 +74,7 @@ func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, 
 	}
 	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition})
 	l := &List{config: options.Following(config, begun.Options), datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
+	l.mayCopy = opts.Begun == nil || opts.Begun.Copies
 	l.storage.Hub = storage.NewHub(begun.Commits, opts.Notify)
 	if l.datasets != nil && l.datasets.Hub != nil {
 		l.storage.Hub = l.datasets.Hub
@@ -127,6 +129,7 @@ func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error)
 	if !slices.ContainsFunc(l.sources, func(s *source) bool { return s.table == nil || !s.table.Empty }) {
 		return fmt.Errorf("%s has no rows; check --url_list", l.sources[0].Name())
 	}
+	l.copies = l.mayCopy && l.isCopy()
 	if err := l.checkGroups(); err != nil {
 		return err
 	}
@@ -200,6 +203,7 @@ func (l *List) Manifest() Manifest {
 	m.Edition = l.edition
 	m.Scanned = l.scans
 	m.Loopback = l.loopback
+	m.Copies, m.HashFollows = l.copies, l.hashFollows()
 	if l.datasets != nil {
 		m.FormatVersion = manifest.ExportVersion
 		m.Export = &l.datasets.Export

@@ -16,6 +16,8 @@ import (
 // A dataset's metadata may serve as a list. A row that was removed from that dataset
 // keeps its place, so that no key shifts, but loses its URL, so that nothing fetches it.
 
+var blockedCauses = []string{row.CauseBlocked, row.CauseBlockedURL, row.CauseBlockedHash}
+
 // withOutcomes has a file's status and cause read after the other columns, if it has both.
 func withOutcomes(ctx context.Context, file *source, t *table.Table, reading table.Options) (*table.Table, error) {
 	var outcome []table.Column
@@ -30,13 +32,20 @@ func withOutcomes(ctx context.Context, file *source, t *table.Table, reading tab
 	return table.Describe(ctx, file, reading)
 }
 
-// wasRemoved takes the columns that withOutcomes has added, if any.
-func wasRemoved(outcome []arrow.Array, index int, form column.Form) bool {
+// wasRemoved takes the columns that withOutcomes has added, if any. A copy lacks
+// its dataset's block lists, so it takes what they kept out for removed.
+func (s *side) wasRemoved(outcome []arrow.Array, index int, form column.Form) bool {
 	if len(outcome) == 0 {
 		return false
 	}
 	cause, _ := column.Cell{Values: outcome[1], Row: index, Form: form}.Text()
-	if len(cause) == 0 || !row.IsRemoved(plain(string(cause))) {
+	if len(cause) == 0 {
+		return false
+	}
+	if s.copies && slices.Contains(blockedCauses, string(cause)) {
+		return true
+	}
+	if !row.IsRemoved(plain(string(cause))) {
 		return false
 	}
 	status, _ := column.Cell{Values: outcome[0], Row: index, Form: form}.Text()

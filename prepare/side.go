@@ -47,6 +47,7 @@ type side struct {
 	checkRow func([]column.Cell) error
 
 	edition manifest.Edition
+	copies  bool         // the dataset whose metadata the files are
 	removed atomic.Int64 // rows that the files show as removed
 }
 

@@ -144,6 +144,7 @@ func (s *setting) openPlanned(ctx context.Context, plan *prepare.Plan, id int) (
 	}
 	if c.ComputeHash != "None" {
 		in.layout.Hash = c.ComputeHash
+		in.layout.HashFollows = m.HashFollows
 	}
 	if m.Export != nil {
 		in.layout.StageColumns = m.Export.StageColumns

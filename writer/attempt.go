@@ -13,6 +13,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
@@ -54,6 +55,10 @@ func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
 		return nil, stats, err
 	}
 	stats.CaptionsFile = a.captionsFile
+	stats.FromImg2dataset, err = a.followsImg2dataset(ctx)
+	if err != nil {
+		return nil, stats, err
+	}
 	j := &journal{Version: formatVersion}
 	if err := a.keepUnchanged(ctx, &stats, j); err != nil {
 		return nil, stats, err
@@ -87,6 +92,14 @@ func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
 	sealed, err := a.stageStats(ctx, stats)
 	j.Parts = append(j.Parts, sealed)
 	return j, stats, err
+}
+
+func (a *attempt) followsImg2dataset(ctx context.Context) (bool, error) {
+	if a.shard.Pass == 1 {
+		return false, nil
+	}
+	earlier, err := a.Stats(ctx, a.shard.ID, a.shard.Layout.ShardDigits)
+	return err == nil && shardfile.ByImg2dataset(earlier), storeError(err)
 }
 
 func (a *attempt) createWriters(ctx context.Context, t *table) ([]sampleWriter, error) {

@@ -41,9 +41,9 @@ func newSample(t *table) *sample {
 // fill sets the cells from the key, the outcome and a row of the input.
 func (s *sample) fill(record arrow.Record, index int) error {
 	t, o := s.table, &s.outcome
+	clear(s.cells)
 	if row.IsScrubbed(o.Error) {
 		*o = Outcome{Status: o.Status, Error: o.Error}
-		clear(s.cells)
 		if t.position >= 0 { // it is a part of the row's name
 			s.cells[t.position].value = valueAt(record.Column(t.position), index)
 		}
@@ -51,7 +51,11 @@ func (s *sample) fill(record arrow.Record, index int) error {
 		s.fillLeading(record, index)
 	}
 	s.cells[t.leading] = cell{text: s.key}
-	return s.fillOutcome()
+	err := s.fillOutcome()
+	if t.savedHash >= 0 {
+		moveRight(s.cells, t.expectedHash, t.savedHash)
+	}
+	return err
 }
 
 func (s *sample) fillLeading(record arrow.Record, index int) {

@@ -2,6 +2,7 @@ package writer
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -24,11 +25,13 @@ type table struct {
 	outcomes []row.Column
 	// Places among the leading columns, or -1.
 	caption, expectedHash, label, position int
-	keysGiven, hasPicture                  bool
+	// savedHash is the place that the expected hash moves to under Layout.HashFollows, or -1.
+	savedHash             int
+	keysGiven, hasPicture bool
 }
 
 func newTable(input *arrow.Schema, l Layout) (*table, error) {
-	t := &table{leading: input.NumFields(), hasPicture: traits(l).InColumn, caption: -1, expectedHash: -1, label: -1, position: -1}
+	t := &table{leading: input.NumFields(), hasPicture: traits(l).InColumn, caption: -1, expectedHash: -1, label: -1, position: -1, savedHash: -1}
 	if t.leading > 0 && input.Field(t.leading-1).Name == row.KeyColumn {
 		t.keysGiven = true
 		t.leading--
@@ -59,6 +62,9 @@ func newTable(input *arrow.Schema, l Layout) (*table, error) {
 	for _, column := range t.outcomes {
 		fields = append(fields, nullable(column.Name, coltype.Of(column.Type)))
 	}
+	if l.HashFollows && t.expectedHash >= 0 {
+		t.moveHash(fields, l)
+	}
 	if t.hasPicture {
 		fields = append(fields, nullable(l.EncodeFormat, arrow.BinaryTypes.Binary))
 	}
@@ -75,6 +81,22 @@ func newTable(input *arrow.Schema, l Layout) (*table, error) {
 		return t, t.findPosition()
 	}
 	return t, nil
+}
+
+// moveHash puts the expected hash where a computed one would be.
+func (t *table) moveHash(fields []arrow.Field, l Layout) {
+	isHash := func(column row.Column) bool { return column.Name == l.Hash }
+	t.savedHash = t.leading + slices.IndexFunc(shardfile.OutcomeColumns(l), isHash)
+	moveRight(fields, t.expectedHash, t.savedHash)
+	if t.label > t.expectedHash {
+		t.label--
+	}
+}
+
+func moveRight[T any](items []T, from, to int) {
+	item := items[from]
+	copy(items[from:], items[from+1:to+1])
+	items[to] = item
 }
 
 // metadataColumns counts the columns other than the picture.

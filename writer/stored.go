@@ -161,7 +161,11 @@ func (s *Stored) mapColumns() error {
 	for i, field := range file.schema.Fields() {
 		_, isOutcome := s.outcomes[i]
 		isPicture := traits(s.Layout).InColumn && field.Name == s.Layout.EncodeFormat
-		if i != key && !isPicture && (!isOutcome || i == hash && hash < key) {
+		if s.Layout.HashFollows && field.Name == row.URLColumn && hash > key {
+			s.leading = append(s.leading, hash)
+		}
+		isExpectedHash := i == hash && hash < key
+		if i != key && !isPicture && (!isOutcome || isExpectedHash) {
 			s.leading = append(s.leading, i)
 		}
 	}

@@ -73,6 +73,10 @@ type Manifest struct {
 	Loopback bool `json:"loopback,omitempty"`
 	// Scanned says that the columns and their types are those of the whole list, and not of its start.
 	Scanned bool `json:"scanned,omitempty"`
+	// Copies says that the list is a dataset's metadata, whose keys are kept, and HashFollows
+	// that its verified hash stays among the outcome's columns.
+	Copies      bool `json:"copies,omitempty"`
+	HashFollows bool `json:"hash_follows,omitempty"`
 	// Export is set if the rows and pictures come from datasets, which Options.URLList names.
 	Export *Export `json:"export,omitempty"`
 }
@@ -105,6 +109,8 @@ type Export struct {
 	KeyCol string `json:"key_col,omitempty"`
 	// HasFiles says that a source is no dataset, but pictures, tars or tables.
 	HasFiles bool `json:"has_files,omitempty"`
+	// Origin is how the sources' pictures were made. Earlier releases saved none.
+	Origin Origin `json:"origin,omitzero"`
 }
 
 // KeyCol returns a --key_col that some of a dataset's keys come from, or "" if all were computed.

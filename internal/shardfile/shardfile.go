@@ -40,10 +40,13 @@ type Layout struct {
 	ShardDigits  int    `json:"oom_shard_count"`
 	RowsPerShard int    `json:"number_sample_per_shard"`
 	// Hash names the hash column; "" means none.
-	Hash            string `json:"compute_hash"`
-	EXIF            bool   `json:"extract_exif"`
-	ResponseDetails bool   `json:"save_response_details"`
-	KeepExtension   bool   `json:"keep_extension"`
+	Hash string `json:"compute_hash"`
+	// HashFollows saves an expected hash in the place of a computed one, so that a copy
+	// which verifies its pictures has the bytes of a dataset that did not.
+	HashFollows     bool `json:"hash_follows,omitempty"`
+	EXIF            bool `json:"extract_exif"`
+	ResponseDetails bool `json:"save_response_details"`
+	KeepExtension   bool `json:"keep_extension"`
 	// StageColumns declares further columns, as in "phash:string,faces:int64".
 	// Their values are in Outcome.Columns.
 	StageColumns string `json:"stage_columns,omitempty"`
@@ -85,9 +88,14 @@ type Stats struct {
 	EmptyCaptions int `json:"empty_captions,omitempty"`
 	// CaptionsFile says that the shard's folder has a metadata.jsonl whenever it has a picture.
 	CaptionsFile bool `json:"captions_file,omitempty"`
+	// FromImg2dataset says that img2dataset made an earlier version, whose pictures may have stayed.
+	FromImg2dataset bool `json:"from_img2dataset,omitempty"`
 	// Files describes the shard's other files, by name.
 	Files map[string]Digest `json:"files"`
 }
+
+// ByImg2dataset reports whether img2dataset may have made some of a shard's pictures.
+func ByImg2dataset(stats Stats) bool { return stats.FormatVersion == 0 || stats.FromImg2dataset }
 
 // DiskBytes returns the size of a shard's files as they were written, less the
 // stats file. It is 0 for a shard of img2dataset's, which records no sizes.

@@ -57,6 +57,8 @@ func (c *census) card() []byte {
 		}
 		card.WriteString("```\n\n")
 	}
+	c.writeRemovals(&card)
+	c.writeSharing(&card)
 	return seal(card.Bytes())
 }
 

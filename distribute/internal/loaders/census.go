@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"sort"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"golang.org/x/sync/errgroup"
@@ -65,7 +64,7 @@ func (k *Keeper) takeCensus(ctx context.Context) (*census, error) {
 		if shardfile.FormatOf(layout.Format).StatsOnly {
 			continue
 		}
-		key := groupKey{sort.Search(len(parts), func(i int) bool { return parts[i].FirstShard > s.name.ID }), int(counts.kind)}
+		key := groupKey{manifest.PartOf(parts, s.name.ID), int(counts.kind)}
 		if groups[key] == nil {
 			groups[key] = &group{layout: layout}
 			c.groups = append(c.groups, groups[key])

@@ -39,15 +39,24 @@ func command(part manifest.Manifest) string {
 	if most := 20; len(options.URLList) > most { // as when the shell has expanded a pattern
 		lines = append(lines[:most], fmt.Sprintf("`# and %d more lists`", len(options.URLList)-most+1))
 	}
-	shapesNothing := func(o option.Option[config.Config]) bool { return !o.Data }
-	for _, flag := range option.Flags(&defaults, &options, shapesNothing) {
-		name, value, _ := strings.Cut(flag, "=")
-		lines = append(lines, name+"="+shellWord(value))
-	}
+	lines = append(lines, dataFlags(defaults, options)...)
 	if part.FirstShard > 0 {
 		lines = append(lines, "--incremental_mode=extend")
 	}
-	return strings.Join(lines, " \\\n  ")
+	return strings.Join(lines, wordBreak)
+}
+
+// wordBreak gives each word of a command a line.
+const wordBreak = " \\\n  "
+
+// dataFlags spells for the shell the options that shape the data and are not at their defaults.
+func dataFlags(defaults, options config.Config) (flags []string) {
+	shapesNothing := func(o option.Option[config.Config]) bool { return !o.Data }
+	for _, flag := range option.Flags(&defaults, &options, shapesNothing) {
+		name, value, _ := strings.Cut(flag, "=")
+		flags = append(flags, name+"="+shellWord(value))
+	}
+	return flags
 }
 
 // settled returns options as a new job saves them.

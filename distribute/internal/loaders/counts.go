@@ -9,6 +9,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -19,6 +21,8 @@ type counts struct {
 	positions                int32 // of grouped rows
 	kind                     int32 // the place of its layout; img2dataset's shards have the zero one
 	captionsFile             bool
+	byImg2dataset            bool
+	removed                  map[string]int // rows by cause, or nil
 	// content changes with the shard's files.
 	content uint64
 }
@@ -79,7 +83,21 @@ func (k *Keeper) remember(id int, stats writer.Stats) {
 		rows: int32(stats.Count), successes: int32(stats.Successes),
 		samples: int32(cmp.Or(stats.Samples, stats.Successes)), positions: int32(stats.Positions),
 		kind: int32(kind), captionsFile: stats.CaptionsFile, content: xxh3.HashString(content),
+		byImg2dataset: shardfile.ByImg2dataset(stats), removed: removedRows(stats),
 	}
+}
+
+func removedRows(stats writer.Stats) (removed map[string]int) {
+	for cause, rows := range stats.StatusDict {
+		if !row.IsRemoved(cause) {
+			continue
+		}
+		if removed == nil {
+			removed = map[string]int{}
+		}
+		removed[cause] = rows
+	}
+	return removed
 }
 
 func (k *Keeper) recall(id int) (counts, writer.Layout, bool) {

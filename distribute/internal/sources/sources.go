@@ -35,7 +35,10 @@ type shard struct {
 	files     *catalog.Source
 	successes int64
 	form      *form
-	keyCol    string // of its dataset
+	keyCol    string              // of its dataset
+	parts     []manifest.Manifest // likewise
+
+	byImg2dataset bool
 }
 
 // Open looks at all of the sources that c.URLList names, and refuses what cannot be
@@ -83,6 +86,7 @@ func Open(ctx context.Context, c config.Config, prefixes []string, hub *storage.
 	t := m.table()
 	t.Name = name
 	t.Export.KeyPrefixes = prefixes
+	t.Export.Origin = originOf(shards)
 	t.Datasets = len(runs)
 	t.Filtered = len(r.filters) > 0
 	t.Read, t.Dropped = r.read, r.dropped
@@ -129,7 +133,7 @@ func survey(ctx context.Context, place int, location, s3Endpoint string, known *
 	}
 	shards := make([]shard, 0, done.Len())
 	for id := range done.All() {
-		shards = append(shards, shard{Shard: export.Shard{Dataset: place, Name: writer.ShardName{ID: id, Digits: digits}}, dataset: dataset, keyCol: manifest.KeyCol(parts)})
+		shards = append(shards, shard{Shard: export.Shard{Dataset: place, Name: writer.ShardName{ID: id, Digits: digits}}, dataset: dataset, keyCol: manifest.KeyCol(parts), parts: parts})
 	}
 	failures := make([]error, len(shards))
 	var group errgroup.Group
@@ -179,6 +183,7 @@ func (s *shard) look(ctx context.Context, known *forms) error {
 	defer stored.Close() //nolint:errcheck // only read
 	s.State = export.StateOf(stored.Stats)
 	s.successes = int64(stored.Stats.Successes)
+	s.byImg2dataset = shardfile.ByImg2dataset(stats)
 	s.form = known.of(stored)
 	return stored.FindData()
 }

@@ -8,6 +8,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/webpage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -22,9 +23,6 @@ const (
 	sheetReach, repeatReach = 8000, 2000
 	shownRepeats            = 12
 )
-
-// bucketColumn is the stage's column with a picture's shape, such as 576x448.
-const bucketColumn = "bucket"
 
 // The lower bounds of the histograms' bins, after the first.
 var (
@@ -167,7 +165,7 @@ func (s *survey) countPicture(outcome writer.Outcome, hashName string, place rep
 		s.sides[binOf(sideBounds, min(width, height))]++
 		s.aspects[binOf(aspectBounds, width/height)]++
 	}
-	if shape, ok := outcome.Columns[bucketColumn].(string); ok {
+	if shape, ok := outcome.Columns[row.BucketColumn].(string); ok {
 		s.buckets[shape]++
 	}
 	if outcome.Hash == "" {
