@@ -134,7 +134,7 @@ func binsOf(values []float64) (starts []float64, labels []string) {
 		low, high = values[0], values[len(values)-1]
 	}
 	edges := evenEdges(low, high)
-	if hasLongTail := low >= 0 && high > 8*values[len(values)/2]; hasLongTail {
+	if hasLongTail := low >= 0 && high > 4*values[len(values)/2]; hasLongTail {
 		leastPositive := values[sort.SearchFloat64s(values, math.SmallestNonzeroFloat64)]
 		edges = growingEdges(max(low, leastPositive), high)
 	}
