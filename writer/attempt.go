@@ -50,15 +50,10 @@ func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
 	if err != nil {
 		return nil, stats, err
 	}
-	a.captionsFile, err = a.wantsCaptionsFile(ctx, t)
-	if err != nil {
+	if err := a.inherit(ctx, t, &stats); err != nil {
 		return nil, stats, err
 	}
-	stats.CaptionsFile = a.captionsFile
-	stats.FromImg2dataset, err = a.followsImg2dataset(ctx)
-	if err != nil {
-		return nil, stats, err
-	}
+	a.captionsFile = stats.CaptionsFile
 	j := &journal{Version: formatVersion}
 	if err := a.keepUnchanged(ctx, &stats, j); err != nil {
 		return nil, stats, err
@@ -94,12 +89,21 @@ func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
 	return j, stats, err
 }
 
-func (a *attempt) followsImg2dataset(ctx context.Context) (bool, error) {
-	if a.shard.Pass == 1 {
-		return false, nil
+// inherit sets what follows from the shard's earlier version, or else from the other shards.
+func (a *attempt) inherit(ctx context.Context, t *table, stats *Stats) (err error) {
+	if a.shard.Pass > 1 {
+		earlier, err := a.Stats(ctx, a.shard.ID, a.shard.Layout.ShardDigits)
+		if storeError(err) != nil {
+			return err
+		}
+		if err == nil {
+			stats.CaptionsFile = earlier.CaptionsFile && traits(a.shard.Layout).CaptionsFile
+			stats.FromImg2dataset = shardfile.ByImg2dataset(earlier)
+			return nil
+		}
 	}
-	earlier, err := a.Stats(ctx, a.shard.ID, a.shard.Layout.ShardDigits)
-	return err == nil && shardfile.ByImg2dataset(earlier), storeError(err)
+	stats.CaptionsFile, err = a.wantsCaptionsFile(ctx, t)
+	return err
 }
 
 func (a *attempt) createWriters(ctx context.Context, t *table) ([]sampleWriter, error) {

@@ -8,8 +8,9 @@ import (
 	"strings"
 )
 
-// captionsStart begins each line of a captions file. Python's json module would put a space in it.
-const captionsStart = `{"file_name":"`
+// captionsStart begins each line of a captions file. A quote follows at once,
+// where Python's json module would put a space.
+const captionsStart = `{"file_name":`
 
 // wantsCaptionsFile follows any done shard. The datasets library passes over the folders
 // that lack the file if another has it, so a dataset has it in all of them or in none.
@@ -56,7 +57,7 @@ func (w *captionsWriter) write(s *sample) error {
 	caption, _ := s.caption()
 	w.onlyDates = w.onlyDates && looksLikeDate.MatchString(caption)
 	w.endLine()
-	w.line = appendQuoted(append(w.line, `{"file_name":`...), stem+"."+s.extension)
+	w.line = appendQuoted(append(w.line, captionsStart...), stem+"."+s.extension)
 	w.line = appendQuoted(append(w.line, `,"text":`...), caption)
 	w.line = w.line[:len(w.line)-len(`"`)]
 	return w.file.err
@@ -105,7 +106,7 @@ func (s *doomed) sortCaptionsFile(ctx context.Context, files *shardFiles) error 
 		return ignoreMissing(err)
 	}
 	_, recorded := s.written[name]
-	looksOurs, err := s.beginsLike(ctx, name, captionsStart)
+	looksOurs, err := s.beginsLike(ctx, name, captionsStart+`"`)
 	mayBeOurs := looksOurs && !s.lacksCaptionsFile
 	files.add(name, recorded || mayBeOurs)
 	return err

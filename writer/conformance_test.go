@@ -81,6 +81,9 @@ func wantedFiles(format string) []string {
 		return nil
 	}
 	want := []string{"00002.parquet"}
+	if traits.CaptionsFile {
+		want = append(want, "00002/metadata.jsonl")
+	}
 	for key, url := range map[string]string{"000020000": "http://host0.test/0.jpg", "000020002": "http://host2.test/2.jpg", "000020004": "http://host1.test/4.jpg"} {
 		switch {
 		case traits.Suffix != "":
@@ -104,7 +107,7 @@ func wantSound(t testing.TB, d *Dataset) {
 	}
 	// MinIO goes on listing an upload that was aborted just as a part arrived, and
 	// cannot abort it again. Only those count that a client could have removed.
-	for _, suffix := range fileSuffixes {
+	for _, suffix := range append([]string{captionsSuffix}, fileSuffixes...) {
 		uploads := must(d.bulk.Uploads(t.Context(), fileName(testName, suffix)))
 		for _, upload := range uploads {
 			check(t, d.bulk.AbortUpload(t.Context(), upload))

@@ -46,7 +46,7 @@ func TestGroupedSamplesHaveTheirTextOnce(t *testing.T) {
 		t.Errorf("the stats are %+v", stats)
 	}
 	files := snapshot(t, d, "00002")
-	want := strings.Fields("a.0.jpg a.3.jpg a.json a.txt b.0.jpg b.json b.txt d.1.jpg d.10.jpg d.json d.txt")
+	want := strings.Fields("a.0.jpg a.3.jpg a.json a.txt b.0.jpg b.json b.txt d.1.jpg d.10.jpg d.json d.txt metadata.jsonl")
 	if got := strings.Fields(strings.ReplaceAll(strings.Join(names(files), " "), "00002/", "")); !slices.Equal(got, want) {
 		t.Fatalf("the files are %q, want %q", got, want)
 	}

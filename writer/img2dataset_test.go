@@ -110,7 +110,9 @@ func finishesTheirShard(t *testing.T, d *Dataset, format string) {
 	commit(t, d, shard)
 	files := content(t, d)
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasPrefix(name, "00002") })
-	wantSame(t, files, cleanRun(t, shard))
+	want := cleanRun(t, shard)
+	delete(want, "00003/metadata.jsonl") // their shards have none
+	wantSame(t, files, want)
 	if _, err := os.Stat(d.store.Location(featherFolder)); err == nil {
 		t.Error("_tmp is left")
 	}

@@ -46,7 +46,9 @@ assert tarfile.open(tars + "/00002.tar").getnames() == members
 assert os.path.getsize(tars + "/00002.tar") % 10240 == 0
 
 assert pq.read_table(files + "/00002.parquet") == table
-assert sorted(os.listdir(files + "/00002")) == members
+assert sorted(os.listdir(files + "/00002")) == members + ["metadata.jsonl"]
+assert [json.loads(line) for line in open(files + "/00002/metadata.jsonl")] == [
+    dict(file_name=r["key"] + ".jpg", text=r["caption"] or "") for r in good]
 for row in good:
     check(row, {e: open(f"{files}/00002/{row['key']}.{e}", "rb").read() for e in ("jpg", "json", "txt")})
 

@@ -34,7 +34,6 @@ func (a *attempt) keepUnchanged(ctx context.Context, stats *Stats, j *journal) e
 		return fmt.Errorf("shard %s cannot keep files of another layout", a.shard.name())
 	}
 	maps.Copy(stats.Files, u.earlier.Files)
-	stats.CaptionsFile = u.earlier.CaptionsFile
 	j.BuildsOn = u.earlier.Pass
 	if u.metadata {
 		return nil

@@ -20,6 +20,7 @@ func TestVersion1StaysReadable(t *testing.T) {
 		old, now := content(t, d), cleanRun(t, testShard(s.Layout.Format, 5, "a"))
 		delete(old, "00002.parquet")
 		delete(now, "00002.parquet")
+		delete(now, "00002/metadata.jsonl")
 		wantSame(t, now, old)
 	}
 }

@@ -46,6 +46,7 @@ def typed(result):
 
 job = dict(url_list="list.csv", caption_col="caption", image_size=32, number_sample_per_shard=20, where="len(url) > 0", **network)
 out = pathlib.Path("-a b")
+pathlib.Path("list.csv").write_bytes(pathlib.Path("list.csv").read_bytes().replace("picture 3, é".encode(), b" "))
 assert typed(i.estimate(**job)).images.value == 27
 assert i.download(output_folder=out, dry_run=True, **job).as_dict() == {}
 assert typed(i.download(output_folder=out, range=0, **job)).rows == 20
@@ -53,6 +54,9 @@ assert not typed(i.status(out)).complete
 made = typed(i.resume(out, range="all"))
 assert (made.rows, made.successes, made.causes[0].rows, made.dropped[0].step) == (30, 27, 3, "where"), made
 assert typed(i.status(out)).done == "0-1"
+assert made.empty_captions == i.status(out).empty_captions == 1
+i.report(out, where=["key >= '00001'", "status == 'success'"], samples=2)
+assert b"selects 9 of 30 rows" in pathlib.Path("report.html").read_bytes()
 assert typed(i.retry(out, causes=["404"], timeout=None)).new_rows == 3
 assert typed(i.remove(out, keys="keys.txt", where=None)).samples == 1
 assert typed(i.export(out, output_folder="copy", output_format="webdataset")).successes == 26
@@ -67,7 +71,7 @@ for call, code, message, bad in [(lambda: i.verify("copy"), 1, "shard 0", ["0"])
         assert (error.returncode, message in str(error), error.result and list(error.result.bad)) == (code, True, bad), vars(error)
     else:
         raise AssertionError("nothing was raised")
-`).Expect(0, "27 images from 30 rows")
+`).Expect(0, "27 images from 30 rows", "The caption is empty in 1 saved sample.")
 }
 
 // The cell is interrupted once its bar shows the five rows that the gate lets through.

@@ -95,6 +95,11 @@ func TestTheDatasetsLibraryLoadsEveryKindOfDataset(t *testing.T) {
 		f.layout.KeepExtension = true
 		f.plain(0, 1, 2)
 	})
+	build("captions", "files", func(f *fixture) {
+		for id, captions := range []string{`"2024-02-29"}, {"caption": "2024-03-01 10:00:00"`, `null}, {"caption": "7"`, `"gone"}, {"caption": "gone"`} {
+			f.commit(id, 1, []int{2, 2, 0}[id], f.record(`[{"caption": `+captions+`}, {"caption": "failed"}]`, column("caption", text)))
+		}
+	})
 	script, err := os.ReadFile("testdata/load.py")
 	if err != nil {
 		t.Fatal(err)

@@ -48,8 +48,20 @@ def check_extended(streaming: bool) -> None:
         assert got == [["1", 2, 3, None], ["x", 0.5, None, "c"]], got
 
 
+def check_captions(streaming: bool) -> None:
+    import datasets
+
+    folder = root + "/captions/files"
+    as_diffusers = datasets.load_dataset("imagefolder", data_files={"train": folder + "/**"}, streaming=streaming)
+    by_folder = datasets.load_dataset("imagefolder", data_dir=folder, streaming=streaming)
+    for samples in load("captions/files", streaming), as_diffusers["train"], by_folder["train"]:
+        got = sorted((s["text"].strip(), s["image"].width) for s in samples)
+        assert got == [("", 10), ("2024-02-29", 10), ("2024-03-01 10:00:00", 10), ("7", 10)], got
+
+
 for streaming in False, True:
     check_gaps(streaming)
+    check_captions(streaming)
     check_types(streaming)
     check_extended(streaming)
     first, second = load("kept/webdataset", streaming)
