@@ -250,6 +250,21 @@ func (s *sequence) observeMetadata(sh *shard) {
 	for i, r := range sh.rows {
 		s.observeCells(r, table[i])
 	}
+	if s.format == "files" && s.has(sh.name) {
+		s.checkCaptionsFile(sh)
+	}
+}
+
+const captionsFile = "metadata.jsonl"
+
+func (s *sequence) checkCaptionsFile(sh *shard) {
+	want := ""
+	for _, r := range filter(sh.rows, (*row).isStored) {
+		want += fmt.Sprintf(`{"file_name":"%s.jpg","text":%q}`+"\n", r.key, r.caption)
+	}
+	if got := string(s.read(sh.name + "/" + captionsFile)); got != want {
+		s.fail("the captions are not those of the stored rows: shard %s has %q", sh.name, got)
+	}
 }
 
 func (s *sequence) observeCells(r *row, cells map[string]string) {

@@ -136,6 +136,9 @@ var placeInClass = regexp.MustCompile(`\.(\d+)-\d+\.jpg$`)
 func (s *sequence) readLoose(sh *shard, folder string) samples {
 	all := samples{}
 	for _, name := range s.fileNames(folder) {
+		if path.Base(name) == captionsFile {
+			continue
+		}
 		owner := path.Base(name)
 		if place := placeInClass.FindStringSubmatch(name); place != nil {
 			owner = place[1]
