@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -117,16 +116,13 @@ func (l *List) planSides() error {
 	case c.SplitBy != "":
 		add(c.SplitBy, "--split_by")
 	}
-	savedAs := func(role role) *listColumn {
-		return l.columns.saved[slices.IndexFunc(l.columns.saved, func(saved *listColumn) bool { return saved.role == role })]
-	}
 	switch {
 	case c.KeyCol != "":
-		addOwn(savedAs(roleKey))
+		addOwn(l.savedAs(roleKey))
 	case l.datasets != nil:
 		addOwn(l.unasked(row.KeyColumn, row.KeyColumn))
 	}
-	addOwn(savedAs(roleURL))
+	addOwn(l.savedAs(roleURL))
 	return errs
 }
 
