@@ -21,7 +21,7 @@ import (
 
 // A Removal names the rows that Remove takes out: by files of Keys, URLs, Hashes and
 // Hosts, by a condition Where, as pictures with over MaxRepeats copies, or as "exact" or
-// "similar" Duplicates. Scrub blanks their metadata too. A dry run writes their keys to
+// "similar" Duplicates, or as SimilarTo a picture of other sources. Scrub blanks their metadata too. A dry run writes their keys to
 // Preview.txt and a page of them to Preview.html, unless Preview is empty.
 type Removal = search.Request
 
@@ -72,6 +72,21 @@ func Remove(ctx context.Context, config prepare.Config, what Removal, opts Optio
 			return Removed{}, err
 		}
 	}
+	var gallery *removal.Gallery
+	hasPreview := opts.DryRun != nil && what.Preview != ""
+	if what.SimilarTo != "" && hasPreview {
+		gallery, err = removal.NewGallery(d.config)
+		if err != nil {
+			return Removed{}, err
+		}
+		defer gallery.Close()
+	}
+	if what.SimilarTo != "" {
+		err := removal.ReadReferences(ctx, d.config, lists, gallery, func(message string) { opts.notify("%s", message) })
+		if err != nil {
+			return Removed{}, fmt.Errorf("--similar_to: %w", err)
+		}
+	}
 	w, err := d.begin(ctx, job.NewPass(job.Search, d.within, what.Identity(), opts.Range))
 	if err != nil {
 		return Removed{}, err
@@ -79,7 +94,7 @@ func Remove(ctx context.Context, config prepare.Config, what Removal, opts Optio
 	if len(w.replaces) > 0 && opts.DryRun == nil {
 		opts.notify("this starts anew the same remove that was stopped")
 	}
-	return d.search(ctx, w, lists)
+	return d.search(ctx, w, lists, gallery)
 }
 
 // checkSimilar refuses a search for similar pictures that would never end.
@@ -98,7 +113,7 @@ func (d *doneShards) checkSimilar(ctx context.Context) error {
 
 // search finds the rows, puts them on record and has them removed. It stays open until that
 // is done, so that resume takes in what has changed. A dry run keeps it out of the dataset.
-func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists) (Removed, error) {
+func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists, gallery *removal.Gallery) (Removed, error) {
 	_, onlyLaunch := d.opts.Launcher.(*scout)
 	dry := d.opts.DryRun != nil && !onlyLaunch
 	if dry {
@@ -121,7 +136,7 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists) (
 	w.after = func(ctx context.Context) (err error) {
 		found, err = removal.Decide(ctx, removal.Dataset{
 			Shards: d.dataset, Job: d.job, Config: d.config, Done: d.done, Within: w.pass.Shards, Search: w.state(),
-			LogFolder: launcher.LogFolder(Job{Folder: d.logFolder()}), Notify: d.opts.notify,
+			Gallery: gallery, LogFolder: launcher.LogFolder(Job{Folder: d.logFolder()}), Notify: d.opts.notify,
 		}, lists, dry)
 		if errors.Is(err, removal.ErrRequest) {
 			return fmt.Errorf("%w; %w", err, errHopeless)

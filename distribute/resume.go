@@ -198,7 +198,7 @@ func (r *Resumed) resume(ctx context.Context, config prepare.Config, task job.Ta
 		var lists *search.Lists
 		lists, err = search.Open(ctx, w.state(), task.Pass)
 		if err == nil {
-			removed, err = d.search(ctx, w, lists)
+			removed, err = d.search(ctx, w, lists, nil)
 		}
 	default:
 		r.Progress, err = d.refetch(ctx, w)

@@ -34,19 +34,21 @@ func removeFlags() []flag {
 		own("hosts", "FILE", "remove the rows of these hosts and their subdomains; may be repeated"),
 		own("allow_unmatched", "", "exit 0 though a file names no row, as a routine list of banned pictures may"),
 		own("where", "TEXT", "remove the rows that meet a condition on the metadata, as in 'original_width < 200'"),
-		own("max_repeats", "N", "remove every copy of a picture that is there more than so many times, as placeholders are"),
+		own("similar_to", "SOURCE", "remove what looks like any picture of a dataset, folder, glob or tar, such as an evaluation set; may be repeated"),
+		own("image_col", "NAME", "the column of pictures, where --similar_to names tables"),
+		own("max_repeats", "N", "remove every copy of a picture that is there more than so many times, as placeholders are; with --duplicates similar, at any size"),
 		duplicates,
 		own("scrub", "", "also blank the removed rows' URL, caption, EXIF and other columns, as for a takedown"),
 		own("skip_moved", "", "trust the metadata of shards whose pictures were moved away"),
 		own("preview", "NAME", "where --dry_run writes: NAME.txt and NAME.html; None writes neither").withDefault("would-remove"),
 		rangeFlag(),
-	}, launching, configFlags(show, "url_list", "output_folder", "incremental_mode", "where", "block_hashes", "block_urls", "block_hosts"), screenFlags())
+	}, launching, configFlags(show, "url_list", "output_folder", "incremental_mode", "where", "image_col", "block_hashes", "block_urls", "block_hosts"), screenFlags())
 }
 
 func (c *call) removal() (distribute.Removal, error) {
 	what := distribute.Removal{
 		Where: c.text("where"), Duplicates: c.text("duplicates"), Scrub: c.on("scrub"), SkipMoved: c.on("skip_moved"),
-		AllowUnmatched: c.on("allow_unmatched"),
+		AllowUnmatched: c.on("allow_unmatched"), ImageCol: c.text("image_col"),
 	}
 	// To take only the last of two values, or none for an empty variable, would leave rows in unnoticed.
 	for _, name := range []string{"where", "max_repeats", "duplicates"} {
@@ -55,7 +57,7 @@ func (c *call) removal() (distribute.Removal, error) {
 		}
 	}
 	var err error
-	for name, files := range map[string]*string{"keys": &what.Keys, "urls": &what.URLs, "hashes": &what.Hashes, "hosts": &what.Hosts} {
+	for name, files := range map[string]*string{"keys": &what.Keys, "urls": &what.URLs, "hashes": &what.Hashes, "hosts": &what.Hosts, "similar_to": &what.SimilarTo} {
 		*files, err = option.ParseSeveral(*c.given[name])
 		if err != nil || slices.Contains(*c.given[name], "") {
 			return what, usagef("--%s takes a file", name)
@@ -82,6 +84,11 @@ func (c *call) removal() (distribute.Removal, error) {
 			return what, usagef("the dry run would replace --%s %s; give --preview another name", given.Flag, path)
 		}
 	}
+	for _, source := range option.Each(what.SimilarTo) {
+		if storage.Contains(source, what.Preview+".txt") {
+			return what, usagef("the dry run would write into --similar_to %s; give --preview a name elsewhere", source)
+		}
+	}
 	return what, nil
 }
 
@@ -94,11 +101,11 @@ func remove(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	chosenBy := config.Where // the download's, which has the same flag
+	saved := config // what made the dataset has two of the same flags
 	if err := c.apply(&config); err != nil {
 		return err
 	}
-	config.Where = chosenBy
+	config.Where, config.ImageCol = saved.Where, saved.ImageCol
 
 	var result distribute.Removed
 	err = c.supervise(ctx, config, func(ctx context.Context, opts distribute.Options) (_ worker.Progress, err error) {

@@ -25,7 +25,8 @@ type Cursor struct {
 	Records   iter.Seq2[arrow.Record, error]
 	OutcomeOf func(number int) (row.Outcome, error)
 
-	// Outcome is that of the row.
+	// Number and Outcome are those of the row.
+	Number  int
 	Outcome row.Outcome
 	record  arrow.Record
 	at      int // in record
@@ -42,7 +43,7 @@ func (c *Cursor) Rows() iter.Seq2[int, error] {
 			}
 			c.record = record
 			for i := range int(record.NumRows()) {
-				c.at = i
+				c.at, c.Number = i, number
 				c.Outcome, err = c.OutcomeOf(number)
 				if !yield(number, err) || err != nil {
 					return

@@ -134,6 +134,17 @@ func (l *List) Has(kind, hexDigest string) bool {
 	return ok
 }
 
+// HasRoughly reports whether an entry may be that of a picture whose PDQ hash was taken from too few pixels.
+// It reads the whole list.
+func (l *List) HasRoughly(hexDigest string) bool {
+	digest, _ := hex.DecodeString(hexDigest)
+	if len(digest) != digestSizes[pdq] {
+		return false
+	}
+	hash := newPDQHash(digest)
+	return slices.ContainsFunc(l.near.hashes, func(entry pdqHash) bool { return entry.distance(&hash) <= roughDistance })
+}
+
 // Exact yields in hex the entries that may be md5, sha256 or sha512 hashes.
 func (l *List) Exact(yield func(hexDigest string) bool) {
 	for digest := range l.exact {

@@ -10,6 +10,8 @@ const (
 	pdqBits = 256
 	// maxDistance is the threshold that PDQ's authors recommend.
 	maxDistance = 31
+	// roughDistance is beyond what was measured for the thinnest pictures. Strangers lie about 128 bits apart.
+	roughDistance = 72
 
 	partBits     = 16
 	parts        = pdqBits / partBits

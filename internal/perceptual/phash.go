@@ -21,9 +21,7 @@ const (
 // PHash returns 16 hex digits: for each of 64 frequencies, whether it is above
 // their median.
 func PHash(p Picture) string {
-	size := p.Size()
-	w, h := min(size.X, averagedSide), min(size.Y, averagedSide)
-	waves := phashTransform(p.Averaged(w, h), wavesFor(size.X), wavesFor(size.Y))
+	waves := wavesOf(p)
 	sorted := waves
 	slices.Sort(sorted[:])
 	median := (sorted[len(sorted)/2-1] + sorted[len(sorted)/2]) / 2
@@ -35,6 +33,12 @@ func PHash(p Picture) string {
 		}
 	}
 	return fmt.Sprintf("%016x", hash)
+}
+
+func wavesOf(p Picture) [phashWaves * phashWaves]int64 {
+	size := p.Size()
+	w, h := min(size.X, averagedSide), min(size.Y, averagedSide)
+	return phashTransform(p.Averaged(w, h), wavesFor(size.X), wavesFor(size.Y))
 }
 
 // A basis holds each sample's weight in each frequency. It takes only the first half

@@ -11,6 +11,8 @@ const (
 	CauseRemovedWhere     = removedPrefix + "by condition"
 	CauseRemovedRepeat    = removedPrefix + "as a repeated picture"
 	CauseRemovedDuplicate = removedPrefix + "as a duplicate"
+	// CauseRemovedSimilar is for a picture that looks like one of --similar_to.
+	CauseRemovedSimilar = removedPrefix + "as similar to a given picture"
 	// CauseRemovedSample is for the other rows of a grouped sample.
 	CauseRemovedSample = removedPrefix + "with its sample"
 	// CauseRemovedBefore is for a new row with the URL or the picture of a removed one.

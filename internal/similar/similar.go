@@ -93,6 +93,10 @@ func (f *Finder) Add(hash string, area int64, id uint64) error {
 	if !telling {
 		return nil
 	}
+	return f.add(l, area, id)
+}
+
+func (f *Finder) add(l look, area int64, id uint64) error {
 	f.count++
 	if err := Check(f.count); err != nil {
 		return err

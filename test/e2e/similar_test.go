@@ -6,7 +6,9 @@ import (
 	"image"
 	"image/jpeg"
 	"math/rand/v2"
+	"os"
 	"strconv"
+	"strings"
 	"testing"
 
 	"golang.org/x/image/draw"
@@ -125,6 +127,36 @@ func TestAPDQListRemovesRescaledCopies(t *testing.T) {
 	w.Run("remove", "out", "--hashes", w.Write("pdq.txt", list))
 	expectRemoved(w, "out", map[int]string{2: "by hash", 11: "by hash"})
 
-	w.Run(w.Job("download", "list.csv", "without", 10)...)
-	w.Start("remove", "without", "--hashes", "pdq.txt").Expect(1, "shards 0-1 (samples without pdq")
+	// Without the column the stored pictures are hashed, also for entries that might be SHA-256s.
+	w.Run(w.Job("download", "list.csv", "without", 10, "--image_size", "256", "--resize_mode", "border")...)
+	w.Run("remove", "without", "--hashes", w.Write("either.txt", strings.Fields(list)[1]))
+	expectRemoved(w, "without", map[int]string{2: "by hash", 11: "by hash"})
+
+	w.Run(w.Job("download", "list.csv", "cropped", 10, "--resize_mode", "center_crop")...)
+	w.Start("remove", "cropped", "--hashes", "pdq.txt").Expect(1, "shards 0-1 (samples without pdq that are cropped")
+}
+
+func TestLeaksAndResizedRepeatsGo(t *testing.T) {
+	w := downloadCopies(t, "--perceptual_hash", "phash")
+	w.Must(os.Mkdir(w.Path("eval"), 0o755))
+	w.Write("eval/three.jpg", string(blotches("3-640")))
+	w.Write("eval/stranger.jpg", string(blotches("77-640")))
+	w.Run("export", w.Write("five.jpg", string(blotches("5-300"))), "--output_folder", "held", "--resize_mode", "center_crop", "--image_size", "96")
+	for _, source := range []string{"out", ".", "o*/*.tar"} {
+		w.Start("remove", "out", "--similar_to", source).Expect(1, "overlaps the dataset")
+	}
+
+	flags := []string{"remove", "out", "--similar_to", "eval", "--similar_to", "held", "--max_repeats", "2", "--duplicates", "similar"}
+	w.Run(append(flags, "--dry_run")...)
+	page, err := os.ReadFile(w.Path("would-remove.html"))
+	w.Must(err)
+	if !strings.Contains(string(page), "eval/three.jpg") || strings.Contains(string(page), "stranger") {
+		t.Error("the page does not show what the pictures look like")
+	}
+	w.Run(flags...)
+	const leak, repeat = "as similar to a given picture", "as a repeated picture"
+	expectRemoved(w, "out", map[int]string{3: leak, 5: leak, 1: repeat, 10: repeat, 12: repeat, 11: "as a duplicate"})
+
+	w.Write("eval/broken.jpg", "<html>")
+	w.Start("remove", "out", "--similar_to", "eval").Expect(1, "broken.jpg")
 }

@@ -11,11 +11,11 @@ import (
 const (
 	// In a group of up to smallGroup, all are compared, and are decoded once.
 	smallGroup = 6
-	// In a larger one, a picture is compared with the firstWave whose sketches are nearest
+	// In a larger one, a picture is compared with the firstWave whose thumbnails are nearest
 	// among the next window. As long as that finds copies, the search widens.
-	firstWave  = 3
-	window     = 1024
-	sketchSide = 40
+	firstWave = 3
+	window    = 1024
+	thumbSide = 40
 	// maxChanges is how often a better copy may take the place of the one that would stay.
 	maxChanges = 4
 )
@@ -25,13 +25,15 @@ type group struct {
 	*Judge
 	open    []*member // those that are not settled, in order
 	keepers []uint64
+	// anyShape takes a stretched picture for a copy too.
+	anyShape bool
 }
 
 type member struct {
 	id      uint64
 	place   int
 	picture *picture // in a small group
-	sketch  []uint8  // in a large one
+	thumb   *image.RGBA
 }
 
 // A match is a copy, and by how much it is better than the picture it was compared with.
@@ -50,14 +52,13 @@ func (j *Judge) newGroup(ctx context.Context, ids []uint64) (*group, error) {
 		}
 		if len(ids) <= smallGroup {
 			m.picture = p
-		} else {
-			m.sketch = scaled(p.pixels, p.content, image.Pt(sketchSide, sketchSide)).Pix
 		}
+		m.thumb = scaled(p.pixels, p.content, image.Pt(thumbSide, thumbSide))
 		members[i] = m
 		return nil
 	})
 	members = slices.DeleteFunc(members, func(m *member) bool { return m == nil })
-	return &group{j, members, slices.Clone(ids)}, err
+	return &group{Judge: j, open: members, keepers: slices.Clone(ids)}, err
 }
 
 // pictureOf returns nil if the picture cannot be had.
@@ -70,6 +71,15 @@ func (j *Judge) pictureOf(ctx context.Context, m *member) (*picture, error) {
 		return nil, err
 	}
 	return decode(ctx, j.toPNG, o)
+}
+
+func (g *group) settle(ctx context.Context) error {
+	for len(g.open) > 0 {
+		if err := g.settleFirst(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // settleFirst keeps the first open picture or a better copy of it, and drops the copies of that.
@@ -110,7 +120,7 @@ func (g *group) copiesOf(ctx context.Context, m, known *member) (copies []match,
 		return nil, err
 	}
 	for next := range slices.Chunk(others, window) {
-		sortBySketch(next, m, known)
+		sortByThumb(next, m, known)
 		found, err := g.search(ctx, p, next)
 		copies = append(copies, found...)
 		if err != nil || len(found) == 0 {
@@ -120,12 +130,12 @@ func (g *group) copiesOf(ctx context.Context, m, known *member) (copies []match,
 	return copies, nil
 }
 
-func sortBySketch(others []*member, m, known *member) {
+func sortByThumb(others []*member, m, known *member) {
 	distances := make(map[*member]int, len(others))
 	for _, other := range others {
 		most := 0
-		for i, level := range other.sketch {
-			off := int(level) - int(m.sketch[i])
+		for i, level := range other.thumb.Pix {
+			off := int(level) - int(m.thumb.Pix[i])
 			most = max(most, off*off)
 		}
 		distances[other] = most
@@ -147,8 +157,9 @@ func (g *group) search(ctx context.Context, p *picture, others []*member) (copie
 			if other == nil {
 				return err
 			}
-			if both, ok := pairOf(other, p); ok && both.agrees() {
-				wave[i] = match{others[i], both.advantage()}
+			pairs := pairsOf(other, p, g.anyShape)
+			if at := slices.IndexFunc(pairs, pair.agrees); at >= 0 {
+				wave[i] = match{others[i], pairs[at].advantage()}
 			}
 			return nil
 		})

@@ -35,22 +35,27 @@ func New(c config.Config) (*Hasher, error) {
 	return &Hasher{processor}, err
 }
 
-// Of returns the hash of o.Image without its border, which is near that of the
-// original. It is "" for bytes that are no picture that we can decode, as
-// --disable_all_reencoding may have kept.
-func (h *Hasher) Of(ctx context.Context, o row.Outcome) (hash string, err error) {
+// See decodes a stored picture for a viewer. That is not called for bytes that are no
+// picture that we can decode, as --disable_all_reencoding may have kept.
+func (h *Hasher) See(ctx context.Context, picture []byte, see func(imaging.View)) (err error) {
 	defer func() {
-		if recover() != nil { // a decoder that trips over a file costs only that hash
-			hash, err = "", nil
+		if recover() != nil { // a decoder that trips over a file costs only that picture
+			err = nil
 		}
 	}()
-	_, err = h.processor.ProcessWith(ctx, nil, o.Image, nil, imaging.Viewer{Detail: detail, See: func(view imaging.View) {
-		hash = perceptual.PHash(WithoutBorder(view, o.OriginalWidth, o.OriginalHeight))
-	}})
-	if err != nil {
-		return "", fmt.Errorf("hashing a stored picture: %w", err)
+	if _, err := h.processor.ProcessWith(ctx, nil, picture, nil, imaging.Viewer{Detail: detail, See: see}); err != nil {
+		return fmt.Errorf("hashing a stored picture: %w", err)
 	}
-	return hash, nil
+	return nil
+}
+
+// Of returns the hash of o.Image without its border, which is near that of the
+// original. It is "" for what See does not show.
+func (h *Hasher) Of(ctx context.Context, o row.Outcome) (hash string, err error) {
+	err = h.See(ctx, o.Image, func(view imaging.View) {
+		hash = perceptual.PHash(WithoutBorder(view, o.OriginalWidth, o.OriginalHeight))
+	})
+	return hash, err
 }
 
 // WithoutBorder cuts a square down to the original's shape, if what goes is plain.

@@ -1,5 +1,5 @@
-// Package likeness looks at stored pictures: it hashes those of a dataset that has no
-// phash column, and judges which of those with near hashes are copies.
+// Package likeness looks at stored pictures: it hashes those whose metadata lacks a hash,
+// judges which of those with near hashes are copies, and finds those that look like a reference.
 package likeness
 
 import (
@@ -42,12 +42,8 @@ func (j *Judge) Keepers(ctx context.Context, ids []uint64) ([]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
-	for len(g.open) > 0 {
-		if err := g.settleFirst(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return g.keepers, nil
+	err = g.settle(ctx)
+	return g.keepers, err
 }
 
 // each does a task for 0 to count-1, on all cores.

@@ -5,7 +5,7 @@ import (
 	"math"
 )
 
-// A pair is two pictures of one shape.
+// A pair is two pictures that are compared at one size.
 type pair struct{ a, b frame }
 
 // A frame is the part of a picture that is compared.
@@ -14,19 +14,24 @@ type frame struct {
 	part image.Rectangle
 }
 
-// pairOf returns false if the shapes differ by more than rounding explains.
-func pairOf(a, b *picture) (pair, bool) {
-	for _, p := range []pair{
-		{frame{a, a.content}, frame{b, b.content}},
-		{frame{a, a.pixels.Rect}, frame{b, b.pixels.Rect}}, // a plain margin may pass for a border in only one
-	} {
-		x, y := p.a.size(), p.b.size()
-		skew := x.X*y.Y - x.Y*y.X
-		if max(skew, -skew) <= x.X+x.Y+y.X+y.Y {
-			return p, true
-		}
+// pairsOf returns the ways in which two pictures may be copies: none if their shapes differ, unless any will do.
+func pairsOf(a, b *picture, anyShape bool) (pairs []pair) {
+	contents := pair{frame{a, a.content}, frame{b, b.content}}
+	if anyShape || contents.isOneShape() {
+		pairs = append(pairs, contents)
 	}
-	return pair{}, false
+	wholes := pair{frame{a, a.pixels.Rect}, frame{b, b.pixels.Rect}}
+	if !contents.isOneShape() && wholes.isOneShape() { // a plain margin may pass for a border in only one
+		pairs = append(pairs, wholes)
+	}
+	return pairs
+}
+
+// isOneShape allows for rounding.
+func (p pair) isOneShape() bool {
+	x, y := p.a.size(), p.b.size()
+	skew := x.X*y.Y - x.Y*y.X
+	return max(skew, -skew) <= x.X+x.Y+y.X+y.Y
 }
 
 // size undoes an enlargement by the download.

@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"hash/crc32"
+	"image"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
@@ -62,6 +63,10 @@ type Row struct {
 	// Of a picture: the hash of its download, its perceptual hash, and its sizes.
 	Hash, Look                                   string
 	Width, Height, OriginalWidth, OriginalHeight int
+	// Steady has the hashes by which similar repeats are counted, if they are.
+	Steady []uint64
+	// Reference is the number of the picture of SimilarTo that it looks like, if that is its Cause.
+	Reference int
 	// Size is 0 until Locate has found where it lies.
 	Place    writer.Place
 	Size     int
@@ -91,6 +96,8 @@ func Locate(shard *writer.Stored, rows []Row, see func(r *Row, picture []byte) e
 func (r Row) With(picture []byte) row.Outcome {
 	return row.Outcome{Image: picture, Width: r.Width, Height: r.Height, OriginalWidth: r.OriginalWidth, OriginalHeight: r.OriginalHeight}
 }
+
+func (r Row) original() image.Point { return image.Pt(r.OriginalWidth, r.OriginalHeight) }
 
 // Is reports whether some bytes are the picture that Locate saw.
 func (r Row) Is(picture []byte) bool { return crc32.ChecksumIEEE(picture) == r.Checksum }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,11 +17,17 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/where"
+	"github.com/img2dataset-go/img2dataset-go/worker/likeness"
 )
 
 // Lists is a Request with its files read.
 type Lists struct {
 	Request
+	// References are the pictures of SimilarTo, which the caller of Read has to supply. Unread
+	// says, if any could not be read, why the dataset may still hold copies of those.
+	References *likeness.References
+	Unread     string
+
 	files   []*list
 	matches Matches
 	keyCol  string
@@ -36,6 +43,7 @@ type saved struct {
 	KeyCol string `json:"key_col,omitempty"`
 	// Columns has, for each file, the one that its name ends in, or "".
 	Columns map[string]string `json:"columns"`
+	Unread  string            `json:"unread,omitempty"`
 	// Files is an earlier release's, which made no copies: the size and date of each.
 	Files map[string]string `json:"files,omitempty"`
 }
@@ -64,7 +72,12 @@ func (r Request) Identity() string {
 		}
 		*several = option.Several(names...)
 	}
-	return fmt.Sprintf("%#v", r)
+	r.SimilarTo = respelled(r.SimilarTo, func(source string) string {
+		absolute, _ := storage.Absolute(source) // likewise
+		return absolute
+	})
+	// Without the later fields, it is what earlier releases gave to the passes that they left.
+	return strings.Replace(fmt.Sprintf("%#v", r), `, SimilarTo:"", ImageCol:""}`, "}", 1)
 }
 
 // Read checks a request, and reads its files. keyCol is the dataset's --key_col.
@@ -78,23 +91,51 @@ func Read(ctx context.Context, r Request, keyCol string) (*Lists, error) {
 
 // Save copies the files into the folder of a pass, and returns the request for its record.
 func (l *Lists) Save(ctx context.Context, pass *job.State) (json.RawMessage, error) {
-	s := saved{What: l.Request, KeyCol: l.keyCol, Columns: map[string]string{}}
+	s := saved{What: l.Request, KeyCol: l.keyCol, Columns: map[string]string{}, Unread: l.Unread}
+	s.What.SimilarTo = respelled(l.SimilarTo, storage.Redact)
 	for _, file := range l.files {
 		s.Columns[file.File] = file.file.Column
-		if err := file.copyTo(ctx, pass.Store(), pass.PassFile(file.copy)); err != nil {
+		if err := saveFile(ctx, pass, file.copy, func(w io.Writer) error { return file.writeTo(ctx, w) }); err != nil {
 			return nil, fmt.Errorf("--%s: %w", file.Flag, err)
+		}
+	}
+	if l.References != nil {
+		if err := saveFile(ctx, pass, referencesFile, l.References.Save); err != nil {
+			return nil, fmt.Errorf("--similar_to: %w", err)
 		}
 	}
 	return json.Marshal(s)
 }
 
-func (l *list) copyTo(ctx context.Context, store storage.Store, name string) error {
+// referencesFile is in the folder of a pass, so that neither workers nor resume need the sources.
+const referencesFile = "similar_to"
+
+// respelled changes each of several locations.
+func respelled(several string, change func(string) string) string {
+	locations := option.Each(several)
+	for i, location := range locations {
+		locations[i] = change(location)
+	}
+	return option.Several(locations...)
+}
+
+func loadReferences(ctx context.Context, pass *job.State) (*likeness.References, error) {
+	file, err := pass.Store().Open(ctx, pass.PassFile(referencesFile))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	return likeness.LoadReferences(file)
+}
+
+func saveFile(ctx context.Context, pass *job.State, file string, write func(io.Writer) error) error {
+	store, name := pass.Store(), pass.PassFile(file)
 	staged, err := store.Stage(ctx, name, path.Dir(name))
 	if err != nil {
 		return err
 	}
 	defer staged.Abort()
-	if err := l.writeTo(ctx, staged); err != nil {
+	if err := write(staged); err != nil {
 		return err
 	}
 	token, err := staged.Seal()
@@ -112,7 +153,14 @@ func Open(ctx context.Context, state *job.State, pass job.Pass) (*Lists, error) 
 			return nil, fmt.Errorf("%s: %w; delete it, and run remove again", state.RecordOf(pass), err)
 		}
 	}
-	l := &Lists{Request: s.What, isEarlier: s.Columns == nil}
+	l := &Lists{Request: s.What, Unread: s.Unread, isEarlier: s.Columns == nil}
+	if l.SimilarTo != "" {
+		references, err := loadReferences(ctx, state)
+		if err != nil {
+			return nil, fmt.Errorf("the sketches of --similar_to: %w; run remove again", err)
+		}
+		l.References = references
+	}
 	err := l.read(ctx, cmp.Or(s.KeyCol, pass.Options.KeyCol), func(given Given) (sidefile.File, error) {
 		name, column := given.File, s.Columns[given.File]
 		if s.Files == nil {

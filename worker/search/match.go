@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/cursor"
 	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
@@ -18,21 +19,24 @@ type matcher struct {
 	position           cell            // nil unless rows are grouped
 	hashCells          map[string]cell // by kind
 	pdqQuality         cell
-	found              Matches
+	// sight gives what the row's stored picture showed.
+	sight func() sight
+	found Matches
 	// hasKey and hasHash say that such a file names the row of the last cause.
 	hasKey, hasHash bool
 	meets           func() (bool, error) // nil if there is no condition, or it cannot be used
 
 	// neededKinds are the hashes without which a sample is not checked.
 	neededKinds []string
-	// doubt is a warning that another may be.
-	doubt string
+	// doubts has, for other kinds, a warning that they may be.
+	doubts map[string]string
 	// badCondition says why the condition does not fit the shard's columns.
 	badCondition error
 }
 
-func (l *Lists) newMatcher(c *cursor.Cursor) *matcher {
-	m := &matcher{Lists: l, hashCells: map[string]cell{}, found: newMatches()}
+func (l *Lists) newMatcher(c *cursor.Cursor, sights map[int]sight) *matcher {
+	m := &matcher{Lists: l, hashCells: map[string]cell{}, doubts: map[string]string{}, found: newMatches()}
+	m.sight = func() sight { return sights[c.Number] }
 	m.key, _ = c.Cell(row.KeyColumn)
 	m.url, _ = c.Cell(row.URLColumn)
 	m.finalURL, _ = c.Cell(row.FinalURLColumn)
@@ -60,17 +64,26 @@ func (m *matcher) findHashes(c *cursor.Cursor, file *list) {
 		}
 		if c.IsOurs(kind) {
 			m.hashCells[kind], _ = c.Cell(kind)
-		} else if file.hashes.Doubtful(kind) > 0 {
-			m.doubt = fmt.Sprintf("of the hashes in %s, %d might be of the kind %s, for which there is no column; to be sure, write sha256 or pdq as its first line",
+		}
+		if file.hashes.Doubtful(kind) > 0 {
+			m.doubts[kind] = fmt.Sprintf("of the hashes in %s, %d might be of the kind %s, for which there is no column; to be sure, write sha256 or pdq as its first line",
 				file.File, file.hashes.Doubtful(kind), kind)
 		}
 	}
+}
+
+// mayListPDQ reports whether any entry looks like such a hash.
+func (m *matcher) mayListPDQ() bool {
+	return slices.Contains(m.neededKinds, row.PDQColumn) || m.doubts[row.PDQColumn] != ""
 }
 
 // cause says why the row that the cursor is on goes, or "" if it stays.
 func (m *matcher) cause() (string, error) {
 	if cause := m.listedCause(); cause != "" {
 		return cause, nil
+	}
+	if m.sight().hasReference {
+		return row.CauseRemovedSimilar, nil
 	}
 	if m.meets == nil {
 		return "", nil
@@ -140,7 +153,11 @@ func (m *matcher) hasHashIn(file *list) bool {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(m.sight().pdqs, func(hash string) bool { return file.hashes.Has(row.PDQColumn, m.seen(hashesFlag, hash)) })
+}
+
+func (m *matcher) isRoughlyListed() bool {
+	return slices.ContainsFunc(m.files, func(file *list) bool { return slices.ContainsFunc(m.sight().pdqs, file.hashes.HasRoughly) })
 }
 
 func (m *matcher) hasURLIn(file *list, text string) bool {

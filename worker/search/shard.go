@@ -3,8 +3,10 @@ package search
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/cursor"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
@@ -18,7 +20,8 @@ type searcher struct {
 	*Lists
 	dataset *writer.Dataset
 	record  *removed.Record
-	hasher  *likeness.Hasher // nil unless similar pictures are wanted
+	options config.Config
+	hasher  *likeness.Hasher
 }
 
 // NewSearcher returns what searches one shard for a pass, and saves its Found. That fails
@@ -28,10 +31,8 @@ func NewSearcher(ctx context.Context, dataset *writer.Dataset, state *job.State,
 	if err != nil {
 		return nil, err
 	}
-	s := &searcher{Lists: lists, dataset: dataset, record: record}
-	if lists.Duplicates == Similar {
-		s.hasher, err = likeness.New(pass.Options)
-	}
+	s := &searcher{Lists: lists, dataset: dataset, record: record, options: pass.Options}
+	s.hasher, err = likeness.New(pass.Options)
 	return func(ctx context.Context, name writer.ShardName) (job.Finding, error) {
 		found, err := s.search(ctx, name)
 		if err != nil {
@@ -42,7 +43,7 @@ func NewSearcher(ctx context.Context, dataset *writer.Dataset, state *job.State,
 }
 
 func (s *searcher) search(ctx context.Context, name writer.ShardName) (*Found, error) {
-	r := &shardReader{searcher: s}
+	r := &shardReader{searcher: s, sights: map[int]sight{}}
 	err := r.read(ctx, name)
 	switch {
 	case errors.Is(err, writer.ErrDamaged): // what its metadata named cannot be trusted
@@ -62,6 +63,8 @@ type shardReader struct {
 	marks   removed.Marks
 	// look is the perceptual hash. It is nil if the shard has none.
 	look cell
+	// sights has, by their numbers, the samples whose pictures were read.
+	sights map[int]sight
 }
 
 func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err error) {
@@ -78,8 +81,8 @@ func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err erro
 		return err
 	}
 	r.cursor = &cursor.Cursor{Layout: shard.Layout, Schema: shard.Schema, Records: shard.Records, OutcomeOf: shard.Outcome}
-	r.matcher = r.newMatcher(r.cursor)
-	r.found.Doubt, r.found.Matches = r.matcher.doubt, r.matcher.found
+	r.matcher = r.newMatcher(r.cursor, r.sights)
+	r.found.Matches = r.matcher.found
 	if err := r.matcher.badCondition; err != nil {
 		r.found.Misfit = err.Error()
 		r.addGap("--where: " + r.found.Misfit)
@@ -88,6 +91,9 @@ func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err erro
 		r.look, _ = r.cursor.Cell(similar.Column)
 	}
 	r.found.Grouped = shard.Layout.GroupRows
+	if err := r.checkPictures(ctx, shard); err != nil {
+		return err
+	}
 	namedSamples, err := r.findNamedSamples()
 	if err != nil {
 		return err
@@ -107,42 +113,7 @@ func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err erro
 		r.readRow(number, named)
 		r.found.Read++
 	}
-	return r.checkPictures(ctx, shard)
-}
-
-// checkPictures reads them whole where the metadata may not tell what is there: the copy
-// that stays must be sound, and an earlier version may have come back from a backup.
-func (r *shardReader) checkPictures(ctx context.Context, shard *writer.Stored) error {
-	err := shard.CheckDataSize()
-	mayBeOutdated := shard.Stats.Pass > 1 || shard.Stats.FormatVersion == 0
-	if err == nil && (r.SeeksCopies() || mayBeOutdated) {
-		err = Locate(shard, r.found.Rows, func(located *Row, picture []byte) error { return r.hash(ctx, located, picture) })
-	}
-	switch {
-	case errors.Is(err, writer.ErrDataMissing):
-		r.found.Moved = true
-		if r.hasher != nil {
-			r.addGap("moved away, so that its pictures cannot be compared; bring them back")
-		}
-	case errors.Is(err, writer.ErrDamaged):
-		r.found.Damaged = true
-		r.addGap(Damaged)
-	default:
-		return err
-	}
 	return nil
-}
-
-// hash gives a sample its perceptual hash if the metadata has none.
-func (r *shardReader) hash(ctx context.Context, located *Row, picture []byte) (err error) {
-	if r.hasher == nil || located.Look != "" || located.Cause != "" {
-		return nil
-	}
-	located.Look, err = r.hasher.Of(ctx, located.With(picture))
-	if err != nil {
-		r.addGap("some pictures cannot be decoded, and were compared only byte for byte")
-	}
-	return ctx.Err()
 }
 
 // Spelled gives a cause as this request writes it.
@@ -171,10 +142,28 @@ func lags(o *row.Outcome, mark string) bool {
 	return !row.IsRemoved(o.Error) || row.IsScrubbed(mark)
 }
 
+// describe returns what the metadata says of the row that the cursor is on.
+func (r *shardReader) describe() Row {
+	o := &r.cursor.Outcome
+	found := Row{
+		Number: r.cursor.Number, Key: r.matcher.key.text(), Position: r.matcher.position.number(),
+		URL: removed.URLOf(r.matcher.pictureURL()), Was: stateOf(o),
+	}
+	if found.Was == Stored {
+		found.Hash, found.Look = o.Hash, r.look.text()
+		found.Width, found.Height, found.OriginalWidth, found.OriginalHeight = o.Width, o.Height, o.OriginalWidth, o.OriginalHeight
+	}
+	return found
+}
+
 // readRow takes the cause for which the request names the row, or "".
 func (r *shardReader) readRow(number int, named string) {
 	o := &r.cursor.Outcome
-	found := Row{Number: number, Key: r.matcher.key.text(), URL: removed.URLOf(r.matcher.pictureURL()), Was: stateOf(o)}
+	seen, isSeen := r.sights[number]
+	found := seen.Row
+	if !isSeen {
+		found = r.describe()
+	}
 	recorded := r.marks[number]
 	if named != "" {
 		if found.Was == RemovedBefore {
@@ -191,14 +180,12 @@ func (r *shardReader) readRow(number int, named string) {
 	if named != row.CauseRemovedSample { // such a picture did nothing wrong, and other samples may need it
 		r.noteBans(found)
 	}
-	found.Position = r.matcher.position.number()
 	isPicture := found.Was == Stored
 	if isPicture && found.Cause == "" {
 		r.noteLackingHashes(o)
-	}
-	if isPicture {
-		found.Hash, found.Look = o.Hash, r.look.text()
-		found.Width, found.Height, found.OriginalWidth, found.OriginalHeight = o.Width, o.Height, o.OriginalWidth, o.OriginalHeight
+		if isSeen {
+			r.noteUndecoded(seen)
+		}
 	}
 	mayBeCopy := r.SeeksCopies() && (isPicture || r.found.Grouped)
 	if found.Cause != "" || mayBeCopy {
@@ -213,7 +200,8 @@ func (r *shardReader) noteBans(found Row) {
 	if r.matcher.hasKey && r.found.Grouped {
 		r.found.Keys = append(r.found.Keys, r.matcher.stem())
 	}
-	if hash := r.cursor.Outcome.Hash; hash != "" && r.matcher.hasHash {
+	isUnwantedPicture := r.matcher.hasHash || r.matcher.sight().hasReference
+	if hash := r.cursor.Outcome.Hash; hash != "" && isUnwantedPicture {
 		r.found.Hashes = append(r.found.Hashes, hash)
 	}
 	if found.Cause == "" || found.Recorded {
@@ -230,13 +218,43 @@ func (r *shardReader) noteBans(found Row) {
 // sources that had it.
 func (r *shardReader) noteLackingHashes(o *row.Outcome) {
 	for _, kind := range r.matcher.neededKinds {
-		if r.matcher.hashCells[kind].text() == "" {
-			r.addGap("samples without " + kind + ", which --hashes needs")
+		if lack := r.lackOf(kind); lack != "" {
+			r.addGap(lack)
 		}
 	}
-	if o.Hash == "" && (r.MaxRepeats > 0 || r.Duplicates == Exact) {
+	for kind, doubt := range r.matcher.doubts {
+		if r.lackOf(kind) != "" {
+			r.found.Doubt = doubt
+		}
+	}
+	countsEqual := r.SeeksCopies() && r.Duplicates != Similar
+	if o.Hash == "" && countsEqual {
 		r.addGap("samples without a hash to tell equal ones by; --duplicates similar needs none")
 	}
+}
+
+// lackOf says why the row cannot be held against hashes of a kind, or is "".
+func (r *shardReader) lackOf(kind string) string {
+	seen := r.matcher.sight()
+	switch {
+	case r.matcher.hashCells[kind].text() != "":
+		return ""
+	case kind != row.PDQColumn:
+		return "samples without " + kind + ", which --hashes needs"
+	case r.found.Moved:
+		return cannotCompare
+	case r.found.Damaged:
+		return Damaged
+	case !seen.isDecoded:
+		return "samples without pdq that cannot be decoded; an export with --skip_reencode leaves them out"
+	case seen.loss == likeness.NoLoss:
+		return ""
+	case seen.loss != likeness.Rough:
+		return fmt.Sprintf("samples without pdq that are %s, so that --hashes may miss them; remove them too, or download again with --perceptual_hash pdq", seen.loss)
+	case r.matcher.isRoughlyListed():
+		return fmt.Sprintf("the sample %q comes near an entry of --hashes, but is stored too small to be sure; remove it with --keys", seen.Key)
+	}
+	return ""
 }
 
 func (r *shardReader) addGap(reason string) {

@@ -22,7 +22,7 @@ type Entry struct {
 	Key, Cause string
 	// Read gives the row with its Image. It is nil if the row has no picture.
 	Read func() (row.Outcome, error)
-	// Kept gives the copy that stays. It is nil if there is none.
+	// Kept gives the copy that stays, in the dataset or outside. It is nil if there is none.
 	Kept func() (key string, o row.Outcome, err error)
 }
 

@@ -1,6 +1,7 @@
 package removal
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -17,11 +18,12 @@ import (
 
 // A picture is a stored sample, as far as its copies matter.
 type picture struct {
-	place place
-	url   removed.URL
-	area  int64  // of the original
-	hash  string // of the download; "" if the shard has none
-	look  string // its perceptual hash, if that is needed
+	place  place
+	url    removed.URL
+	area   int64    // of the original
+	hash   string   // of the download; "" if the shard has none
+	look   string   // its perceptual hash, if that is needed
+	steady []uint64 // the hashes that similar repeats are counted by
 	// All count as repeats. But a named one goes anyway, and only a sound one can be the one that stays.
 	named, sound bool
 }
@@ -29,7 +31,7 @@ type picture struct {
 func pictureOf(shard int, r search.Row, sound bool) picture {
 	return picture{
 		place: placeOf(shard, r.Number), url: r.URL, area: int64(r.OriginalWidth) * int64(r.OriginalHeight),
-		hash: r.Hash, look: r.Look, named: r.Cause != "", sound: sound,
+		hash: r.Hash, look: r.Look, steady: r.Steady, named: r.Cause != "", sound: sound,
 	}
 }
 
@@ -37,7 +39,10 @@ func pictureOf(shard int, r search.Row, sound bool) picture {
 type copies struct {
 	search.Request
 	byHash *sorter.Sorter
-	finder *similar.Finder // nil unless similar pictures are wanted
+	// With a counter, pictures pass through uncounted before they come to byHash.
+	counter   *similar.Counter
+	uncounted *sorter.Sorter
+	finder    *similar.Finder // nil unless similar pictures are wanted
 
 	changes *changes
 	banHash func(hash string)
@@ -49,39 +54,64 @@ func newCopies(ctx context.Context, r search.Request, space *sorter.Space, into 
 	if r.Duplicates == search.Similar {
 		c.finder = similar.New(ctx, space)
 	}
+	if r.CountsSimilar() {
+		c.counter = similar.NewCounter(ctx, space, r.MaxRepeats)
+		c.uncounted = space.New(ctx)
+	}
 	return c
 }
 
-// unsound sorts a picture after the sound ones with its hash.
-const unsound = 1 << 63
+// These sort the records with one hash: a mark that they are too frequent, then the sound pictures, then the others.
+const (
+	notMark = 1 << 62
+	unsound = 1 << 63
+)
+
+// markOf returns the key that comes before the pictures which equal one. Without a hash that is only itself.
+func markOf(hash string, p place) sorter.Key {
+	if hash == "" {
+		return sorter.Key{1, uint64(p)}
+	}
+	sum := sha256.Sum256([]byte(strings.ToLower(hash)))
+	return sorter.Key{binary.BigEndian.Uint64(sum[:]), binary.BigEndian.Uint64(sum[8:])}
+}
 
 func (c *copies) add(p picture) error {
-	if p.hash == "" {
+	if p.hash == "" && c.counter == nil {
 		return c.keep(p)
 	}
-	sum := sha256.Sum256([]byte(strings.ToLower(p.hash)))
-	key := sorter.Key{binary.BigEndian.Uint64(sum[:]), binary.BigEndian.Uint64(sum[8:]), uint64(p.place)}
+	key := markOf(p.hash, p.place)
+	key[2] = uint64(p.place) | notMark
 	if !p.sound {
 		key[2] |= unsound
 	}
 	c.packed = binary.BigEndian.AppendUint64(c.packed[:0], uint64(p.url))
 	c.packed = append(c.packed, flag(p.named))
 	c.packed = binary.AppendUvarint(c.packed, uint64(p.area))
+	c.packed = append(c.packed, byte(len(p.steady)))
+	for _, hash := range p.steady {
+		c.packed = binary.BigEndian.AppendUint64(c.packed, hash)
+	}
 	c.packed = append(c.packed, p.look...)
 	if c.MaxRepeats > 0 {
 		c.packed = append(append(c.packed, ' '), p.hash...)
 	}
-	return c.byHash.Add(key, c.packed)
+	return cmp.Or(c.uncounted, c.byHash).Add(key, c.packed)
 }
 
 func unpack(r *sorter.Reader) picture {
 	const urlBytes = 8
 	area, size := binary.Uvarint(r.Value[urlBytes+1:])
 	p := picture{
-		place: place(r.Key[2] &^ unsound), sound: r.Key[2]&unsound == 0,
+		place: place(r.Key[2] &^ (notMark | unsound)), sound: r.Key[2]&unsound == 0,
 		url: removed.URL(binary.BigEndian.Uint64(r.Value)), named: r.Value[urlBytes] == 1, area: int64(area),
 	}
-	p.look, p.hash, _ = strings.Cut(string(r.Value[urlBytes+1+size:]), " ")
+	hashes, rest := r.Value[urlBytes+1+size], r.Value[urlBytes+2+size:]
+	for range hashes {
+		p.steady = append(p.steady, binary.BigEndian.Uint64(rest))
+		rest = rest[8:]
+	}
+	p.look, p.hash, _ = strings.Cut(string(rest), " ")
 	return p
 }
 
@@ -95,6 +125,15 @@ func (c *copies) keep(p picture) error {
 
 // finish has the pixels of pictures with near hashes compared, which rows gives.
 func (c *copies) finish(rows *rows) error {
+	judge, err := likeness.NewJudge(rows.Config, rows.picture)
+	if err != nil {
+		return err
+	}
+	if c.counter != nil {
+		if err := c.markSimilarRepeats(rows, judge); err != nil {
+			return err
+		}
+	}
 	var g group
 	var groupKey [2]uint64
 	pictures := c.byHash.Sorted()
@@ -106,6 +145,10 @@ func (c *copies) finish(rows *rows) error {
 			g = group{held: g.held[:0]}
 			groupKey = key
 		}
+		if pictures.Key[2]&notMark == 0 {
+			g.size = c.MaxRepeats // the similar ones, which are at least enough
+			continue
+		}
 		if err := c.join(&g, unpack(pictures)); err != nil {
 			return err
 		}
@@ -116,13 +159,37 @@ func (c *copies) finish(rows *rows) error {
 	if err := c.settle(&g); err != nil || c.finder == nil {
 		return err
 	}
-	judge, err := likeness.NewJudge(rows.Config, rows.picture)
-	if err != nil {
-		return err
-	}
 	return c.finder.Finish(judge, func(id, kept uint64) error {
 		found, err := rows.find(place(id), false)
 		return errors.Join(err, c.dropDuplicate(place(id), found.URL, place(kept)))
+	})
+}
+
+// markSimilarRepeats moves the pictures to byHash, and marks those that are too frequent together with their lookalikes.
+func (c *copies) markSimilarRepeats(rows *rows, judge *likeness.Judge) error {
+	var first picture // of those with one hash
+	var groupKey [2]uint64
+	size := 0
+	pictures := c.uncounted.Sorted()
+	for pictures.Next() {
+		if key := [2]uint64(pictures.Key[:2]); key != groupKey {
+			first, groupKey, size = unpack(pictures), key, 0
+		}
+		size++
+		err := c.byHash.Add(pictures.Key, pictures.Value)
+		if first.sound && size <= c.MaxRepeats+1 { // more would change nothing
+			err = errors.Join(err, c.counter.Add(first.steady, first.area, uint64(first.place)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(pictures.Err(), c.uncounted.Close()); err != nil {
+		return err
+	}
+	return c.counter.Finish(judge.Tally, func(id uint64) error {
+		found, err := rows.find(place(id), false)
+		return errors.Join(err, c.byHash.Add(markOf(found.Hash, place(id)), nil))
 	})
 }
 
@@ -147,7 +214,8 @@ func (c *copies) join(g *group, p picture) error {
 	if g.size <= c.MaxRepeats {
 		return nil
 	}
-	if c.MaxRepeats > 0 && g.size == c.MaxRepeats+1 {
+	isFirstTooMany := c.MaxRepeats > 0 && g.size == c.MaxRepeats+1
+	if isFirstTooMany && p.hash != "" {
 		c.banHash(p.hash)
 	}
 	return c.settle(g)

@@ -33,6 +33,8 @@ type Dataset struct {
 	Done, Within shardset.Set
 	// Search has what was found in those.
 	Search *job.State
+	// Gallery, if set, has the pictures of --similar_to for the preview.
+	Gallery *Gallery
 	// LogFolder holds its workers' logs.
 	LogFolder string
 	Notify    func(format string, args ...any)
@@ -238,6 +240,9 @@ func (s *decision) conclude(ctx context.Context) error {
 		return err
 	}
 	f.gaps["unfinished; finish the download"] = unfinished.Within(s.Within)
+	if s.lists.Unread != "" {
+		f.gaps[s.lists.Unread] = s.Done.Within(s.Within)
+	}
 	for _, notice := range append(s.lists.UnknownKeys(), s.doubt) {
 		if notice != "" {
 			s.Notify("%s", notice)

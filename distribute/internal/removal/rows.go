@@ -136,6 +136,10 @@ func (s *decision) preview(ctx context.Context) error {
 				replaced[c.place] = c.kept
 				entry.Kept = func() (string, row.Outcome, error) { return s.lastCopy(c.place, replaced) }
 			}
+			isNewLeak := c.cause == s.lists.Spelled(row.CauseRemovedSimilar) && !c.recorded
+			if isNewLeak && s.Gallery != nil {
+				entry.Kept = func() (string, row.Outcome, error) { return s.Gallery.show(found.Reference) }
+			}
 			if err := errors.Join(err, page.Add(entry)); err != nil {
 				return err
 			}

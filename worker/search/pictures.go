@@ -1,0 +1,126 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"image"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
+	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/likeness"
+	"github.com/img2dataset-go/img2dataset-go/writer"
+)
+
+const cannotCompare = "moved away, so that its pictures cannot be compared; bring them back"
+
+// A sight is a sample, with what its stored picture showed.
+type sight struct {
+	Row
+	needsPDQ bool
+	// isDecoded is false if nothing had to be seen, too. failed says that the file is not at fault.
+	isDecoded, failed bool
+	pdqs              []string
+	loss              likeness.Loss
+	hasReference      bool
+}
+
+// checkPictures reads them whole where the metadata may not tell what is there: it may lack a hash,
+// the copy that stays must be sound, and an earlier version may have come back from a backup.
+func (r *shardReader) checkPictures(ctx context.Context, shard *writer.Stored) error {
+	mayBeOutdated := shard.Stats.Pass > 1 || shard.Stats.FormatVersion == 0
+	samples, err := r.samplesToRead(r.SeeksCopies() || r.References != nil || mayBeOutdated)
+	if err != nil {
+		return err
+	}
+	err = shard.CheckDataSize()
+	if err == nil && samples != nil {
+		err = Locate(shard, samples, func(located *Row, picture []byte) error {
+			r.see(ctx, *located, picture)
+			return ctx.Err()
+		})
+	}
+	switch {
+	case errors.Is(err, writer.ErrDataMissing):
+		r.found.Moved = true
+		if r.Duplicates == Similar || r.References != nil {
+			r.addGap(cannotCompare)
+		}
+	case errors.Is(err, writer.ErrDamaged):
+		r.found.Damaged = true
+		r.addGap(Damaged)
+	default:
+		return err
+	}
+	clear(r.sights) // what they showed cannot be trusted
+	return nil
+}
+
+// samplesToRead returns all, or else those that lack a PDQ hash which is needed. It is nil if the pictures need no reading.
+func (r *shardReader) samplesToRead(all bool) (samples []Row, err error) {
+	if all {
+		samples = []Row{}
+	} else if !r.matcher.mayListPDQ() {
+		return nil, nil
+	}
+	for number, err := range r.cursor.Rows() {
+		if err != nil {
+			return nil, err
+		}
+		needsPDQ := r.matcher.mayListPDQ() && r.matcher.hashCells[row.PDQColumn].text() == ""
+		isWanted := all || needsPDQ
+		if isWanted && r.cursor.Outcome.Status == row.Success {
+			samples = append(samples, r.describe())
+			r.sights[number] = sight{needsPDQ: needsPDQ}
+		}
+	}
+	return samples, nil
+}
+
+// see decodes a picture once, if the request has any question for it.
+func (r *shardReader) see(ctx context.Context, located Row, picture []byte) {
+	s := sight{Row: located, needsPDQ: r.sights[located.Number].needsPDQ}
+	needsLook := r.Duplicates == Similar && s.Look == ""
+	if needsLook || s.needsPDQ || r.CountsSimilar() || r.References != nil {
+		err := r.hasher.See(ctx, picture, func(view imaging.View) {
+			content := likeness.WithoutBorder(view, s.OriginalWidth, s.OriginalHeight)
+			if needsLook {
+				s.Look = perceptual.PHash(content)
+			}
+			if r.CountsSimilar() {
+				s.Steady = likeness.Steady(content)
+			}
+			if s.needsPDQ {
+				s.pdqs = likeness.PDQs(view, s.original())
+				s.loss = r.lossOf(view, content, s.original())
+			}
+			if r.References != nil {
+				s.Reference, s.hasReference = r.References.Find(view, s.original())
+			}
+			s.isDecoded = true
+		})
+		s.failed = err != nil
+	}
+	r.sights[s.Number] = s
+}
+
+// lossOf adds what only the dataset's options tell.
+func (r *shardReader) lossOf(view, content imaging.View, original image.Point) likeness.Loss {
+	switch {
+	case r.options.BBoxCol != "":
+		return likeness.Blurred
+	case r.options.ResizeMode == "center_crop", r.options.ResizeMode == "bucket":
+		return likeness.LossOf(view, original) // what looks like a border is a plain background
+	}
+	return likeness.LossOf(content, original)
+}
+
+// noteUndecoded is for a sample that stays.
+func (r *shardReader) noteUndecoded(seen sight) {
+	if seen.failed && r.Duplicates == Similar {
+		r.addGap("some pictures cannot be decoded, and were compared only byte for byte")
+	}
+	if !seen.isDecoded && r.References != nil {
+		r.addGap("samples that cannot be decoded, which --similar_to needs; an export with --skip_reencode leaves them out")
+	}
+}
