@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"image"
+	"image/color"
 	"os"
 	"reflect"
 	"slices"
@@ -43,6 +45,29 @@ func TestAnExportAddsHashesAndMeasuresToKeptBytes(t *testing.T) {
 	slices.Sort(contrasts)
 	if slices.Sort(best); !slices.Equal(best, contrasts[len(contrasts)-5:]) {
 		t.Errorf("the best have %v, of %v", best, contrasts)
+	}
+}
+
+func TestALatePDQHashVouchesOnlyForAWholePicture(t *testing.T) {
+	marked := testpic.Image(1, 600, 400)
+	testpic.Write(marked, image.Pt(20, 20), 120, color.Black, "wanted", "by a list")
+	folder := writeFiles(t, "a.jpg", string(testpic.AsJPEG(marked, 90)), "b.jpg", string(testpic.JPEG(2, 600, 400)))
+	originals := exportOf(t, folder)
+	originals.PerceptualHash = []string{"pdq"}
+	list := writeFiles(t, "banned.txt", fmt.Sprint("pdq ", exported(t, originals)[0].Columns["pdq"])) + "/banned.txt"
+	for mode, isWhole := range map[string]bool{"border": true, "center_crop": false} {
+		resized := exportOf(t, folder)
+		resized.DisableAllReencoding, resized.ResizeMode = false, mode
+		exported(t, resized)
+		hashed := exportOf(t, resized.OutputFolder)
+		hashed.PerceptualHash = []string{"pdq"}
+		columns := exported(t, hashed)[0].Columns
+		removed, err := Remove(t.Context(), hashed, Removal{Hashes: list}, Options{})
+		must(t, err)
+		isClean := removed.Samples == 1 && len(removed.Unchecked) == 0
+		if columns["pdq"] == nil || (columns["pdq_quality"] != nil) != isWhole || isClean != isWhole || len(removed.Unchecked)+int(removed.Samples) == 0 {
+			t.Errorf("after %s the columns are %v, and remove gives %+v", mode, columns, removed)
+		}
 	}
 }
 

@@ -96,6 +96,7 @@ func openPass(ctx context.Context, opts Options) (*setting, error) {
 	if err != nil {
 		return nil, err
 	}
+	own := s.job
 	if opts.Scratch != "" {
 		store, err := storage.Open(ctx, opts.Scratch, storage.Options{})
 		if err != nil {
@@ -118,7 +119,7 @@ func openPass(ctx context.Context, opts Options) (*setting, error) {
 	case job.Verify:
 		s.inspect = s.verify
 	case job.Search:
-		s.inspect, err = search.NewSearcher(ctx, s.dataset, s.job, s.pass, s.removals)
+		err = s.openSearch(ctx, own)
 	case job.Trial:
 		s.bytes = web{}
 		s.inspect = func(context.Context, writer.ShardName) (job.Finding, error) { return job.Finding{}, nil }
@@ -129,6 +130,15 @@ func openPass(ctx context.Context, opts Options) (*setting, error) {
 		err = s.findPlans(ctx)
 	}
 	return s, err
+}
+
+// openSearch takes the dataset's own state, which a dry run does not use otherwise.
+func (s *setting) openSearch(ctx context.Context, own *job.State) error {
+	parts, err := own.Parts(ctx)
+	if err == nil {
+		s.inspect, err = search.NewSearcher(ctx, s.dataset, parts, s.job, s.pass, s.removals)
+	}
+	return err
 }
 
 // findPlans finds what the supervisor has cut again from the dataset's lists.

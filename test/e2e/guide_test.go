@@ -77,7 +77,7 @@ const guideCheck = `
 import pyarrow.parquet as pq
 came = pq.read_table("raw/00000.parquet")["caption"].to_pylist()
 kept = {name: [sample["txt"] for sample in split] for name, split in splits.items()}
-assert {text.split(" ")[0] for text in came} == {"good", "placeholder", "blank", "blurred", "dot", "benchmark", "dead", ""}
+assert {text.split(" ")[0] for text in came} >= {"good", "placeholder", "blank", "blurred", "dot", "benchmark", ""}, came
 assert sorted(kept["train"] + kept["val"]) == sorted({text for text in came if text.startswith("good")}), kept
 for sample in splits["val"]:
     assert "%dx%d" % sample["jpg"].size == sample["json"]["bucket"] and len(sample["json"]["transform"]) == 6

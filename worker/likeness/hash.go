@@ -58,7 +58,7 @@ func (h *Hasher) Of(ctx context.Context, o row.Outcome) (hash string, err error)
 	return hash, err
 }
 
-// WithoutBorder cuts a square down to the original's shape, if what goes is plain.
+// WithoutBorder cuts a picture down to the original's shape, if what goes is plain.
 // The options cannot say so: img2dataset saves none, and an export has its own.
 func WithoutBorder(view imaging.View, originalWidth, originalHeight int) imaging.View {
 	content, before, after := borders(view.Size(), image.Pt(originalWidth, originalHeight))
@@ -68,23 +68,25 @@ func WithoutBorder(view imaging.View, originalWidth, originalHeight int) imaging
 	return view.Crop(content)
 }
 
-// borders returns where an original would lie in a stored square, and the bands on either
-// side of it. Any other shape has no bands.
+// borders returns where an original would lie in a stored frame, and the bands on either side of it.
 func borders(stored, original image.Point) (content, before, after image.Rectangle) {
-	side := stored.X
-	if stored.Y != side || min(original.X, original.Y) < 1 {
-		return image.Rectangle{Max: stored}, before, after
+	const rounding = 2 // by which a picture that keeps its shape may seem to leave room
+	whole := image.Rectangle{Max: stored}
+	if min(original.X, original.Y) < 1 {
+		return whole, before, after
 	}
-	scale := float64(side) / float64(max(original.X, original.Y))
-	length := max(1, int(math.RoundToEven(float64(min(original.X, original.Y))*scale)))
-	start := (side - length) / 2
-	band := func(from, to int) image.Rectangle {
-		if original.X < original.Y {
-			return image.Rect(from, 0, to, side)
-		}
-		return image.Rect(0, from, side, to)
+	scale := min(float64(stored.X)/float64(original.X), float64(stored.Y)/float64(original.Y))
+	scaled := func(side int) int { return max(1, int(math.RoundToEven(float64(side)*scale))) }
+	size := image.Pt(scaled(original.X), scaled(original.Y))
+	room := stored.Sub(size)
+	if stored.X != stored.Y && max(room.X, room.Y) <= rounding {
+		return whole, before, after
 	}
-	return band(start, start+length), band(0, start), band(start+length, side)
+	content = image.Rectangle{Max: size}.Add(room.Div(2))
+	if room.X > 0 {
+		return content, image.Rect(0, 0, content.Min.X, stored.Y), image.Rect(content.Max.X, 0, stored.X, stored.Y)
+	}
+	return content, image.Rect(0, 0, stored.X, content.Min.Y), image.Rect(0, content.Max.Y, stored.X, stored.Y)
 }
 
 // plain reports whether some bands all have about one level.

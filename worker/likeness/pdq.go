@@ -23,7 +23,7 @@ func PDQs(view imaging.View, original image.Point) (hashes []string) {
 		pictures = append(pictures, unturned)
 	}
 	if isResized(view, original) {
-		pictures = append(pictures, restored{WithoutBorder(view, original.X, original.Y), original})
+		pictures = append(pictures, Restored(WithoutBorder(view, original.X, original.Y), original))
 	}
 	for _, p := range pictures {
 		if hash, quality := perceptual.PDQ(p); quality >= leastQuality {
@@ -38,7 +38,15 @@ func isResized(view imaging.View, original image.Point) bool {
 	return min(original.X, original.Y) > 0 && view.Size() != original
 }
 
-// A restored picture has its original's size again, on which PDQ's blur and grid depend.
+// Restored gives a stored picture, less any border, its original's size again, on which
+// PDQ's blur and grid depend.
+func Restored(content imaging.View, original image.Point) perceptual.Picture {
+	if !isResized(content, original) {
+		return content
+	}
+	return restored{content, original}
+}
+
 type restored struct {
 	imaging.View
 	size image.Point

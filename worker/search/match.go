@@ -72,9 +72,16 @@ func (m *matcher) findHashes(c *cursor.Cursor, file *list) {
 	}
 }
 
-// mayListPDQ reports whether any entry looks like such a hash.
-func (m *matcher) mayListPDQ() bool {
-	return slices.Contains(m.neededKinds, row.PDQColumn) || m.doubts[row.PDQColumn] != ""
+func (m *matcher) listsPDQ() bool { return slices.Contains(m.neededKinds, row.PDQColumn) }
+
+// hasHashOf reports whether the row's metadata can be held against a list. A PDQ hash with no
+// quality is an export's, of a stored picture that had lost too much.
+func (m *matcher) hasHashOf(kind string) bool {
+	hasNoQuality := m.pdqQuality == nil || m.pdqQuality() == nil
+	if kind == row.PDQColumn && hasNoQuality {
+		return false
+	}
+	return m.hashCells[kind].text() != ""
 }
 
 // cause says why the row that the cursor is on goes, or "" if it stays.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"image"
+	"slices"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
@@ -60,14 +62,14 @@ func (r *shardReader) checkPictures(ctx context.Context, shard *writer.Stored) e
 func (r *shardReader) samplesToRead(all bool) (samples []Row, err error) {
 	if all {
 		samples = []Row{}
-	} else if !r.matcher.mayListPDQ() {
+	} else if !r.matcher.listsPDQ() {
 		return nil, nil
 	}
 	for number, err := range r.cursor.Rows() {
 		if err != nil {
 			return nil, err
 		}
-		needsPDQ := r.matcher.mayListPDQ() && r.matcher.hashCells[row.PDQColumn].text() == ""
+		needsPDQ := r.matcher.listsPDQ() && !r.matcher.hasHashOf(row.PDQColumn)
 		isWanted := all || needsPDQ
 		if isWanted && r.cursor.Outcome.Status == row.Success {
 			samples = append(samples, r.describe())
@@ -106,10 +108,12 @@ func (r *shardReader) see(ctx context.Context, located Row, picture []byte) {
 
 // lossOf adds what only the dataset's options tell.
 func (r *shardReader) lossOf(view, content imaging.View, original image.Point) likeness.Loss {
+	blurs := func(c config.Config) bool { return c.BBoxCol != "" }
+	crops := func(c config.Config) bool { return c.ResizeMode == "center_crop" || c.ResizeMode == "bucket" }
 	switch {
-	case r.options.BBoxCol != "":
+	case slices.ContainsFunc(r.steps, blurs):
 		return likeness.Blurred
-	case r.options.ResizeMode == "center_crop", r.options.ResizeMode == "bucket":
+	case slices.ContainsFunc(r.steps, crops):
 		return likeness.LossOf(view, original) // what looks like a border is a plain background
 	}
 	return likeness.LossOf(content, original)

@@ -9,6 +9,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/cursor"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/similar"
@@ -20,18 +21,22 @@ type searcher struct {
 	*Lists
 	dataset *writer.Dataset
 	record  *removed.Record
-	options config.Config
-	hasher  *likeness.Hasher
+	// steps has the options that made its pictures, as far as they are on record.
+	steps  []config.Config
+	hasher *likeness.Hasher
 }
 
 // NewSearcher returns what searches one shard for a pass, and saves its Found. That fails
 // only for trouble which is not the shard's own, and is safe for concurrent use.
-func NewSearcher(ctx context.Context, dataset *writer.Dataset, state *job.State, pass job.Pass, record *removed.Record) (func(context.Context, writer.ShardName) (job.Finding, error), error) {
+func NewSearcher(ctx context.Context, dataset *writer.Dataset, parts []manifest.Manifest, state *job.State, pass job.Pass, record *removed.Record) (func(context.Context, writer.ShardName) (job.Finding, error), error) {
 	lists, err := Open(ctx, state, pass)
 	if err != nil {
 		return nil, err
 	}
-	s := &searcher{Lists: lists, dataset: dataset, record: record, options: pass.Options}
+	s := &searcher{Lists: lists, dataset: dataset, record: record, steps: []config.Config{pass.Options}}
+	for _, part := range parts {
+		s.steps = append(s.steps, manifest.OriginOf(part).Steps...)
+	}
 	s.hasher, err = likeness.New(pass.Options)
 	return func(ctx context.Context, name writer.ShardName) (job.Finding, error) {
 		found, err := s.search(ctx, name)
@@ -237,7 +242,7 @@ func (r *shardReader) noteLackingHashes(o *row.Outcome) {
 func (r *shardReader) lackOf(kind string) string {
 	seen := r.matcher.sight()
 	switch {
-	case r.matcher.hashCells[kind].text() != "":
+	case r.matcher.hasHashOf(kind):
 		return ""
 	case kind != row.PDQColumn:
 		return "samples without " + kind + ", which --hashes needs"

@@ -12,7 +12,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/catalog"
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
@@ -115,14 +114,10 @@ func (r *reader) readFiles(ctx context.Context, s shard, columns []string, send 
 }
 
 // measure decodes no pixel, unless there is a look.
-func (r *reader) measure(ctx context.Context, spelled arrow.Array, outcomes []writer.Outcome) (err error) {
-	places := make([]place.Place, len(outcomes))
-	for i := range places {
-		text, _ := column.Cell{Values: spelled, Row: i}.Text()
-		places[i], err = place.Parse(string(text))
-		if err != nil {
-			return err
-		}
+func (r *reader) measure(ctx context.Context, spelled arrow.Array, outcomes []writer.Outcome) error {
+	places, err := placesOf(spelled, len(outcomes))
+	if err != nil {
+		return err
 	}
 	return r.pictures.Read(ctx, places, func(i int, content place.Content) error {
 		defer content.Release()

@@ -42,7 +42,7 @@ func OpenPictures(ctx context.Context, c config.Config, notify func(string)) (*P
 	p := &Pictures{files: catalog.New(ctx, c, storage.NewHub(nil, notify), notify)}
 	known := &forms{}
 	for _, run := range runsOf(ctx, c.URLList) {
-		found, err := p.list(ctx, c, run, known, notify)
+		found, err := surveyRun(ctx, p.files, run, c, known, notify)
 		if err == nil && len(found) == 0 {
 			err = fmt.Errorf("%s holds no picture; see why with the status command", c.URLList[run.first])
 		}
@@ -56,17 +56,6 @@ func OpenPictures(ctx context.Context, c config.Config, notify func(string)) (*P
 		p.shards = append(p.shards, found...)
 	}
 	return p, nil
-}
-
-func (p *Pictures) list(ctx context.Context, c config.Config, r run, known *forms, notify func(string)) ([]shard, error) {
-	if location := c.URLList[r.first]; r.count == 1 && isDataset(ctx, location, c.S3Endpoint) {
-		return survey(ctx, r.first, location, c.S3Endpoint, known, notify)
-	}
-	source, err := p.files.Open(ctx, r.first, r.count)
-	if err != nil {
-		return nil, err
-	}
-	return []shard{{files: source, successes: source.Rows}}, nil
 }
 
 // Close frees the listing.

@@ -55,12 +55,7 @@ func Open(ctx context.Context, c config.Config, prefixes []string, hub *storage.
 	known := &forms{}
 	runs := runsOf(ctx, c.URLList)
 	for _, run := range runs {
-		var found []shard
-		if location := c.URLList[run.first]; run.count == 1 && isDataset(ctx, location, c.S3Endpoint) {
-			found, err = survey(ctx, run.first, location, c.S3Endpoint, known, notify)
-		} else {
-			found, err = surveyFiles(ctx, files, run, c, notify)
-		}
+		found, err := surveyRun(ctx, files, run, c, known, notify)
 		if err != nil {
 			return nil, c, err
 		}
@@ -110,6 +105,13 @@ func nameOf(locations []string) string {
 		return fmt.Sprintf("%s and %d more", locations[0], len(locations)-1)
 	}
 	return strings.Join(locations, ", ")
+}
+
+func surveyRun(ctx context.Context, files *catalog.Catalog, r run, c config.Config, known *forms, notify func(string)) ([]shard, error) {
+	if location := c.URLList[r.first]; r.count == 1 && isDataset(ctx, location, c.S3Endpoint) {
+		return survey(ctx, r.first, location, c.S3Endpoint, known, notify)
+	}
+	return surveyFiles(ctx, files, r, c, notify)
 }
 
 // survey returns the shards of one dataset, in order.

@@ -72,8 +72,8 @@ func TestMeasuresOfPlainPictures(t *testing.T) {
 func TestMeasuresHoldAcrossSizesAndBorders(t *testing.T) {
 	picture := testpic.Image(3, 512, 256)
 	want := measured(t, testpic.AsJPEG(picture, 95), row.Outcome{})
-	bordered := testpic.Page(512, 512)
-	draw.Draw(bordered, image.Rect(0, 128, 512, 384), picture, image.Point{}, draw.Src)
+	bordered := testpic.Page(512, 384)
+	draw.Draw(bordered, image.Rect(0, 64, 512, 320), picture, image.Point{}, draw.Src)
 	for name, got := range map[string][3]float64{
 		"enlarged": measured(t, testpic.AsJPEG(testpic.Scaled(picture, 2), 95), row.Outcome{}),
 		"as PNG":   measured(t, testpic.AsPNG(picture), row.Outcome{}),

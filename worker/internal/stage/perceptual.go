@@ -1,11 +1,14 @@
 package stage
 
 import (
+	"image"
 	"slices"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
 	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/likeness"
 )
 
 // newPHash fills the phash column.
@@ -33,7 +36,11 @@ func newPDQ(s Setup) (*Stage, error) {
 		See: func(w *Work, view imaging.View) {
 			hash, quality := w.pdqOf(view)
 			w.Outcome.Set(row.PDQColumn, hash)
-			w.Outcome.Set(row.PDQQualityColumn, int64(quality))
+			// With no quality, remove does not take the hash of a stored picture for its original's.
+			mayHaveFaded := w.Known.OriginalWidth > 0 && quality < hashlist.MinQuality
+			if !mayHaveFaded && likeness.LossOf(view, w.knownOriginal()) == likeness.NoLoss {
+				w.Outcome.Set(row.PDQQualityColumn, int64(quality))
+			}
 		},
 	}, nil
 }
@@ -41,7 +48,12 @@ func newPDQ(s Setup) (*Stage, error) {
 // pdqOf hashes the row's picture once, for the column and for the block list.
 func (w *Work) pdqOf(view imaging.View) (hash string, quality int) {
 	if w.pdq == "" {
-		w.pdq, w.pdqQuality = perceptual.PDQ(view)
+		w.pdq, w.pdqQuality = perceptual.PDQ(likeness.Restored(view, w.knownOriginal()))
 	}
 	return w.pdq, w.pdqQuality
+}
+
+// knownOriginal is 0 unless the body is a stored picture.
+func (w *Work) knownOriginal() image.Point {
+	return image.Pt(w.Known.OriginalWidth, w.Known.OriginalHeight)
 }
