@@ -25,8 +25,8 @@ type group struct {
 	*Judge
 	open    []*member // those that are not settled, in order
 	keepers []uint64
-	// anyShape takes a stretched picture for a copy too.
-	anyShape bool
+	// onlyCounts looks less closely, takes a stretched picture for a copy too, and ranks no copies.
+	onlyCounts bool
 }
 
 type member struct {
@@ -42,11 +42,12 @@ type match struct {
 	advantage float32
 }
 
-func (j *Judge) newGroup(ctx context.Context, ids []uint64) (*group, error) {
+func (j *Judge) newGroup(ctx context.Context, ids []uint64, onlyCounts bool) (*group, error) {
+	g := &group{Judge: j, keepers: slices.Clone(ids), onlyCounts: onlyCounts}
 	members := make([]*member, len(ids))
 	err := j.each(ctx, len(ids), func(i int) error {
 		m := &member{id: ids[i], place: i}
-		p, err := j.pictureOf(ctx, m)
+		p, err := g.pictureOf(ctx, m)
 		if p == nil {
 			return err
 		}
@@ -57,20 +58,23 @@ func (j *Judge) newGroup(ctx context.Context, ids []uint64) (*group, error) {
 		members[i] = m
 		return nil
 	})
-	members = slices.DeleteFunc(members, func(m *member) bool { return m == nil })
-	return &group{Judge: j, open: members, keepers: slices.Clone(ids)}, err
+	g.open = slices.DeleteFunc(members, func(m *member) bool { return m == nil })
+	return g, err
 }
 
 // pictureOf returns nil if the picture cannot be had.
-func (j *Judge) pictureOf(ctx context.Context, m *member) (*picture, error) {
+func (g *group) pictureOf(ctx context.Context, m *member) (*picture, error) {
 	if m.picture != nil {
 		return m.picture, nil
 	}
-	o, err := j.read(m.id)
+	o, err := g.read(m.id)
 	if err != nil {
 		return nil, err
 	}
-	return decode(ctx, j.toPNG, o)
+	if g.onlyCounts {
+		return decode(ctx, g.coarse, repeatSide/2, o)
+	}
+	return decode(ctx, g.fine, maxSide, o)
 }
 
 func (g *group) settle(ctx context.Context) error {
@@ -157,8 +161,12 @@ func (g *group) search(ctx context.Context, p *picture, others []*member) (copie
 			if other == nil {
 				return err
 			}
-			pairs := pairsOf(other, p, g.anyShape)
-			if at := slices.IndexFunc(pairs, pair.agrees); at >= 0 {
+			pairs := pairsOf(other, p, g.onlyCounts)
+			switch at := slices.IndexFunc(pairs, pair.agrees); {
+			case at < 0:
+			case g.onlyCounts:
+				wave[i] = match{member: others[i]}
+			default:
 				wave[i] = match{others[i], pairs[at].advantage()}
 			}
 			return nil

@@ -3,6 +3,7 @@
 package likeness
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 
@@ -13,13 +14,19 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
 
-// maxSide is the size to which larger pictures are reduced before they are compared.
-const maxSide = 1024
+const (
+	// maxSide is the size to which larger pictures are reduced before they are compared.
+	maxSide = 1024
+	// Those that are only counted are read at up to repeatSide, and compared at half of that.
+	// Placeholders come by the thousand, and their rescalings differ in the finest detail.
+	repeatSide = 256
+)
 
 // A Judge compares stored pictures. It is safe for concurrent use.
 type Judge struct {
-	read  func(id uint64) (row.Outcome, error)
-	toPNG *imaging.Processor
+	read func(id uint64) (row.Outcome, error)
+	// The two give a PNG file, of at most maxSide and repeatSide.
+	fine, coarse *imaging.Processor
 	// slots bounds the pictures in work, over all groups.
 	slots chan struct{}
 }
@@ -28,17 +35,21 @@ type Judge struct {
 // read from many goroutines. An outcome with no Image neither goes nor displaces another.
 func NewJudge(c config.Config, read func(id uint64) (row.Outcome, error)) (*Judge, error) {
 	threads := runtime.GOMAXPROCS(0)
-	toPNG, err := imaging.New(imaging.Options{
-		Mode: "keep_ratio_largest", Size: maxSide, OnlyIfBigger: true, Upscale: "area", Downscale: "area", Format: "png",
-		Orient: c.EXIFOrientation, MaxPixels: c.MaxPixels, Threads: threads,
-	})
-	return &Judge{read, toPNG, make(chan struct{}, max(threads, 4))}, err
+	within := func(side int) (*imaging.Processor, error) {
+		return imaging.New(imaging.Options{
+			Mode: "keep_ratio_largest", Size: side, OnlyIfBigger: true, Upscale: "area", Downscale: "area", Format: "png",
+			Orient: c.EXIFOrientation, MaxPixels: c.MaxPixels, Threads: threads,
+		})
+	}
+	fine, fineErr := within(maxSide)
+	coarse, coarseErr := within(repeatSide)
+	return &Judge{read, fine, coarse, make(chan struct{}, max(threads, 4))}, cmp.Or(fineErr, coarseErr)
 }
 
 // Keepers returns, for each picture of a group, the one that stays in its place: itself,
 // or one that it was compared with. Of copies the sharpest stays, and then the first.
 func (j *Judge) Keepers(ctx context.Context, ids []uint64) ([]uint64, error) {
-	g, err := j.newGroup(ctx, ids)
+	g, err := j.newGroup(ctx, ids, false)
 	if err != nil {
 		return nil, err
 	}

@@ -34,9 +34,9 @@ func (p pair) isOneShape() bool {
 	return max(skew, -skew) <= x.X+x.Y+y.X+y.Y
 }
 
-// size undoes an enlargement by the download.
+// size undoes an enlargement by the download, and keeps within the picture's most.
 func (f frame) size() image.Point {
-	by := min(f.reduction, 1)
+	by := min(f.reduction, 1, float64(f.most)/float64(max(f.part.Dx(), f.part.Dy())))
 	return image.Pt(int(math.Ceil(float64(f.part.Dx())*by)), int(math.Ceil(float64(f.part.Dy())*by)))
 }
 

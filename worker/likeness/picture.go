@@ -21,10 +21,12 @@ type picture struct {
 	original image.Point // its size
 	// reduction is the original's pixels for each of these, along a side. Under 1 it was enlarged.
 	reduction float64
+	// most is the longest side at which it is compared.
+	most int
 }
 
 // decode returns nil for bytes that are no picture, or of which we would see only a part.
-func decode(ctx context.Context, toPNG *imaging.Processor, o row.Outcome) (*picture, error) {
+func decode(ctx context.Context, toPNG *imaging.Processor, most int, o row.Outcome) (*picture, error) {
 	if mayBeAnimated(o.Image) {
 		return nil, nil
 	}
@@ -36,7 +38,7 @@ func decode(ctx context.Context, toPNG *imaging.Processor, o row.Outcome) (*pict
 	if err != nil {
 		return nil, err
 	}
-	p := &picture{pixels: scaled(decoded, decoded.Bounds(), decoded.Bounds().Size())}
+	p := &picture{most: most, pixels: scaled(decoded, decoded.Bounds(), decoded.Bounds().Size())}
 	p.content = p.pixels.Rect
 	original := image.Pt(o.OriginalWidth, o.OriginalHeight)
 	if original.X < 1 || original.Y < 1 {

@@ -17,11 +17,10 @@ func Steady(content imaging.View) []uint64 {
 
 // Tally is a similar.Tally. It counts the copies that Keepers finds, and stretched ones too.
 func (j *Judge) Tally(ctx context.Context, ids []uint64, counts []int, most int) ([]bool, error) {
-	g, err := j.newGroup(ctx, ids)
+	g, err := j.newGroup(ctx, ids, true)
 	if err != nil {
 		return nil, err
 	}
-	g.anyShape = true
 	members := slices.Clone(g.open)
 	if err := g.settle(ctx); err != nil {
 		return nil, err
