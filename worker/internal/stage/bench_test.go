@@ -1,6 +1,8 @@
 package stage
 
 import (
+	"cmp"
+	"flag"
 	"slices"
 	"testing"
 
@@ -10,29 +12,32 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 )
 
+var resizeMode = flag.String("mode", "border", "the --resize_mode of BenchmarkLooks")
+
 // BenchmarkLooks gives the processor time that each hash and measure adds to the work on a
-// picture. They take turns, so that they meet the same machine.
+// picture. They take turns at each, so that they meet the same machine.
 func BenchmarkLooks(b *testing.B) {
 	names := slices.Concat([]string{"nothing", row.PHashColumn, row.PDQColumn}, row.Measures())
 	var runners []*Runner
 	for _, name := range names {
 		c := config.Default()
+		c.ResizeMode = *resizeMode
 		c.PerceptualHash, c.Measure = []string{name}, []string{name}
 		runners = append(runners, runnerFor(b, c))
 	}
 	files, spent := photographs(b, 120), make([]float64, len(names))
 	buffer := make([]byte, bufferSize)
 	for b.Loop() {
-		for i, runner := range runners {
-			spent[i] -= testenv.ProcessorTime(b)
-			for _, file := range files {
-				w := Work{Body: file, buffer: buffer}
+		for n := range files {
+			for i, runner := range runners {
+				w := Work{Body: files[(n+17*i)%len(files)], buffer: buffer} // which the last turn has not warmed
+				spent[i] -= testenv.ProcessorTime(b)
 				runner.RunStages(b.Context(), &w)
-				if w.Outcome.Status != row.Success {
+				spent[i] += testenv.ProcessorTime(b)
+				if w.Outcome.Status != row.Success && w.Outcome.Error != row.CauseSmall {
 					b.Fatal(w.Outcome.Error)
 				}
 			}
-			spent[i] += testenv.ProcessorTime(b)
 		}
 	}
 	b.ReportMetric(1000*spent[0]/float64(b.N*len(files)), "ms/picture")
@@ -41,12 +46,14 @@ func BenchmarkLooks(b *testing.B) {
 	}
 }
 
-// photographs returns JPEG files of about 500x375.
+// photographs returns those of -photos, or else so many JPEG files of about 500x375.
 func photographs(b *testing.B, n int) (files [][]byte) {
-	sources, err := photos.Sources("")
-	must(b, err)
-	dir := b.TempDir()
-	must(b, photos.Cut(sources, "jpeg", n, dir))
+	dir := cmp.Or(*photoFolder, b.TempDir())
+	if *photoFolder == "" {
+		sources, err := photos.Sources("")
+		must(b, err)
+		must(b, photos.Cut(sources, "jpeg", n, dir))
+	}
 	for _, name := range namesIn(b, dir) {
 		files = append(files, readFile(b, name))
 	}

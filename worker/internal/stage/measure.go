@@ -16,7 +16,7 @@ const (
 	// sharpnessSide is the longer side at which sharpness is taken.
 	sharpnessSide = 256
 	// points is how many colours stand for a picture.
-	points = 2048
+	points = 1024
 )
 
 func newSharpness(s Setup) (*Stage, error) {
@@ -44,7 +44,7 @@ func newMeasure(s Setup, name string, stage Stage, measure func(imaging.View) fl
 // sharpness is the variance of the luma's Laplacian, with the longer side at sharpnessSide.
 // A smaller picture counts as if it were enlarged smoothly.
 func sharpness(view imaging.View) float64 {
-	const period = 7 // of the rows that count; it shares no factor with JPEG's blocks
+	const period = 11 // of the rows that count; it shares no factor with JPEG's blocks
 	view, _ = view.Unturned()
 	size := view.Size()
 	longer := max(size.X, size.Y)

@@ -111,7 +111,7 @@ func readFile(t testing.TB, name string) []byte {
 	return data
 }
 
-var photoFolder = flag.String("photos", "", "a folder of photographs to hold the measures against OpenCV's on")
+var photoFolder = flag.String("photos", "", "a folder of real photographs, in place of those that are made")
 
 // rankScript prints the rank correlation of each measure, and last that of sharpness against
 // the Laplacian of the picture at its own size.
@@ -135,7 +135,7 @@ print(json.dumps([np.corrcoef(a, b)[0, 1] for a, b in zip(*ranks)]))
 func TestMeasuresRankAsOpenCVs(t *testing.T) {
 	dir := cmp.Or(*photoFolder, t.TempDir())
 	for i := 0; i < 16 && *photoFolder == ""; i++ {
-		picture := testpic.Scaled(testpic.Image(uint64(i), 120+20*i, 90+15*i), 320/float64(120+20*i))
+		picture := testpic.Noisy(testpic.Image(uint64(i), 320, 240), float64(i))
 		must(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".jpg")), testpic.AsJPEG(picture, 90), 0o666))
 	}
 	ours := map[string][3]float64{}
