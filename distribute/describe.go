@@ -12,6 +12,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -46,10 +47,10 @@ func Index(ctx context.Context, config prepare.Config, opts Options) (Indexed, e
 	if done.Empty() {
 		return Indexed{}, t.noShards(ctx)
 	}
-	found, err := t.update(ctx, true)
+	found, err := t.update(ctx, true, opts)
 	indexed := Indexed{Shards: found.Shards, Samples: found.Samples, Empty: found.Empty.String(), Unfinished: missing.String()}
 	if slices.Contains(found.Strangers, loaders.CardName) {
-		t.tellOfStranger(loaders.CardName, opts)
+		tellOfStranger(t.job.Store(), loaders.CardName, opts)
 	}
 	switch {
 	case err != nil:
@@ -161,12 +162,12 @@ func (t target) finish(ctx context.Context, opts Options) error {
 // describe brings the card up to date, and sizes.json if it is there or index is set.
 // The shards are safe by then, so trouble here is only told.
 func (t target) describe(ctx context.Context, index bool, opts Options) {
-	found, err := t.update(ctx, index)
+	found, err := t.update(ctx, index, opts)
 	if err != nil {
 		t.tellOfFailure(err, opts)
 	}
 	for _, name := range found.Strangers {
-		t.tellOfStranger(name, opts)
+		tellOfStranger(t.job.Store(), name, opts)
 	}
 	if found.Indexed && !found.Empty.Empty() {
 		opts.notify("%s counts no sample in %s", loaders.SizesName, found.Empty.Named())
@@ -177,7 +178,7 @@ func (t target) describe(ctx context.Context, index bool, opts Options) {
 }
 
 // update also renews the card above a split, as a loader's cache goes by that.
-func (t target) update(ctx context.Context, index bool) (loaders.Index, error) {
+func (t target) update(ctx context.Context, index bool, opts Options) (loaders.Index, error) {
 	found, err := t.keeper.Update(ctx, index)
 	if err != nil {
 		return found, err
@@ -186,14 +187,14 @@ func (t target) update(ctx context.Context, index bool) (loaders.Index, error) {
 	if len(parts) == 0 {
 		return found, err
 	}
-	return found, t.describeSplits(ctx, parts[0].Options)
+	return found, t.describeSplits(ctx, parts[0].Options, opts)
 }
 
 func (t target) tellOfFailure(err error, opts Options) {
 	opts.notify("%s and any %s may be out of date: %v; to write both: %s", loaders.CardName, loaders.SizesName, err, t.job.Command("index"))
 }
 
-func (t target) tellOfStranger(name string, opts Options) {
+func tellOfStranger(store storage.Store, name string, opts Options) {
 	opts.notify("%s was written or edited by someone else, so it stays as it is and may be out of date; index makes a new one once it is moved away",
-		t.job.Store().Location(name))
+		store.Location(name))
 }

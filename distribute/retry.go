@@ -178,6 +178,8 @@ func couldBeMade(o writer.Outcome, p prepare.PictureOptions) bool {
 		return p.DisableAllReencoding && long == 0
 	case p.ResizeMode == "no":
 		return untouched
+	case p.ResizeMode == "bucket" || p.ImageHeight != 0: // which img2dataset lacks
+		return false
 	case p.ResizeOnlyIfBigger && untouched && side <= p.ImageSize:
 		return true
 	}

@@ -177,7 +177,7 @@ func (t target) checkSplitExtends(now, was prepare.Config) error {
 }
 
 // describeSplits brings the card of the folder above a split up to date.
-func (t target) describeSplits(ctx context.Context, c prepare.Config) error {
+func (t target) describeSplits(ctx context.Context, c prepare.Config, opts Options) error {
 	folder, isInPlace := strings.CutSuffix(strings.TrimRight(t.location, "/"), "/"+c.OnlySplit)
 	if c.OnlySplit == "" || !isInPlace {
 		return nil
@@ -186,7 +186,12 @@ func (t target) describeSplits(ctx context.Context, c prepare.Config) error {
 	if err != nil {
 		return err
 	}
-	return loaders.UpdateSplits(ctx, job.New(store))
+	err = loaders.UpdateSplits(ctx, job.New(store))
+	if errors.Is(err, loaders.ErrStranger) {
+		tellOfStranger(store, loaders.CardName, opts)
+		return nil
+	}
+	return err
 }
 
 // firstSplit returns the config of the first split if c stands for a folder of them, or else c.

@@ -72,7 +72,7 @@ func (c *call) exportConfig() (prepare.Config, error) {
 		config.URLList = append(config.URLList, dataset)
 	}
 	config.DisableAllReencoding = !c.has("bbox_col") && !slices.ContainsFunc(option.Declared[prepare.Config](), c.changesPictures)
-	if c.has("image_size") {
+	if c.has("image_size") || c.has("image_height") {
 		config.ResizeMode = prepare.DefaultConfig().ResizeMode
 	}
 	return config, c.apply(&config)

@@ -3,6 +3,7 @@ package loaders
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
@@ -12,6 +13,9 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
+
+// ErrStranger means that the card of a folder of splits is someone else's, and stays as it is.
+var ErrStranger = errors.New("the card is not ours")
 
 // A split is some shards that the datasets library loads under one name.
 type split struct {
@@ -29,13 +33,14 @@ func UpdateSplits(ctx context.Context, folder *job.State) error {
 	}
 	store := folder.Store()
 	card, err := readFile(ctx, store, CardName)
+	isOurs := isOurCard(card.data)
 	switch {
 	case err != nil:
 		return err
-	case card.exists && !isOurCard(card.data):
-		return fmt.Errorf("%s was written or edited by someone else, so it does not tell of the splits; move it away", store.Location(CardName))
-	case !card.exists && len(begun) < len(begun[0].Parts[0].Options.Split):
+	case !isOurs && len(begun) < len(begun[0].Parts[0].Options.Split):
 		return nil
+	case !isOurs && card.exists:
+		return ErrStranger
 	case job.CheckAlike(begun) != nil:
 		return store.Remove(ctx, CardName)
 	}

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -156,6 +157,9 @@ func (r *reader) choose(b *batch, outcomes []writer.Outcome) error {
 func (r *reader) sendKept(b *batch, columns []string, send func([]arrow.Array, int) error) error {
 	if len(b.kept) == 0 {
 		return nil
+	}
+	if r.similar != nil && r.sent+len(b.kept) > len(r.similar) {
+		return errors.New("pictures were changed while they were read for --split_by similar; export again with --incremental_mode overwrite")
 	}
 	arrays := make([]arrow.Array, len(columns))
 	for i, name := range columns {

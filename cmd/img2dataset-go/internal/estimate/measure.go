@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/report"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
@@ -53,6 +55,7 @@ func measure(ctx context.Context, dataset *writer.Dataset, name writer.ShardName
 func (m *measured) addFile(path string, size int64) error {
 	if filepath.Ext(path) == "" { // a folder of the files format
 		members, err := os.ReadDir(path)
+		members = slices.DeleteFunc(members, func(member fs.DirEntry) bool { return "/"+member.Name() == shardfile.CaptionsSuffix }) // which is the shard's
 		m.rowFiles += float64(len(members))
 		m.rowBytes += float64(size)
 		if size == 0 { // there may be none, without pictures
