@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -64,7 +65,7 @@ func (l *List) checkScore() error {
 	for _, c := range l.columns.score {
 		id := c.typ.ID()
 		if !arrow.IsInteger(id) && !arrow.IsFloating(id) && id != arrow.FLOAT16 && id != arrow.DECIMAL128 {
-			return fmt.Errorf("--by needs a column of numbers, and %q holds %s%s", c.name, c.typ, adviceOnText(l.columns.score))
+			return fmt.Errorf("--by needs a column of numbers, and %q has other values%s", c.name, adviceOnText(l.columns.score))
 		}
 	}
 	return nil
@@ -130,6 +131,7 @@ func (c *chooser) group() uint64 {
 	for _, place := range c.sides {
 		c.key = c.builders[place].Pack(c.key[:0], 0)
 		text, _ := column.UnpackText(c.key)
+		text = bytes.TrimSpace(text)
 		switch {
 		case column.IsUnknown(text):
 		case c.columns[place].name == row.KeyColumn: // a picture keeps its side when its path becomes a key
