@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// MaxClustered bounds the memory of Clusters, which takes about 50 bytes a hash.
+// MaxClustered bounds the memory of Clusters, which takes about 60 bytes a hash.
 const MaxClustered = 100_000_000
 
 // Clusters returns for each phash the place of the earliest that a chain of near ones links it to.
