@@ -51,7 +51,7 @@ func (t target) fill(ctx context.Context, list *prepare.List, config prepare.Con
 	}
 	if splits, _ := t.job.Splits(ctx); len(splits) > 0 { // a folder that cannot be listed fails below
 		return worker.Progress{}, fmt.Errorf("%s holds the datasets of --split %s; give that again, or choose another --output_folder",
-			t.location, strings.Join(splits[0].Parts[0].Options.Split, ","))
+			t.location, strings.Join(splits[0].Options.Split, ","))
 	}
 	firstShard, err := t.place(ctx, list, config.IncrementalMode, opts)
 	if errors.Is(err, errNothingNew) {

@@ -13,6 +13,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -106,13 +107,9 @@ func resumeSplits(ctx context.Context, what Resumption, begun []job.Split, opts 
 	if err := job.CheckAlike(begun); err != nil {
 		return all, err
 	}
-	first := begun[0].Parts[0]
-	pass, err := begun[0].Job.Fill(ctx, first)
-	if err != nil {
-		return all, err
-	}
+	pass := begun[0].Pass
 	var errs []error
-	for _, split := range splitConfigs(first.Options, what.Dataset) {
+	for _, split := range splitConfigs(pass.Options, what.Dataset) {
 		one := what
 		one.Dataset = split.OutputFolder
 		pass.Options.OnlySplit = split.OnlySplit
@@ -133,7 +130,11 @@ func resumeSplit(ctx context.Context, what Resumption, task job.Task, opts Optio
 		return Resumed{}, err
 	}
 	if t.job.CheckIsDataset(ctx, 0) == nil {
-		return Resume(ctx, what, opts)
+		resumed, err := Resume(ctx, what, opts)
+		if err == nil && resumed.Work == "" { // it counts in the sum all the same
+			resumed.Progress, err = t.recount(ctx, shardset.From(0), worker.Progress{})
+		}
+		return resumed, err
 	}
 	c, err := what.configFor(task)
 	if err != nil {
@@ -205,7 +206,7 @@ func firstSplit(ctx context.Context, c prepare.Config) (_ prepare.Config, isSpli
 	}
 	begun, _ := t.job.Splits(ctx)
 	if len(begun) > 0 {
-		c.OutputFolder = splitConfigs(begun[0].Parts[0].Options, t.location)[0].OutputFolder
+		c.OutputFolder = splitConfigs(begun[0].Options, t.location)[0].OutputFolder
 	}
 	return c, len(begun) > 0
 }

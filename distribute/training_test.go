@@ -236,3 +236,20 @@ func TestADryRunCountsWhatTheRunKeeps(t *testing.T) {
 		t.Errorf("got:\n%s\nwant: %s", &script, want)
 	}
 }
+
+func TestResumeRefusesAnOverwriteThatReachedOnlyOneSplit(t *testing.T) {
+	config := splitExport(t, plainFixture("webdataset").write(t))
+	exportedSplits(t, config)
+	top, err := openTarget(t.Context(), config)
+	must(t, err)
+	splits, err := top.job.Splits(t.Context())
+	must(t, err)
+	val := splits[1]
+	val.Options.Seed++
+	run, err := val.Job.Announce(t.Context(), val.Pass)
+	must(t, err)
+	must(t, run.BeginOverwrite(t.Context(), val.Pass))
+	run.Leave()
+	_, err = Resume(t.Context(), Resumption{Dataset: config.OutputFolder}, Options{})
+	wantError(t, err, "were not made by one command", "--seed was 0 and is now 1")
+}

@@ -34,11 +34,14 @@ func choiceOf(m prepare.Manifest) choice {
 
 // choiceOfSplits counts no row as dropped that went to another split.
 func choiceOfSplits(ctx context.Context, splits []job.Split, s3Endpoint string) choice {
-	c := choiceOf(splits[0].Parts[len(splits[0].Parts)-1])
+	var c choice
+	if parts, _ := splits[0].Job.Parts(ctx); len(parts) > 0 { // the run has reported any trouble
+		c = choiceOf(parts[len(parts)-1])
+	}
 	c.Dropped = slices.DeleteFunc(c.Dropped, func(step prepare.Dropped) bool { return step.Step == manifest.SplitStep })
 	for _, split := range splits {
 		s, err := status.Read(ctx, split.Job.Store().Location(""), s3Endpoint)
-		if err == nil { // the run has reported any trouble
+		if err == nil {
 			c.Splits = append(c.Splits, splitCount{split.Name, s.Dataset, s.Successes})
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/hint"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
@@ -20,8 +19,8 @@ import (
 type Split struct {
 	Name string
 	Job  *State
-	// Parts has at least one.
-	Parts []manifest.Manifest
+	// Pass began it, or is overwriting it.
+	Pass
 }
 
 // Beneath returns the state of a dataset in a folder of this one.
@@ -50,22 +49,35 @@ func (s *State) Splits(ctx context.Context) (splits []Split, err error) {
 		if err != nil {
 			return nil, err
 		}
-		parts, _ := state.Parts(ctx) // what cannot be read may be anybody's
-		if len(parts) > 0 && parts[0].Options.OnlySplit == entry.Name {
-			splits = append(splits, Split{entry.Name, state, parts})
+		pass, _ := state.firstPass(ctx) // what cannot be read may be anybody's
+		if pass.Options.OnlySplit == entry.Name {
+			splits = append(splits, Split{entry.Name, state, pass})
 		}
 	}
 	slices.SortFunc(splits, func(a, b Split) int {
-		return cmp.Or(cmp.Compare(config.SplitPlace(a.Parts[0].Options), config.SplitPlace(b.Parts[0].Options)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(config.SplitPlace(a.Options), config.SplitPlace(b.Options)), cmp.Compare(a.Name, b.Name))
 	})
 	return splits, nil
 }
 
+// firstPass is zero for a folder with no record.
+func (s *State) firstPass(ctx context.Context) (Pass, error) {
+	overwrite, err := s.Overwrite(ctx)
+	if overwrite != nil {
+		return *overwrite, nil
+	}
+	parts, partsErr := s.Parts(ctx)
+	if len(parts) == 0 {
+		return Pass{}, cmp.Or(err, partsErr)
+	}
+	return s.Fill(ctx, parts[0])
+}
+
 // CheckAlike refuses splits that one command did not make, and that may therefore share samples.
 func CheckAlike(splits []Split) error {
-	first := splits[0].Parts[0].Options
+	first := splits[0].Options
 	for _, split := range splits[1:] {
-		options := split.Parts[0].Options
+		options := split.Options
 		options.OnlySplit = first.OnlySplit
 		if differences := options.DataDifferences(first); len(differences) > 0 {
 			return fmt.Errorf("%s and %s were not made by one command, as %s; make all splits anew with --incremental_mode overwrite",

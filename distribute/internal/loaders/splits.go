@@ -37,7 +37,7 @@ func UpdateSplits(ctx context.Context, folder *job.State) error {
 	switch {
 	case err != nil:
 		return err
-	case !isOurs && len(begun) < len(begun[0].Parts[0].Options.Split):
+	case !isOurs && len(begun) < len(begun[0].Options.Split):
 		return nil
 	case !isOurs && card.exists:
 		return ErrStranger
