@@ -95,10 +95,10 @@ func (s *screen) summary(p worker.Progress, dataset string, err error) {
 		fmt.Fprintf(&text, "%s from %s (%s); %s done in %s.\n", counted(p.Successes, "image"), counted(p.Rows, "row"),
 			percent(p.Successes, p.Rows), counted(int64(p.Shards), "shard"), dataset)
 	}
+	text.WriteString(s.choice.splitsText())
 	if !s.retrying {
 		text.WriteString(emptyCaptionsText(p.EmptyCaptions))
 	}
-	text.WriteString(s.choice.splitsText())
 	if p.DiskBytes > 0 && !s.retrying {
 		fmt.Fprintf(&text, "On disk: %s.\n", byteSize(float64(p.DiskBytes)))
 	}
