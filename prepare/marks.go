@@ -2,14 +2,11 @@ package prepare
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/big"
 	"strings"
 
-	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/zeebo/xxh3"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose"
@@ -63,8 +60,7 @@ func (l *List) planScore() error {
 // checkScore comes once the column has its type.
 func (l *List) checkScore() error {
 	for _, c := range l.columns.score {
-		id := c.typ.ID()
-		if !arrow.IsInteger(id) && !arrow.IsFloating(id) && id != arrow.FLOAT16 && id != arrow.DECIMAL128 {
+		if !column.IsNumber(c.typ.ID()) {
 			return fmt.Errorf("--by needs a column of numbers, and %q has other values%s", c.name, adviceOnText(l.columns.score))
 		}
 	}
@@ -75,15 +71,8 @@ func (c *chooser) rank() choose.Rank {
 	if c.score == nil {
 		return choose.Unranked
 	}
-	var score float64
-	switch value := c.builders[c.score[0]].Value(0).(type) {
-	case int:
-		score = float64(value)
-	case float64:
-		score = value
-	case *big.Rat:
-		score, _ = value.Float64()
-	default:
+	score, isNumber := column.AsFloat(c.builders[c.score[0]].Value(0))
+	if !isNumber {
 		return choose.Unranked
 	}
 	if strings.HasPrefix(c.list.config.By, "-") {
@@ -100,12 +89,6 @@ func (l *List) planSides() error {
 	if c.OnlySplit == "" {
 		return nil
 	}
-	var errs error
-	add := func(name, flag string) {
-		column, err := l.chooseBy(name, flag, roleCompared)
-		l.columns.sides = append(l.columns.sides, column)
-		errs = cmp.Or(errs, err)
-	}
 	addOwn := func(column *listColumn) {
 		l.columns.sides = append(l.columns.sides, &listColumn{name: column.name, role: roleCompared, wanted: column.wanted, side: column.side, from: column.from})
 	}
@@ -115,7 +98,11 @@ func (l *List) planSides() error {
 	case c.SplitBy == config.SplitBySimilar:
 		addOwn(l.unasked("", export.SimilarColumn))
 	case c.SplitBy != "":
-		add(c.SplitBy, "--split_by")
+		by, err := l.chooseBy(c.SplitBy, "--split_by", roleCompared)
+		if err != nil {
+			return err
+		}
+		l.columns.sides = append(l.columns.sides, by)
 	}
 	switch {
 	case c.KeyCol != "":
@@ -124,7 +111,7 @@ func (l *List) planSides() error {
 		addOwn(l.unasked(row.KeyColumn, row.KeyColumn))
 	}
 	addOwn(l.savedAs(roleURL))
-	return errs
+	return nil
 }
 
 func (c *chooser) group() uint64 {

@@ -84,6 +84,25 @@ func Exact(number *big.Rat) any {
 	return number
 }
 
+// IsNumber tells whether Value gives numbers for a ValueType.
+func IsNumber(id arrow.Type) bool {
+	return arrow.IsInteger(id) || arrow.IsFloating(id) || id == arrow.FLOAT16 || id == arrow.DECIMAL128
+}
+
+// AsFloat returns the float nearest to a Value, if that is a number.
+func AsFloat(value any) (nearest float64, isNumber bool) {
+	switch value := value.(type) {
+	case int:
+		return float64(value), true
+	case float64:
+		return value, true
+	case *big.Rat:
+		nearest, _ = value.Float64()
+		return nearest, true
+	}
+	return 0, false
+}
+
 // Half returns the value of a float16. Arrow's own gives almost 0 for any below 6.1e-5.
 func Half(bits uint16) float64 {
 	const exponent, fraction = 0x7c00, 0x03ff

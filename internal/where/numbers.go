@@ -140,14 +140,8 @@ func absolute(c call) (term, error) {
 }
 
 func toFloat(number any) float64 {
-	switch number := number.(type) {
-	case int:
-		return float64(number)
-	case *big.Rat:
-		nearest, _ := number.Float64()
-		return nearest
-	}
-	return number.(float64)
+	nearest, _ := column.AsFloat(number)
+	return nearest
 }
 
 // round returns the nearest value of a type of floats. NaN is null.

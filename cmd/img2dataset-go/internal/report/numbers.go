@@ -2,12 +2,11 @@ package report
 
 import (
 	"math"
-	"math/big"
 	"slices"
 	"sort"
 	"strconv"
 
-	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/img2dataset-go/img2dataset-go/internal/column"
 )
 
 const (
@@ -42,7 +41,7 @@ func (n *numbers) watch(rows *shardRows) func() {
 	var columns []*numberColumn
 	for _, name := range slices.Concat(ours, theirs) { // so that a wide list does not crowd ours out
 		cell, typ := rows.Cell(name)
-		if !isNumeric(typ.ID()) {
+		if !column.IsNumber(typ.ID()) {
 			continue
 		}
 		if column := n.column(name); column != nil {
@@ -57,10 +56,6 @@ func (n *numbers) watch(rows *shardRows) func() {
 			}
 		}
 	}
-}
-
-func isNumeric(id arrow.Type) bool {
-	return arrow.IsInteger(id) || arrow.IsFloating(id) || arrow.IsDecimal(id) || id == arrow.FLOAT16
 }
 
 // column returns nil for one that there is no room for.
@@ -78,16 +73,8 @@ func (n *numbers) column(name string) *numberColumn {
 }
 
 func finite(value any) (float64, bool) {
-	switch value := value.(type) {
-	case int:
-		return float64(value), true
-	case float64:
-		return value, !math.IsInf(value, 0) && !math.IsNaN(value)
-	case *big.Rat:
-		x, _ := value.Float64()
-		return x, true
-	}
-	return 0, false
+	x, isNumber := column.AsFloat(value)
+	return x, isNumber && !math.IsInf(x, 0) && !math.IsNaN(x)
 }
 
 // A distribution is the histogram of one column.

@@ -33,7 +33,7 @@ type page struct {
 	Trouble            trouble
 
 	Took, Rate, Start, End, Peak string
-	Timeline                     []column
+	Timeline                     []pillar
 	Workers                      []bar
 	HiddenWorkers                int
 	Sizes                        []size
@@ -73,8 +73,8 @@ type size struct {
 	Length                                  float64 // in percent of the fastest
 }
 
-// A column of the timeline has its heights in percent of the peak.
-type column struct {
+// A pillar of the timeline has its heights in percent of the peak.
+type pillar struct {
 	Saved, Failed float64
 	Rate          string
 }
@@ -176,7 +176,7 @@ func (p *page) setTimeline(t *timeline) {
 		peak = max(peak, rate.rows)
 	}
 	for _, rate := range rates {
-		p.Timeline = append(p.Timeline, column{share(rate.successes, peak), share(rate.rows-rate.successes, peak), perSecond(rate.successes)})
+		p.Timeline = append(p.Timeline, pillar{share(rate.successes, peak), share(rate.rows-rate.successes, peak), perSecond(rate.successes)})
 	}
 	p.Took, p.Rate, p.Peak = span(t.end-t.start), perSecond(t.rate()), perSecond(peak)
 	p.Start, p.End = moment(t.start), moment(t.end)
