@@ -203,14 +203,18 @@ func (r *Resumed) resume(ctx context.Context, config prepare.Config, task job.Ta
 	default:
 		r.Progress, err = d.refetch(ctx, w)
 	}
-	switch {
-	case removed.Unchecked == nil: // it has none unless it has ended
-	case r.Removed == nil:
-		r.Removed = &removed
-	default:
-		r.Removed.add(removed)
+	if removed.Unchecked != nil { // it has none unless it has ended
+		r.addRemoved(removed)
 	}
 	return err
+}
+
+func (r *Resumed) addRemoved(removed Removed) {
+	if r.Removed == nil {
+		r.Removed = &removed
+		return
+	}
+	r.Removed.add(removed)
 }
 
 // refill takes the rows from where the stopped run did, or else from what is left.

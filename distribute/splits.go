@@ -154,10 +154,8 @@ func (r *Resumed) add(other Resumed) {
 	r.Work = cmp.Or(other.Work, r.Work)
 	r.Progress.AddShards(other.Progress)
 	r.Verified = cmp.Or(other.Verified, r.Verified)
-	if r.Removed == nil {
-		r.Removed = other.Removed
-	} else if other.Removed != nil {
-		r.Removed.add(*other.Removed)
+	if other.Removed != nil {
+		r.addRemoved(*other.Removed)
 	}
 }
 
