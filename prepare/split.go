@@ -8,8 +8,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 )
 
-// errEnough ends the choosing, once --max_rows of them have been dealt to the splits.
-var errEnough = errors.New("the splits have all their rows")
+// errEnough ends the choosing, once --max_rows rows have been counted or dealt to the splits.
+var errEnough = errors.New("enough rows have been chosen")
 
 // addSplit makes the last step, and returns what takes its rows.
 func (c *chooser) addSplit(kept choose.Sink) choose.Sink {

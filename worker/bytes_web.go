@@ -55,9 +55,9 @@ func (d *download) release() {
 	}
 }
 
-// complete adds what the server said.
 func (d *download) known() row.Outcome { return row.Outcome{} }
 
+// complete adds what the server said.
 func (d *download) complete(o row.Outcome) row.Outcome {
 	if f := d.failure; f != nil {
 		o.FinalURL, o.HTTPStatus, o.ContentType = f.FinalURL, f.Status, f.ContentType

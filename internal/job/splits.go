@@ -23,8 +23,8 @@ type Split struct {
 	Pass
 }
 
-// Beneath returns the state of a dataset in a folder of this one.
-func (s *State) Beneath(ctx context.Context, name string) (*State, error) {
+// beneath returns the state of a dataset in a folder of this one.
+func (s *State) beneath(ctx context.Context, name string) (*State, error) {
 	at := hint.In(s.store)
 	store, err := storage.Open(ctx, storage.Join(at.Location, name), storage.Options{S3Endpoint: at.S3Endpoint})
 	if err != nil {
@@ -45,7 +45,7 @@ func (s *State) Splits(ctx context.Context) (splits []Split, err error) {
 		if !entry.IsDir || !config.IsSplitName(entry.Name) {
 			continue
 		}
-		state, err := s.Beneath(ctx, entry.Name)
+		state, err := s.beneath(ctx, entry.Name)
 		if err != nil {
 			return nil, err
 		}

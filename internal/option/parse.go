@@ -67,15 +67,15 @@ func (o Option[T]) Set(config *T, texts ...string) error {
 }
 
 // The forms of two numbers. Python spells a tuple as ["576", "448"].
-const (
-	rangeForm = `^\s*(\d+)\s*-\s*(\d+)\s*$`
-	shapeForm = `^[\s(["]*(\d+)[\s"]*[xX×,][\s"]*(\d+)[\s)\]"]*$`
+var (
+	rangeForm = regexp.MustCompile(`^\s*(\d+)\s*-\s*(\d+)\s*$`)
+	shapeForm = regexp.MustCompile(`^[\s(["]*(\d+)[\s"]*[xX×,][\s"]*(\d+)[\s)\]"]*$`)
 )
 
 // setPair sets the option and another. One number clears what an earlier pair left in that.
-func (o Option[T]) setPair(config *T, text, otherName, form, example string) error {
+func (o Option[T]) setPair(config *T, text, otherName string, form *regexp.Regexp, example string) error {
 	first, second := text, "0"
-	if both := regexp.MustCompile(form).FindStringSubmatch(text); both != nil {
+	if both := form.FindStringSubmatch(text); both != nil {
 		first, second = both[1], both[2]
 	}
 	all := Declared[T]()

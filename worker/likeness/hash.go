@@ -8,8 +8,6 @@ import (
 	"runtime"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
 
@@ -47,15 +45,6 @@ func (h *Hasher) See(ctx context.Context, picture []byte, see func(imaging.View)
 		return fmt.Errorf("hashing a stored picture: %w", err)
 	}
 	return nil
-}
-
-// Of returns the hash of o.Image without its border, which is near that of the
-// original. It is "" for what See does not show.
-func (h *Hasher) Of(ctx context.Context, o row.Outcome) (hash string, err error) {
-	err = h.See(ctx, o.Image, func(view imaging.View) {
-		hash = perceptual.PHash(WithoutBorder(view, o.OriginalWidth, o.OriginalHeight))
-	})
-	return hash, err
 }
 
 // WithoutBorder cuts a picture down to the original's shape, if what goes is plain.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/image/draw"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
@@ -36,7 +37,10 @@ func hashOf(t *testing.T, o row.Outcome) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	hash, err := h.Of(t.Context(), o)
+	var hash string
+	err = h.See(t.Context(), o.Image, func(view imaging.View) {
+		hash = perceptual.PHash(WithoutBorder(view, o.OriginalWidth, o.OriginalHeight))
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
