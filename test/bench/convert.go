@@ -85,25 +85,15 @@ func (b *bench) convertOne(kind string, rows int) error {
 	if kind == "parquet" {
 		export = append(export, "--image_col", "image")
 	}
-	var ours, theirs []usage
-	for turn := range max(b.runs, 1) {
-		u, err := measureCopy(export, output, rows)
-		ours = append(ours, u)
-		if err == nil && turn < max(b.peerRuns, 1) {
-			u, err = measureCopy([]string{python, "-c", pythonConvert, kind, source, output}, output, rows)
-			theirs = append(theirs, u)
-		}
-		if err != nil {
-			return err
-		}
+	script := []string{python, "-c", pythonConvert, kind, source, output}
+	runs, err := inTurns(b.runs, copying(export, output, rows), copying(script, output, rows))
+	if err != nil {
+		return err
 	}
-	cpu := func(runs []usage) float64 {
-		return median(runs, func(u usage) float64 { return u.cpu }) * 1000 / float64(rows)
-	}
-	wall := median(ours, func(u usage) float64 { return u.wall })
-	peak := median(ours, func(u usage) float64 { return u.peak })
+	ours, theirs := runs[0], runs[1]
+	perPicture := func(runs []usage) float64 { return median(runs, cpuTime) * 1000 / float64(rows) }
 	b.row(fmt.Sprintf("`export` of %s pictures in %s", humanize.Comma(int64(rows)), kind),
-		fmt.Sprintf("%.2f ms, %.1f s, %.0f MiB: %.1f x Python", cpu(ours), wall, peak, cpu(theirs)/cpu(ours)),
-		fmt.Sprintf("Pillow and webdataset: %.2f ms", cpu(theirs)), "4 x Python")
+		fmt.Sprintf("%.2f ms, %.1f s, %.0f MiB", perPicture(ours), median(ours, wallTime), median(ours, peakMemory)),
+		fmt.Sprintf("Pillow and webdataset: %.2f ms: %s times ours", perPicture(theirs), ratio(theirs, ours, cpuTime)), "4")
 	return nil
 }

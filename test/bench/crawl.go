@@ -30,7 +30,7 @@ func (b *bench) crawl() error {
 			runs[0].images, l.live)
 	}
 	describePeak := func(runs []run) string { return fmt.Sprintf("%.0f MiB", median(runs, peak)) }
-	b.row("crawl, CPU per image", describeCPU(ours), describeLead(ours, theirs), "4.3; 1.9 x floor")
+	b.row("crawl, CPU per image", describeCPU(ours), describeLead(ours, theirs), "4.3")
 	b.row(fmt.Sprintf("crawl of %d rows, wall time", l.rows), describeWall(ours), best(theirs, wall, describeWall), "half")
 	b.row("crawl, peak memory of all processes", describePeak(ours), best(theirs, peak, describePeak), "500 MiB")
 	return nil

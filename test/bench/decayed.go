@@ -79,11 +79,7 @@ func (b *bench) decayed() error {
 		{"decayed-all-live", "-", true},
 	} {
 		t := trial{name: c.name, rows: decayedRows, list: func() (list, error) { return b.decayedList(c.allLive, holePort) }}
-		ours, err := b.middleTry(t, b.ours(), b.runs)
-		if err != nil {
-			return err
-		}
-		theirs, err := b.peerTry(t)
+		ours, theirs, err := b.tryInTurns(t, b.ours(), b.runs)
 		if err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ func (b *bench) theirs(rows, processes, threads int) tool {
 		"--number_sample_per_shard", fmt.Sprint((rows+2*processes-1)/(2*processes)))
 }
 
-// A run is one download, with the floor as measured around it.
+// A run is one download, with the floor as measured right after it.
 type run struct {
 	usage
 	images   int
@@ -83,57 +83,63 @@ func (r recipe) countImages(dataset string) (n int, err error) {
 	return n, err
 }
 
-// series runs a tool several times. If jpegs are given, it takes their floor
-// before and after each run, as a shared machine's speed drifts.
-func (b *bench) series(t tool, l list, times int, jpegs [][]byte) ([]run, error) {
-	// Two rows a core make img2dataset start all of its processes.
-	short, err := b.oneHostList(2 * runtime.GOMAXPROCS(0))
-	if err != nil {
-		return nil, err
-	}
-	startUp, err := b.download(t, short)
-	if err != nil {
-		return nil, err
-	}
-	floor := func() float64 {
-		if jpegs == nil || err != nil {
-			return 0
+// netOfStartUp returns a turn of a tool: a run of a few rows, and one of the list. If jpegs
+// are given, it takes their floor too.
+func (b *bench) netOfStartUp(t tool, l, few list, jpegs [][]byte) func() (run, error) {
+	return func() (run, error) {
+		idle, err := b.download(t, few)
+		if err != nil {
+			return run{}, err
 		}
-		d, floorErr := photos.Floor(jpegs)
-		err = floorErr
-		return 1000 * d.Seconds()
+		r, err := b.download(t, l)
+		if err != nil {
+			return run{}, err
+		}
+		r.perImage = 1000 * (r.cpu - idle.cpu) / float64(r.images-idle.images)
+		fmt.Fprintf(os.Stderr, "  %s: %d of %d images, %.2f ms each, %.0f s\n", filepath.Base(t[0]), r.images, l.live, r.perImage, r.wall)
+		if jpegs == nil {
+			return r, nil
+		}
+		floor, err := photos.Floor(jpegs)
+		r.floor = 1000 * floor.Seconds()
+		return r, err
 	}
-	return repeat(times, func() (run, error) {
-		before := floor()
-		r, runErr := b.download(t, l)
-		r.floor = (before + floor()) / 2
-		r.perImage = 1000 * (r.cpu - startUp.cpu) / float64(r.images-startUp.images)
-		return r, errors.Join(runErr, err)
-	})
 }
 
-// compare runs ours, and the peer at each of some settings.
+// compare runs ours, and the peer at each of some settings, in turns.
 func (b *bench) compare(l list, jpegs [][]byte, settings ...tool) (ours []run, theirs [][]run, err error) {
-	ours, err = b.series(b.ours(), l, b.runs, jpegs)
+	// Two rows a core make img2dataset start all of its processes.
+	few, err := b.oneHostList(2 * runtime.GOMAXPROCS(0))
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, r := range ours {
+	var turns []func() (run, error)
+	for _, t := range b.tools(b.ours(), settings...) {
+		// A first start reads libraries from the disk, and compiles Python.
+		if _, err := b.download(t, few); err != nil {
+			return nil, nil, err
+		}
+		turns = append(turns, b.netOfStartUp(t, l, few, jpegs))
+	}
+	runs, err := inTurns(b.runs, turns...)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, r := range runs[0] {
 		if r.images != l.live {
 			return nil, nil, fmt.Errorf("img2dataset-go saved %d of %d live images", r.images, l.live)
 		}
 	}
-	for i := 0; i < len(settings) && b.peer != ""; i++ {
-		runs, err := b.series(settings[i], l, b.peerRuns, jpegs)
-		if err != nil {
-			return nil, nil, err
-		}
-		fmt.Fprintf(os.Stderr, "%s: %d of %d images, %.2f ms each, %.0f s\n", settings[i], runs[0].images, l.live, runs[0].perImage, runs[0].wall)
-		if runs[0].images >= l.live*9/10 { // or else it did not do the work
-			theirs = append(theirs, runs)
-		}
+	leftWorkUndone := func(runs []run) bool { return runs[0].images < l.live*9/10 }
+	return runs[0], slices.DeleteFunc(runs[1:], leftWorkUndone), nil
+}
+
+// tools leaves the peer out if there is none.
+func (b *bench) tools(ours tool, theirs ...tool) []tool {
+	if b.peer == "" {
+		return []tool{ours}
 	}
-	return ours, theirs, nil
+	return append([]tool{ours}, theirs...)
 }
 
 // best describes the setting that gives the least of something.
@@ -162,27 +168,27 @@ func (b *bench) start() error {
 	if err != nil {
 		return err
 	}
-	delay := func(t tool, l list, times int) (string, error) {
-		delays, err := repeat(times, func() (float64, error) {
+	var turns []func() (float64, error)
+	for _, t := range b.tools(b.ours(), b.theirs(l.rows, 1, 8)) {
+		turns = append(turns, func() (float64, error) {
 			b.web.asked.Store(nil)
-			r, err := b.download(t, l)
+			r, err := b.download(slices.Concat(t, tool{"--disable_all_reencoding", "True"}), l)
 			if err != nil {
 				return 0, err
 			}
 			return b.web.asked.Load().Sub(r.began).Seconds(), nil
 		})
-		if err != nil {
-			return "", err
-		}
-		return fmt.Sprintf("%.0f ms", 1000*median(delays, func(d float64) float64 { return d })), nil
 	}
-	ours, err := delay(b.ours("--disable_all_reencoding"), l, b.runs)
-	theirs := "-"
-	if err == nil && b.peer != "" {
-		theirs, err = delay(append(b.theirs(l.rows, 1, 8), "--disable_all_reencoding", "True"), l, b.peerRuns)
+	delays, err := inTurns(b.runs, turns...)
+	if err != nil {
+		return err
 	}
-	b.row("start to first request", ours, theirs, "100 ms")
-	return err
+	cells := []string{"-", "-"}
+	for i, seconds := range delays {
+		cells[i] = fmt.Sprintf("%.0f ms (%.0f to %.0f)", 1000*middle(seconds), 1000*slices.Min(seconds), 1000*slices.Max(seconds))
+	}
+	b.row("start to first request", cells[0], cells[1], "100 ms")
+	return nil
 }
 
 // memory holds a base run against ten times the rows, and ten times the shard size.

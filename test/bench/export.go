@@ -22,8 +22,7 @@ with webdataset.ShardWriter(output + "/%05d.tar", maxcount=10000, verbose=0) as 
         sink.write(sample)
 `
 
-// export copies one downloaded dataset in several ways. They take turns, so that
-// a machine's drift falls on all alike.
+// export copies one downloaded dataset in several ways.
 func (b *bench) export() error {
 	source, output := filepath.Join(b.dir, "source"), filepath.Join(b.dir, "output")
 	defer os.RemoveAll(source) //nolint:errcheck // scratch
@@ -39,25 +38,24 @@ func (b *bench) export() error {
 		slices.Concat([]string{"sh", "-c", `cp --reflink=never "$@" "$0" && sync "$0"/*`, output}, tars),
 		slices.Concat([]string{filepath.Join(testenv.ToolsDir(), "bin", "python"), "-c", pythonCopy}, tars, []string{output}),
 	}
-	runs := make([][]usage, len(ways))
-	for range max(b.runs, 1) {
-		for i, argv := range ways {
-			u, err := measureCopy(argv, output, exportRows)
-			if err != nil {
-				return err
-			}
-			runs[i] = append(runs[i], u)
-		}
+	var turns []func() (usage, error)
+	for _, argv := range ways {
+		turns = append(turns, copying(argv, output, exportRows))
 	}
-	wall := func(way int) float64 { return median(runs[way], func(u usage) float64 { return u.wall }) }
-	speed := func(way int) string { return fmt.Sprintf("%.0f MB/s", float64(bytes)/1e6/wall(way)) }
-	peak := func(way int) float64 { return median(runs[way], func(u usage) float64 { return u.peak }) }
-	const inOrder, shuffled, cp, cpSynced, python = 0, 1, 2, 3, 4
-	b.row(fmt.Sprintf("`export` of %.1f GB", float64(bytes)/1e9),
-		fmt.Sprintf("%s, %.0f MiB: %.2f x `cp`, %.2f x with `sync`", speed(inOrder), peak(inOrder), wall(cp)/wall(inOrder), wall(cpSynced)/wall(inOrder)),
-		fmt.Sprintf("`cp`: %s, and %s with `sync`", speed(cp), speed(cpSynced)), "0.5 x `cp`")
-	b.row("`export --shuffle`", fmt.Sprintf("%s, %.0f MiB: %.1f x Python", speed(shuffled), peak(shuffled), wall(python)/wall(shuffled)),
-		"webdataset, unshuffled: "+speed(python), "3 x Python")
+	runs, err := inTurns(b.runs, turns...)
+	if err != nil {
+		return err
+	}
+	inOrder, shuffled, cp, cpSynced, python := runs[0], runs[1], runs[2], runs[3], runs[4]
+	describe := func(runs []usage) string {
+		return fmt.Sprintf("%.0f MB/s, %.0f MiB", float64(bytes)/1e6/median(runs, wallTime), median(runs, peakMemory))
+	}
+	beside := func(name string, theirs, ours []usage) string {
+		return fmt.Sprintf("%s: %s; our speed over that is %s", name, describe(theirs), ratio(theirs, ours, wallTime))
+	}
+	b.row(fmt.Sprintf("`export` of %.1f GB", float64(bytes)/1e9), describe(inOrder), beside("`cp` and `sync`", cpSynced, inOrder), "0.7")
+	b.row("", "", beside("`cp` into the page cache", cp, inOrder), "")
+	b.row("`export --shuffle`", describe(shuffled), beside("webdataset, unshuffled", python, shuffled), "3")
 	return nil
 }
 
@@ -84,19 +82,21 @@ func (b *bench) downloadSource(source string) (tars []string, bytes int64, err e
 	return tars, bytes, nil
 }
 
-// measureCopy fails unless the command has copied every picture.
-func measureCopy(argv []string, output string, rows int) (usage, error) {
-	if err := os.MkdirAll(output, 0o777); err != nil {
-		return usage{}, err
-	}
-	defer os.RemoveAll(output) //nolint:errcheck // scratch
-	u, err := measure(nil, argv...)
-	if err != nil {
+// copying returns a turn of a command, which fails unless it has copied every picture.
+func copying(argv []string, output string, rows int) func() (usage, error) {
+	return func() (usage, error) {
+		if err := os.MkdirAll(output, 0o777); err != nil {
+			return usage{}, err
+		}
+		defer os.RemoveAll(output) //nolint:errcheck // scratch
+		u, err := measure(nil, argv...)
+		if err != nil {
+			return u, err
+		}
+		images, err := toJPEG.countImages(output)
+		if err == nil && images != rows {
+			err = fmt.Errorf("%s copied %d of %d pictures", argv[0], images, rows)
+		}
 		return u, err
 	}
-	images, err := toJPEG.countImages(output)
-	if err == nil && images != rows {
-		err = fmt.Errorf("%s copied %d of %d pictures", argv[0], images, rows)
-	}
-	return u, err
 }

@@ -21,7 +21,6 @@ type bench struct {
 	images, whole string
 	dir           string
 	runs          int
-	peerRuns      int
 	crawlRows     int
 	webNames      regexp.Regexp
 
@@ -41,14 +40,14 @@ type measurement struct {
 func measurements() []measurement {
 	// Each list is long enough to outweigh the peer's start-up, which varies by seconds.
 	return []measurement{
-		{"jpeg", workload{"jpeg", jpegs, 6000, toJPEG, "5.5; 1.35 x floor"}.measure},
+		{"jpeg", workload{"jpeg", jpegs, 6000, toJPEG, "4.5"}.measure},
 		{"laion", workload{"jpeg", jpegs, 6000, laion, "5"}.measure},
-		{"datacomp", workload{"jpeg", jpegs, 6000, dataComp, "3.5"}.measure},
+		{"datacomp", workload{"jpeg", jpegs, 6000, dataComp, "4.3"}.measure},
 		{"formats", workload{"formats", 500, 6000, toJPEG, "3.7"}.measure},
-		{"avif", workload{"avif", 20, 3000, toJPEG, "1.5"}.measure},
+		{"avif", workload{"avif", 20, 3000, toJPEG, "3"}.measure},
 		{"png", workload{"png", 100, 5000, toJPEG, "3.5"}.measure},
 		{"webp", workload{"webp", 100, 5000, toJPEG, "2.5"}.measure},
-		{"to_webp", workload{"jpeg", jpegs, 2000, toWebP, ""}.measure},
+		{"to_webp", workload{"jpeg", jpegs, 2000, toWebP, "2"}.measure},
 		{"to_png", workload{"jpeg", jpegs, 3000, toPNG, ""}.measure},
 		{"mixed", workload{"mixed", 200, 4000, toJPEG, "2"}.measure},
 		{"large", workload{"large", 10, 400, toJPEG, "3"}.measure},
@@ -75,9 +74,8 @@ func main() {
 	flag.StringVar(&b.images, "images", "", "a `folder` of photographs; the default is the system's wallpapers")
 	flag.StringVar(&b.whole, "web_photos", "", "a `folder` of photographs from the web, which the sets of about 500x375 then take whole")
 	flag.StringVar(&b.dir, "work", "", "a `folder` that keeps the cut pictures between runs; the default is a temporary one")
-	flag.IntVar(&b.runs, "runs", 3, "runs to take the median of")
-	flag.IntVar(&b.peerRuns, "peer_runs", 1, "runs of the peer at each of its settings")
-	flag.IntVar(&b.crawlRows, "crawl_rows", 50_000, "rows in the crawl")
+	flag.IntVar(&b.runs, "runs", 5, "how many turns each tool gets")
+	flag.IntVar(&b.crawlRows, "crawl_rows", 20_000, "rows in the crawl")
 	flag.TextVar(&b.webNames, "webs", regexp.MustCompile("."), "a `regexp` that picks the cases of webs by name")
 	only := flag.String("only", strings.Join(names, ","), "the measurements to make")
 	flag.Parse()
@@ -131,25 +129,4 @@ func cpuModel() string {
 	_, rest, _ := strings.Cut(string(info), "model name\t: ")
 	model, _, _ := strings.Cut(rest, "\n")
 	return model
-}
-
-func median[T any](samples []T, value func(T) float64) float64 {
-	values := make([]float64, len(samples))
-	for i, s := range samples {
-		values[i] = value(s)
-	}
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
-}
-
-func repeat[T any](n int, measure func() (T, error)) ([]T, error) {
-	samples := make([]T, max(n, 1))
-	for i := range samples {
-		var err error
-		samples[i], err = measure()
-		if err != nil {
-			return nil, err
-		}
-	}
-	return samples, nil
 }

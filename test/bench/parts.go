@@ -42,7 +42,7 @@ func (b *bench) prepare() error {
 		return errors.Join(err, fmt.Errorf("the plan has %d rows", m.Rows))
 	}
 	b.row("`prepare`, 3M Parquet rows in one group", fmt.Sprintf("%.0fk rows/s, %.0f MiB, plan %.0f%% of the list",
-		parquetRows/1000/median(runs, func(u usage) float64 { return u.wall }),
+		parquetRows/1000/median(runs, wallTime),
 		median(runs, func(u usage) float64 { return u.peakSingle }), 100*sizeOf(plan)/sizeOf(list)), "-", "500k rows/s, 256 MiB, under 100%")
 	return nil
 }
@@ -74,7 +74,7 @@ func (b *bench) status() error {
 	}
 	runs, err := repeat(b.runs, func() (usage, error) { return measure(nil, b.program, "status", dataset) })
 	if err == nil {
-		b.row("`status` of 100,000 shards", fmt.Sprintf("%.1f s", median(runs, func(u usage) float64 { return u.wall })), "-", "seconds")
+		b.row("`status` of 100,000 shards", fmt.Sprintf("%.1f s", median(runs, wallTime)), "-", "seconds")
 	}
 	return err
 }

@@ -73,7 +73,7 @@ func (w workload) measure(b *bench) error {
 // describeLead gives the peer's least CPU per image, and that over ours.
 func describeLead(ours []run, theirs [][]run) string {
 	return best(theirs, cpuPerImage, func(runs []run) string {
-		return fmt.Sprintf("%s: %.2f times ours", describeCPU(runs), median(runs, cpuPerImage)/median(ours, cpuPerImage))
+		return fmt.Sprintf("%s: %s times ours", describeCPU(runs), ratio(runs, ours, cpuPerImage))
 	})
 }
 

@@ -44,23 +44,27 @@ type trial struct {
 	list  func() (list, error) // called once the web has its ports
 }
 
-// middleTry returns the run with the median wall time.
-func (b *bench) middleTry(t trial, command tool, runs int) (outcome, error) {
-	outcomes, err := repeat(runs, func() (outcome, error) { return b.try(t, command) })
-	if err != nil {
-		return outcome{}, err
+// tryInTurns returns the run of ours with the median wall time, and describes the peer's, if there is a peer.
+func (b *bench) tryInTurns(t trial, command tool, turns int) (ours outcome, theirs string, err error) {
+	var tries []func() (outcome, error)
+	for _, command := range b.tools(command, b.theirs(t.rows, peerProcesses, peerThreads)) {
+		tries = append(tries, func() (outcome, error) { return b.try(t, command) })
 	}
-	slices.SortFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.wall, b.wall) })
-	return outcomes[len(outcomes)/2], nil
+	outcomes, err := inTurns(turns, tries...)
+	if err != nil {
+		return outcome{}, "", err
+	}
+	theirs = "-"
+	if len(outcomes) > 1 {
+		lead := ratio(outcomes[1], outcomes[0], func(o outcome) float64 { return o.wall })
+		theirs = fmt.Sprintf("%s: %s times ours", middleOutcome(outcomes[1]), lead)
+	}
+	return middleOutcome(outcomes[0]), theirs, nil
 }
 
-// peerTry describes the peer's run, if there is a peer.
-func (b *bench) peerTry(t trial) (string, error) {
-	if b.peer == "" {
-		return "-", nil
-	}
-	o, err := b.middleTry(t, b.theirs(t.rows, peerProcesses, peerThreads), b.peerRuns)
-	return o.String(), err
+func middleOutcome(outcomes []outcome) outcome {
+	slices.SortFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.wall, b.wall) })
+	return outcomes[len(outcomes)/2]
 }
 
 // try runs a tool, and leaves what it printed in the work folder. Its failure

@@ -73,7 +73,7 @@ func webCaseNames() string {
 
 func (c webCase) measure(b *bench) error {
 	command := b.ours(strings.Fields(c.flags)...)
-	ours, err := b.try(c.trial(b), command)
+	ours, theirs, err := b.tryInTurns(c.trial(b), command, 1)
 	if err != nil {
 		return err
 	}
@@ -84,10 +84,6 @@ func (c webCase) measure(b *bench) error {
 			return err
 		}
 		target += fmt.Sprintf(" (all live: %.1f s, %s saved)", twin.wall, twin.ofLive(twin.fetched))
-	}
-	theirs, err := b.peerTry(c.trial(b))
-	if err != nil {
-		return err
 	}
 	b.row(fmt.Sprintf("`%s`: %d rows, %d live", c.name, c.rows, ours.list.live), ours.String(), theirs, target)
 	return nil
