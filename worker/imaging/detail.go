@@ -3,6 +3,7 @@ package imaging
 import (
 	"math"
 
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/native"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
@@ -38,7 +39,7 @@ func (t *task) shrink(channel int, stepX, stepY float64) int {
 		return 1 // the other filters pick samples, which must be the real ones
 	}
 	spare := t.reduction(channel, stepX, stepY) / lumaMargin
-	if channel > 0 && t.options.Format == "jpg" {
+	if channel > 0 && t.options.lossy() {
 		spare *= lumaMargin / chromaMargin
 	}
 	by := 1
@@ -48,10 +49,22 @@ func (t *task) shrink(channel int, stepX, stepY float64) int {
 	return by
 }
 
+// needsDeblocking reports whether the edges of a WebP file's blocks would show in the result, or to
+// a viewer. They do not if it shrinks, and has enough bits for each pixel that is left.
+func (t *task) needsDeblocking(f *container.WebP) bool {
+	const leastReduction, leastBits = 1.5, 3
+	if t.viewOnly || t.filter() != raster.Area {
+		return true
+	}
+	by := min(t.layout.reduction(), float64(max(t.w, t.h))/cheapDetail)
+	bits := 8 * float64(f.PixelBytes()) * by * by / float64(t.w*t.h)
+	return by < leastReduction || bits < leastBits
+}
+
 // reduction returns a channel's samples in the file for each one in the result.
 func (t *task) reduction(channel int, stepX, stepY float64) float64 {
 	r := t.layout.reduction() / max(stepX, stepY)
-	if channel > 0 && t.options.Format == "jpg" {
+	if channel > 0 && t.options.lossy() {
 		r *= 2 // it ends at half the size
 	}
 	return r

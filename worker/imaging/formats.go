@@ -165,7 +165,7 @@ func openWebP(src []byte) (source, error) {
 	s.sound = func() bool { return f.Sound }
 	s.profile, s.channels = func() []byte { return f.Profile }, 3
 	s.general = &decoder{webpFootprint(f), func(t *task) (*raster.Image, error) {
-		m, err := t.codec.DecodeWebP(t.arena, f)
+		m, err := t.codec.DecodeWebP(t.arena, f, t.needsDeblocking(f))
 		if err != nil {
 			return nil, err
 		}

@@ -50,6 +50,14 @@ type Options struct {
 	MaxMemory int64
 }
 
+// lossy reports whether the result is YCbCr, with its chroma at half the size.
+func (o *Options) lossy() bool {
+	if o.Format == "webp" {
+		return o.Quality <= 100
+	}
+	return o.Format == "jpg"
+}
+
 // The longest sides that the formats can hold. PNG's is ours: it bounds the
 // weights of a resize.
 const (

@@ -76,8 +76,12 @@ func textures(t *testing.T) (files [][]byte) {
 }
 
 func TestQualityOnPhotographs(t *testing.T) {
+	checkQualityBound(t, slices.Concat(photographs(t, "jpeg", 6), photographs(t, "mixed", 4), photographs(t, "large", 1), textures(t)))
+}
+
+func checkQualityBound(t *testing.T, sources [][]byte) {
 	dir, sizes := t.TempDir(), []string{"64", "96", "140", "256"}
-	for i, src := range slices.Concat(photographs(t, "jpeg", 6), photographs(t, "mixed", 4), photographs(t, "large", 1), textures(t)) {
+	for i, src := range sources {
 		name := filepath.Join(dir, fmt.Sprint(i, ".source"))
 		if size := sizeOf(t, src); max(size.X, size.Y) <= 256 {
 			continue

@@ -99,7 +99,7 @@ func (t *task) mayKeep() bool {
 func (t *task) upright() bool { return t.orientation == raster.Orientation{} }
 
 // direct reports whether YCbCr planes can be resized straight into the encoder's.
-func (t *task) direct() bool { return t.options.Format == "jpg" && t.upright() && t.transform == nil }
+func (t *task) direct() bool { return t.options.lossy() && t.upright() && t.transform == nil }
 
 func (t *task) filter() raster.Filter {
 	if t.layout.shrinks() {
@@ -142,7 +142,7 @@ func (t *task) finish(dst []byte, m *raster.Image, scans *native.Scans) (pic Pic
 func (t *task) render(dst []byte, m *raster.Image, scans *native.Scans) ([]byte, error) {
 	model := t.outputModel(m.Model)
 	if t.direct() && m.Model == model {
-		return t.encodeJPEG(dst, m, scans, t.layout, len(t.boxes) > 0)
+		return t.encodeLossy(dst, m, scans, t.layout, len(t.boxes) > 0)
 	}
 	resize, border := t.layout.split(t.orientation)
 	m, err := t.resizeToSRGB(m, scans, resize)
@@ -153,8 +153,8 @@ func (t *task) render(dst []byte, m *raster.Image, scans *native.Scans) ([]byte,
 		return nil, err
 	}
 	m = t.inModel(m.Upright(t.arena, t.orientation), model)
-	if t.options.Format == "jpg" {
-		return t.encodeJPEG(dst, m, nil, border, false)
+	if t.options.lossy() {
+		return t.encodeLossy(dst, m, nil, border, false)
 	}
 	m, err = t.resize(m, nil, border, raster.Area)
 	if err != nil {
@@ -163,7 +163,11 @@ func (t *task) render(dst []byte, m *raster.Image, scans *native.Scans) ([]byte,
 	if t.options.Format == "png" {
 		return encodePNG(t.arena, dst, m, t.options.Quality)
 	}
-	dst, err = native.EncodeWebP(t.arena, dst, m, t.options.Quality)
+	return t.encodeWebP(dst, m)
+}
+
+func (t *task) encodeWebP(dst []byte, m *raster.Image) ([]byte, error) {
+	dst, err := t.codec.EncodeWebP(t.arena, dst, m, t.options.Quality)
 	if err != nil {
 		return nil, errEncode
 	}
@@ -174,11 +178,9 @@ func (t *task) render(dst []byte, m *raster.Image, scans *native.Scans) ([]byte,
 func (t *task) outputModel(from raster.Model) raster.Model {
 	c := t.options.BorderColor
 	switch staysGray := from == raster.Gray && (c.R == c.G && c.G == c.B || !t.layout.bordered()); {
-	case t.options.Format == "webp": // which has no grey
-		return raster.RGB
-	case staysGray:
+	case staysGray && t.options.Format != "webp": // which has no grey
 		return raster.Gray
-	case t.options.Format == "jpg":
+	case t.options.lossy():
 		return raster.YCbCr
 	}
 	return raster.RGB
@@ -195,19 +197,25 @@ func (t *task) resize(m *raster.Image, scans *native.Scans, l layout, f raster.F
 	return out, err
 }
 
-// encodeJPEG decodes any scans, resizes and encodes: in one call, unless it blurs.
-func (t *task) encodeJPEG(dst []byte, m *raster.Image, scans *native.Scans, l layout, blurs bool) ([]byte, error) {
+// encodeLossy decodes any scans, resizes to 4:2:0 and encodes. A JPEG with no blur takes one call.
+func (t *task) encodeLossy(dst []byte, m *raster.Image, scans *native.Scans, l layout, blurs bool) ([]byte, error) {
 	out := raster.New420(t.arena, l.x.Canvas, l.y.Canvas)
 	out.Model = m.Model
 	work := native.Work{Scans: scans, Resample: t.place(out, m, l, t.filter())}
-	if blurs {
+	isWebP := t.options.Format == "webp"
+	if blurs || isWebP {
 		if _, err := t.codec.Run(t.arena, work); err != nil {
 			return nil, err
 		}
+		work = native.Work{}
+	}
+	if blurs {
 		if err := t.blur(out, l); err != nil {
 			return nil, err
 		}
-		work = native.Work{}
+	}
+	if isWebP {
+		return t.encodeWebP(dst, out)
 	}
 	work.Encode, work.Quality = out, t.options.Quality
 	file, err := t.codec.Run(t.arena, work)

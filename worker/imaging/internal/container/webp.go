@@ -120,6 +120,9 @@ func (w *WebP) MayHaveAlpha() bool {
 	return w.alpha != nil
 }
 
+// PixelBytes is the size of the first frame's colours, without alpha and metadata.
+func (w *WebP) PixelBytes() int { return len(w.pixels) }
+
 // StillSize is the most that AppendStill appends.
 func (w *WebP) StillSize() int { return 64 + len(w.alpha) + len(w.pixels) }
 

@@ -28,8 +28,8 @@ func DescribeWebP() string {
 // SlowWebP reports whether there is no libwebp to decode with.
 func SlowWebP() bool { return bundled.Dynamic() != nil }
 
-// DecodeWebP decodes a file's first frame.
-func (c *Codec) DecodeWebP(a *raster.Arena, f *container.WebP) (*raster.Image, error) {
+// DecodeWebP decodes a file's first frame. It always deblocks.
+func (c *Codec) DecodeWebP(a *raster.Arena, f *container.WebP, _ bool) (*raster.Image, error) {
 	decode := webp.Decode
 	if f.OpaqueLossy() && bundled.Dynamic() == nil {
 		decode = decodeWithSystemLibrary // the same samples, sooner
@@ -71,13 +71,27 @@ func WebPEncoderBytes(quality int) (direct, garbage int64) {
 	return 44, 4
 }
 
-// EncodeWebP appends an RGB picture. A quality above 100 means lossless.
-func EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
-	o := bundled.Options{Quality: max(quality, 1), Method: bundled.DefaultMethod}
-	if quality > 100 {
-		o.Lossless, o.Quality = true, losslessEffort
-	}
+// EncodeWebP appends a 4:2:0 picture, which it uses up, or at a quality above 100 an RGB one without loss.
+func (c *Codec) EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
 	out := bytes.NewBuffer(dst)
-	err := bundled.Encode(out, m.Std(a), o)
+	if quality > 100 {
+		err := bundled.Encode(out, m.Std(a), bundled.Options{Quality: losslessEffort, Method: bundled.DefaultMethod, Lossless: true})
+		return out.Bytes(), err
+	}
+	c.Mix(raster.Narrowing(m))
+	err := bundled.Encode(out, withAlpha(m), bundled.Options{Quality: max(quality, 1), Method: bundled.DefaultMethod})
 	return out.Bytes(), err
+}
+
+// withAlpha returns the only kind of picture whose planes the bundled encoder takes as they are.
+func withAlpha(m *raster.Image) *image.NYCbCrA {
+	out := image.NewNYCbCrA(image.Rect(0, 0, m.W, m.H), image.YCbCrSubsampleRatio420)
+	for i, samples := range [][]byte{out.Y, out.Cb, out.Cr} {
+		p := m.Planes[i]
+		for y := range p.H {
+			copy(samples[y*p.W:], p.Row(y))
+		}
+	}
+	raster.Plane{Pix: out.A, Stride: m.W, W: m.W, H: m.H}.Fill(255)
+	return out
 }

@@ -27,8 +27,8 @@ func DescribeWebP() string {
 // SlowWebP reports whether there is no libwebp to decode with.
 func SlowWebP() bool { return false }
 
-// DecodeWebP decodes a file's first frame.
-func (c *Codec) DecodeWebP(a *raster.Arena, f *container.WebP) (*raster.Image, error) {
+// DecodeWebP decodes a file's first frame. It saves a tenth if it need not deblock.
+func (c *Codec) DecodeWebP(a *raster.Arena, f *container.WebP, deblock bool) (*raster.Image, error) {
 	src, w, h := f.AppendStill(a.Bytes(f.StillSize())[:0]), f.Frame.Dx(), f.Frame.Dy()
 	if f.Lossless {
 		m := &image.NRGBA{Pix: a.Bytes(4 * w * h), Stride: 4 * w, Rect: image.Rect(0, 0, w, h)}
@@ -43,6 +43,7 @@ func (c *Codec) DecodeWebP(a *raster.Arena, f *container.WebP) (*raster.Image, e
 		return nil, errDecode
 	}
 	config.output.colorspace, config.output.is_external_memory = C.MODE_YUV, 1
+	config.options.bypass_filtering = cBool(!deblock)
 	m, out := raster.New420(a, w, h), (*C.WebPYUVABuffer)(unsafe.Pointer(&config.output.u))
 	lend := func(p raster.Plane) (*C.uint8_t, C.int, C.size_t) {
 		return cBytes(p.Pix), C.int(p.Stride), C.size_t(len(p.Pix))
@@ -74,19 +75,48 @@ func WebPEncoderBytes(quality int) (direct, garbage int64) {
 	return 48, 0
 }
 
-// EncodeWebP appends an RGB picture. A quality above 100 means lossless.
-func EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
+// EncodeWebP appends a 4:2:0 picture, which it uses up, or at a quality above 100 an RGB one without loss.
+func (c *Codec) EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
+	if quality > 100 {
+		return encodeLossless(a, dst, m)
+	}
+	var config C.WebPConfig
+	picture := &zeroed[C.WebPPicture](a, 1)[0]
+	if C.WebPConfigPreset(&config, C.WEBP_PRESET_DEFAULT, C.float(quality)) == 0 || C.WebPPictureInit(picture) == 0 {
+		return nil, errEncode
+	}
+	if quality >= quickFrom && quality <= quickUpTo {
+		config.method, config.sns_strength, config.filter_strength = quickMethod, quickShaping, quickFilter
+	}
+	c.Mix(raster.Narrowing(m))
+	picture.width, picture.height = C.int(m.W), C.int(m.H)
+	picture.y, picture.y_stride = cBytes(m.Planes[0].Pix), C.int(m.Planes[0].Stride)
+	picture.u, picture.v, picture.uv_stride = cBytes(m.Planes[1].Pix), cBytes(m.Planes[2].Pix), C.int(m.Planes[1].Stride)
+	writer := &zeroed[C.WebPMemoryWriter](a, 1)[0]
+	C.WebPMemoryWriterInit(writer)
+	defer C.WebPMemoryWriterClear(writer)
+	picture.writer, picture.custom_ptr = C.WebPWriterFunction(C.WebPMemoryWrite), unsafe.Pointer(writer)
+	if C.WebPEncode(&config, picture) == 0 {
+		return nil, errEncode
+	}
+	return append(dst, unsafe.Slice((*byte)(writer.mem), writer.size)...), nil
+}
+
+// Between these qualities libwebp's method 2 takes half the time of its usual method 4. With less
+// noise shaping and a stronger filter, its files are under 5% larger at equal PSNR. Outside
+// them they are not: at 100, by 40%.
+const (
+	quickFrom, quickUpTo                   = 75, 95
+	quickMethod, quickShaping, quickFilter = 2, 20, 100
+)
+
+func encodeLossless(a *raster.Arena, dst []byte, m *raster.Image) ([]byte, error) {
 	pixels := a.Bytes(3 * m.W * m.H)
 	for y := range m.H {
 		m.Interleave(pixels[3*m.W*y:], y, 3)
 	}
 	var out *C.uint8_t
-	var size C.size_t
-	if w, h := C.int(m.W), C.int(m.H); quality > 100 {
-		size = C.WebPEncodeLosslessRGB(cBytes(pixels), w, h, 3*w, &out)
-	} else {
-		size = C.WebPEncodeRGB(cBytes(pixels), w, h, 3*w, C.float(quality), &out)
-	}
+	size := C.WebPEncodeLosslessRGB(cBytes(pixels), C.int(m.W), C.int(m.H), C.int(3*m.W), &out)
 	defer C.WebPFree(unsafe.Pointer(out))
 	if size == 0 {
 		return nil, errEncode

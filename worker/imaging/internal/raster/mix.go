@@ -128,6 +128,19 @@ func (v Video) Mixes(dst, src *Image) []Mix {
 	return mixes
 }
 
+// Narrowing takes a YCbCr picture, in place, from JPEG's range to the limited one of Video.
+func Narrowing(m *Image) []Mix {
+	mixes := make([]Mix, len(m.Planes))
+	for i, p := range m.Planes {
+		gain, from, to := 224.0/255, 128.0, 128.0
+		if i == 0 {
+			gain, from, to = 219.0/255, 0, 16
+		}
+		mixes[i] = Mix{Dst: p, Src: [3]Plane{p, p, p}, Weights: [3]int32{int32(gain * mixOne)}, Bias: int32((to + 0.5 - gain*from) * mixOne)}
+	}
+	return mixes
+}
+
 // inJPEG returns what a unit of blue and of red chroma adds to a channel of JPEG's YCbCr.
 func (s LumaShares) inJPEG(channel int) (blue, red float64) {
 	of := func(cb, cr float64) float64 {
