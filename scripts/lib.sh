@@ -3,7 +3,7 @@
 # missing. Where it cannot, it says what to install and returns 1.
 
 # System packages, by their Debian names.
-BUILD_PACKAGES=(gcc libc6-dev libjpeg62-turbo-dev libwebp-dev libdav1d-dev)
+BUILD_PACKAGES=(gcc libc6-dev libjpeg62-turbo-dev libwebp-dev libdav1d-dev libisal-dev)
 TEST_PACKAGES=(
 	mate-backgrounds                                                   # photographs
 	iproute2 nsd unbound                                               # namespaces and DNS
@@ -110,7 +110,7 @@ can_link() {
 
 can_link_jpeg() { can_link jpeg jpeglib.h 'struct jpeg_error_mgr e; return !jpeg_std_error(&e) + JCS_EXT_RGB'; }
 
-ALL_CODEC_TAGS=libwebp,dav1d
+ALL_CODEC_TAGS=libwebp,dav1d,isal
 
 # codec_tags prints the build tags of the optional codecs that can be linked.
 codec_tags() {
@@ -118,6 +118,7 @@ codec_tags() {
 	can_link webp webp/decode.h 'return WebPGetDecoderVersion()' && tags+=(libwebp)
 	# n_threads came with dav1d 1.0.
 	can_link dav1d dav1d/dav1d.h 'Dav1dSettings s; dav1d_default_settings(&s); return s.n_threads' && tags+=(dav1d)
+	can_link isal isa-l/igzip_lib.h 'struct inflate_state s; isal_inflate_init(&s)' && tags+=(isal)
 	(IFS=, && echo "${tags[*]}")
 }
 
@@ -140,7 +141,7 @@ use_conda_compiler() {
 	[[ $(uname -s) == Linux ]] || return 1
 	[[ -d $prefix/conda-meta ]] || find_conda >/dev/null || return 1
 	machine=$(uname -m)
-	TOOLS=$prefix ensure_conda_packages "gcc_impl_linux-${machine#x86_}" libjpeg-turbo libwebp-base dav1d-dev || return
+	TOOLS=$prefix ensure_conda_packages "gcc_impl_linux-${machine#x86_}" libjpeg-turbo libwebp-base dav1d-dev isa-l || return
 	export CC=$prefix/bin/$machine-conda-linux-gnu-gcc
 	export CGO_CFLAGS="-O2 -g -I$prefix/include" CGO_LDFLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib"
 	say "Using the compiler and codecs in $prefix, which the program needs when it runs."
@@ -151,11 +152,11 @@ use_conda_compiler() {
 use_codecs() {
 	if ! can_link_jpeg; then
 		say "The fast build needs a C compiler and libjpeg-turbo's headers. Install conda, mamba or micromamba, or else"
-		say "apt: ${BUILD_PACKAGES[*]}; dnf: gcc libjpeg-turbo-devel libwebp-devel libdav1d-devel; brew: jpeg-turbo webp dav1d."
+		say "apt: ${BUILD_PACKAGES[*]}; dnf: gcc libjpeg-turbo-devel libwebp-devel libdav1d-devel isa-l-devel; brew: jpeg-turbo webp dav1d isa-l."
 		say "If they lie in a folder of your own, name it in CGO_CFLAGS and CGO_LDFLAGS."
 		return 1
 	fi
-	can_link_all || say "Without the headers of libwebp and dav1d 1.0, WebP and AVIF are slower. Linking: libjpeg-turbo $(codec_tags)"
+	can_link_all || say "Without the headers of libwebp, dav1d 1.0 and ISA-L, WebP, AVIF and PNG are slower. Linking: libjpeg-turbo $(codec_tags)"
 	GOFLAGS=$(go env GOFLAGS)
 	[[ $GOFLAGS == *-tags=* ]] || GOFLAGS+=" -tags=$(codec_tags)"
 	export GOFLAGS CGO_ENABLED=${CGO_ENABLED:-1}

@@ -37,16 +37,33 @@ unpack() {
 	rm -r "$folder/packages"
 }
 
-# build_dav1d adds dav1d, with its assembly, to a folder of codecs. Debian has no static one.
-build_dav1d() {
-	local arch=$1 codecs=$2 work=$2/dav1d machine host
+# build_from_source adds dav1d and ISA-L, with their assembly, to a folder of codecs. Debian has no static ones.
+build_from_source() {
+	local arch=$1 codecs=$2 work=$2/work machine host name
 	machine=$(machine_of "$arch")
 	host=$(dpkg --print-architecture)
-	say "Building dav1d for $arch"
 	[[ $host == "$arch" ]] || update_lists "$host"
-	unpack "$host" "$work/tools" meson ninja-build nasm
-	(cd "$work" && own_apt "$arch" source dav1d >/dev/null)
-	local source=("$work"/dav1d-*/) PATH=$work/tools/usr/bin:$PATH
+	unpack "$host" "$work/tools" make meson ninja-build nasm
+	local PATH=$work/tools/usr/bin:$PATH
+	for name in dav1d libisal; do
+		say "Building $name for $arch"
+		(cd "$work" && own_apt "$arch" source "$name" >/dev/null)
+		(cd "$work/$name"-*/ && "build_$name" "$machine" "$codecs" "$work") >"$work/log" 2>&1 || { tail -n 30 "$work/log" >&2; return 1; }
+		install -D -m 644 "$work/$name"-*/debian/copyright "$codecs/usr/share/doc/$name/copyright"
+	done
+	rm -r "$work"
+}
+
+# build_libisal and build_dav1d run in their source's folder.
+build_libisal() {
+	local machine=$1 codecs=$2
+	make -f Makefile.unx -j "$(nproc)" lib units=igzip "host_cpu=$machine" "CC=$machine-linux-gnu-gcc" "AR=$machine-linux-gnu-ar" &&
+		install -m 644 bin/isa-l.a "$codecs/usr/lib/$machine-linux-gnu/libisal.a" &&
+		install -D -m 644 -t "$codecs/usr/include/isa-l" include/*.h
+}
+
+build_dav1d() {
+	local machine=$1 codecs=$2 work=$3
 	cat >"$work/machine.ini" <<-END
 		[binaries]
 		c = '$machine-linux-gnu-gcc'
@@ -60,13 +77,9 @@ build_dav1d() {
 	# pip sets PYTHONPATH to isolate a build, and it is not wanted here.
 	local -x PYTHONPATH=$work/tools/usr/lib/python3/dist-packages
 	local meson=(python3 -m mesonbuild.mesonmain)
-	{
-		"${meson[@]}" setup "$work/build" "${source[0]}" --cross-file "$work/machine.ini" --buildtype release \
-			--default-library static --prefix "$codecs/usr" --libdir "lib/$machine-linux-gnu" \
-			-Denable_asm=true -Denable_tools=false -Denable_tests=false && "${meson[@]}" install -C "$work/build"
-	} >"$work/log" 2>&1 || { tail -n 30 "$work/log" >&2; return 1; }
-	install -D -m 644 "${source[0]}/debian/copyright" "$codecs/usr/share/doc/dav1d/copyright"
-	rm -r "$work"
+	"${meson[@]}" setup "$work/build" . --cross-file "$work/machine.ini" --buildtype release \
+		--default-library static --prefix "$codecs/usr" --libdir "lib/$machine-linux-gnu" \
+		-Denable_asm=true -Denable_tools=false -Denable_tests=false && "${meson[@]}" install -C "$work/build"
 }
 
 # ensure_static_codecs sets codecs to a folder with their headers and static libraries.
@@ -77,12 +90,12 @@ ensure_static_codecs() {
 	packages=("$(jpeg_package)" libwebp-dev)
 	# From libwebp 1.3 on, a part of it is a library of its own.
 	! own_apt "$arch" download --print-uris libsharpyuv-dev &>/dev/null || packages+=(libsharpyuv-dev)
-	versions=$(cd "$STATIC" && own_apt "$arch" download --print-uris "${packages[@]}" libdav1d-dev | cut -d ' ' -f 2 | sha256sum)
+	versions=$(cd "$STATIC" && own_apt "$arch" download --print-uris "${packages[@]}" libdav1d-dev libisal-dev | cut -d ' ' -f 2 | sha256sum)
 	codecs=$STATIC/$arch-${versions:0:12}
 	[[ ! -e $codecs/complete ]] || return 0
 	rm -rf "$codecs"
 	unpack "$arch" "$codecs" "${packages[@]}"
-	build_dav1d "$arch" "$codecs"
+	build_from_source "$arch" "$codecs"
 	touch "$codecs/complete"
 }
 

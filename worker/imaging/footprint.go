@@ -87,10 +87,7 @@ func (t *task) jpegFootprint(ownScans bool) (f footprint) {
 }
 
 func (t *task) pngFootprint() footprint {
-	rows := 8 // some copies of one
-	if t.keep {
-		rows += t.h
-	}
+	const rows = 8 // some copies of one
 	return footprint{direct: int64(t.png.DataSize) + padded(t.w, rows)*int64(t.png.Channels()*t.png.Depth)/8}
 }
 

@@ -149,14 +149,21 @@ func openPNG(src []byte) (source, error) {
 		return s, err
 	}
 	s.png, s.rowPlanes = f, model.Channels()
-	s.general = &decoder{run: func(t *task) (*raster.Image, error) {
-		rows, err := t.codec.PNGRows(t.arena, f, t.keep)
+	s.general = pngByRows(f, false)
+	if native.HasISAL {
+		s.quick = pngByRows(f, true)
+	}
+	return s, err
+}
+
+func pngByRows(f *container.PNG, quick bool) *decoder {
+	return &decoder{run: func(t *task) (*raster.Image, error) {
+		rows, err := t.codec.PNGRows(t.arena, f, t.keep, quick)
 		if err != nil {
 			return nil, err
 		}
 		return t.decodeRows(rows)
 	}}
-	return s, err
 }
 
 func openWebP(src []byte) (source, error) {

@@ -2,6 +2,7 @@ package imaging
 
 import (
 	"bytes"
+	"compress/zlib"
 	"fmt"
 	"image"
 	"math"
@@ -155,6 +156,20 @@ func TestDamagedJPEG(t *testing.T) {
 	}
 	_, err := process(t, slices.Concat(progressive[:lastScan], bytes.Repeat(progressive[lastScan:len(progressive)-2], 200), end))
 	wantError(t, err, "image has too many scans")
+}
+
+func TestAFaultAfterAPNGsLastRowDoesNoHarm(t *testing.T) {
+	const side, brokenBlock = 40, "\x07"
+	var stream bytes.Buffer
+	z := zlib.NewWriter(&stream)
+	_, _ = z.Write(make([]byte, (1+3*side)*side))
+	_ = z.Flush()
+	file := func(rows uint32) []byte { return pngOf(side, rows, 8, chunk{"IDAT", stream.String() + brokenBlock}) }
+	if _, err := process(t, file(side)); err != nil {
+		t.Error(err)
+	}
+	_, err := process(t, file(side+1))
+	wantError(t, err, "Image decoding error")
 }
 
 func TestPixelLimitComesFromTheHeader(t *testing.T) {

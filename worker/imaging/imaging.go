@@ -23,7 +23,13 @@ import (
 const Tuned = native.Tuned
 
 // Codecs names the codecs and vector instructions in use.
-func Codecs() string { return native.Describe() + ", " + native.DescribeWebP() + ", " + describeAVIF() }
+func Codecs() string {
+	names := []string{native.Describe(), native.DescribeWebP(), describeAVIF()}
+	if native.HasISAL {
+		names = append(names, "ISA-L")
+	}
+	return strings.Join(names, ", ")
+}
 
 // Shortfall says what this build pays for the codecs that it lacks. It is empty if it has them all.
 func Shortfall() string {
@@ -32,6 +38,9 @@ func Shortfall() string {
 		return "this is the slow build, on Go's own codecs, which take several times the CPU" + cure
 	}
 	var costs []string
+	if !native.HasISAL {
+		costs = append(costs, "no ISA-L, so PNG takes twice the CPU")
+	}
 	if native.SlowWebP() {
 		costs = append(costs, "no libwebp, so WebP takes several times the CPU")
 	}

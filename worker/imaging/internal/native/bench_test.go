@@ -6,14 +6,12 @@ import (
 	"bytes"
 	"image"
 	"image/png"
-	"io"
 	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/klauspost/compress/flate"
 	"golang.org/x/image/draw"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/testkit/photos"
@@ -73,33 +71,22 @@ func (r rig) compare(b *testing.B, n int, ways map[string]func(i int)) {
 	}
 }
 
-// BenchmarkPNGBesideLibraries sets our whole decode beside image/png's, and
-// beside klauspost/compress doing nothing but inflate.
+// BenchmarkPNGBesideLibraries sets our whole decode beside image/png's.
 func BenchmarkPNGBesideLibraries(b *testing.B) {
 	r, files := newRig(b), photographs(b, "png")
 	var headers []*container.PNG
-	var streams [][]byte
 	for _, file := range files {
 		f, err := container.ReadPNG(file)
 		check(b, err)
-		stream, err := f.AppendData(nil)
-		check(b, err)
 		headers = append(headers, f)
-		streams = append(streams, stream[2:]) // without the zlib header
 	}
-	inflater := flate.NewReader(nil)
 	r.compare(b, len(files), map[string]func(int){
 		"ours": func(i int) {
-			_, err := r.decodePNG(r.vector, headers[i], false)
+			_, err := r.decodePNG(r.vector, headers[i], HasISAL)
 			check(b, err)
 		},
 		"image/png": func(i int) {
 			_, err := png.Decode(bytes.NewReader(files[i]))
-			check(b, err)
-		},
-		"inflate-alone": func(i int) {
-			check(b, inflater.(flate.Resetter).Reset(bytes.NewReader(streams[i]), nil))
-			_, err := io.Copy(io.Discard, inflater)
 			check(b, err)
 		},
 	})

@@ -121,6 +121,6 @@ func padLastScan(a *raster.Arena, src []byte, h *jpegfile.Header) []byte {
 func PNGModel(*container.PNG) (_ raster.Model, ok bool) { return 0, false }
 
 // PNGRows is never called in this build.
-func (*Codec) PNGRows(*raster.Arena, *container.PNG, bool) (raster.Rows, error) {
+func (*Codec) PNGRows(*raster.Arena, *container.PNG, bool, bool) (raster.Rows, error) {
 	return raster.Rows{}, errDecode
 }

@@ -28,7 +28,6 @@ INLINE uint8_t clamp_float(float v) { return clamp_byte(v < 255 ? (v > 0 ? v : 0
 #include "encode.h"
 #include "scans.h"
 
-#include "inflate.h"
 #include "unfilter.h"
 
-const kernels KERNELS = {NAME, run_resample, run_mix, decode_scans, read_png, encode_scan};
+const kernels KERNELS = {NAME, run_resample, run_mix, decode_scans, unfilter_rows, encode_scan};

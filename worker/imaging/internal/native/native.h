@@ -80,25 +80,16 @@ typedef struct {
 
 enum { SCAN_SCRATCH = 64 << 10 };
 
-// png is a picture that is not interlaced, and how far it is read.
+// png is the next rows of a picture that is not interlaced.
 typedef struct {
-  const uint8_t *packed; // deflate data, followed by PNG_PADDING bytes
-  size_t packed_size;
-  void *inflater; // PNG_INFLATER bytes, zeroed
-  // The rows with their filter bytes pass through filtered, which has PNG_PADDING
-  // after its room. That holds them all, or at least PNG_HISTORY and a row.
-  uint8_t *filtered;
-  size_t room, next;             // next is where the next row starts in it
-  size_t left;                   // the bytes from there to the picture's end
+  const uint8_t *filtered;       // the rows, each after its filter byte
   uint8_t *row, *above, *narrow; // row_size bytes each; above is zeroed
   size_t row_size;
   int channels, depth;
   const uint8_t *palette; // with one channel: 256 samples for each plane
-  plane out[3];           // for the next rows
+  plane out[3];
   int planes;
 } png;
-
-enum { PNG_PADDING = 512, PNG_HISTORY = 32 << 10, PNG_INFLATER = 20 << 10 };
 
 enum { LARGEST_VALUE = 2047 }; // of a coefficient, or of the difference of two
 
@@ -130,7 +121,7 @@ typedef struct {
   void (*resample)(const resample *);
   void (*mix)(const mix *);
   int (*decode_scans)(frame *);
-  int (*decode_png)(png *);
+  int (*unfilter_png)(png *);
   // encode_scan takes grey or 4:2:0, and returns the end of what it wrote, or NULL.
   uint8_t *(*encode_scan)(const encoding *, const plane *, int count, uint8_t *out, const uint8_t *out_end);
 } kernels;
@@ -164,7 +155,7 @@ int run_work(codec *, work *);
 // *rgb. row has room for a row of 4 bytes a pixel.
 int encode_jpeg(codec *, work *);
 int decode_jpeg(codec *, const uint8_t *src, size_t size, int shrink, const plane *out, int count, uint8_t *row, int *rgb);
-int decode_png(const kernels *, png *);
+int unfilter_png(const kernels *, png *);
 void mix_plane(const kernels *, const mix *);
 
 void limit_free_memory(void);

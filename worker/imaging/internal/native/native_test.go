@@ -241,8 +241,8 @@ func pngOf(w, h, colour int, stream []byte) []byte {
 	return container.AppendPNGChunk(file, "IEND", nil)
 }
 
-func (r rig) decodePNG(c *Codec, f *container.PNG, strict bool) (*raster.Image, error) {
-	rows, err := c.PNGRows(r.Arena, f, strict)
+func (r rig) decodePNG(c *Codec, f *container.PNG, quick bool) (*raster.Image, error) {
+	rows, err := c.PNGRows(r.Arena, f, false, quick)
 	if err != nil {
 		return nil, err
 	}
@@ -253,7 +253,7 @@ func (r rig) decodePNG(c *Codec, f *container.PNG, strict bool) (*raster.Image, 
 	return m, nil
 }
 
-// checkPNG holds both kinds of C against image/png, and reports whether that
+// checkPNG holds both kinds of C, and both inflaters, against image/png, and reports whether that
 // took the file. It also checks the zlib checksum, so it refuses more.
 func (r rig) checkPNG(t *testing.T, src []byte) bool {
 	r.Reset()
@@ -262,10 +262,13 @@ func (r rig) checkPNG(t *testing.T, src []byte) bool {
 		return false
 	}
 	want, _ := DecodePNGInGo(r.Arena, src, f)
-	vector, _ := r.decodePNG(r.vector, f, true)
+	vector, _ := r.decodePNG(r.vector, f, HasISAL)
 	portable, _ := r.decodePNG(r.portable, f, false)
-	if !bytes.Equal(samples(vector), samples(portable)) || want != nil && !bytes.Equal(samples(vector), samples(want)) {
-		t.Fatalf("image/png, %s and portable C differ on %x", Describe(), src)
+	if vector != nil && portable != nil && !bytes.Equal(samples(vector), samples(portable)) {
+		t.Fatalf("%s and portable C differ on %x", Describe(), src)
+	}
+	if want != nil && (vector == nil || !bytes.Equal(samples(portable), samples(want))) {
+		t.Fatalf("we differ from image/png on %x", src)
 	}
 	return want != nil
 }
@@ -313,7 +316,7 @@ func TestPNGDecodesAsGoDoes(t *testing.T) {
 
 		short := pngOf(w, h+1, colour, stream)
 		f, _ := container.ReadPNG(short)
-		if _, err := r.decodePNG(r.vector, f, false); err == nil {
+		if _, err := r.decodePNG(r.vector, f, HasISAL); err == nil {
 			t.Fatalf("case %d passed with a row missing", i)
 		}
 	}

@@ -5,9 +5,11 @@ import "C"
 
 import (
 	"bytes"
-	"encoding/binary"
 	"hash/adler32"
-	"unsafe"
+	"image"
+	"io"
+
+	"github.com/klauspost/compress/flate"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
@@ -16,51 +18,59 @@ import (
 // pngBand is how many bytes are inflated at a time: few enough to stay in the cache.
 const pngBand = 96 << 10
 
-// PNGRows begins on a file for which PNGModel is ok. With strict, it holds all of the
-// file's rows, and marks the last as Flawed if the zlib stream has a wrong header or
-// checksum.
-func (c *Codec) PNGRows(a *raster.Arena, f *container.PNG, strict bool) (raster.Rows, error) {
-	room := a.Bytes(f.DataSize + C.PNG_PADDING)
-	data, err := f.AppendData(room[:0])
+// PNGRows begins on a file for which PNGModel is ok. Like libpng it ignores what the zlib stream
+// has after the last row. With strict, it marks that row as Flawed if the stream has a wrong
+// header or checksum. With quick, which needs HasISAL, reading may fail with ErrIrregular.
+func (c *Codec) PNGRows(a *raster.Arena, f *container.PNG, strict, quick bool) (raster.Rows, error) {
+	data, err := f.AppendData(a.Bytes(f.DataSize)[:0])
 	if err != nil || !isZlib(data) {
 		return raster.Rows{}, errDecode
 	}
-	clear(room[len(data):])
+	var stream io.Reader
+	if quick {
+		stream = inflateQuickly(a, data[2:])
+	} else {
+		stream = flate.NewReader(bytes.NewReader(data[2:]))
+	}
+	checksum := adler32.New()
+	if strict {
+		stream = io.TeeReader(stream, checksum)
+	}
 
 	rowSize := raster.DivideUp(f.W*f.Channels()*f.Depth, 8)
-	size := (1 + rowSize) * f.H
-	held := min(size, C.PNG_HISTORY+pngBand+1+rowSize)
-	if strict {
-		held = size
-	}
-	filtered := a.Bytes(held + C.PNG_PADDING)
+	bandRows := raster.DivideUp(pngBand, 1+rowSize)
+	band := a.Bytes(bandRows * (1 + rowSize))
 	p := &zeroed[C.png](a, 1)[0]
 	*p = C.png{
-		packed: cBytes(room[2:]), packed_size: C.size_t(len(data) - 2), inflater: unsafe.Pointer(&zeroed[byte](a, C.PNG_INFLATER)[0]),
-		filtered: cBytes(filtered), room: C.size_t(held), left: C.size_t(size),
+		filtered: cBytes(band), channels: C.int(f.Channels()), depth: C.int(f.Depth),
 		row: cBytes(a.Bytes(rowSize)), above: cBytes(zeroed[byte](a, rowSize)), narrow: cBytes(a.Bytes(rowSize)), row_size: C.size_t(rowSize),
-		channels: C.int(f.Channels()), depth: C.int(f.Depth),
 	}
 	if f.Channels() == 1 {
 		p.palette = cBytes(pngPalette(a, f))
 	}
 	model, _ := PNGModel(f)
+	rowsLeft := f.H
 	return raster.Rows{Model: model, W: f.W, H: f.H, Read: func(dst *raster.Image) error {
-		p.out, p.planes = cPlanes(dst)
-		if C.decode_png(c.kernels, p) == 0 {
-			return errDecode
+		for top := 0; top < dst.H; top += bandRows {
+			rows := min(bandRows, dst.H-top)
+			if _, err := io.ReadFull(stream, band[:rows*(1+rowSize)]); err != nil {
+				return err
+			}
+			p.out, p.planes = cPlanes(dst.Part(image.Rect(0, top, dst.W, top+rows)))
+			if C.unfilter_png(c.kernels, p) == 0 {
+				return errDecode
+			}
 		}
+		rowsLeft -= dst.H
 		dst.Flattened = f.Channels()%2 == 0 || f.Transparency != nil || f.Animated
-		dst.Flawed = strict && p.left == 0 && !isStreamOf(data, filtered[:size])
+		dst.Flawed = strict && rowsLeft == 0 && !isSound(data, checksum.Sum(nil))
 		return nil
 	}}, nil
 }
 
-// isStreamOf reports whether a zlib stream has a valid window and ends with the
-// checksum of content.
-func isStreamOf(stream, content []byte) bool {
+// isSound reports whether a zlib stream has a valid window and ends with a checksum.
+func isSound(stream, checksum []byte) bool {
 	const maxWindow = 7
-	checksum := binary.BigEndian.AppendUint32(nil, adler32.Checksum(content))
 	return stream[0]>>4 <= maxWindow && bytes.HasSuffix(stream, checksum)
 }
 

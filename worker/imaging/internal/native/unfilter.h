@@ -115,37 +115,12 @@ FUNC void narrow_samples(uint8_t *restrict out, const uint8_t *restrict row, siz
   for (size_t x = 0; x < n; x++) out[x] = (row[2 * x] * 256u + row[2 * x + 1] + 128) / 257;
 }
 
-// next_row returns a row with its filter byte, or NULL for a fault.
-FUNC const uint8_t *next_row(png *p) {
-  inflater *z = p->inflater;
-  if (!z->start) {
-    z->in.next = p->packed;
-    z->in_end = p->packed + p->packed_size;
-    z->in_limit = z->in_end + 8;
-    z->start = z->out = p->filtered;
-  }
-  const size_t size = 1 + p->row_size, made = z->out - z->start;
-  if (made < p->next + size) {
-    if (p->next > PNG_HISTORY) {
-      const size_t spent = p->next - PNG_HISTORY;
-      memmove(z->start, z->start + spent, made - spent);
-      z->out -= spent;
-      p->next -= spent;
-    }
-    z->end = z->start + (p->next + p->left < p->room ? p->next + p->left : p->room);
-    if (!inflate_to_end(z)) return NULL;
-  }
-  p->next += size;
-  p->left -= size;
-  return z->start + p->next - size;
-}
-
-FUNC int read_png(png *p) {
+FUNC int unfilter_rows(png *p) {
   const int w = p->out->w, wide = p->depth == 16;
   for (int y = 0; y < p->out->h; y++) {
-    const uint8_t *in = next_row(p);
+    const uint8_t *in = p->filtered + y * (1 + p->row_size);
     uint8_t *row = p->row, *samples = wide ? p->narrow : row, *out[3] = {0};
-    if (!in || !unfilter(*in, row, in + 1, p->above, p->row_size, p->channels << wide)) return 0;
+    if (!unfilter(*in, row, in + 1, p->above, p->row_size, p->channels << wide)) return 0;
     if (wide) narrow_samples(samples, row, p->row_size / 2);
     for (int i = 0; i < p->planes; i++) {
       out[i] = p->out[i].pix + y * p->out[i].stride;

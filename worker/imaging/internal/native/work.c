@@ -6,7 +6,7 @@ int run_work(codec *c, work *j) {
   return j->encode_count && !encode_jpeg(c, j) ? JOB_NOT_ENCODED : JOB_DONE;
 }
 
-int decode_png(const kernels *k, png *p) { return k->decode_png(p); }
+int unfilter_png(const kernels *k, png *p) { return k->unfilter_png(p); }
 
 void mix_plane(const kernels *k, const mix *m) { k->mix(m); }
 
