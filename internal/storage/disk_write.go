@@ -64,17 +64,19 @@ func (d *disk) Stage(ctx context.Context, name, scratch string) (staged Staged, 
 }
 
 // An eagerFile keeps the disk busy while it is written, which leaves little for its sync.
+// It gives back the cache of all but its end, so that the next writes reuse that memory.
 type eagerFile struct {
 	file             *os.File
 	written, started int64
 }
 
 func (f *eagerFile) Write(p []byte) (int, error) {
-	const step = 8 << 20
+	const step, cached = 8 << 20, 32 << 20
 	n, err := f.file.Write(p)
 	f.written += int64(n)
 	if whole := f.written / step * step; whole > f.started {
 		startWriteback(f.file, f.started, whole-f.started)
+		forget(f.file, max(f.started-cached, 0), max(whole-cached, 0))
 		f.started = whole
 	}
 	return n, err
