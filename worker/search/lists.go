@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -129,20 +128,7 @@ func loadReferences(ctx context.Context, pass *job.State) (*likeness.References,
 }
 
 func saveFile(ctx context.Context, pass *job.State, file string, write func(io.Writer) error) error {
-	store, name := pass.Store(), pass.PassFile(file)
-	staged, err := store.Stage(ctx, name, path.Dir(name))
-	if err != nil {
-		return err
-	}
-	defer staged.Abort()
-	if err := write(staged); err != nil {
-		return err
-	}
-	token, err := staged.Seal()
-	if err != nil {
-		return err
-	}
-	return store.Publish(ctx, name, token)
+	return storage.Write(ctx, pass.Store(), pass.PassFile(file), pass.PassFile(""), write)
 }
 
 // Open reads the request of a pass, and its files. With none it names no row.

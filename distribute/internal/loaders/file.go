@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
@@ -39,17 +40,8 @@ func (f file) put(ctx context.Context, store storage.Store, data []byte) error {
 	if !storage.IsLocal(store.Location("")) {
 		return store.Put(ctx, f.name, data, storage.Durable)
 	}
-	staged, err := store.Stage(ctx, f.name, job.Folder)
-	if err != nil {
+	return storage.Write(ctx, store, f.name, job.Folder, func(file io.Writer) error {
+		_, err := file.Write(data)
 		return err
-	}
-	defer staged.Abort()
-	if _, err := staged.Write(data); err != nil {
-		return err
-	}
-	token, err := staged.Seal()
-	if err != nil {
-		return err
-	}
-	return store.Publish(ctx, f.name, token)
+	})
 }
