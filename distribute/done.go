@@ -177,17 +177,21 @@ func (w *work) forgetOutdated(ctx context.Context) (count int64, err error) {
 
 // inScratch has a pass that only reads run in this process, and write nothing in the
 // dataset. The caller deletes w.scratch.
-func (w *work) inScratch(ctx context.Context) (err error) {
-	w.scratch, err = os.MkdirTemp(w.config.ScratchDir, "img2dataset-go-")
+func (w *work) inScratch(ctx context.Context) error {
+	folder, err := os.MkdirTemp(w.config.ScratchDir, "img2dataset-go-")
 	if err != nil {
 		return fmt.Errorf("%w; give --scratch_dir a folder that can be written", err)
 	}
-	store, err := storage.Open(ctx, w.scratch, storage.Options{})
-	w.job = job.New(store)
+	store, err := storage.Open(ctx, folder, storage.Options{})
+	w.useScratch(folder, job.New(store))
+	return err
+}
+
+func (w *work) useScratch(folder string, state *job.State) {
+	w.scratch, w.job = folder, state
 	w.opts.DryRun, w.opts.Launcher, w.opts.Binary = nil, nil, ""
 	w.config.Distributor = "local"
 	w.isSaved, w.replaces, w.pass.Number = false, nil, 0
-	return err
 }
 
 // eachFinding visits those of the shards that were to do.

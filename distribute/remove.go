@@ -97,7 +97,7 @@ func Remove(ctx context.Context, config prepare.Config, what Removal, opts Optio
 	return d.search(ctx, w, lists, gallery)
 }
 
-// checkSimilar refuses a search for similar pictures that would never end.
+// checkSimilar refuses a search for similar pictures that cannot be done.
 func (d *doneShards) checkSimilar(ctx context.Context) error {
 	if d.config.GroupRows {
 		return errors.New("--duplicates similar cannot compare the samples of several pictures that --group_rows makes; give --duplicates exact")
@@ -136,7 +136,7 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists, g
 	w.after = func(ctx context.Context) (err error) {
 		found, err = removal.Decide(ctx, removal.Dataset{
 			Shards: d.dataset, Job: d.job, Config: d.config, Done: d.done, Within: w.pass.Shards, Search: w.state(),
-			Gallery: gallery, LogFolder: launcher.LogFolder(Job{Folder: d.logFolder()}), Notify: d.opts.notify,
+			Workers: d.bandWorkers(w), Gallery: gallery, LogFolder: launcher.LogFolder(Job{Folder: d.logFolder()}), Notify: d.opts.notify,
 		}, lists, dry)
 		if errors.Is(err, removal.ErrRequest) {
 			return fmt.Errorf("%w; %w", err, errHopeless)

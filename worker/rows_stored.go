@@ -153,7 +153,8 @@ func (r storedRows) steadily(ctx context.Context, id int, do func() error) error
 
 func (r storedRows) version(ctx context.Context, id int) (int, error) {
 	version, err := r.dataset.Version(ctx, r.name(id))
-	if err == nil && version == 0 && r.pass.Kind != job.Trial {
+	needsShard := r.pass.Kind != job.Trial && r.pass.Kind != job.Bands
+	if err == nil && version == 0 && needsShard {
 		err = fmt.Errorf("it is no longer done (%w): %w", fs.ErrNotExist, writer.ErrDataMissing)
 	}
 	return version, err

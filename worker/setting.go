@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/secret"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/similar"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
@@ -112,7 +114,7 @@ func openPass(ctx context.Context, opts Options) (*setting, error) {
 	if err := s.configure(s.pass.Options, "the dataset "+opts.Dataset, opts); err != nil {
 		return nil, err
 	}
-	if s.pass.Kind == job.Verify || s.pass.Kind == job.Search {
+	if s.pass.Kind == job.Verify || s.pass.Kind == job.Search || s.pass.Kind == job.Bands {
 		s.config.SpoolDir = "" // they need none
 	}
 	switch s.pass.Kind {
@@ -120,6 +122,8 @@ func openPass(ctx context.Context, opts Options) (*setting, error) {
 		s.inspect = s.verify
 	case job.Search:
 		err = s.openSearch(ctx, own)
+	case job.Bands:
+		s.inspect = s.searchBand
 	case job.Trial:
 		s.bytes = web{}
 		s.inspect = func(context.Context, writer.ShardName) (job.Finding, error) { return job.Finding{}, nil }
@@ -212,6 +216,14 @@ func (s *setting) name(id int) writer.ShardName {
 func (s *setting) verify(ctx context.Context, name writer.ShardName) (job.Finding, error) {
 	v, err := s.dataset.Verify(ctx, name)
 	return job.Finding{Problems: v.Problems, DataMissing: v.DataMissing, MetadataSound: v.MetadataSound}, err
+}
+
+func (s *setting) searchBand(ctx context.Context, band writer.ShardName) (job.Finding, error) {
+	var request similar.Request
+	if err := json.Unmarshal(s.pass.Request, &request); err != nil {
+		return job.Finding{}, err
+	}
+	return job.Finding{}, similar.SearchBand(ctx, s.job.Store(), request, band.ID)
 }
 
 // decodes returns a test of whether a stored picture can be decoded. What this build

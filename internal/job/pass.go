@@ -43,6 +43,8 @@ const (
 	Verify Kind = "verify"
 	Search Kind = "search"
 	Trial  Kind = "trial"
+	// Bands is a step of a Search. Its shards are not the dataset's, but parts of the search for near hashes.
+	Bands Kind = "bands"
 )
 
 // Fills reports whether the pass makes new shards.
@@ -55,12 +57,12 @@ func (k Kind) Rewrites() bool { return k == Last || k == Retry || k == Repair ||
 func (k Kind) Fetches() bool { return k.Fills() || k == Last || k == Retry || k == Repair }
 
 // IsStep reports whether the pass is a step of other work, which does it anew if it is stopped.
-func (k Kind) IsStep() bool { return k == Last || k == Removal || k == Trial }
+func (k Kind) IsStep() bool { return k == Last || k == Removal || k == Trial || k == Bands }
 
 // Name is the word for it in a message.
 func (k Kind) Name() string {
 	switch k {
-	case Search:
+	case Search, Bands:
 		return string(Removal)
 	case Last:
 		return "last pass"
@@ -85,7 +87,7 @@ type Pass struct {
 	Causes []string `json:"causes,omitempty"`
 	// Listed is the shards whose rows must be cut from the list again.
 	Listed shardset.Set `json:"listed,omitzero"`
-	// Request says what a search looks for.
+	// Request says what a search looks for, or where the hashes of Bands are.
 	Request json.RawMessage `json:"request,omitempty"`
 	// Number is set if an earlier release began it. Its spools have that number, and lie with a download's.
 	Number int `json:"number,omitempty"`

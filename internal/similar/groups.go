@@ -54,6 +54,10 @@ func judgeAll(ctx context.Context, groups [][]uint64, judge Judge, drop func(id,
 	threads, ctx := errgroup.WithContext(ctx)
 	threads.SetLimit(2 * runtime.GOMAXPROCS(0)) // some wait for a read
 	for i, group := range groups {
+		if len(group) == 1 { // a leader whose near hashes all had nearer ones
+			keepers[i] = group
+			continue
+		}
 		threads.Go(func() (err error) {
 			keepers[i], err = judge.Keepers(ctx, group)
 			return err

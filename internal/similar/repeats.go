@@ -19,16 +19,15 @@ type Counter struct {
 type Tally func(ctx context.Context, ids []uint64, counts []int, most int) ([]bool, error)
 
 // NewCounter returns a Counter that allows most copies. Its scratch files are closed with the space.
-func NewCounter(ctx context.Context, space *sorter.Space, most int) *Counter {
-	return &Counter{New(ctx, space), most}
+func NewCounter(ctx context.Context, space *sorter.Space, workers *Workers, most int) *Counter {
+	return &Counter{New(ctx, space, workers), most}
 }
 
 // Add takes a picture by its perceptual.Steady hashes, which lie far apart. Equal pictures are
 // all added as the first of them.
 func (c *Counter) Add(hashes []uint64, area int64, id uint64) error {
 	for _, hash := range hashes {
-		l, _ := lookOf(hash)
-		if err := c.finder.add(l, area, id); err != nil {
+		if err := c.finder.add(lookOf(hash), area, id); err != nil {
 			return err
 		}
 	}

@@ -3,36 +3,35 @@
 //
 // Pictures are taken from the largest to the smallest, and each becomes a leader unless
 // its phash is near that of an earlier one. The others join their nearest leader's group.
-// Memory is bounded: a pass finds the leaders among the first few million that are left,
-// and strikes their groups from the rest, which wait on disk.
+//
+// The distinct hashes are put in a list in that order. Each band of their bits links those
+// that are near and equal in the band, and an election follows the links. All but two
+// bits of a hash wait in sorters.
 package similar
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math"
+	"math/bits"
+	"path"
 	"runtime"
-	"slices"
 	"strconv"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
 // Column holds the hashes that a Finder takes.
 const Column = row.PHashColumn
 
-const (
-	// maxPictures bounds the time, which grows with the square of their number.
-	maxPictures = 2_000_000_000
-
-	passSize = 1 << 23
-	// The hashes that are looked up together, on all cores. While the index grows,
-	// those of a batch must also be compared with each other.
-	growingBatch = 512
-	settledBatch = 1 << 16
-)
+// maxPictures bounds the memory, and keeps ranks within 32 bits.
+const maxPictures = 2_000_000_000
 
 // Check refuses a number of pictures that Add would, so that a caller who knows it
 // need not read them first.
@@ -45,38 +44,20 @@ func Check(pictures int64) error {
 
 // A Finder is not safe for concurrent use.
 type Finder struct {
-	ctx      context.Context
-	space    *sorter.Space
-	passSize int
+	ctx     context.Context
+	space   *sorter.Space
+	workers *Workers
 
-	// waiting holds the pictures that are not settled, as rank, id and hash.
-	waiting *sorter.Sorter
-	count   int64
+	maxSlice, maxIndexed int
 
-	// The rest belongs to one pass, in which a picture's rank is its place in line.
-	head    []picture // those that may lead
-	roles   []role    // of the head
-	leaders index
-	members *sorter.Sorter // of the groups: the leader's rank, their own, and their id
-	found   []int
+	byHash *sorter.Sorter // as hash, smallness and id
+	count  int64
 }
 
-type role byte
-
-const (
-	follower role = iota
-	loneLeader
-	groupLeader
-)
-
-type picture struct {
-	id   uint64
-	hash look
-}
-
-// New returns a Finder, whose scratch files are closed with the space.
-func New(ctx context.Context, space *sorter.Space) *Finder {
-	return &Finder{ctx: ctx, space: space, passSize: passSize, waiting: space.New(ctx)}
+// New returns a Finder, whose scratch files are closed with the space. Without
+// workers it holds the distinct hashes in memory, and searches them itself.
+func New(ctx context.Context, space *sorter.Space, workers *Workers) *Finder {
+	return &Finder{ctx: ctx, space: space, workers: workers, maxSlice: maxSlice, maxIndexed: maxIndexed, byHash: space.New(ctx)}
 }
 
 // Add takes a picture by its hash, its area and a unique id. One with no hash, or
@@ -89,11 +70,10 @@ func (f *Finder) Add(hash string, area int64, id uint64) error {
 	if err != nil || len(hash) != 16 {
 		return fmt.Errorf("the %s column holds %.40q, which is not 16 hex digits", Column, hash)
 	}
-	l, telling := lookOf(value)
-	if !telling {
+	if bits.OnesCount64(value) < minBits {
 		return nil
 	}
-	return f.add(l, area, id)
+	return f.add(lookOf(value), area, id)
 }
 
 func (f *Finder) add(l look, area int64, id uint64) error {
@@ -101,140 +81,70 @@ func (f *Finder) add(l look, area int64, id uint64) error {
 	if err := Check(f.count); err != nil {
 		return err
 	}
-	return f.waiting.Add(sorter.Key{uint64(math.MaxInt64 - max(area, 0)), id, uint64(l)}, nil)
+	smallness := uint64(math.MaxInt64 - max(area, 0))
+	return f.byHash.Add(sorter.Key{uint64(l), smallness, id}, nil)
 }
 
 // Finish calls drop, from this goroutine and in no useful order, for each picture that
 // the judge takes for a copy, with the one that stays in its place. Only pictures whose
 // hash is near another's come before the judge.
 func (f *Finder) Finish(judge Judge, drop func(id, kept uint64) error) error {
-	for f.count > 0 {
-		if err := f.pass(); err != nil {
-			return err
-		}
-		// The judge's garbage would otherwise pile up as high as the index was.
-		f.head, f.roles, f.leaders = nil, nil, index{}
-		runtime.GC()
-		if err := settle(f.ctx, f.members, judge, drop); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// pass fills members, and leaves waiting the pictures that are near no leader.
-func (f *Finder) pass() error {
-	waiting, headSize := f.waiting, min(f.count, int64(f.passSize))
-	defer waiting.Close() //nolint:errcheck // scratch files, read to their end
-	f.waiting, f.count = f.space.New(f.ctx), 0
-	records := waiting.Sorted()
-
-	f.head = read(records, make([]picture, 0, headSize))
-	f.leaders.reset(f.head)
-	f.members = f.space.New(f.ctx)
-	f.roles = make([]role, len(f.head))
-	for start := 0; start < len(f.head); start += growingBatch {
-		f.elect(start)
-		if err := f.ctx.Err(); err != nil {
-			return err
-		}
-	}
-	if err := f.gatherHead(); err != nil {
+	r := &ranking{pictures: f.space.New(f.ctx), offers: f.space.New(f.ctx)}
+	if err := r.sort(f.byHash, f.space.New(f.ctx)); err != nil {
 		return err
 	}
-	batch := make([]picture, 0, min(settledBatch, f.passSize))
-	for rank := len(f.head); ; rank += len(batch) {
-		batch = read(records, batch)
-		if len(batch) == 0 {
-			return records.Err()
-		}
-		if err := f.gather(batch, func(i int) int { return rank + i }); err != nil {
-			return err
-		}
+	e := &election{ctx: f.ctx, links: f.space.New(f.ctx), offers: r.offers, crowded: newBitset(r.hashes), follows: newBitset(r.hashes)}
+	search := f.searchAlone
+	if f.workers != nil && r.hashes >= f.workers.MinHashes {
+		search = f.searchShared
 	}
+	if err := search(r, e); err != nil {
+		return err
+	}
+	if err := e.run(f.maxIndexed); err != nil {
+		return err
+	}
+	members := f.space.New(f.ctx)
+	if err := r.gather(members); err != nil {
+		return err
+	}
+	runtime.GC() // the judge's garbage would otherwise pile up as high as the search's memory was
+	return settle(f.ctx, members, judge, drop)
 }
 
-// read fills the room anew.
-func read(records *sorter.Reader, room []picture) []picture {
-	pictures := room[:0]
-	for len(pictures) < cap(room) && records.Next() {
-		pictures = append(pictures, picture{records.Key[1], look(records.Key[2])})
+// searchAlone gives an election its hashes and their links.
+func (f *Finder) searchAlone(r *ranking, e *election) error {
+	const maxThreads = 8 // bounds the memory
+	data := bytes.NewBuffer(make([]byte, 0, r.hashes*hashBytes))
+	if err := r.writeList(data); err != nil {
+		return err
 	}
-	return pictures
-}
-
-// elect finds the leaders in one batch of the head.
-func (f *Finder) elect(start int) {
-	batch := f.head[start:min(start+growingBatch, len(f.head))]
-	elected := make([]look, 0, growingBatch)
-	for i, leader := range f.lookUp(batch, maxDistance) {
-		hash := batch[i].hash
-		if leader == nobody && !slices.ContainsFunc(elected, hash.isNear) {
-			elected = append(elected, hash)
-			f.leaders.add(hash, start+i)
-			f.roles[start+i] = loneLeader
-		}
-	}
-}
-
-// gatherHead comes when all leaders are known, so that equal hashes get the same one.
-func (f *Finder) gatherHead() error {
-	var batch []picture
-	var ranks []int
-	for start := 0; start < len(f.head); start += settledBatch {
-		batch, ranks = batch[:0], ranks[:0]
-		for rank := start; rank < min(start+settledBatch, len(f.head)); rank++ {
-			if f.roles[rank] == follower {
-				batch, ranks = append(batch, f.head[rank]), append(ranks, rank)
-			}
-		}
-		if err := f.gather(batch, func(i int) int { return ranks[i] }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// gather puts each picture in its group, or else leaves it, in order, to the next pass.
-func (f *Finder) gather(batch []picture, rankOf func(i int) int) (err error) {
-	for i, leader := range f.lookUp(batch, surelyNearest) {
-		if leader == nobody {
-			f.count++
-			err = f.waiting.Add(sorter.Key{uint64(f.count), batch[i].id, uint64(batch[i].hash)}, nil)
-		} else {
-			err = f.join(leader, rankOf(i), batch[i].id)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// join adds a picture to a group, and the leader too if it was alone.
-func (f *Finder) join(leader, rank int, id uint64) error {
-	if f.roles[leader] == loneLeader {
-		f.roles[leader] = groupLeader
-		if err := f.join(leader, leader, f.head[leader].id); err != nil {
-			return err
-		}
-	}
-	return f.members.Add(sorter.Key{uint64(leader), uint64(rank), id}, nil)
-}
-
-// lookUp gives each picture's nearest leader, until the next call.
-func (f *Finder) lookUp(batch []picture, enough int) []int {
-	const leastShare = 128 // is worth a goroutine
-	f.found = slices.Grow(f.found[:0], len(batch))[:len(batch)]
-	share := max(len(batch)/runtime.GOMAXPROCS(0)+1, leastShare)
-	var threads sync.WaitGroup
-	for start := 0; start < len(batch); start += share {
-		threads.Go(func() {
-			for i := start; i < min(start+share, len(batch)); i++ {
-				f.found[i] = f.leaders.nearest(batch[i].hash, enough)
-			}
+	e.hashes = listOf(data.Bytes())
+	var mu sync.Mutex
+	threads, ctx := errgroup.WithContext(f.ctx)
+	threads.SetLimit(min(runtime.GOMAXPROCS(0), maxThreads))
+	for number := range Bands {
+		threads.Go(func() error {
+			b := band{number: number, dir: f.space.Dir, maxSlice: f.maxSlice}
+			return b.search(ctx, e.hashes, func(l link) error {
+				mu.Lock()
+				defer mu.Unlock()
+				return e.take(l)
+			})
 		})
 	}
-	threads.Wait()
-	return f.found
+	return threads.Wait()
+}
+
+// searchShared does the same through the workers.
+func (f *Finder) searchShared(r *ranking, e *election) (err error) {
+	folder := path.Join(f.workers.Folder, fmt.Sprintf("bands-%016x", r.digest.Sum64()))
+	if err := storage.Write(f.ctx, f.workers.Store, hashesName(folder), folder, r.writeList); err != nil {
+		return err
+	}
+	e.hashes, err = openList(f.ctx, f.workers.Store, folder)
+	if err != nil {
+		return err
+	}
+	return f.workers.search(f.ctx, folder, e.hashes, e.take)
 }

@@ -19,14 +19,12 @@ func (b *bench) hashes() error {
 }
 
 func (b *bench) similar() error {
-	found, err := b.goBenchmark("./internal/similar", "BenchmarkTenMillion", "1x", "ns/op", "peak-MiB")
-	if err != nil {
-		return err
+	for _, size := range []string{"1M", "10M", "30M"} {
+		found, err := b.goBenchmark("./internal/similar", "BenchmarkSearch$/^"+size, "1x", "cpu-s", "ns/op", "peak-MiB")
+		if err != nil {
+			return err
+		}
+		b.row("similar pictures among "+size+" hashes", fmt.Sprintf("%.1f s of CPU, %.1f s, %.0f MiB", found[0], found[1]/1e9, found[2]), "-", "1 GiB")
 	}
-	b.row("similar pictures among 10M hashes", fmt.Sprintf("%.0f s, %.0f MiB", found[0]/1e9, found[1]), "-", "300 s, 1 GiB")
-	lookUp, err := b.goBenchmark("./internal/similar", "BenchmarkFullIndex", "1s", "ns/op")
-	if err == nil {
-		b.row("a look into its full index", fmt.Sprintf("%.1f µs", lookUp[0]/1e3), "-", "")
-	}
-	return err
+	return nil
 }

@@ -77,7 +77,7 @@ func cpuTime(t *testing.T) time.Duration {
 func search(t *testing.T, mode string, files [][]byte) (forPartner, forOther int) {
 	space := &sorter.Space{Dir: t.TempDir()}
 	defer space.Close() //nolint:errcheck // scratch
-	finder := similar.New(t.Context(), space)
+	finder := similar.New(t.Context(), space, nil)
 	outcomes := make([]row.Outcome, len(files))
 	for i, file := range files {
 		o := stored(t, file, inMode(mode))

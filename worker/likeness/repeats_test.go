@@ -33,7 +33,7 @@ func placeholders() map[string]*image.RGBA {
 func tooFrequent(t *testing.T, outcomes []row.Outcome, first, most int) (found []uint64) {
 	space := &sorter.Space{Dir: t.TempDir()}
 	defer space.Close() //nolint:errcheck // scratch
-	counter := similar.NewCounter(t.Context(), space, most)
+	counter := similar.NewCounter(t.Context(), space, nil, most)
 	for _, id := range append(make([]uint64, first-1), upTo(len(outcomes))...) {
 		see(t, outcomes[id], func(view imaging.View, original image.Point) {
 			hashes := Steady(WithoutBorder(view, original.X, original.Y))

@@ -49,13 +49,13 @@ type copies struct {
 	packed  []byte
 }
 
-func newCopies(ctx context.Context, r search.Request, space *sorter.Space, into *changes, banHash func(string)) *copies {
+func newCopies(ctx context.Context, r search.Request, space *sorter.Space, workers *similar.Workers, into *changes, banHash func(string)) *copies {
 	c := &copies{Request: r, byHash: space.New(ctx), changes: into, banHash: banHash}
 	if r.Duplicates == search.Similar {
-		c.finder = similar.New(ctx, space)
+		c.finder = similar.New(ctx, space, workers)
 	}
 	if r.CountsSimilar() {
-		c.counter = similar.NewCounter(ctx, space, r.MaxRepeats)
+		c.counter = similar.NewCounter(ctx, space, workers, r.MaxRepeats)
 		c.uncounted = space.New(ctx)
 	}
 	return c

@@ -16,6 +16,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/similar"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
 	"github.com/img2dataset-go/img2dataset-go/worker/search"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -33,6 +34,8 @@ type Dataset struct {
 	Done, Within shardset.Set
 	// Search has what was found in those.
 	Search *job.State
+	// Workers share a large search for near hashes.
+	Workers *similar.Workers
 	// Gallery, if set, has the pictures of --similar_to for the preview.
 	Gallery *Gallery
 	// LogFolder holds its workers' logs.
@@ -77,7 +80,7 @@ func Decide(ctx context.Context, d Dataset, lists *search.Lists, dry bool) (*Fin
 	}
 	defer s.draft.Abort()
 	if lists.SeeksCopies() {
-		s.copies = newCopies(ctx, lists.Request, space, s.changes, s.draft.BanHash)
+		s.copies = newCopies(ctx, lists.Request, space, d.Workers, s.changes, s.draft.BanHash)
 	}
 	if err := s.takeAll(ctx); err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func (r *reader) findSimilar(ctx context.Context) ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	earliest, err := similar.Clusters(ctx, hashes)
+	earliest, err := similar.Clusters(ctx, hashes, c.ScratchDir)
 	for i, first := range earliest {
 		keys[hashed[i]] = keys[hashed[first]]
 	}

@@ -1,0 +1,119 @@
+package similar
+
+import (
+	"context"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+)
+
+// A band brings together the hashes that are equal in its bits. The sorter cuts the list
+// into slices that fit the CPU's cache, and a counting sort cuts each slice into buckets.
+type band struct {
+	number int
+	dir    string // for scratch files
+	// maxSlice bounds the memory. Only a crowd makes a slice so large.
+	maxSlice int
+
+	sliceBits int
+	starts    []uint32
+	sorted    []entry
+}
+
+// eachBucket visits all sets of two or more hashes that are equal in the band, now and then
+// with some others. A slice that is too large comes in pieces that are not whole.
+func (b *band) eachBucket(ctx context.Context, hashes list, visit func(bucket []entry, whole bool) error) error {
+	space := &sorter.Space{Dir: b.dir, Memory: 8 << 20} // a worker searches a band on each core
+	defer space.Close()                                 //nolint:errcheck // only scratch
+	batches := space.New(ctx)
+	if err := b.cut(ctx, hashes, batches); err != nil {
+		return err
+	}
+	records := batches.Sorted()
+	var slice []entry
+	for more := records.Next(); more; {
+		number := records.Key[0]
+		whole := true
+		for ; more && records.Key[0] == number; more = records.Next() {
+			if len(slice) >= b.maxSlice {
+				if err := visit(slice, false); err != nil {
+					return err
+				}
+				slice = slice[:0]
+				whole = false
+			}
+			for data := range slices.Chunk(records.Value, entryBytes) {
+				slice = append(slice, entry{look(binary.LittleEndian.Uint64(data)), binary.LittleEndian.Uint32(data[hashBytes:])})
+			}
+		}
+		if err := b.visitSlice(slice, whole, visit); err != nil {
+			return err
+		}
+		slice = slice[:0]
+	}
+	return records.Err()
+}
+
+// cut sorts batches of one slice's hashes, which costs far less than sorting each hash.
+func (b *band) cut(ctx context.Context, hashes list, into *sorter.Sorter) error {
+	const (
+		usualSlice   = 1 << 15
+		maxSliceBits = 13
+		batchBytes   = 96 * entryBytes
+	)
+	b.sliceBits = min(bits.Len(uint(hashes.count/usualSlice)), maxSliceBits)
+	batches := make([][]byte, 1<<b.sliceBits)
+	flush := func(slice int) error {
+		batch := batches[slice]
+		batches[slice] = batch[:0]
+		return into.Add(sorter.Key{uint64(slice)}, batch)
+	}
+	err := hashes.each(ctx, func(e entry) error {
+		slice := int(e.hash.key(b.number) >> (64 - b.sliceBits))
+		batch := binary.LittleEndian.AppendUint64(batches[slice], uint64(e.hash))
+		batches[slice] = binary.LittleEndian.AppendUint32(batch, e.rank)
+		if len(batches[slice]) < batchBytes {
+			return nil
+		}
+		return flush(slice)
+	})
+	for slice := 0; slice < len(batches) && err == nil; slice++ {
+		err = flush(slice)
+	}
+	return err
+}
+
+func (b *band) visitSlice(slice []entry, whole bool, visit func(bucket []entry, whole bool) error) error {
+	if !whole {
+		return visit(slice, false)
+	}
+	width := bits.Len(uint(len(slice))) + 1
+	bucketOf := func(e entry) uint64 { return e.hash.key(b.number) << b.sliceBits >> (64 - width) }
+	starts := append(b.starts[:0], make([]uint32, 1<<width)...)
+	sorted := append(b.sorted[:0], slice...)
+	b.starts, b.sorted = starts, sorted
+	for _, e := range slice {
+		starts[bucketOf(e)]++
+	}
+	var end uint32
+	for i, count := range starts {
+		end += count
+		starts[i] = end
+	}
+	for _, e := range slice {
+		start := &starts[bucketOf(e)]
+		*start--
+		sorted[*start] = e
+	}
+	for _, start := range slices.Backward(starts) {
+		if end-start > 1 {
+			if err := visit(sorted[start:end], true); err != nil {
+				return err
+			}
+		}
+		end = start
+	}
+	return nil
+}

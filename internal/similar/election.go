@@ -1,0 +1,135 @@
+package similar
+
+import (
+	"context"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+)
+
+// maxIndexed bounds the index, at about 270 bytes a leader.
+const maxIndexed = 1<<19 - 1
+
+// An election takes the hashes in order, and makes each a leader unless it is near an earlier one.
+type election struct {
+	ctx    context.Context
+	hashes list
+	links  *sorter.Sorter // as later, earlier and distance
+	// offers has the leaders that a hash may follow, as its rank, their distance and their rank.
+	offers *sorter.Sorter
+
+	crowded, follows bitset // by rank
+	crowdSize        int
+	crowdLeaders     *index
+}
+
+type bitset []uint64
+
+func newBitset(size int) bitset       { return make(bitset, size/64+1) }
+func (s bitset) has(rank uint32) bool { return s[rank/64]>>(rank%64)&1 == 1 }
+func (s bitset) add(rank uint32)      { s[rank/64] |= 1 << (rank % 64) }
+
+// take comes for all links, in any order, before run.
+func (e *election) take(l link) error {
+	if l.later != l.earlier {
+		return e.links.Add(sorter.Key{uint64(l.later), uint64(l.earlier), uint64(l.distance)}, nil)
+	}
+	if !e.crowded.has(l.later) {
+		e.crowded.add(l.later)
+		e.crowdSize++
+	}
+	return nil
+}
+
+// run fills offers.
+func (e *election) run(indexRoom int) error {
+	defer e.links.Close() //nolint:errcheck // only scratch
+	e.crowdLeaders = newIndex(min(e.crowdSize+1, indexRoom))
+	records := e.links.Sorted()
+	more := records.Next()
+	var links []link
+	err := e.hashes.each(e.ctx, func(own entry) error {
+		links = links[:0]
+		for ; more && records.Key[0] == uint64(own.rank); more = records.Next() {
+			links = append(links, link{own.rank, uint32(records.Key[1]), uint8(records.Key[2])})
+		}
+		return e.decide(own, links)
+	})
+	if err != nil {
+		return err
+	}
+	if err := records.Err(); err != nil {
+		return err
+	}
+	return e.offerCrowdLeaders()
+}
+
+// decide takes a hash with its links to earlier ones.
+func (e *election) decide(own entry, links []link) error {
+	for _, l := range links {
+		if !e.follows.has(l.earlier) {
+			if err := e.offer(own.rank, l.earlier, int(l.distance)); err != nil {
+				return err
+			}
+		}
+	}
+	if e.follows.has(own.rank) {
+		return nil
+	}
+	if e.crowded.has(own.rank) {
+		for range e.crowdLeaders.near(own.hash) {
+			e.follows.add(own.rank)
+			return nil
+		}
+		e.crowdLeaders.add(own)
+	}
+	for _, l := range links { // it leads, and may be nearer to these than their earlier leaders
+		if err := e.offer(l.earlier, own.rank, int(l.distance)); err != nil {
+			return err
+		}
+	}
+	if e.crowdLeaders.isFull() {
+		return e.offerCrowdLeaders()
+	}
+	return nil
+}
+
+// offerCrowdLeaders offers each hash in a crowd the nearest leader of the index, and empties that.
+func (e *election) offerCrowdLeaders() error {
+	if len(e.crowdLeaders.leaders) == 0 {
+		return nil
+	}
+	defer e.crowdLeaders.empty()
+	return e.hashes.each(e.ctx, func(own entry) error {
+		if !e.crowded.has(own.rank) {
+			return nil
+		}
+		var nearest uint32
+		least := noDistance
+		for leader := range e.crowdLeaders.near(own.hash) {
+			distance := own.hash.distance(leader.hash)
+			if distance < least || (distance == least && leader.rank < nearest) {
+				nearest, least = leader.rank, distance
+			}
+		}
+		if least == noDistance || nearest == own.rank {
+			return e.ctx.Err()
+		}
+		return e.offer(own.rank, nearest, least)
+	})
+}
+
+// noDistance comes after that of any leader.
+const noDistance = maxDistance + 1
+
+func (e *election) offer(follower, leader uint32, distance int) error {
+	e.follows.add(follower)
+	if err := e.offers.Add(sorter.Key{uint64(follower), uint64(distance), uint64(leader)}, nil); err != nil {
+		return err
+	}
+	return offerItself(e.offers, leader)
+}
+
+// offerItself has a hash lead a group, unless it follows another.
+func offerItself(offers *sorter.Sorter, rank uint32) error {
+	return offers.Add(sorter.Key{uint64(rank), noDistance, uint64(rank)}, nil)
+}
