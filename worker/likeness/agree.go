@@ -34,7 +34,7 @@ func (p pair) agrees() bool {
 	reduction := max(min(p.a.originalWidth(), p.b.originalWidth())/float32(size.X), 1)
 	within := func(difference float32, l limit) bool { return difference <= l.always+l.encoding/reduction }
 
-	sharp, soft := p.a.channels(size), p.b.channels(size)
+	sharp, soft := channels(p.a.at(size)), channels(p.b.at(size))
 	halfSharp, halfSoft := sharp[0].halved(), soft[0].halved()
 	if halfSharp.contrast() < halfSoft.contrast() {
 		sharp, soft, halfSharp, halfSoft = soft, sharp, halfSoft, halfSharp

@@ -32,8 +32,8 @@ type group struct {
 type member struct {
 	id      uint64
 	place   int
-	picture *picture // in a small group
-	thumb   *image.RGBA
+	picture *picture    // in a small group
+	thumb   *image.RGBA // in a larger one, or one that is only counted
 }
 
 // A match is a copy, and by how much it is better than the picture it was compared with.
@@ -54,7 +54,9 @@ func (j *Judge) newGroup(ctx context.Context, ids []uint64, onlyCounts bool) (*g
 		if len(ids) <= smallGroup {
 			m.picture = p
 		}
-		m.thumb = scaled(p.pixels, p.content, image.Pt(thumbSide, thumbSide))
+		if len(ids) > smallGroup || onlyCounts {
+			m.thumb = scaled(p.pixels, p.content, image.Pt(thumbSide, thumbSide))
+		}
 		members[i] = m
 		return nil
 	})
@@ -89,7 +91,7 @@ func (g *group) settle(ctx context.Context) error {
 // settleFirst keeps the first open picture or a better copy of it, and drops the copies of that.
 func (g *group) settleFirst(ctx context.Context) error {
 	keeper := g.open[0]
-	copies, err := g.copiesOf(ctx, keeper, nil)
+	copies, err := g.copiesOf(ctx, keeper, match{})
 	for range maxChanges {
 		if err != nil || len(copies) == 0 {
 			break
@@ -101,7 +103,7 @@ func (g *group) settleFirst(ctx context.Context) error {
 		if best.advantage <= 0 && !winsTie {
 			break
 		}
-		copies, err = g.copiesOf(ctx, best.member, keeper)
+		copies, err = g.copiesOf(ctx, best.member, match{keeper, -best.advantage})
 		keeper = best.member
 	}
 	for _, c := range copies {
@@ -114,7 +116,7 @@ func (g *group) settleFirst(ctx context.Context) error {
 }
 
 // copiesOf searches the open pictures, beginning with a known copy if there is one.
-func (g *group) copiesOf(ctx context.Context, m, known *member) (copies []match, err error) {
+func (g *group) copiesOf(ctx context.Context, m *member, known match) (copies []match, err error) {
 	others := slices.DeleteFunc(slices.Clone(g.open), func(other *member) bool { return other == m })
 	if len(others) == 0 {
 		return nil, nil
@@ -124,8 +126,10 @@ func (g *group) copiesOf(ctx context.Context, m, known *member) (copies []match,
 		return nil, err
 	}
 	for next := range slices.Chunk(others, window) {
-		sortByThumb(next, m, known)
-		found, err := g.search(ctx, p, next)
+		if len(g.keepers) > smallGroup {
+			sortByThumb(next, m, known.member)
+		}
+		found, err := g.search(ctx, p, next, known)
 		copies = append(copies, found...)
 		if err != nil || len(found) == 0 {
 			return copies, err
@@ -149,7 +153,7 @@ func sortByThumb(others []*member, m, known *member) {
 }
 
 // search compares a picture with ever larger waves of others, until one has no copy.
-func (g *group) search(ctx context.Context, p *picture, others []*member) (copies []match, err error) {
+func (g *group) search(ctx context.Context, p *picture, others []*member, known match) (copies []match, err error) {
 	size := firstWave
 	if len(g.keepers) <= smallGroup {
 		size = smallGroup
@@ -157,6 +161,10 @@ func (g *group) search(ctx context.Context, p *picture, others []*member) (copie
 	for ; len(others) > 0; size *= 2 {
 		wave := make([]match, min(size, len(others)))
 		err := g.each(ctx, len(wave), func(i int) error {
+			if others[i] == known.member {
+				wave[i] = known
+				return nil
+			}
 			other, err := g.pictureOf(ctx, others[i])
 			if other == nil {
 				return err

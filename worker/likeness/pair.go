@@ -42,7 +42,7 @@ func (f frame) size() image.Point {
 
 func (f frame) originalWidth() float32 { return float32(f.reduction * float64(f.part.Dx())) }
 
-func (f frame) channels(size image.Point) [3]plane { return channels(scaled(f.pixels, f.part, size)) }
+func (f frame) at(size image.Point) *image.RGBA { return scaled(f.pixels, f.part, size) }
 
 // sizes returns those of the smaller and of the larger picture.
 func (p pair) sizes() (small, large image.Point) {
@@ -57,7 +57,7 @@ func (p pair) sizes() (small, large image.Point) {
 // their pixels do not tell.
 func (p pair) advantage() float32 {
 	_, size := p.sizes()
-	a, b := p.a.channels(size)[0].bands(3), p.b.channels(size)[0].bands(3)
+	a, b := luma(p.a.at(size)).bands(3), luma(p.b.at(size)).bands(3)
 	return lead(p.a, p.b, a, b) - lead(p.b, p.a, b, a)
 }
 

@@ -7,8 +7,6 @@ import (
 	"image/color"
 	"image/png"
 
-	"golang.org/x/image/draw"
-
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
@@ -65,8 +63,8 @@ func mayBeAnimated(file []byte) bool {
 func (p *picture) isPlain(band image.Rectangle) bool {
 	level := func(x, y int) int {
 		c := p.pixels.RGBAAt(x, y)
-		luma, _, _ := color.RGBToYCbCr(c.R, c.G, c.B)
-		return int(luma)
+		gray, _, _ := color.RGBToYCbCr(c.R, c.G, c.B)
+		return int(gray)
 	}
 	corner := level(0, 0)
 	for y := band.Min.Y; y < band.Max.Y; y++ {
@@ -79,25 +77,22 @@ func (p *picture) isPlain(band image.Rectangle) bool {
 	return true
 }
 
-// scaled returns a part of a picture at a size.
-func scaled(m image.Image, part image.Rectangle, size image.Point) *image.RGBA {
-	out := image.NewRGBA(image.Rectangle{Max: size})
-	if part.Size() == size {
-		draw.Draw(out, out.Rect, m, part.Min, draw.Src)
-	} else {
-		draw.CatmullRom.Scale(out, out.Rect, m, part, draw.Src, nil)
+func luma(m *image.RGBA) plane {
+	p := newPlane(m.Rect.Max)
+	for i := range p.pix {
+		rgb := m.Pix[4*i : 4*i+3]
+		p.pix[i] = 0.299*float32(rgb[0]) + 0.587*float32(rgb[1]) + 0.114*float32(rgb[2])
 	}
-	return out
+	return p
 }
 
 // channels returns luma, and the blue and the red chroma.
 func channels(m *image.RGBA) [3]plane {
-	luma, blue, red := newPlane(m.Rect.Max), newPlane(m.Rect.Max), newPlane(m.Rect.Max)
-	for i := range luma.pix {
-		r, g, b := float32(m.Pix[4*i]), float32(m.Pix[4*i+1]), float32(m.Pix[4*i+2])
-		luma.pix[i] = 0.299*r + 0.587*g + 0.114*b
-		blue.pix[i] = 0.564 * (b - luma.pix[i])
-		red.pix[i] = 0.713 * (r - luma.pix[i])
+	levels, blue, red := luma(m), newPlane(m.Rect.Max), newPlane(m.Rect.Max)
+	for i, level := range levels.pix {
+		rgb := m.Pix[4*i : 4*i+3]
+		blue.pix[i] = 0.564 * (float32(rgb[2]) - level)
+		red.pix[i] = 0.713 * (float32(rgb[0]) - level)
 	}
-	return [3]plane{luma, blue, red}
+	return [3]plane{levels, blue, red}
 }

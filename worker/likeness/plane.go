@@ -1,9 +1,6 @@
 package likeness
 
-import (
-	"image"
-	"slices"
-)
+import "image"
 
 // A plane is one channel of a picture, in levels of 0 to 255, or a difference of such.
 type plane struct {
@@ -20,14 +17,19 @@ func (p plane) row(y int) []float32 { return p.pix[min(max(y, 0), p.Y-1)*p.X:][:
 // one after the other, are a blur that doubles in width each time.
 func (p plane) smoothed(step int) plane {
 	out := newPlane(p.Point)
-	line := make([]float32, p.X)
+	padded := make([]float32, p.X+2*step)
 	for y := range p.Y {
-		above, here, below, to := p.row(y-step), p.row(y), p.row(y+step), out.row(y)
+		line := padded[step:][:p.X]
+		above, here, below := p.row(y - step)[:len(line)], p.row(y)[:len(line)], p.row(y + step)[:len(line)]
 		for x := range line {
 			line[x] = above[x] + 2*here[x] + below[x]
 		}
+		for x := range step {
+			padded[x], padded[step+p.X+x] = line[0], line[p.X-1]
+		}
+		left, right, to := padded[:len(line)], padded[2*step:][:len(line)], out.row(y)[:len(line)]
 		for x := range line {
-			to[x] = (line[max(x-step, 0)] + 2*line[x] + line[min(x+step, p.X-1)]) / 16
+			to[x] = (left[x] + 2*line[x] + right[x]) / 16
 		}
 	}
 	return out
@@ -60,9 +62,11 @@ func (p plane) slopes() []plane {
 }
 
 func (p plane) minus(other plane) plane {
-	out := plane{p.Point, slices.Clone(p.pix)}
-	out.subtract(other, 1)
-	return out
+	pix := make([]float32, len(p.pix))
+	for i, v := range other.pix[:len(pix)] {
+		pix[i] = p.pix[i] - v
+	}
+	return plane{p.Point, pix}
 }
 
 func (p plane) subtract(other plane, weight float32) {
@@ -75,12 +79,18 @@ func (p plane) subtract(other plane, weight float32) {
 func (p plane) dot(other plane) float32 {
 	var sum float32
 	for y := range p.Y {
-		var line float32
-		others := other.row(y)
-		for x, v := range p.row(y) {
-			line += v * others[x]
+		var a, b, c, d float32 // four sums, so that no addition waits for the last
+		own, others := p.row(y), other.row(y)
+		for ; len(own) >= 4 && len(others) >= 4; own, others = own[4:], others[4:] {
+			a += own[0] * others[0]
+			b += own[1] * others[1]
+			c += own[2] * others[2]
+			d += own[3] * others[3]
 		}
-		sum += line
+		for x, v := range own {
+			a += v * others[x]
+		}
+		sum += a + b + c + d
 	}
 	return sum / float32(len(p.pix))
 }

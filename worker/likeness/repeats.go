@@ -51,7 +51,7 @@ func (j *Judge) Tally(ctx context.Context, ids []uint64, counts []int, most int)
 // leewayOf returns by how many levels a rough copy may differ from a small sign on a plain ground.
 func leewayOf(thumb *image.RGBA) (leeway float32, isSign bool) {
 	const noise, leastGround, shareOfContrast = 6, 0.85, 0.15
-	levels := channels(thumb)[0].pix
+	levels := luma(thumb).pix
 	slices.Sort(levels)
 	ground := levels[len(levels)/2]
 	from, _ := slices.BinarySearch(levels, ground-noise)
