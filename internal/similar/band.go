@@ -65,6 +65,9 @@ func (b *band) cut(ctx context.Context, hashes list, into *sorter.Sorter) error 
 	)
 	b.sliceBits = min(bits.Len(uint(hashes.count/usualSlice)), maxSliceBits)
 	batches := make([][]byte, 1<<b.sliceBits)
+	for slice := range batches {
+		batches[slice] = make([]byte, 0, batchBytes)
+	}
 	flush := func(slice int) error {
 		batch := batches[slice]
 		batches[slice] = batch[:0]

@@ -76,7 +76,7 @@ func (e *election) decide(own entry, links []link) error {
 		return nil
 	}
 	if e.crowded.has(own.rank) {
-		for range e.crowdLeaders.near(own.hash) {
+		if _, distance := e.crowdLeaders.nearest(own.hash, maxDistance); distance != noDistance {
 			e.follows.add(own.rank)
 			return nil
 		}
@@ -103,23 +103,13 @@ func (e *election) offerCrowdLeaders() error {
 		if !e.crowded.has(own.rank) {
 			return nil
 		}
-		var nearest uint32
-		least := noDistance
-		for leader := range e.crowdLeaders.near(own.hash) {
-			distance := own.hash.distance(leader.hash)
-			if distance < least || (distance == least && leader.rank < nearest) {
-				nearest, least = leader.rank, distance
-			}
-		}
-		if least == noDistance || nearest == own.rank {
+		leader, distance := e.crowdLeaders.nearest(own.hash, surelyNearest)
+		if distance == noDistance || leader == own.rank {
 			return e.ctx.Err()
 		}
-		return e.offer(own.rank, nearest, least)
+		return e.offer(own.rank, leader, distance)
 	})
 }
-
-// noDistance comes after that of any leader.
-const noDistance = maxDistance + 1
 
 func (e *election) offer(follower, leader uint32, distance int) error {
 	e.follows.add(follower)

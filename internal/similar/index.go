@@ -1,9 +1,6 @@
 package similar
 
-import (
-	"iter"
-	"math/bits"
-)
+import "math/bits"
 
 // An index holds the leaders in crowds, in a chained hash table for each band. They are far
 // apart, so they are far fewer than the crowds.
@@ -45,16 +42,29 @@ func (x *index) add(e entry) {
 	x.leaders = append(x.leaders, leader)
 }
 
-// near yields the leaders within maxDistance, some more than once.
-func (x *index) near(hash look) iter.Seq[entry] {
-	return func(yield func(entry) bool) {
-		for band := range Bands {
-			for at := *x.chain(hash, band); at > 0; at = x.leaders[at-1].next[band] {
-				leader := x.leaders[at-1].entry
-				if hash.isNear(leader.hash) && !yield(leader) {
-					return
-				}
+const (
+	// surelyNearest holds for one leader at most, since two would be near each other.
+	surelyNearest = maxDistance / 2
+	// noDistance comes after that of any near leader.
+	noDistance = maxDistance + 1
+)
+
+// nearest returns the rank of the nearest leader, or of the first of several, but stops at
+// any that is near enough. If none is near, least is noDistance.
+func (x *index) nearest(hash look, enough int) (rank uint32, least int) {
+	least = noDistance
+	for band := range Bands {
+		for at := *x.chain(hash, band); at > 0; at = x.leaders[at-1].next[band] {
+			leader := x.leaders[at-1].entry
+			distance := hash.distance(leader.hash)
+			if distance <= enough {
+				return leader.rank, distance
+			}
+			winsTie := distance == least && leader.rank < rank
+			if distance < least || winsTie {
+				rank, least = leader.rank, distance
 			}
 		}
 	}
+	return rank, least
 }
