@@ -1,19 +1,24 @@
 package similar
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"syscall"
 	"testing"
 )
 
-// BenchmarkSearch has a tenth equal hashes, a tenth in one dense crowd, a tenth copies of
-// others, and strangers. The peak is the process's, so run one size at a time.
+// BenchmarkSearch has a tenth equal hashes, a tenth in dense crowds, a tenth copies of
+// others, and strangers. The peak is the process's, so run one case at a time.
 func BenchmarkSearch(b *testing.B) {
-	for _, millions := range []uint64{1, 10, 30} {
-		b.Run(fmt.Sprint(millions, "M"), func(b *testing.B) {
+	const million = 1_000_000
+	for _, c := range []struct {
+		name          string
+		count, crowds uint64
+	}{
+		{"1M", million, 1}, {"10M", 10 * million, 10}, {"30M", 30 * million, 30}, {"10M_with_one_crowd", 10 * million, 1},
+	} {
+		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
-				searchMixture(b, millions*1_000_000)
+				searchMixture(b, c.count, c.crowds)
 			}
 			var usage syscall.Rusage
 			if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
@@ -25,13 +30,16 @@ func BenchmarkSearch(b *testing.B) {
 	}
 }
 
-func searchMixture(b *testing.B, count uint64) {
+func searchMixture(b *testing.B, count, crowds uint64) {
 	r := rand.New(rand.NewPCG(1, 1))
 	f := newFinder(b.Context(), b, 0)
 	f.workers = goroutines(b)
-	placeholder, centre := stranger(r), stranger(r)
-	var last uint64
+	placeholder := stranger(r)
+	var centre, last uint64
 	for id := range count {
+		if id%(count/crowds) == 0 {
+			centre = stranger(r)
+		}
 		var hash uint64
 		switch id % 10 {
 		case 7:

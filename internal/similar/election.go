@@ -6,8 +6,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
 )
 
-// maxIndexed bounds the index, at about 270 bytes a leader.
-const maxIndexed = 1<<19 - 1
+// maxIndexed bounds the index, at about 450 bytes a leader.
+const maxIndexed = 400_000
 
 // An election takes the hashes in order, and makes each a leader unless it is near an earlier one.
 type election struct {
@@ -20,6 +20,7 @@ type election struct {
 	crowded, follows bitset // by rank
 	crowdSize        int
 	crowdLeaders     *index
+	maxIndexed       int
 }
 
 type bitset []uint64
@@ -30,20 +31,21 @@ func (s bitset) add(rank uint32)      { s[rank/64] |= 1 << (rank % 64) }
 
 // take comes for all links, in any order, before run.
 func (e *election) take(l link) error {
-	if l.later != l.earlier {
-		return e.links.Add(sorter.Key{uint64(l.later), uint64(l.earlier), uint64(l.distance)}, nil)
-	}
-	if !e.crowded.has(l.later) {
+	switch {
+	case e.crowded.has(l.later) && e.crowded.has(l.earlier): // the index will bring them together
+	case l.later == l.earlier:
 		e.crowded.add(l.later)
 		e.crowdSize++
+	default:
+		return e.links.Add(sorter.Key{uint64(l.later), uint64(l.earlier), uint64(l.distance)}, nil)
 	}
 	return nil
 }
 
 // run fills offers.
-func (e *election) run(indexRoom int) error {
+func (e *election) run() error {
 	defer e.links.Close() //nolint:errcheck // only scratch
-	e.crowdLeaders = newIndex(min(e.crowdSize+1, indexRoom))
+	e.crowdLeaders = newIndex(min(e.crowdSize, e.maxIndexed))
 	records := e.links.Sorted()
 	more := records.Next()
 	var links []link
@@ -87,7 +89,7 @@ func (e *election) decide(own entry, links []link) error {
 			return err
 		}
 	}
-	if e.crowdLeaders.isFull() {
+	if len(e.crowdLeaders.ranks) >= e.maxIndexed {
 		return e.offerCrowdLeaders()
 	}
 	return nil
@@ -95,7 +97,7 @@ func (e *election) decide(own entry, links []link) error {
 
 // offerCrowdLeaders offers each hash in a crowd the nearest leader of the index, and empties that.
 func (e *election) offerCrowdLeaders() error {
-	if len(e.crowdLeaders.leaders) == 0 {
+	if len(e.crowdLeaders.ranks) == 0 {
 		return nil
 	}
 	defer e.crowdLeaders.empty()

@@ -2,44 +2,35 @@ package similar
 
 import "math/bits"
 
-// An index holds the leaders in crowds, in a chained hash table for each band. They are far
-// apart, so they are far fewer than the crowds.
+// An index holds the leaders in crowds, in a hash table for each band. They are far apart,
+// so they are far fewer than the crowds.
 type index struct {
-	width   int
-	leaders []indexed
-	// first, like indexed.next, holds a place in leaders plus one, or 0 at the end of a chain.
-	first [][Bands]uint32
+	width   int // of a bucket's number within its band
+	buckets [][]look
+	ranks   map[look]uint32
 }
 
-type indexed struct {
-	entry
-	next [Bands]uint32
-}
-
+// newIndex suits up to so many leaders.
 func newIndex(room int) *index {
-	width := bits.Len(uint(room) / 2)
-	return &index{width, make([]indexed, 0, room), make([][Bands]uint32, 1<<width)}
+	width := bits.Len(uint(room) / 8)
+	return &index{width, make([][]look, Bands<<width), map[look]uint32{}}
 }
 
-func (x *index) chain(hash look, band int) *uint32 {
-	return &x.first[hash.key(band)>>(64-x.width)][band]
+func (x *index) bucket(hash look, band int) *[]look {
+	return &x.buckets[band<<x.width|int(hash.key(band)>>(64-x.width))]
 }
-
-func (x *index) isFull() bool { return len(x.leaders) == cap(x.leaders) }
 
 func (x *index) empty() {
-	x.leaders = x.leaders[:0]
-	clear(x.first)
+	clear(x.buckets)
+	clear(x.ranks)
 }
 
-func (x *index) add(e entry) {
-	leader := indexed{entry: e}
+func (x *index) add(leader entry) {
+	x.ranks[leader.hash] = leader.rank
 	for band := range Bands {
-		first := x.chain(e.hash, band)
-		leader.next[band] = *first
-		*first = uint32(len(x.leaders) + 1)
+		bucket := x.bucket(leader.hash, band)
+		*bucket = append(*bucket, leader.hash)
 	}
-	x.leaders = append(x.leaders, leader)
 }
 
 const (
@@ -54,15 +45,16 @@ const (
 func (x *index) nearest(hash look, enough int) (rank uint32, least int) {
 	least = noDistance
 	for band := range Bands {
-		for at := *x.chain(hash, band); at > 0; at = x.leaders[at-1].next[band] {
-			leader := x.leaders[at-1].entry
-			distance := hash.distance(leader.hash)
-			if distance <= enough {
-				return leader.rank, distance
+		for _, leader := range *x.bucket(hash, band) {
+			distance := hash.distance(leader)
+			if distance > min(least, maxDistance) {
+				continue
 			}
-			winsTie := distance == least && leader.rank < rank
-			if distance < least || winsTie {
-				rank, least = leader.rank, distance
+			if distance < least || x.ranks[leader] < rank {
+				rank, least = x.ranks[leader], distance
+			}
+			if least <= enough {
+				return rank, least
 			}
 		}
 	}

@@ -93,7 +93,10 @@ func (f *Finder) Finish(judge Judge, drop func(id, kept uint64) error) error {
 	if err := r.sort(f.byHash, f.space.New(f.ctx)); err != nil {
 		return err
 	}
-	e := &election{ctx: f.ctx, links: f.space.New(f.ctx), offers: r.offers, crowded: newBitset(r.hashes), follows: newBitset(r.hashes)}
+	e := &election{
+		ctx: f.ctx, links: f.space.New(f.ctx), offers: r.offers,
+		crowded: newBitset(r.hashes), follows: newBitset(r.hashes), maxIndexed: f.maxIndexed,
+	}
 	search := f.searchAlone
 	if f.workers != nil && r.hashes >= f.workers.MinHashes {
 		search = f.searchShared
@@ -101,7 +104,7 @@ func (f *Finder) Finish(judge Judge, drop func(id, kept uint64) error) error {
 	if err := search(r, e); err != nil {
 		return err
 	}
-	if err := e.run(f.maxIndexed); err != nil {
+	if err := e.run(); err != nil {
 		return err
 	}
 	members := f.space.New(f.ctx)

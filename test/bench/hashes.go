@@ -2,7 +2,10 @@
 
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 func (b *bench) hashes() error {
 	added, err := b.goBenchmark("./worker/internal/stage", "BenchmarkLooks", "20x", "%phash", "%pdq", "%sharpness", "%contrast", "%colorfulness")
@@ -19,12 +22,12 @@ func (b *bench) hashes() error {
 }
 
 func (b *bench) similar() error {
-	for _, size := range []string{"1M", "10M", "30M"} {
+	for _, size := range []string{"1M", "10M", "30M", "10M_with_one_crowd"} {
 		found, err := b.goBenchmark("./internal/similar", "BenchmarkSearch$/^"+size, "1x", "cpu-s", "ns/op", "peak-MiB")
 		if err != nil {
 			return err
 		}
-		b.row("similar pictures among "+size+" hashes", fmt.Sprintf("%.1f s of CPU, %.1f s, %.0f MiB", found[0], found[1]/1e9, found[2]), "-", "1 GiB")
+		b.row("search for near hashes, "+strings.ReplaceAll(size, "_", " "), fmt.Sprintf("%.1f s of CPU, %.1f s, %.0f MiB", found[0], found[1]/1e9, found[2]), "-", "1 GiB")
 	}
 	return nil
 }
