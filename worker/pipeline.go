@@ -61,6 +61,7 @@ type pipeline struct {
 
 func newPipeline(s *setting, opts Options, stages []stage.Maker) (*pipeline, error) {
 	c, l, stages := s.bytes.tune(s.config, limitsFor(s.config, opts.Assignment), stages)
+	l.commits = min(l.commits, cmp.Or(s.maxCommits, l.commits))
 	if s.loopback {
 		c.AllowAddresses = trust.WithLoopback(c.AllowAddresses)
 	}

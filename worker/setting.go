@@ -33,6 +33,8 @@ type setting struct {
 	bytes byteSource
 	// inspect, if set, gives a shard's finding, and nothing is committed.
 	inspect func(ctx context.Context, name writer.ShardName) (job.Finding, error)
+	// maxCommits, unless it is 0, is the most shards to commit or inspect at once.
+	maxCommits int
 
 	// slowHosts are those of a last pass.
 	slowHosts SlowHosts
@@ -124,6 +126,7 @@ func openPass(ctx context.Context, opts Options) (*setting, error) {
 		err = s.openSearch(ctx, own)
 	case job.Bands:
 		s.inspect = s.searchBand
+		s.maxCommits = similar.BandsAtOnce
 	case job.Trial:
 		s.bytes = web{}
 		s.inspect = func(context.Context, writer.ShardName) (job.Finding, error) { return job.Finding{}, nil }

@@ -25,7 +25,7 @@ type band struct {
 // eachBucket visits all sets of two or more hashes that are equal in the band, now and then
 // with some others. A slice that is too large comes in pieces that are not whole.
 func (b *band) eachBucket(ctx context.Context, hashes list, visit func(bucket []entry, whole bool) error) error {
-	space := &sorter.Space{Dir: b.dir, Memory: 8 << 20} // a worker searches a band on each core
+	space := &sorter.Space{Dir: b.dir, Memory: 8 << 20} // several bands are searched at once
 	defer space.Close()                                 //nolint:errcheck // only scratch
 	batches := space.New(ctx)
 	if err := b.cut(ctx, hashes, batches); err != nil {

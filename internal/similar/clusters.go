@@ -5,33 +5,18 @@ import (
 	"context"
 	"encoding/binary"
 	"math"
+	"runtime"
 	"slices"
 )
 
-// MaxClustered bounds the memory of Clusters, which takes about 30 bytes a hash.
+// MaxClustered bounds the memory of Clusters, which takes about 50 bytes a hash.
 const MaxClustered = 100_000_000
 
 // Clusters returns for each phash the place of the earliest that a chain of near ones links it to.
 // Unlike a Finder it asks no judge, and never parts two hashes that are near.
 func Clusters(ctx context.Context, hashes []uint64, scratchDir string) ([]int32, error) {
-	distinct := make([]entry, len(hashes))
-	for i, hash := range hashes {
-		distinct[i] = entry{lookOf(hash), uint32(i)}
-	}
-	slices.SortFunc(distinct, func(a, b entry) int { return cmp.Or(cmp.Compare(a.hash, b.hash), cmp.Compare(a.rank, b.rank)) })
-	links := make(forest, len(hashes))
-	for i, e := range distinct {
-		links[e.rank] = int32(e.rank)
-		if i > 0 && e.hash == distinct[i-1].hash {
-			links[e.rank] = links[distinct[i-1].rank]
-		}
-	}
-	distinct = slices.CompactFunc(distinct, func(a, b entry) bool { return a.hash == b.hash })
-	data := make([]byte, 0, len(distinct)*hashBytes)
-	for _, e := range distinct {
-		data = binary.LittleEndian.AppendUint64(data, uint64(e.hash))
-	}
-
+	links, distinct, places := joinEqual(hashes)
+	runtime.GC() // the bands' garbage would otherwise pile up as high as that sort was
 	joinNear := func(bucket []entry, _ bool) error {
 		for i, e := range bucket {
 			if i%1024 == 1023 && ctx.Err() != nil {
@@ -39,7 +24,7 @@ func Clusters(ctx context.Context, hashes []uint64, scratchDir string) ([]int32,
 			}
 			for _, other := range bucket[:i] {
 				if e.hash.isNear(other.hash) {
-					links.join(int32(distinct[e.rank].rank), int32(distinct[other.rank].rank))
+					links.join(places[e.rank], places[other.rank])
 				}
 			}
 		}
@@ -47,7 +32,7 @@ func Clusters(ctx context.Context, hashes []uint64, scratchDir string) ([]int32,
 	}
 	for number := range Bands {
 		b := band{number: number, dir: scratchDir, maxSlice: math.MaxInt}
-		if err := b.eachBucket(ctx, listOf(data), joinNear); err != nil {
+		if err := b.eachBucket(ctx, distinct, joinNear); err != nil {
 			return nil, err
 		}
 	}
@@ -55,6 +40,26 @@ func Clusters(ctx context.Context, hashes []uint64, scratchDir string) ([]int32,
 		links[i] = links.root(int32(i))
 	}
 	return links, nil
+}
+
+// joinEqual also returns the distinct hashes, and the earliest place of each.
+func joinEqual(hashes []uint64) (links forest, distinct list, places []int32) {
+	sorted := make([]entry, len(hashes))
+	for i, hash := range hashes {
+		sorted[i] = entry{lookOf(hash), uint32(i)}
+	}
+	slices.SortFunc(sorted, func(a, b entry) int { return cmp.Or(cmp.Compare(a.hash, b.hash), cmp.Compare(a.rank, b.rank)) })
+	links = make(forest, len(hashes))
+	places = make([]int32, 0, len(hashes))
+	data := make([]byte, 0, len(hashes)*hashBytes)
+	for i, e := range sorted {
+		if i == 0 || e.hash != sorted[i-1].hash {
+			places = append(places, int32(e.rank))
+			data = binary.LittleEndian.AppendUint64(data, uint64(e.hash))
+		}
+		links[e.rank] = places[len(places)-1]
+	}
+	return links, listOf(data), places
 }
 
 // A forest links each place to an earlier one of its cluster, or to itself.

@@ -10,6 +10,8 @@ const (
 	minBits = 24
 	// Bands is the number of bands, each of which can be searched on its own.
 	Bands = 1<<(maxDistance+1) - 1
+	// BandsAtOnce bounds the scratch space of a process, since each band sorts all the hashes.
+	BandsAtOnce = 4
 )
 
 // A look is a phash without its top bit, which every picture has set.

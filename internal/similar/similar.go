@@ -117,7 +117,6 @@ func (f *Finder) Finish(judge Judge, drop func(id, kept uint64) error) error {
 
 // searchAlone gives an election its hashes and their links.
 func (f *Finder) searchAlone(r *ranking, e *election) error {
-	const maxThreads = 8 // bounds the memory
 	data := bytes.NewBuffer(make([]byte, 0, r.hashes*hashBytes))
 	if err := r.writeList(data); err != nil {
 		return err
@@ -125,7 +124,7 @@ func (f *Finder) searchAlone(r *ranking, e *election) error {
 	e.hashes = listOf(data.Bytes())
 	var mu sync.Mutex
 	threads, ctx := errgroup.WithContext(f.ctx)
-	threads.SetLimit(min(runtime.GOMAXPROCS(0), maxThreads))
+	threads.SetLimit(min(runtime.GOMAXPROCS(0), BandsAtOnce))
 	for number := range Bands {
 		threads.Go(func() error {
 			b := band{number: number, dir: f.space.Dir, maxSlice: f.maxSlice}
