@@ -133,8 +133,8 @@ func (c *compiler) leaf(t token) (term, error) {
 }
 
 func (c *compiler) column(at int) term {
-	row := c.filter.row
-	t := term{typ: typeOf(c.types[at]), columns: []int{at}, value: func() any { return row[at] }}
+	filter := c.filter
+	t := term{typ: typeOf(c.types[at]), columns: []int{at}, value: func() any { return filter.value(at) }}
 	if list, ok := c.types[at].(*arrow.ListType); ok {
 		t.itemType = typeOf(list.Elem())
 	}

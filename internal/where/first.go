@@ -81,7 +81,7 @@ func (c call) firstEditionArgs(operation string) []term {
 }
 
 func (c call) hasNull(columns []int) bool {
-	return slices.ContainsFunc(columns, func(at int) bool { return c.filter.row[at] == nil })
+	return slices.ContainsFunc(columns, func(at int) bool { return c.filter.value(at) == nil })
 }
 
 func (c call) nullWithItsColumns(t term) term {

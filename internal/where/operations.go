@@ -69,8 +69,8 @@ var operations = byEachName(map[string]operation{
 	"startswith,starts_with": test(2, textTest(strings.HasPrefix)),
 	"endswith,ends_with":     test(2, textTest(strings.HasSuffix)),
 
-	"like":                                 test(2, like("(?s)^%s$")),
-	"ilike":                                test(2, like("(?si)^%s$")),
+	"like":                                 test(2, like("(?s)")),
+	"ilike":                                test(2, like("(?si)")),
 	"~":                                    test(2, tilde),
 	".contains,regexp_matches,regexp_like": search("%s"),
 	".match":                               search("^(?:%s)"),

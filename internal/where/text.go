@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -52,7 +53,13 @@ func (c call) search(form string) (term, error) {
 	if err != nil {
 		return term{}, err
 	}
-	return unary(c.args[0], truths, func(text any) any { return compiled.MatchString(text.(string)) }), c.need(texts)
+	matches := compiled.MatchString
+	parsed, _ := syntax.Parse(compiled.String(), syntax.Perl) // it has compiled
+	if parsed.Op == syntax.OpLiteral && parsed.Flags&syntax.FoldCase == 0 {
+		literal := string(parsed.Rune)
+		matches = func(text string) bool { return strings.Contains(text, literal) }
+	}
+	return unary(c.args[0], truths, func(text any) any { return matches(text.(string)) }), c.need(texts)
 }
 
 func tilde(call) (term, error) {
@@ -63,7 +70,7 @@ func tilde(call) (term, error) {
 var backslashedWildcard = regexp.MustCompile(`\\[%_\\]`)
 
 // like takes a text, a pattern and perhaps the character that escapes a wildcard.
-func like(form string) func(call) (term, error) {
+func like(flags string) func(call) (term, error) {
 	return func(c call) (term, error) {
 		pattern, ok := c.args[1].constant.(string)
 		if !ok {
@@ -81,7 +88,10 @@ func like(form string) func(call) (term, error) {
 				`after the pattern, write escape '\' for the first, or escape '' for the second`)
 		}
 		pattern = strings.NewReplacer(append(wildcards, "%", ".*", "_", ".")...).Replace(regexp.QuoteMeta(pattern))
-		return c.with(c.args[0], constant(texts, pattern)).search(form)
+		// A search is far quicker than a match of the whole text.
+		pattern = "^" + pattern + "$"
+		pattern = strings.TrimSuffix(strings.TrimPrefix(pattern, "^.*"), ".*$")
+		return c.with(c.args[0], constant(texts, pattern)).search(flags + "%s")
 	}
 }
 

@@ -70,14 +70,14 @@ func (c *Condition) add(t *tree) {
 // A Filter is a condition, ready for rows. It is not safe for concurrent use.
 type Filter struct {
 	parts []term
-	row   []any
+	value func(column int) any // of the row that is being tested
 	// A % that may be of either dialect is tried as SQL's. If that is in doubt, it is also tried as Python's.
 	asPython, inDoubt bool
 }
 
 // Compile checks the condition, given the column.ValueType of each of its Columns.
 func (c *Condition) Compile(types []arrow.DataType) (*Filter, error) {
-	f := &Filter{row: make([]any, len(types))}
+	f := &Filter{}
 	for _, t := range c.parts {
 		compiler := compiler{filter: f, dialect: t.dialect, names: c.Columns, types: types}
 		whole, err := compiler.compile(&node{operation: "is true", args: []*node{t.root}, at: t.root.at})
@@ -93,11 +93,9 @@ var errRemainder = errors.New("% of a negative number is another in SQL than in 
 	"write mod(x, 10) for SQL's, in which -7 gives -7, or x.mod(10) for pandas', in which it gives 3")
 
 // Keeps reports whether the condition is true of a row. Value gives the row's value of
-// each of the Columns, as column.Builder.Value does.
+// each of the Columns, as column.Builder.Value does, whenever that is needed.
 func (f *Filter) Keeps(value func(column int) any) (bool, error) {
-	for i := range f.row {
-		f.row[i] = value(i)
-	}
+	f.value = value
 	f.asPython = false
 	f.inDoubt = false
 	keeps := f.holds()
