@@ -45,11 +45,11 @@ func (r *cellReader) read(batch table.Batch, row int, form column.Form, visit fu
 		visit = r.checked(visit)
 	}
 	for i, values := range batch.Columns[:len(r.paths)] {
-		cell := column.Cell{Values: values, Row: row, Form: form}
+		cell := &r.cells[firstReadCell+i]
+		cell.Values, cell.Row, cell.Form, cell.Raw = values, row, form, nil
 		if len(r.paths[i]) > 0 && r.listOf[i] == nil {
-			cell = cell.At(r.paths[i])
+			*cell = cell.At(r.paths[i])
 		}
-		r.cells[firstReadCell+i] = cell
 	}
 	if !r.isFirstEdition() && r.wasRemoved(batch.Columns[len(r.paths):], row, form) {
 		r.cells[firstReadCell] = column.Cell{}

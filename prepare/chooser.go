@@ -13,6 +13,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/where"
 )
 
@@ -27,6 +28,8 @@ type chooser struct {
 	generation                                                uint64 // seeds the hash of the identity
 
 	filter   *where.Filter
+	sieve    *table.Sieve // may be nil
+	sifted   bool         // the sieve has tested the rows of this batch
 	joiners  []*joiner
 	gatherer *gatherer // with --group_rows
 	unique   *choose.Unique
@@ -93,6 +96,10 @@ func (l *List) newChooser(ctx context.Context, space *sorter.Space, warn func(st
 	}
 	var err error
 	c.filter, err = l.compileFilter()
+	if err != nil {
+		return nil, err
+	}
+	c.sieve, err = l.newSieve()
 	return c, err
 }
 
@@ -166,10 +173,12 @@ func (c *chooser) run(ctx context.Context) error {
 
 // take converts no more of a row than --where needs, unless that keeps it.
 func (c *chooser) take(cells []column.Cell) error {
-	c.resetAt(c.tested)
-	c.addAt(c.tested, cells)
-	if keep, err := c.test(); !keep {
-		return err
+	if !c.sifted {
+		c.resetAt(c.tested)
+		c.addAt(c.tested, cells)
+		if keep, err := c.test(); !keep {
+			return err
+		}
 	}
 	c.resetAt(c.untested)
 	c.addAt(c.untested, cells)

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
-	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/dustin/go-humanize"
 	"github.com/zeebo/xxh3"
 
@@ -117,15 +115,12 @@ func (s *splitter) wholeRecord(ctx context.Context, rows int64) (fileRecord, err
 func (f *fileSplit) readChosen(ctx context.Context) (err error) {
 	space := f.list.newSpace()
 	defer func() { err = cmp.Or(err, space.Close()) }()
-	rows := array.NewBinaryBuilder(memory.DefaultAllocator, arrow.BinaryTypes.Binary)
+	rows := column.NewBuilder(arrow.BinaryTypes.Binary)
 	var c *chooser
 	var estimated time.Time
 	flush := func() error {
-		batch := table.Batch{Len: rows.Len()}
-		size := rows.DataLen()
-		batch.Columns = []arrow.Array{rows.NewArray()}
-		rows.Reserve(batch.Len)
-		rows.ReserveData(size + size/8)
+		batch := table.Batch{Len: rows.Len(), Columns: []arrow.Array{rows.Array()}}
+		rows.Reset()
 		if err := f.take(ctx, batch); err != nil || time.Since(estimated) < estimateInterval {
 			return err
 		}
@@ -133,12 +128,12 @@ func (f *fileSplit) readChosen(ctx context.Context) (err error) {
 		return f.estimateRows(ctx, c.progress())
 	}
 	c, err = f.list.newChooser(ctx, space, f.hooks.Warn, func(row []byte) error {
-		rows.Append(row)
+		rows.AppendBytes(row)
 		if f.list.config.GroupRows {
 			f.pictures += picturesIn(row)
 		}
 		endsShard := (f.taken+int64(rows.Len()))%int64(f.list.config.NumberSamplePerShard) == 0
-		if rows.Len() < batchRows && rows.DataLen() < batchBytes/4 && !endsShard && f.list.allowed(1, f.taken+int64(rows.Len())) > 0 {
+		if rows.Len() < batchRows && rows.Size() < batchBytes/4 && !endsShard && f.list.allowed(1, f.taken+int64(rows.Len())) > 0 {
 			return nil
 		}
 		return flush()

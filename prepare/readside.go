@@ -30,7 +30,7 @@ func (c *chooser) readSide(ctx context.Context, reader *cellReader, visit func([
 		defer close(batches)
 		for _, file := range reader.sources {
 			// The rows before a fault still count, so it must not end the context.
-			readErr = reader.sendFile(ctx, file, c.warn, batches)
+			readErr = c.sendFile(ctx, reader.side, file, batches)
 			if readErr != nil {
 				break
 			}
@@ -48,12 +48,12 @@ func (c *chooser) readSide(ctx context.Context, reader *cellReader, visit func([
 	return group.Wait()
 }
 
-func (s *side) sendFile(ctx context.Context, file *source, warn func(string), batches chan<- fileBatch) error {
+func (c *chooser) sendFile(ctx context.Context, s *side, file *source, batches chan<- fileBatch) error {
 	t, err := s.describe(ctx, file)
 	if err != nil {
 		return err
 	}
-	next := fileBatch{flaws: newFlaws(file, warn), form: t.Form}
+	next := fileBatch{flaws: newFlaws(file, c.warn), form: t.Form}
 	next.flaws.note(t)
 	send := func(batch table.Batch) error {
 		next.Batch = batch
@@ -64,7 +64,11 @@ func (s *side) sendFile(ctx context.Context, file *source, warn func(string), ba
 		next.firstRow += int64(batch.Len)
 		return ctx.Err()
 	}
-	if err := t.Read(ctx, table.Pass{Batch: send, Flaw: next.flaws.addLine}); err != nil {
+	pass := table.Pass{Batch: send, Flaw: next.flaws.addLine}
+	if len(t.Types) == len(s.paths) { // or else it has outcomes, which count in every row
+		pass.Sieve = c.sieve
+	}
+	if err := t.Read(ctx, pass); err != nil {
 		return file.blame(err)
 	}
 	return send(table.Batch{})
@@ -76,7 +80,14 @@ func (c *chooser) readBatch(reader *cellReader, batch fileBatch, visit func([]co
 	if batch.Columns == nil {
 		c.flaws.total()
 	}
+	c.sifted = batch.Kept != nil
 	for row := range batch.Len {
+		if c.sifted && !batch.Kept[row] {
+			reader.rows++
+			c.rows++
+			c.filtered++
+			continue
+		}
 		c.row = batch.firstRow + int64(row)
 		if err := reader.read(batch.Batch, row, batch.form, visit); err != nil || c.misfit != nil {
 			return cmp.Or(c.misfit, err)

@@ -28,7 +28,7 @@ func BenchmarkFileBesideArrow(b *testing.B) {
 		caption := fmt.Sprintf("A photograph of item %d in the style of %x, for sale", random.Uint32(), random.Uint32())
 		for i, text := range []string{url, caption} {
 			theirs.Field(i).(*array.StringBuilder).Append(text)
-			ours[i].appendBytes([]byte(text))
+			ours[i].AppendBytes([]byte(text))
 		}
 	}
 	record := theirs.NewRecord()

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"math"
 	"strconv"
 	"unsafe"
 
@@ -66,11 +67,12 @@ func (c Cell) bytes() ([]byte, bool) {
 	case interface{ Value(int) []byte }:
 		return values.Value(c.Row), true
 	case interface{ Value(int) string }:
-		text := values.Value(c.Row)
-		return unsafe.Slice(unsafe.StringData(text), len(text)), true
+		return bytesOf(values.Value(c.Row)), true
 	}
 	return nil, false
 }
+
+func bytesOf(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
 
 // Text returns the cell as text, which must not be changed, or false for a
 // null. A list or an object comes as JSON.
@@ -97,6 +99,23 @@ func (c Cell) Text() ([]byte, bool) {
 // Append adds a cell, converted to the column's type. It reports false if some
 // of the value did not fit, and is null in the column. See also Exact.
 func (b *Builder) Append(c Cell) bool {
+	switch values := c.Values.(type) { // first, as nearly all cells of Parquet are of these
+	case *array.Int64:
+		if b.id == arrow.INT64 && values.IsValid(c.Row) {
+			b.appendBits(uint64(values.Value(c.Row)))
+			return true
+		}
+	case *array.Float64:
+		if b.id == arrow.FLOAT64 && values.IsValid(c.Row) {
+			b.appendBits(math.Float64bits(values.Value(c.Row)))
+			return true
+		}
+	case *array.String:
+		if b.id == arrow.STRING && c.Form == Typed && values.IsValid(c.Row) {
+			b.AppendString(bytesOf(values.Value(c.Row)))
+			return true
+		}
+	}
 	c, ok := c.direct()
 	if !ok {
 		b.AppendNull()
@@ -111,7 +130,7 @@ func (b *Builder) Append(c Cell) bool {
 			return b.appendText(b.respelled)
 		}
 		if b.id == arrow.FIXED_SIZE_BINARY && len(text) == b.width {
-			b.appendBytes(text)
+			b.AppendBytes(text)
 			return true
 		}
 		if c.Form == Typed {
@@ -135,7 +154,7 @@ func (b *Builder) Append(c Cell) bool {
 	default:
 		if b.width > 0 && b.sameLayout(values.DataType()) {
 			at := (values.Data().Offset() + c.Row) * b.width
-			b.appendBytes(values.Data().Buffers()[1].Bytes()[at : at+b.width])
+			b.AppendBytes(values.Data().Buffers()[1].Bytes()[at : at+b.width])
 			return true
 		}
 	}

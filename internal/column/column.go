@@ -70,6 +70,9 @@ func (b *Builder) Reset() {
 	}
 }
 
+// Len counts the values.
+func (b *Builder) Len() int { return b.n }
+
 // Size returns about how many bytes the values take.
 func (b *Builder) Size() int {
 	size := len(b.data) + len(b.offsets)
@@ -117,7 +120,8 @@ func (b *Builder) AppendNull() {
 	b.finish(false)
 }
 
-func (b *Builder) appendBytes(value []byte) {
+// AppendBytes adds a value as it is laid out.
+func (b *Builder) AppendBytes(value []byte) {
 	b.data = append(b.data, value...)
 	b.finish(true)
 }

@@ -51,7 +51,7 @@ func NewEncoder(schema *arrow.Schema) (*Encoder, error) {
 	}
 	// Huffman coding of all literals is what shrinks offsets and floats.
 	compressor, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true))
+		zstd.WithWindowSize(1<<18), zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true))
 	message := stream.Bytes()[:8+binary.LittleEndian.Uint32(stream.Bytes()[4:])]
 	return &Encoder{schema: message, compressor: compressor, flat: flatbuffers.NewBuilder(1024)}, err
 }

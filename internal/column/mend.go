@@ -59,7 +59,7 @@ func Mend(text []byte, legacy bool) []byte {
 // character is mended byte by byte until ReplaceCuts.
 func (b *Builder) AppendString(text []byte) {
 	if utf8.Valid(text) {
-		b.appendBytes(text)
+		b.AppendBytes(text)
 		return
 	}
 	var how Mending
@@ -72,7 +72,7 @@ func (b *Builder) AppendString(text []byte) {
 		}
 		b.cuts[b.n] = len(Mend(text[len(text)-how.Cut:], how.Legacy))
 	}
-	b.appendBytes(Mend(text, how.Legacy))
+	b.AppendBytes(Mend(text, how.Legacy))
 }
 
 // ReplaceCuts turns each cut character into one U+FFFD. It is a step of its own

@@ -67,7 +67,7 @@ func (b *Builder) Unpack(packed []byte) []byte {
 		}
 		b.finish(true)
 	default:
-		b.appendBytes(packed[:head-1])
+		b.AppendBytes(packed[:head-1])
 		packed = packed[head-1:]
 	}
 	return packed

@@ -63,7 +63,7 @@ func (b *Builder) appendText(text []byte) bool {
 		b.AppendString(text)
 		return true
 	case arrow.BINARY:
-		b.appendBytes(text)
+		b.AppendBytes(text)
 		return true
 	}
 	text = bytes.TrimSpace(text)

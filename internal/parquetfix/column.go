@@ -58,7 +58,7 @@ type Column struct {
 	Bytes int64
 
 	name string
-	read func(rows int64) (arrow.Array, error)
+	read func(rows int64, wanted []bool) (arrow.Array, error)
 }
 
 // OpenColumn starts reading a field, by its place in the reader's Manifest.
@@ -82,7 +82,7 @@ func OpenColumn(ctx context.Context, reader *pqarrow.FileReader, field, group in
 		included[leaf] = true
 	}
 	values, err := reader.GetFieldReader(ctx, field, included, []int{group})
-	c.read = func(rows int64) (arrow.Array, error) {
+	c.read = func(rows int64, _ []bool) (arrow.Array, error) {
 		chunks, err := values.NextBatch(rows)
 		if err != nil || len(chunks.Chunks()) == 0 {
 			return nil, err
@@ -93,7 +93,10 @@ func OpenColumn(ctx context.Context, reader *pqarrow.FileReader, field, group in
 }
 
 // Read returns exactly so many values, which need no Release.
-func (c *Column) Read(rows int) (values arrow.Array, err error) {
+func (c *Column) Read(rows int) (arrow.Array, error) { return c.ReadWanted(rows, nil) }
+
+// ReadWanted is Read, but may leave the text of a row empty if wanted is false for it.
+func (c *Column) ReadWanted(rows int, wanted []bool) (values arrow.Array, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
@@ -102,7 +105,7 @@ func (c *Column) Read(rows int) (values arrow.Array, err error) {
 			values, err = nil, fmt.Errorf("column %q cannot be read (%w); if the file is damaged, fetch or copy it again", c.name, err)
 		}
 	}()
-	values, err = c.read(int64(rows))
+	values, err = c.read(int64(rows), wanted)
 	if err == nil && (values == nil || values.Len() != rows) {
 		err = errors.New("it ends before the rows that the footer counts")
 	}

@@ -43,8 +43,7 @@ func Open(f storage.File) (reader *pqarrow.FileReader, err error) {
 	if err != nil {
 		return nil, err
 	}
-	share := allBuffers / int64(max(raw.MetaData().Schema.NumColumns(), 1))
-	props.BufferSize = max(min(bufferBytes, f.Size(), share), parquet.DefaultBufSize)
+	props.BufferSize = bufferSize(f.Size(), raw)
 	useOurLZ4(raw.MetaData())
 	// Arrow would restore the writer's own types from this key, and fails on
 	// several of them.
@@ -56,6 +55,12 @@ func Open(f storage.File) (reader *pqarrow.FileReader, err error) {
 		}
 	}
 	return pqarrow.NewFileReader(raw, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
+}
+
+// bufferSize is for a column of at most so many bytes.
+func bufferSize(most int64, reader *file.Reader) int64 {
+	share := allBuffers / int64(max(reader.MetaData().Schema.NumColumns(), 1))
+	return max(min(bufferBytes, most, share), parquet.DefaultBufSize)
 }
 
 // newReader mends the footer only if Arrow panics on it, as that takes three times as long.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 	"github.com/apache/thrift/lib/go/thrift"
@@ -13,9 +14,21 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
-// UseLimited opens a stranger's file and hands it to use, for one goroutine. A page that
-// would take more than so many bytes is refused before it is decompressed.
-func UseLimited(f storage.File, pageBytes int64, use func(*pqarrow.FileReader) error) error {
+// A File is a stranger's, for one goroutine.
+type File struct {
+	*pqarrow.FileReader
+	// ReadAhead has each column of text decompressed a page ahead, on another core.
+	ReadAhead bool
+
+	source   *pageWatch
+	queues   map[int]*pageQueue // by field
+	booked   int                // of bytesAhead
+	fetching sync.WaitGroup
+}
+
+// UseLimited opens a file and hands it to use. A page that would
+// take more than so many bytes is refused before it is decompressed.
+func UseLimited(f storage.File, pageBytes int64, use func(*File) error) error {
 	watched := &pageWatch{File: f, limit: pageBytes, chunks: map[int64]chunkAhead{}}
 	reader, err := Open(watched)
 	if err != nil {
@@ -26,15 +39,23 @@ func UseLimited(f storage.File, pageBytes int64, use func(*pqarrow.FileReader) e
 			if chunk.MetaData == nil { // it is encrypted
 				continue
 			}
-			start := chunk.MetaData.DataPageOffset
-			if dictionary := chunk.MetaData.GetDictionaryPageOffset(); dictionary > 0 {
-				start = min(start, dictionary)
-			}
+			start := chunkStart(chunk.MetaData.DataPageOffset, chunk.MetaData.GetDictionaryPageOffset())
 			watched.chunks[start] = chunkAhead{chunk.MetaData.PathInSchema, start, start + chunk.MetaData.TotalCompressedSize}
 		}
 	}
-	err = use(reader)
+	limited := &File{FileReader: reader, source: watched, queues: map[int]*pageQueue{}}
+	defer limited.fetching.Wait() // use may panic
+	err = use(limited)
+	limited.fetching.Wait()
 	return cmp.Or(watched.refusal, err) // Arrow takes it for the column's end
+}
+
+// chunkStart takes the offsets of a chunk's first page of rows, and of its dictionary if it has one.
+func chunkStart(rows, dictionary int64) int64 {
+	if dictionary > 0 {
+		return min(rows, dictionary)
+	}
+	return rows
 }
 
 // A pageWatch looks at the pages' headers as Arrow reads them, each chunk from its start
@@ -42,7 +63,9 @@ func UseLimited(f storage.File, pageBytes int64, use func(*pqarrow.FileReader) e
 // goroutines that nobody can recover.
 type pageWatch struct {
 	storage.File
-	limit   int64
+	limit int64
+
+	mu      sync.Mutex           // for the columns that read ahead
 	chunks  map[int64]chunkAhead // by where the next read of each will start
 	refusal error
 }
@@ -54,6 +77,8 @@ type chunkAhead struct {
 }
 
 func (w *pageWatch) ReadAt(p []byte, offset int64) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	n, err := w.File.ReadAt(p, offset)
 	chunk, watched := w.chunks[offset]
 	if !watched {

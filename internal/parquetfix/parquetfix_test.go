@@ -6,6 +6,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/apache/arrow/go/v17/parquet/file"
@@ -39,6 +40,22 @@ func TestArrowsOwnLZ4IsLeftAlone(t *testing.T) {
 		_, err := writer.AppendRowGroup().NextColumn()
 		if want := "compression for " + codec.String() + " unimplemented"; err == nil || err.Error() != want {
 			t.Errorf("writing %s gave %v, want Arrow's own %q", codec, err, want)
+		}
+	}
+}
+
+func TestAPageWithTooFewLevelsIsRefused(t *testing.T) {
+	for runs, want := range map[string]bool{
+		"\x28\x01":             true,  // 20 alike
+		"\x26\x01":             false, // 19
+		"\x08\x01\x05\xff\xff": true,  // 4 alike, and 16 in two bytes
+		"\x08\x01\x05\xff":     false,
+		"\x00\x01\x28\x01":     false, // Arrow stops at a run of none
+	} {
+		data := append(binary.LittleEndian.AppendUint32(nil, uint32(len(runs))), runs...)
+		page := file.NewDataPageV1(memory.NewBufferBytes(data), 20, plain, parquet.Encodings.RLE, parquet.Encodings.RLE, 0)
+		if got := hasAllLevels(page); got != want {
+			t.Errorf("%q gave %v", runs, got)
 		}
 	}
 }

@@ -40,7 +40,7 @@ func canRecode(typ arrow.DataType) bool {
 }
 
 // recodedColumn reads a flat column of numbers whose pages Arrow cannot decode.
-func recodedColumn(reader *file.Reader, field pqarrow.SchemaField, group int) (func(int64) (arrow.Array, error), error) {
+func recodedColumn(reader *file.Reader, field pqarrow.SchemaField, group int) (func(int64, []bool) (arrow.Array, error), error) {
 	pages, err := reader.RowGroup(group).GetColumnPageReader(field.ColIndex)
 	if err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func recodedColumn(reader *file.Reader, field pqarrow.SchemaField, group int) (f
 	typ, described := field.Field.Type, reader.MetaData().Schema.Column(field.ColIndex)
 	records := file.NewRecordReader(described, field.LevelInfo, typ, memory.DefaultAllocator, reader.BufferPool())
 	records.SetPageReader(plainPages{pages, typ.(arrow.FixedWidthDataType).Bytes(), described.MaxDefinitionLevel() > 0})
-	return func(rows int64) (arrow.Array, error) {
+	return func(rows int64, _ []bool) (arrow.Array, error) {
 		records.Reset()
 		if err := records.Reserve(rows); err != nil {
 			return nil, err
@@ -74,25 +74,22 @@ func (p plainPages) Page() file.Page {
 	if page == nil {
 		return nil
 	}
-	recode := func(levels int) *memory.Buffer {
-		out, values := slices.Clone(page.Data()[:levels]), page.Data()[levels:]
-		if parquet.Encoding(page.Encoding()) == byteStreamSplit {
-			return memory.NewBufferBytes(appendUnsplit(out, values, p.width))
-		}
-		return memory.NewBufferBytes(appendSums(out, values, int(page.NumValues())))
-	}
-	if encoding := parquet.Encoding(page.Encoding()); encoding != byteStreamSplit && (encoding != deltaBinaryPacked || p.width != 8) {
+	encoding := parquet.Encoding(page.Encoding())
+	isFaulty := encoding == byteStreamSplit || (encoding == deltaBinaryPacked && p.width == 8)
+	if !isFaulty {
 		return page
 	}
+	levels := 0
 	if v2, ok := page.(*file.DataPageV2); ok {
-		return file.NewDataPageV2(recode(int(v2.DefinitionLevelByteLen()+v2.RepetitionLevelByteLen())), v2.NumValues(),
-			v2.NumNulls(), v2.NumRows(), plain, v2.DefinitionLevelByteLen(), v2.RepetitionLevelByteLen(), v2.UncompressedSize(), false)
+		levels = int(v2.DefinitionLevelByteLen() + v2.RepetitionLevelByteLen())
+	} else if p.nullable {
+		levels = 4 + int(binary.LittleEndian.Uint32(page.Data()))
 	}
-	v1, levels := page.(*file.DataPageV1), 0
-	if p.nullable {
-		levels = 4 + int(binary.LittleEndian.Uint32(v1.Data()))
+	out, values := slices.Clone(page.Data()[:levels]), page.Data()[levels:]
+	if encoding == byteStreamSplit {
+		return pageLike(page, appendUnsplit(out, values, p.width), plain)
 	}
-	return file.NewDataPageV1(recode(levels), v1.NumValues(), plain, v1.DefinitionLevelEncoding(), v1.RepetitionLevelEncoding(), v1.UncompressedSize())
+	return pageLike(page, appendSums(out, values, int(page.NumValues())), plain)
 }
 
 // appendUnsplit gathers each value's bytes from as many streams.

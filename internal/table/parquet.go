@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/parquetfix"
@@ -30,7 +29,7 @@ func typed(fields []arrow.Field, options Options) (*Table, []int, error) {
 }
 
 // withParquet opens a file, reads its footer and hands it to use.
-func withParquet(ctx context.Context, open opener, options Options, use func(*pqarrow.FileReader) error) error {
+func withParquet(ctx context.Context, open opener, options Options, use func(*parquetfix.File) error) error {
 	file, err := open(ctx)
 	if err != nil {
 		return err
@@ -46,8 +45,8 @@ func withParquet(ctx context.Context, open opener, options Options, use func(*pq
 	return parquetfix.UseLimited(file, options.pageLimit(), use)
 }
 
-func describeParquet(ctx context.Context, open opener, options Options) (t *Table, err error) {
-	err = withParquet(ctx, open, options, func(reader *pqarrow.FileReader) error {
+func describeParquet(ctx context.Context, open opener, isLocal bool, options Options) (t *Table, err error) {
+	err = withParquet(ctx, open, options, func(reader *parquetfix.File) error {
 		var fields []arrow.Field
 		for _, field := range reader.Manifest.Fields {
 			fields = append(fields, *field.Field)
@@ -60,13 +59,17 @@ func describeParquet(ctx context.Context, open opener, options Options) (t *Tabl
 		t.Rows, t.Exact = reader.ParquetReader().NumRows(), true
 		t.Empty = t.Rows == 0
 		if len(places) > 0 {
-			t.Example = exampleOf(reader, places[0])
+			t.Example = exampleOf(reader.FileReader, places[0])
 		}
 		t.read = func(ctx context.Context, pass Pass) error {
-			return withParquet(ctx, open, options, func(reader *pqarrow.FileReader) error { return readParquet(ctx, reader, places, t.Rows, pass) })
+			return withParquet(ctx, open, options, func(reader *parquetfix.File) error {
+				// A server sends the same bytes twice to readers that overtake each other.
+				reader.ReadAhead = isLocal && !pass.Sample && pass.Skip == nil
+				return readParquet(ctx, reader, places, t.Rows, pass)
+			})
 		}
 		for _, place := range places {
-			if err := parquetfix.Check(reader, place); err != nil {
+			if err := parquetfix.Check(reader.FileReader, place); err != nil {
 				return err
 			}
 		}
@@ -75,7 +78,7 @@ func describeParquet(ctx context.Context, open opener, options Options) (t *Tabl
 	return t, err
 }
 
-func readParquet(ctx context.Context, reader *pqarrow.FileReader, places []int, rows int64, pass Pass) error {
+func readParquet(ctx context.Context, reader *parquetfix.File, places []int, rows int64, pass Pass) error {
 	for group, footer := range reader.ParquetReader().MetaData().RowGroups {
 		rows -= footer.NumRows
 		isSkipped := pass.Skip != nil && pass.Skip(footer.NumRows)
@@ -92,11 +95,11 @@ func readParquet(ctx context.Context, reader *pqarrow.FileReader, places []int, 
 	return nil
 }
 
-func readGroup(ctx context.Context, reader *pqarrow.FileReader, group int, rows int64, places []int, pass Pass) error {
+func readGroup(ctx context.Context, reader *parquetfix.File, group int, rows int64, places []int, pass Pass) error {
 	columns := map[int]*parquetfix.Column{}
 	var groupBytes int64
 	for _, place := range slices.Compact(slices.Sorted(slices.Values(places))) {
-		values, err := parquetfix.OpenColumn(ctx, reader, place, group)
+		values, err := reader.OpenColumn(ctx, place, group)
 		if err != nil {
 			return err
 		}
@@ -106,16 +109,18 @@ func readGroup(ctx context.Context, reader *pqarrow.FileReader, group int, rows 
 	// The footer knows of long rows further on, and only the rows themselves
 	// show what a dictionary's values come to. So batches start small, and double.
 	most, next := rowsThatFit(rows, groupBytes), int64(16)
+	var sieve *Sieve // the first batch begins the columns in their own order, which a server needs
 	for rows > 0 {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		count := min(rows, most, next)
-		batch, err := readBatch(columns, places, int(count))
+		batch, err := readBatch(columns, places, int(count), sieve)
 		if err != nil {
 			return err
 		}
 		rows -= count
+		sieve = pass.Sieve
 		next = min(2*count, rowsThatFit(count, batch.Bytes()))
 		if err := pass.Batch(batch); err != nil {
 			return err
@@ -130,18 +135,30 @@ func rowsThatFit(rows, bytes int64) int64 {
 	return min(batchRows, max(1, batchBytes/rowBytes))
 }
 
-func readBatch(columns map[int]*parquetfix.Column, places []int, rows int) (Batch, error) {
+func readBatch(columns map[int]*parquetfix.Column, places []int, rows int, sieve *Sieve) (Batch, error) {
 	batch := Batch{Len: rows, Columns: make([]arrow.Array, len(places))}
-	for i, place := range places {
-		if first := slices.Index(places, place); first < i { // it is wanted twice
-			batch.Columns[i] = batch.Columns[first]
-			continue
+	read := func(i int) (err error) {
+		first := slices.Index(places, places[i]) // it may be wanted twice
+		if batch.Columns[first] == nil {
+			batch.Columns[first], err = columns[places[i]].ReadWanted(rows, batch.Kept)
 		}
-		values, err := columns[place].Read(rows)
-		if err != nil {
+		batch.Columns[i] = batch.Columns[first]
+		return err
+	}
+	if sieve != nil {
+		var tested []arrow.Array
+		for _, i := range sieve.Columns {
+			if err := read(i); err != nil {
+				return Batch{}, err
+			}
+			tested = append(tested, batch.Columns[i])
+		}
+		batch.Kept = sieve.Keeps(tested, rows)
+	}
+	for i := range places {
+		if err := read(i); err != nil {
 			return Batch{}, err
 		}
-		batch.Columns[i] = values
 	}
 	return batch, nil
 }

@@ -112,6 +112,16 @@ type Table struct {
 type Batch struct {
 	Columns []arrow.Array
 	Len     int
+	// Kept is the verdict of the pass's Sieve, or nil. The cells of other rows may be empty.
+	Kept []bool
+}
+
+// A Sieve picks rows by some of their columns, before the others are built.
+type Sieve struct {
+	// Columns are places among Options.Columns.
+	Columns []int
+	// Keeps takes those columns of a batch. It returns nil to have all of the batch built.
+	Keeps func(columns []arrow.Array, rows int) []bool
 }
 
 // Bytes returns the memory that the rows take.
@@ -134,6 +144,8 @@ type Pass struct {
 	Batch func(Batch) error
 	// Skip, if set, is asked before each Parquet row group, whether to pass over so many rows.
 	Skip func(rows int64) bool
+	// Sieve, if set, is asked about most batches of Parquet.
+	Sieve *Sieve
 	// Flaw, if set, hears of each line that is malformed or doubtful.
 	Flaw func(line int, what string)
 }
@@ -209,7 +221,7 @@ func describe(ctx context.Context, source Source, options Options) (t *Table, er
 	}
 	switch {
 	case bytes.HasPrefix(magic, []byte("PAR1")):
-		return describeParquet(ctx, unpacked(source, in), options)
+		return describeParquet(ctx, unpacked(source, in), storage.IsLocal(source.Name()), options)
 	case bytes.HasPrefix(magic, []byte(npyMagic)):
 		return describeNPY(source, in, options)
 	case bytes.HasPrefix(magic, []byte("ARROW1")):
