@@ -126,7 +126,7 @@ func (q *Queue) begin(ctx context.Context) error {
 	q.contested = workers > 1 && q.launch != nil
 	const few = 8 // these may as well meet, and may be what dead workers left
 	if workers > few {
-		q.window, q.contested = window{2 * workers}, true
+		q.window, q.contested = window{extra: 2 * workers}, true
 	}
 	return err
 }

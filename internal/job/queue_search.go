@@ -31,7 +31,7 @@ func (q *Queue) search(ctx context.Context) (int, verdict, error) {
 		case err != nil:
 			return 0, pass, err
 		case v == claimed:
-			q.window.narrow()
+			q.window.hit(id)
 			return id, claimed, nil
 		case v == wait:
 			unready = shardset.From(id)
@@ -40,7 +40,7 @@ func (q *Queue) search(ctx context.Context) (int, verdict, error) {
 		case v == finished:
 			q.ruleOut(shardset.From(id))
 		case q.contested && !q.Answerable:
-			q.window.widen()
+			q.window.miss()
 			err = q.catchUp(ctx, id, misses, &pause)
 		}
 		if err != nil {
@@ -115,6 +115,7 @@ func (q *Queue) readOffer(ctx context.Context) error {
 	if time.Since(q.heldSince) > rest {
 		q.held, q.heldSince = shardset.Set{}, time.Now()
 	}
-	q.untried = q.left.Within(offer).Without(q.held)
+	tried := shardset.From(0).Without(q.left).With(q.held) // as a rule, in far fewer pieces than the offer
+	q.untried = offer.Without(tried)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
@@ -120,6 +121,23 @@ func TestAWorkerStaysUntilItKnowsAboutHeldShards(t *testing.T) {
 			}
 			if got := drain(t, second); !slices.Equal(got, tc.want) || waits < 2 {
 				t.Errorf("got %v after %d waits", got, waits)
+			}
+		})
+	}
+}
+
+func TestOnlyAQuickWorkerTakesNeighbours(t *testing.T) {
+	for shardTime, wantRuns := range map[time.Duration]bool{time.Millisecond: true, time.Minute: false} {
+		synctest.Test(t, func(t *testing.T) {
+			w, free := window{extra: 50_000}, shardset.Span(0, 1_000_000)
+			for range 30 {
+				id, _ := w.pick(free)
+				free.Remove(id)
+				w.hit(id)
+				time.Sleep(shardTime)
+			}
+			if (free.Runs() < 10) != wantRuns {
+				t.Errorf("shards of %v left the free ones in %d pieces", shardTime, free.Runs())
 			}
 		})
 	}

@@ -50,7 +50,7 @@ func Parse(text string) (Set, error) {
 	if text == Every {
 		return From(0), nil
 	}
-	var s Set
+	s := Set{make([]run, 0, strings.Count(text, ",")+1)}
 	for part := range strings.SplitSeq(text, ",") {
 		from, to, isRange := strings.Cut(part, "-")
 		first, err := parseID(from)
@@ -185,7 +185,7 @@ func (s *Set) Remove(id int) {
 
 // Without returns the ids of s that are not in other.
 func (s Set) Without(other Set) Set {
-	var rest Set
+	rest := Set{slices.Grow([]run(nil), len(s.runs))}
 	for _, r := range s.runs {
 		for i := other.search(r.first); i < len(other.runs) && other.runs[i].first <= r.last; i++ {
 			if cut := other.runs[i]; cut.first > r.first {

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -22,53 +23,84 @@ func (t *tracker) scan(ctx context.Context) error {
 		return err
 	}
 	t.wereOpen = open
-	// Quick shards are in no heartbeat. Workers favour the lowest, so ask from there
-	// for as long as any turn out to be done.
-	unseen := t.todo.Without(open).Without(t.abandoned).Without(closed)
+	claimed, err := t.askLowest(ctx, t.todo.Without(open).Without(t.abandoned).Without(closed))
+	if err != nil {
+		return err
+	}
+	return t.offer(ctx, t.todo.Without(open).Without(t.abandoned).Without(claimed))
+}
+
+// askLowest is for quick shards and fresh claims, which are in no heartbeat. Workers favour the
+// lowest, so it asks from there for as long as any turn out to be done, or most to be claimed.
+func (t *tracker) askLowest(ctx context.Context, unseen shardset.Set) (claimed shardset.Set, err error) {
 	for size := 4; !unseen.Empty(); size = min(2*size, 256) {
 		last, _ := unseen.Nth(min(size, unseen.Len()) - 1)
 		later := shardset.From(last + 1)
-		found, err := t.ask(ctx, unseen.Without(later))
-		if err != nil {
-			return err
-		}
-		if found == 0 {
-			break
-		}
+		lowest := unseen.Without(later)
 		unseen = unseen.Within(later)
+		done, err := t.ask(ctx, lowest)
+		if err != nil {
+			return claimed, err
+		}
+		held, err := those(ctx, lowest.Within(t.todo), t.Shared.Claimed)
+		claimed = claimed.With(held)
+		areMostlyFree := done == 0 && 2*held.Len() <= lowest.Len()
+		if err != nil || areMostlyFree {
+			return claimed, err
+		}
 	}
-	return t.offer(ctx, t.todo.Without(open).Without(t.abandoned))
+	return claimed, nil
+}
+
+// those returns the shards that pass a test, of which it makes many at once.
+func those(ctx context.Context, shards shardset.Set, test func(context.Context, int) (bool, error)) (shardset.Set, error) {
+	var (
+		mu      sync.Mutex
+		passed  []int
+		testers errgroup.Group
+	)
+	ids := make(chan int, min(shards.Len(), 256))
+	for range min(shards.Len(), 64) { // a goroutine for each shard would spend its time growing a stack
+		testers.Go(func() (failure error) {
+			for id := range ids {
+				passes, err := test(ctx, id)
+				failure = cmp.Or(failure, err)
+				if passes {
+					mu.Lock()
+					passed = append(passed, id)
+					mu.Unlock()
+				}
+			}
+			return failure
+		})
+	}
+	for id := range shards.All() {
+		ids <- id
+	}
+	close(ids)
+	err := testers.Wait()
+	return shardset.Of(passed...), err
 }
 
 // ask finishes those of the shards that are done, and counts them.
 func (t *tracker) ask(ctx context.Context, shards shardset.Set) (int, error) {
-	var (
-		mu     sync.Mutex
-		done   []int
-		askers errgroup.Group
-	)
-	askers.SetLimit(64)
-	for id := range shards.All() {
-		askers.Go(func() error {
-			isDone, err := t.Shared.Finished(ctx, t.name(id))
-			if err != nil || !isDone {
-				return err
-			}
-			stats, _ := t.Ledger.Stats(ctx, id, t.Config.OOMShardCount) // it is done even if unreadable
-			t.count(stats)
-			mu.Lock()
-			done = append(done, id)
-			mu.Unlock()
-			if t.finished == nil {
-				return nil
-			}
-			return t.finished(ctx, id)
-		})
+	done, err := those(ctx, shards, t.finish)
+	t.todo, t.abandoned = t.todo.Without(done), t.abandoned.Without(done)
+	return done.Len(), err
+}
+
+// finish counts a shard and tells of it, if it is done.
+func (t *tracker) finish(ctx context.Context, id int) (isDone bool, err error) {
+	isDone, err = t.Shared.Finished(ctx, t.name(id))
+	if err != nil || !isDone {
+		return false, err
 	}
-	err := askers.Wait()
-	found := shardset.Of(done...)
-	t.todo, t.abandoned = t.todo.Without(found), t.abandoned.Without(found)
-	return len(done), err
+	stats, _ := t.Ledger.Stats(ctx, id, t.Config.OOMShardCount) // it is done even if unreadable
+	t.count(stats)
+	if t.finished != nil {
+		err = t.finished(ctx, id)
+	}
+	return true, err
 }
 
 // rested reports whether a file written at that time may be written again. A

@@ -139,7 +139,7 @@ func TestAShardThatIsLetGoLateCostsNoRetry(t *testing.T) {
 		if err := errors.Join(beatErr, claimErr); err != nil {
 			t.Fatal(err)
 		}
-		time.AfterFunc(time.Second, func() { _ = state.Bury(ctx, beat.ID) })
+		time.AfterFunc(4*time.Second-time.Millisecond, func() { _ = state.Bury(ctx, beat.ID) })
 		if err := s.run(t, 0); err != nil || len(s.workers) != 2 {
 			t.Errorf("%v, after %d workers", err, len(s.workers))
 		}
