@@ -16,39 +16,78 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
-const choiceFiles = 10
+const (
+	choiceFiles = 10
+	whereRows   = 4_000_000
+)
 
 // duckScript has DuckDB write the rows of a query, and fails unless they are as many as ours.
+// A query that sorts gets our limit on memory and our codec, and any other DuckDB's defaults.
 const duckScript = `
 import duckdb, sys
-folder, query, rows = sys.argv[1:]
-db = duckdb.connect(config=dict(memory_limit="512MiB", temp_directory=folder + "/duck"))
+folder, files, query, rows = sys.argv[1:]
+sorts = "order by" in query
+db = duckdb.connect(config=dict(memory_limit="512MiB", temp_directory=folder + "/duck") if sorts else {})
 db.sql("set enable_progress_bar = false")
-for name in "list", "subset":
-    db.sql(f"create view {name} as from read_parquet('{folder}/{name}-*.parquet', file_row_number=true, filename=true)")
-written = db.execute(f"copy ({query}) to '{folder}/duck.parquet' (compression zstd)").fetchone()[0]
+for name, path in ("list", files), ("subset", "subset-*.parquet"):
+    if name in query:
+        db.sql(f"create view {name} as from read_parquet('{folder}/{path}', file_row_number=true, filename=true)")
+codec = "zstd" if sorts else "snappy"
+written = db.execute(f"copy ({query}) to '{folder}/duck.parquet' (compression {codec})").fetchone()[0]
 assert written == int(rows), written
 `
 
+// rewriteScript saves a list again as the usual writers do.
+const rewriteScript = `
+import duckdb, sys, pyarrow.parquet as pq
+folder = sys.argv[1]
+rows = pq.read_table(folder + "/where.parquet")
+pq.write_table(rows, folder + "/where-pyarrow.parquet")
+duckdb.sql(f"copy rows to '{folder}/where-duckdb.parquet' (compression zstd)")
+`
+
+const chosenColumns = "select list.URL, list.TEXT, list.similarity, list.hash from list "
+
 type choice struct {
-	name, query, target string
-	flags               []string
-	side                string // that has the saved columns, with its dot
+	name, query string
+	flags       []string
+	side        string // that has the saved columns, with its dot
 }
 
 func (b *bench) choices() []choice {
-	const columns, inOrder = "select list.URL, list.TEXT, list.similarity, list.hash from list ", " order by list.filename, list.file_row_number"
+	const inOrder = " order by list.filename, list.file_row_number"
 	return []choice{
-		{"`--where`, keeping a third", columns + "where similarity > 0.6 and length(TEXT) > 30", "1M rows/s",
-			[]string{"--where", "similarity > 0.6 and len(TEXT) > 30"}, ""},
-		{"`--unique`", columns + "qualify row_number() over (partition by URL" + inOrder + ") = 1" + inOrder, "300k rows/s", []string{"--unique", "URL"}, ""},
-		{"`--shuffle`", columns + "order by random()", "300k rows/s", []string{"--shuffle"}, ""},
-		{"`--join` with a third", "select list.URL, subset.TEXT, subset.similarity, hash from list join subset using (hash)" + inOrder, "300k rows/s",
+		{"`--unique`", chosenColumns + "qualify row_number() over (partition by URL" + inOrder + ") = 1" + inOrder, []string{"--unique", "URL"}, ""},
+		{"`--shuffle`", chosenColumns + "order by random()", []string{"--shuffle"}, ""},
+		{"`--join` with a third", "select list.URL, subset.TEXT, subset.similarity, hash from list join subset using (hash)" + inOrder,
 			[]string{"--join", filepath.Join(b.dir, "subset-*.parquet"), "--join_on", "hash"}, "table."},
 	}
 }
 
+func (b *bench) where() error {
+	if err := writeParquet(filepath.Join(b.dir, "where.parquet"), listShape{seed: 5, rows: whereRows}); err != nil {
+		return err
+	}
+	if _, err := measure(nil, toolsPython(), "-c", rewriteScript, b.dir); err != nil {
+		return err
+	}
+	for _, list := range []string{"pyarrow", "duckdb"} {
+		for _, condition := range []string{"similarity > 0.7", "length(TEXT) > 80"} {
+			c := choice{query: chosenColumns + "where " + condition, flags: []string{"--where", condition}}
+			ours, theirs, err := b.besideDuckDB("where-"+list+".parquet", c, whereRows)
+			if err != nil {
+				return err
+			}
+			b.row(fmt.Sprintf("`--where '%s'`, of 4M rows from %s", condition, list), ours, theirs, "as fast, 256 MiB")
+		}
+	}
+	return nil
+}
+
 func (b *bench) choose() error {
+	if err := b.where(); err != nil {
+		return err
+	}
 	var writers errgroup.Group
 	writers.SetLimit(2)
 	for i := range uint64(choiceFiles) {
@@ -67,17 +106,39 @@ func (b *bench) choose() error {
 		if err != nil {
 			return err
 		}
-		large, kept, err := b.chooseFrom("list-*.parquet", c)
+		ours, theirs, err := b.besideDuckDB("list-*.parquet", c, choiceFiles*parquetRows)
 		if err != nil {
 			return err
 		}
-		b.row(c.name+", of 30M rows", fmt.Sprintf("%s (%.0f at 3M)", rowsPerSecond(large), small.peakSingle), b.duckDB(c, kept), c.target+", 512 MiB")
+		b.row(c.name+", of 30M rows", fmt.Sprintf("%s (%.0f at 3M)", ours, small.peakSingle), theirs, "300k rows/s, 512 MiB")
 	}
 	return nil
 }
 
-func rowsPerSecond(u usage) string {
-	return fmt.Sprintf("%.0fk rows/s, %.0f MiB", choiceFiles*parquetRows/1000/u.wall, u.peakSingle)
+// besideDuckDB runs both in turns, and describes each.
+func (b *bench) besideDuckDB(files string, c choice, rows float64) (ours, theirs string, err error) {
+	var kept int64
+	var duckErr error // it runs out of memory on some
+	runs, err := inTurns(b.runs, func() (u usage, err error) {
+		u, kept, err = b.chooseFrom(files, c)
+		return u, err
+	}, func() (u usage, _ error) {
+		if duckErr == nil {
+			u, duckErr = b.duckDB(files, c, kept)
+		}
+		return u, nil
+	})
+	if err != nil {
+		return "", "", err
+	}
+	describe := func(runs []usage) string {
+		return fmt.Sprintf("%.0fk rows/s, %.0f MiB", rows/1000/median(runs, wallTime), median(runs, func(u usage) float64 { return u.peakSingle }))
+	}
+	if duckErr != nil {
+		fmt.Fprintln(os.Stderr, duckErr)
+		return describe(runs[0]), "DuckDB: failed", nil
+	}
+	return describe(runs[0]) + ", " + ratio(runs[1], runs[0], wallTime) + " of its speed", "DuckDB: " + describe(runs[1]), nil
 }
 
 // chooseFrom also returns how many rows were kept.
@@ -101,13 +162,10 @@ func (b *bench) chooseFrom(files string, c choice) (usage, int64, error) {
 	return u, m.Rows, errors.Join(err, os.RemoveAll(plan))
 }
 
-func (b *bench) duckDB(c choice, rows int64) string {
+func (b *bench) duckDB(files string, c choice, rows int64) (usage, error) {
 	defer os.RemoveAll(filepath.Join(b.dir, "duck"))         //nolint:errcheck // scratch
 	defer os.RemoveAll(filepath.Join(b.dir, "duck.parquet")) //nolint:errcheck // scratch
-	u, err := measure(nil, filepath.Join(testenv.ToolsDir(), "bin", "python"), "-c", duckScript, b.dir, c.query, strconv.FormatInt(rows, 10))
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return "DuckDB: failed"
-	}
-	return "DuckDB: " + rowsPerSecond(u)
+	return measure(nil, toolsPython(), "-c", duckScript, b.dir, files, c.query, strconv.FormatInt(rows, 10))
 }
+
+func toolsPython() string { return filepath.Join(testenv.ToolsDir(), "bin", "python") }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -21,6 +22,7 @@ import (
 // A listShape is how one file of a list differs from another.
 type listShape struct {
 	seed    uint64
+	rows    int  // or 0 for parquetRows
 	repeats bool // a tenth of its URLs came a while before
 	third   bool // only every third row is written
 }
@@ -54,10 +56,11 @@ func writeParquet(path string, shape listShape) error {
 		return err
 	}
 	out, err := pqarrow.NewFileWriter(schema, file,
-		parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy), parquet.WithMaxRowGroupLength(parquetRows)), pqarrow.DefaultWriterProps())
+		parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy), parquet.WithMaxRowGroupLength(math.MaxInt32)), pqarrow.DefaultWriterProps())
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
+	rows := cmp.Or(shape.rows, parquetRows)
 	var recent [99_991]string
-	for row := 1; row <= parquetRows && err == nil; row++ {
+	for row := 1; row <= rows && err == nil; row++ {
 		url := fmt.Sprintf("https://%s.example/%s/%x/%s.jpg", words(2, "."), words(2, "/"), random.Uint64(), words(4, "-"))
 		text, similarity, hash := words(3+random.IntN(14), " "), random.Float32(), random.Int64()
 		if shape.repeats && row%10 == 0 {
