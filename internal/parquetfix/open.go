@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/file"
 	"github.com/apache/arrow/go/v17/parquet/metadata"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
@@ -43,7 +44,7 @@ func Open(f storage.File) (reader *pqarrow.FileReader, err error) {
 	if err != nil {
 		return nil, err
 	}
-	props.BufferSize = bufferSize(f.Size(), raw)
+	props.BufferSize = bufferSize(largestChunk(raw.MetaData()), raw)
 	useOurLZ4(raw.MetaData())
 	// Arrow would restore the writer's own types from this key, and fails on
 	// several of them.
@@ -55,6 +56,17 @@ func Open(f storage.File) (reader *pqarrow.FileReader, err error) {
 		}
 	}
 	return pqarrow.NewFileReader(raw, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
+}
+
+func largestChunk(footer *metadata.FileMetaData) (size int64) {
+	for _, group := range footer.RowGroups {
+		for _, chunk := range group.Columns {
+			if chunk.MetaData != nil {
+				size = max(size, chunk.MetaData.TotalCompressedSize)
+			}
+		}
+	}
+	return size
 }
 
 // bufferSize is for a column of at most so many bytes.

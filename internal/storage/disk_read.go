@@ -83,6 +83,7 @@ type largeFile struct {
 	file    *os.File
 	retired []*os.File // other reads may still be using them
 	reads   []readSum
+	summed  int
 }
 
 type readSum struct {
@@ -90,8 +91,10 @@ type readSum struct {
 	sum uint32
 }
 
-// mostReadSums is far more than a plan's shard takes. A huge list pays no further.
-const mostReadSums = 4096
+// These are far more than a plan's shard takes. A tar or a huge list pays no further.
+const mostReadSums, mostSummedBytes = 4096, 64 << 20
+
+func (f *largeFile) sumsAll() bool { return len(f.reads) < mostReadSums && f.summed < mostSummedBytes }
 
 func (f *largeFile) ReadAt(p []byte, offset int64) (int, error) {
 	f.mu.Lock()
@@ -110,7 +113,8 @@ func (f *largeFile) ReadAt(p []byte, offset int64) (int, error) {
 			return err
 		})
 	}
-	if len(f.reads) < mostReadSums {
+	if f.sumsAll() {
+		f.summed += n
 		f.reads = append(f.reads, readSum{span{offset, int64(n)}, crc32.ChecksumIEEE(p[:n])})
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -137,7 +141,7 @@ func (f *largeFile) checkAgrees(file *os.File, info fs.FileInfo) error {
 	if info.Size() != f.info.Size() {
 		return ErrChanged
 	}
-	if len(f.reads) == mostReadSums && !info.ModTime().Equal(f.info.ModTime()) {
+	if !f.sumsAll() && !info.ModTime().Equal(f.info.ModTime()) {
 		return ErrChanged
 	}
 	for _, read := range f.reads {
