@@ -85,9 +85,6 @@ func (b *bench) where() error {
 }
 
 func (b *bench) choose() error {
-	if err := b.where(); err != nil {
-		return err
-	}
 	var writers errgroup.Group
 	writers.SetLimit(2)
 	for i := range uint64(choiceFiles) {

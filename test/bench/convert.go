@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 )
 
 // makeSource repeats the pictures of a folder, with captions, as a source of one kind.
@@ -75,7 +73,7 @@ func (b *bench) convert() error {
 }
 
 func (b *bench) convertOne(kind string, rows int) error {
-	python := filepath.Join(testenv.ToolsDir(), "bin", "python")
+	python := toolsPython()
 	source, output := filepath.Join(b.dir, "source"), filepath.Join(b.dir, "output")
 	defer os.RemoveAll(source) //nolint:errcheck // scratch
 	if _, err := measure(nil, python, "-c", makeSource, kind, filepath.Join(b.dir, "pictures", "jpeg"), fmt.Sprint(rows), source); err != nil {

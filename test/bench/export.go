@@ -3,12 +3,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"golang.org/x/sys/unix"
 )
 
 const exportRows = 60_000
@@ -31,32 +33,58 @@ func (b *bench) export() error {
 		return err
 	}
 	export := []string{b.program, "export", source, "--output_folder", output}
-	ways := [][]string{
-		export,
-		append(slices.Clone(export), "--shuffle"),
-		slices.Concat([]string{"cp", "--reflink=never"}, tars, []string{output}),
-		slices.Concat([]string{"sh", "-c", `cp --reflink=never "$@" "$0" && sync "$0"/*`, output}, tars),
-		slices.Concat([]string{filepath.Join(testenv.ToolsDir(), "bin", "python"), "-c", pythonCopy}, tars, []string{output}),
+	cp := slices.Concat([]string{"cp", "--reflink=never"}, tars, []string{output})
+	cpSynced := slices.Concat([]string{"sh", "-c", `cp --reflink=never "$@" "$0" && sync "$0"/*`, output}, tars)
+	python := slices.Concat([]string{toolsPython(), "-c", pythonCopy}, tars, []string{output})
+	for _, c := range []struct {
+		name, peer, target string
+		ours, theirs       []string
+		prepare            func(*os.File) error
+	}{
+		{"from disk to disk", "`cp` and `sync`", "0.7", export, cpSynced, evict},
+		{"from the page cache", "`cp` and `sync`", "", export, cpSynced, load},
+		{"from the page cache", "`cp` into it", "", export, cp, load},
+		{"with `--shuffle`", "webdataset, unshuffled", "3", append(slices.Clone(export), "--shuffle"), python, evict},
+	} {
+		turn := func(argv []string) func() (usage, error) {
+			return func() (usage, error) {
+				if err := withEach(tars, c.prepare); err != nil {
+					return usage{}, err
+				}
+				return copying(argv, output, exportRows)()
+			}
+		}
+		runs, err := inTurns(b.runs, turn(c.ours), turn(c.theirs))
+		if err != nil {
+			return err
+		}
+		speed := func(runs []usage) float64 { return float64(bytes) / 1e6 / median(runs, wallTime) }
+		b.row(fmt.Sprintf("`export` of %.1f GB, %s", float64(bytes)/1e9, c.name),
+			fmt.Sprintf("%.0f MB/s, %.0f MiB, %s of its speed", speed(runs[0]), median(runs[0], peakMemory), ratio(runs[1], runs[0], wallTime)),
+			fmt.Sprintf("%s: %.0f MB/s", c.peer, speed(runs[1])), c.target)
 	}
-	var turns []func() (usage, error)
-	for _, argv := range ways {
-		turns = append(turns, copying(argv, output, exportRows))
-	}
-	runs, err := inTurns(b.runs, turns...)
-	if err != nil {
-		return err
-	}
-	inOrder, shuffled, cp, cpSynced, python := runs[0], runs[1], runs[2], runs[3], runs[4]
-	describe := func(runs []usage) string {
-		return fmt.Sprintf("%.0f MB/s, %.0f MiB", float64(bytes)/1e6/median(runs, wallTime), median(runs, peakMemory))
-	}
-	beside := func(name string, theirs, ours []usage) string {
-		return fmt.Sprintf("%s: %s; our speed over that is %s", name, describe(theirs), ratio(theirs, ours, wallTime))
-	}
-	b.row(fmt.Sprintf("`export` of %.1f GB", float64(bytes)/1e9), describe(inOrder), beside("`cp` and `sync`", cpSynced, inOrder), "0.7")
-	b.row("", "", beside("`cp` into the page cache", cp, inOrder), "")
-	b.row("`export --shuffle`", describe(shuffled), beside("webdataset, unshuffled", python, shuffled), "3")
 	return nil
+}
+
+func withEach(paths []string, use func(*os.File) error) error {
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(use(file), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// evict takes a file out of the page cache, and load brings it in.
+func evict(file *os.File) error { return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) }
+
+func load(file *os.File) error {
+	_, err := io.Copy(io.Discard, file)
+	return err
 }
 
 func (b *bench) downloadSource(source string) (tars []string, bytes int64, err error) {

@@ -55,7 +55,7 @@ func measurements() []measurement {
 		{"decayed", (*bench).decayed},
 		{"webs", (*bench).webs},
 		{"hashes", (*bench).hashes}, {"similar", (*bench).similar},
-		{"start", (*bench).start}, {"prepare", (*bench).prepare}, {"choose", (*bench).choose}, {"memory", (*bench).memory},
+		{"start", (*bench).start}, {"prepare", (*bench).prepare}, {"where", (*bench).where}, {"choose", (*bench).choose}, {"memory", (*bench).memory},
 		{"status", (*bench).status}, {"resolver", (*bench).resolver}, {"supervisor", (*bench).supervisor},
 		{"claims", (*bench).claims}, {"requests", (*bench).requests},
 		{"export", (*bench).export}, {"convert", (*bench).convert},
