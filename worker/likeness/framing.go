@@ -19,14 +19,21 @@ func framings(view imaging.View, original image.Point, withOutlines bool) (all [
 			all = append(all, part)
 		}
 	}
-	trimmed, _ := subjectOf(view)
-	for _, frame := range []imaging.View{view, WithoutBorder(view, original.X, original.Y), trimmed} {
+	// visit returns the frame's subject.
+	visit := func(frame imaging.View) imaging.View {
 		subject, isSolid := subjectOf(frame)
 		showsOutline := isSolid && shorterSide(subject) < referenceZoom*shorterSide(frame)
 		if withOutlines || !showsOutline {
 			add(frame)
 		}
 		add(subject)
+		return subject
+	}
+	trimmed := visit(view)
+	for _, frame := range []imaging.View{WithoutBorder(view, original.X, original.Y), trimmed} {
+		if frame.Size() != view.Size() {
+			visit(frame)
+		}
 	}
 	return all
 }
@@ -49,13 +56,24 @@ func subjectOf(view imaging.View) (subject imaging.View, isSolid bool) {
 	)
 	m := view.Averaged(side, side)
 	ground := int(m.GrayAt(rim, rim).Y)
+	var isInk [256]uint8
+	for level := range isInk {
+		if max(level-ground, ground-level) > noise {
+			isInk[level] = 1
+		}
+	}
 	across, down, filled := side/2, side/2, 0
 	for y := rim; y < side-rim; y++ {
-		for x := rim; x < side-rim; x++ {
-			if off := int(m.Pix[y*m.Stride+x]) - ground; max(off, -off) > noise {
-				across = min(across, x, side-1-x)
-				down = min(down, y, side-1-y)
-				filled++
+		line, above := m.Pix[y*m.Stride:][:side], filled
+		for _, level := range line[rim : side-rim] {
+			filled += int(isInk[level])
+		}
+		if filled > above {
+			down = min(down, y, side-1-y)
+		}
+		for x := rim; x < across; x++ {
+			if isInk[line[x]]|isInk[line[side-1-x]] != 0 {
+				across = x
 			}
 		}
 	}

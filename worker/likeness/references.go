@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/bits"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
 
@@ -43,20 +44,32 @@ func (r *References) Add(number int, sketches ...Sketch) {
 // Find returns the reference that a stored picture looks most like, if it looks like any.
 func (r *References) Find(view imaging.View, original image.Point) (number int, found bool) {
 	best := leastCorrelation
-	all := probes(view, original)
-	for p := range all {
-		probe := &all[p]
-		for i, hash := range r.hashes {
-			if bits.OnesCount64(hash^probe.Hash) > nominated {
-				continue
-			}
-			if correlation := probe.correlation(&r.sketches[i].Sketch); correlation > best {
+	for _, part := range probes(view, original) {
+		near := r.nominate(perceptual.Steady(part))
+		if near == nil { // as for most, which then need no sketch
+			continue
+		}
+		probe, ok := sketchOf(part)
+		if !ok {
+			continue
+		}
+		for _, s := range near {
+			if correlation := probe.correlation(&s.Sketch); correlation > best {
 				best = correlation
-				number, found = int(r.sketches[i].Number), true
+				number, found = int(s.Number), true
 			}
 		}
 	}
 	return number, found
+}
+
+func (r *References) nominate(probe uint64) (near []*numberedSketch) {
+	for i, hash := range r.hashes {
+		if bits.OnesCount64(hash^probe) <= nominated {
+			near = append(near, r.sketches[i])
+		}
+	}
+	return near
 }
 
 // Save writes what LoadReferences reads.

@@ -99,18 +99,13 @@ func Sketches(view imaging.View, original image.Point) (sketches []Sketch) {
 	return sketches
 }
 
-// probes returns the sketches of a picture of which one fits those of any copy.
-func probes(view imaging.View, original image.Point) (sketches []Sketch) {
+// probes returns the parts of a picture of which one has a sketch that fits those of any copy.
+func probes(view imaging.View, original image.Point) (parts []imaging.View) {
 	for _, part := range framings(view, original, true) {
-		parts := []imaging.View{zoomed(part, referenceZoom)}
+		parts = append(parts, zoomed(part, referenceZoom))
 		for step := range 2*zoomSteps + 1 {
 			parts = append(parts, middleSquare(part, math.Pow(referenceZoom, float64(step)/zoomSteps)))
 		}
-		for _, part := range parts {
-			if s, ok := sketchOf(part); ok {
-				sketches = append(sketches, s)
-			}
-		}
 	}
-	return sketches
+	return parts
 }

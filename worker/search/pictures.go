@@ -1,10 +1,12 @@
 package search
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"image"
 	"slices"
+	"sync"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
@@ -37,10 +39,7 @@ func (r *shardReader) checkPictures(ctx context.Context, shard *writer.Stored) e
 	}
 	err = shard.CheckDataSize()
 	if err == nil && samples != nil {
-		err = Locate(shard, samples, func(located *Row, picture []byte) error {
-			r.see(ctx, *located, picture)
-			return ctx.Err()
-		})
+		err = r.seeAll(ctx, shard, samples)
 	}
 	switch {
 	case errors.Is(err, writer.ErrDataMissing):
@@ -80,30 +79,48 @@ func (r *shardReader) samplesToRead(all bool) (samples []Row, err error) {
 }
 
 // see decodes a picture once, if the request has any question for it.
-func (r *shardReader) see(ctx context.Context, located Row, picture []byte) {
-	s := sight{Row: located, needsPDQ: r.sights[located.Number].needsPDQ}
-	needsLook := r.Duplicates == Similar && s.Look == ""
-	if needsLook || s.needsPDQ || r.CountsSimilar() || r.References != nil {
-		err := r.hasher.See(ctx, picture, func(view imaging.View) {
-			content := likeness.WithoutBorder(view, s.OriginalWidth, s.OriginalHeight)
-			if needsLook {
-				s.Look = perceptual.PHash(content)
-			}
-			if r.CountsSimilar() {
-				s.Steady = likeness.Steady(content)
-			}
-			if s.needsPDQ {
-				s.pdqs = likeness.PDQs(view, s.original())
-				s.loss = r.lossOf(view, content, s.original())
-			}
-			if r.References != nil {
-				s.Reference, s.hasReference = r.References.Find(view, s.original())
-			}
-			s.isDecoded = true
-		})
-		s.failed = err != nil
+// seeAll decodes on all cores, which a dataset of few shards would otherwise leave idle.
+func (r *shardReader) seeAll(ctx context.Context, shard *writer.Stored, samples []Row) error {
+	var decoders sync.WaitGroup
+	var seen []*sight
+	err := Locate(shard, samples, func(located *Row, picture []byte) error {
+		s := &sight{Row: *located, needsPDQ: r.sights[located.Number].needsPDQ}
+		seen = append(seen, s)
+		if r.needsLook(s) || s.needsPDQ || r.CountsSimilar() || r.References != nil {
+			own := bytes.Clone(picture)
+			r.decoding <- struct{}{}
+			decoders.Go(func() {
+				defer func() { <-r.decoding }()
+				s.failed = r.hasher.See(ctx, own, func(view imaging.View) { r.see(s, view) }) != nil
+			})
+		}
+		return ctx.Err()
+	})
+	decoders.Wait()
+	for _, s := range seen {
+		r.sights[s.Number] = *s
 	}
-	r.sights[s.Number] = s
+	return err
+}
+
+func (r *shardReader) needsLook(s *sight) bool { return r.Duplicates == Similar && s.Look == "" }
+
+func (r *shardReader) see(s *sight, view imaging.View) {
+	content := likeness.WithoutBorder(view, s.OriginalWidth, s.OriginalHeight)
+	if r.needsLook(s) {
+		s.Look = perceptual.PHash(content)
+	}
+	if r.CountsSimilar() {
+		s.Steady = likeness.Steady(content)
+	}
+	if s.needsPDQ {
+		s.pdqs = likeness.PDQs(view, s.original())
+		s.loss = r.lossOf(view, content, s.original())
+	}
+	if r.References != nil {
+		s.Reference, s.hasReference = r.References.Find(view, s.original())
+	}
+	s.isDecoded = true
 }
 
 // lossOf adds what only the dataset's options tell.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
@@ -24,6 +25,8 @@ type searcher struct {
 	// steps has the options that made its pictures, as far as they are on record.
 	steps  []config.Config
 	hasher *likeness.Hasher
+	// decoding bounds the pictures in work, over all shards.
+	decoding chan struct{}
 }
 
 // NewSearcher returns what searches one shard for a pass, and saves its Found. That fails
@@ -34,6 +37,7 @@ func NewSearcher(ctx context.Context, dataset *writer.Dataset, parts []manifest.
 		return nil, err
 	}
 	s := &searcher{Lists: lists, dataset: dataset, record: record, steps: []config.Config{pass.Options}}
+	s.decoding = make(chan struct{}, runtime.GOMAXPROCS(0))
 	for _, part := range parts {
 		s.steps = append(s.steps, manifest.OriginOf(part).Steps...)
 	}
