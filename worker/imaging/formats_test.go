@@ -159,6 +159,9 @@ func TestDamagedJPEG(t *testing.T) {
 }
 
 func TestAFaultAfterAPNGsLastRowDoesNoHarm(t *testing.T) {
+	if !Tuned {
+		t.Skip("image/png refuses it")
+	}
 	const side, brokenBlock = 40, "\x07"
 	var stream bytes.Buffer
 	z := zlib.NewWriter(&stream)
