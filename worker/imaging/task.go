@@ -167,7 +167,7 @@ func (t *task) render(dst []byte, m *raster.Image, scans *native.Scans) ([]byte,
 }
 
 func (t *task) encodeWebP(dst []byte, m *raster.Image) ([]byte, error) {
-	dst, err := t.codec.EncodeWebP(t.arena, dst, m, t.options.Quality)
+	dst, err := native.EncodeWebP(t.arena, dst, m, t.options.Quality)
 	if err != nil {
 		return nil, errEncode
 	}
@@ -215,6 +215,7 @@ func (t *task) encodeLossy(dst []byte, m *raster.Image, scans *native.Scans, l l
 		}
 	}
 	if isWebP {
+		t.codec.Mix(raster.Narrowing(out))
 		return t.encodeWebP(dst, out)
 	}
 	work.Encode, work.Quality = out, t.options.Quality

@@ -33,7 +33,7 @@ func (s *Sketch) correlation(other *Sketch) float64 {
 	return float64(sum) / (detailLength * detailLength)
 }
 
-// sketchOf returns false for a part that is nearly all plain.
+// sketchOf leaves the Hash to its caller. It returns false for a part that is nearly all plain.
 func sketchOf(part imaging.View) (s Sketch, ok bool) {
 	const faint, leastStrength = 2, 0.03
 	detail := planeOf(part.Averaged(gridSide, gridSide)).bands(1)[0].smoothed(1)
@@ -49,7 +49,6 @@ func sketchOf(part imaging.View) (s Sketch, ok bool) {
 		scaled := math.Round(float64(v) / strength * detailLength / gridSide)
 		s.Detail[i] = int8(min(max(scaled, math.MinInt8), math.MaxInt8))
 	}
-	s.Hash = perceptual.Steady(part)
 	return s, true
 }
 
@@ -88,12 +87,12 @@ func Sketches(view imaging.View, original image.Point) (sketches []Sketch) {
 		parts = append(parts, unturned)
 	}
 	for _, part := range parts {
-		s, ok := sketchOf(middleSquare(part, referenceZoom))
-		if !ok {
-			s, ok = sketchOf(zoomed(part, referenceZoom))
-		}
-		if ok {
-			sketches = append(sketches, s)
+		for _, shown := range []imaging.View{middleSquare(part, referenceZoom), zoomed(part, referenceZoom)} {
+			if s, ok := sketchOf(shown); ok {
+				s.Hash = perceptual.Steady(shown)
+				sketches = append(sketches, s)
+				break
+			}
 		}
 	}
 	return sketches

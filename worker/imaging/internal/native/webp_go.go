@@ -71,14 +71,13 @@ func WebPEncoderBytes(quality int) (direct, garbage int64) {
 	return 44, 4
 }
 
-// EncodeWebP appends a 4:2:0 picture, which it uses up, or at a quality above 100 an RGB one without loss.
-func (c *Codec) EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
+// EncodeWebP appends a 4:2:0 picture of limited range, or at a quality above 100 an RGB one without loss.
+func EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
 	out := bytes.NewBuffer(dst)
 	if quality > 100 {
 		err := bundled.Encode(out, m.Std(a), bundled.Options{Quality: losslessEffort, Method: bundled.DefaultMethod, Lossless: true})
 		return out.Bytes(), err
 	}
-	c.Mix(raster.Narrowing(m))
 	err := bundled.Encode(out, withAlpha(m), bundled.Options{Quality: max(quality, 1), Method: bundled.DefaultMethod})
 	return out.Bytes(), err
 }

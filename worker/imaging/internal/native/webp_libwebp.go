@@ -75,8 +75,8 @@ func WebPEncoderBytes(quality int) (direct, garbage int64) {
 	return 48, 0
 }
 
-// EncodeWebP appends a 4:2:0 picture, which it uses up, or at a quality above 100 an RGB one without loss.
-func (c *Codec) EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
+// EncodeWebP appends a 4:2:0 picture of limited range, or at a quality above 100 an RGB one without loss.
+func EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
 	if quality > 100 {
 		return encodeLossless(a, dst, m)
 	}
@@ -88,7 +88,6 @@ func (c *Codec) EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality
 	if quality >= quickFrom && quality <= quickUpTo {
 		config.method, config.sns_strength, config.filter_strength = quickMethod, quickShaping, quickFilter
 	}
-	c.Mix(raster.Narrowing(m))
 	picture.width, picture.height = C.int(m.W), C.int(m.H)
 	picture.y, picture.y_stride = cBytes(m.Planes[0].Pix), C.int(m.Planes[0].Stride)
 	picture.u, picture.v, picture.uv_stride = cBytes(m.Planes[1].Pix), cBytes(m.Planes[2].Pix), C.int(m.Planes[1].Stride)
