@@ -21,7 +21,6 @@ CONDA_PACKAGES=(python pyarrow webdataset pillow numpy py-opencv tensorboard pys
 PIP_PACKAGES=(pyarrow webdataset pillow numpy opencv-python-headless tensorboard pyspark huggingface_hub datasets duckdb wandb ipykernel ruff mypy)
 LINTER=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 GCS_EMULATOR=github.com/fsouza/fake-gcs-server@v1.56.1
-APIDIFF=golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 
 # The same folder as testenv.ToolsDir.
 TOOLS=${IMG2DATASET_GO_TOOLS:-$HOME/.cache/img2dataset-go/tools}
@@ -232,6 +231,5 @@ ensure_test_tools() {
 	fi
 	ensure_ray || status=1
 	ensure_gcs_emulator || status=1
-	[[ -x $TOOLS/bin/apidiff ]] || GOBIN=$TOOLS/bin go install "$APIDIFF" || status=1
 	return "$status"
 }

@@ -12,14 +12,14 @@ const module = "github.com/img2dataset-go/img2dataset-go/"
 
 // A listed is a package as go list describes it.
 type listed struct {
-	ImportPath, Name, Export string
-	Imports                  []string
+	ImportPath string
+	Imports    []string
 }
 
 // goList runs go list at the top of a checkout.
 func goList(t *testing.T, checkout string, args ...string) []listed {
 	t.Helper()
-	cmd := exec.Command("go", append([]string{"list", "-json=ImportPath,Name,Export,Imports"}, args...)...)
+	cmd := exec.Command("go", append([]string{"list", "-json=ImportPath,Imports"}, args...)...)
 	cmd.Dir, cmd.Stderr = checkout, os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
