@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 

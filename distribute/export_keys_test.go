@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 

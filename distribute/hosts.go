@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
-	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 

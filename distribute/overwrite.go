@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/loaders"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 )
 
 // tryWorker starts one before anything is deleted, to meet what only a worker can, such

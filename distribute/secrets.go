@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/secret"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/secret"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 

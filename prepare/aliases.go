@@ -2,7 +2,7 @@ package prepare
 
 import (
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 )
 
 // Config holds every option of a job, in the groups below. Start from

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // wrongBoxes says what is wrong with those of a cell, or returns "".

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 func TestParquetBatchesAreBoundedInBytes(t *testing.T) {

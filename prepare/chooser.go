@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose"
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/where"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
-	"github.com/img2dataset-go/img2dataset-go/internal/where"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // A chooser takes a whole list through the steps that pick and order its rows. Its

@@ -6,9 +6,9 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/option"
-	"github.com/img2dataset-go/img2dataset-go/internal/where"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/where"
+	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 func (l *List) parseCondition() (*where.Condition, error) {

@@ -3,7 +3,7 @@ package prepare
 import (
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
 // A list that is a dataset's metadata, and whose keys are kept, makes a copy of that

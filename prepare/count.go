@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 )
 
 // A Count is the Rows that are left after a Step, which is spelled as its flag.

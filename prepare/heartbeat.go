@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/heartbeat"
-	"github.com/img2dataset-go/img2dataset-go/internal/process"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/heartbeat"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/process"
 )
 
 const (

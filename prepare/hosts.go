@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
-	"github.com/img2dataset-go/img2dataset-go/internal/trust"
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 )
 
 // surveyHosts settles which host gets a credential, and whether the list may reach loopback.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
 )
 
 const credential = "header=Authorization: hush"

@@ -14,8 +14,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/hub"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/hub"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 func startHub(t *testing.T, opts hub.Options, files map[string][]byte) *hub.Hub {

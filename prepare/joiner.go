@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose"
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // A joiner is the chooser's step for one table.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 )
 
 func setOption(c *Config, name string, texts ...string) error {

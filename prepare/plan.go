@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/heartbeat"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/heartbeat"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/process"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/process"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 	"golang.org/x/sync/errgroup"
 )
 

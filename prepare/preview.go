@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // savedAs returns the column that has a role, or nil.

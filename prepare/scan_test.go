@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/hint"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // lateFile returns a folder whose last file comes after those that decide the types.

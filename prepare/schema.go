@@ -11,10 +11,10 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // typeSampleBytes is how much of a text list decides the types of its additional

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/secret"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/secret"
 )
 
 // checkOptions returns them as a list is read with them.

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // Shops write a product's pictures into one cell, and pandas a list as its text.

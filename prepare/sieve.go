@@ -3,9 +3,9 @@ package prepare
 import (
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/where"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
-	"github.com/img2dataset-go/img2dataset-go/internal/where"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // A sieve tests the columns of --where as they are read, so that no other is built for a

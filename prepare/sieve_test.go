@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // Row 1500 has text that is not UTF-8, and row 2500 the only negative number.

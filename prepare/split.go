@@ -5,7 +5,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 )
 
 // errEnough ends the choosing, once --max_rows rows have been counted or dealt to the splits.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 const (

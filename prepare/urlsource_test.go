@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
-	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
 )
 
 const catalogue = `{"images":[{"big":"@1","small":"@s1","alt":"a"},{"big":null,"small":"@s2","alt":"b"}]}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 )
 
 // Hooks steer and follow a Write. Any may be nil. They are called from several

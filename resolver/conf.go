@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
 	"golang.org/x/net/publicsuffix"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"os"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
 	"github.com/miekg/dns"
 )
 

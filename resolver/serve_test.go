@@ -11,7 +11,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 // serve runs Serve until the test ends, and returns its address.

@@ -43,7 +43,7 @@ checked_version() {
 }
 
 # version_flag prints the linker's flag that names a build.
-version_flag() { echo "-X $(go list -m)/internal/version.release=$1"; }
+version_flag() { echo "-X $(go list -m)/internal/system/version.release=$1"; }
 
 jpeg_package() {
 	if grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then echo libjpeg-turbo8-dev; else echo libjpeg62-turbo-dev; fi

@@ -8,8 +8,8 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"

@@ -3,8 +3,8 @@ package worker
 import (
 	"context"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
 // mostHeld bounds the rows of an export that wait to be read together.

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 )
 
 // The fetcher tells dead links from a closed network by controls: URLs that gave

@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/memlimit"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/memlimit"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 

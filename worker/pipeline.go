@@ -10,12 +10,12 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/process"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/spool"
-	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/spool"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/process"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/removed"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/spool"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/spool"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )

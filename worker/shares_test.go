@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 // A slow machine only makes the requests take longer, so this cannot fail by chance.

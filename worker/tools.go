@@ -3,13 +3,13 @@ package worker
 import (
 	"cmp"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
-	"github.com/img2dataset-go/img2dataset-go/internal/optout"
-	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
-	"github.com/img2dataset-go/img2dataset-go/internal/version"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/version"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/resolver"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/hashlist"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/optout"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"
 )
 

@@ -12,10 +12,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/process"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
-	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/process"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/stage"

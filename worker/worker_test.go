@@ -12,10 +12,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

@@ -12,7 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/storagetest"
 )
 
 // strangers returns files that are named like a dataset's but belong to none here.

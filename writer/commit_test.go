@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/storagetest"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // faultyBulk makes each Bulk call a step of a Faulty store, by a Stat before it.

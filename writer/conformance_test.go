@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 func TestEachFormatHasTheCodeThatItsTraitsNeed(t *testing.T) {

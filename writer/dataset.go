@@ -7,7 +7,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 

@@ -7,7 +7,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // A Digest is the size and checksum of a file. That of a folder holds the sums

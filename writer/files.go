@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 var asFiles = format{create: createFolder, open: openFolder, search: searchFolder, identify: listMembers}

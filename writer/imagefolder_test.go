@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/storagetest"
 )
 
 // labelled returns a shard of successes from pairs of a label and a key.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // commitsFolder holds SHARD.PASS.json, the journals, and SHARD.PASS.ATTEMPT, the

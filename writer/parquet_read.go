@@ -12,7 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/parquetfix"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/parquetfix"
 )
 
 // A parquetFile gives access to any cell of a shard's Parquet file.

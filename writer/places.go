@@ -1,6 +1,6 @@
 package writer
 
-import "github.com/img2dataset-go/img2dataset-go/internal/row"
+import "github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 
 // A Place is where the bytes of a picture lie, in one piece. File is a name within
 // the dataset. It is empty if they lie nowhere, as in a compressed Parquet file.

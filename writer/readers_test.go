@@ -3,7 +3,7 @@ package writer
 import (
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // The programs that people train with read what we write.

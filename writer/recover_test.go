@@ -4,8 +4,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/storagetest"
 )
 
 // crashAtPublish leaves a journal of which nothing has been carried out.

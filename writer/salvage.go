@@ -12,7 +12,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
 // A Condition is how far a row's stored state can be trusted.

@@ -9,8 +9,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
 // findStandIn takes the layout and the columns from the list, or else from another shard.

@@ -1,6 +1,6 @@
 package writer
 
-import "github.com/img2dataset-go/img2dataset-go/internal/row"
+import "github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 
 // readMetadata opens the Parquet file, and finds out whether it can be used as it is.
 func (s *salvage) readMetadata() error {

@@ -14,8 +14,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
 // rebuild makes the rows from the list, the samples and what can be read of the Parquet file.

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/storagetest"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
 // stageValue turns an outcome's value for a stage's column into an Arrow value,

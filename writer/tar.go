@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 const (

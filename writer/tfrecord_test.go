@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // readExamples reads the records with TensorBoard, which checks their checksums,

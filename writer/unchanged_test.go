@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/storagetest"
 )
 
 // withNewCause is a later pass over passOf(format, 1, "old"), in which row 1 fails otherwise.

@@ -8,7 +8,7 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // A Verdict is what Verify found.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/storagetest"
 )
 
 func flipMiddle(data string) string {

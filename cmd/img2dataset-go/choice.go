@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/status"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/estimate"
-	"github.com/img2dataset-go/img2dataset-go/internal/hint"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 )
 
 // estimateFlags are download's, so that a command line needs only its first word

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute"
-	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/hint"
-	"github.com/img2dataset-go/img2dataset-go/internal/option"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/secret"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
-	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/secret"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/status"
 	"github.com/img2dataset-go/img2dataset-go/distribute"
-	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/hint"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )
 

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/status"
-	"github.com/img2dataset-go/img2dataset-go/internal/hint"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/spotcheck"
-	"github.com/img2dataset-go/img2dataset-go/internal/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 

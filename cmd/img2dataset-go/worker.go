@@ -13,12 +13,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/rank"
 	_ "github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/timerslack" // saves CPU
 	"github.com/img2dataset-go/img2dataset-go/distribute"
-	"github.com/img2dataset-go/img2dataset-go/internal/process"
-	"github.com/img2dataset-go/img2dataset-go/internal/rank"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/version"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/process"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/version"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )

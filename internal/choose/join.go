@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 )
 
 // maxCollected bounds the table's rows of one key, which are held together.

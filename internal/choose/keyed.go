@@ -3,7 +3,7 @@ package choose
 import (
 	"context"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 )
 
 // firstNumber leaves room for notes, which sort before the rows of their key.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 )
 
 // Sample keeps a uniform random sample, in the order that the rows came. A size

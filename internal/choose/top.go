@@ -6,7 +6,7 @@ import (
 	"errors"
 	"math"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 )
 
 // A Rank orders rows, the lowest first.

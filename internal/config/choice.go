@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 )
 
 // SplitBySimilar is the value of --split_by that names no column.

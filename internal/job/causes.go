@@ -1,6 +1,6 @@
 package job
 
-import "github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+import "github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 
 // mostCauses bounds a tally. Ours are few, but img2dataset's name hosts and URLs.
 const mostCauses = 1000

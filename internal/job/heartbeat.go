@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
-	"github.com/img2dataset-go/img2dataset-go/internal/heartbeat"
-	"github.com/img2dataset-go/img2dataset-go/internal/process"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/heartbeat"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/process"
 )
 
 // A Beat is what a worker says of itself, over and over. Its claims hold for

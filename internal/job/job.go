@@ -17,7 +17,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/heartbeat"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/heartbeat"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 

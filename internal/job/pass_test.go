@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 )
 
 func saved(t *testing.T, s *State, kind Kind) Pass {

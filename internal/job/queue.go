@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 )
 
 // Readiness says whether a shard's rows can be had.

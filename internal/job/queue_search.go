@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 )
 
 // search tries the shards that this worker has no reason to think taken. Its

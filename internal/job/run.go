@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
-	"github.com/img2dataset-go/img2dataset-go/internal/heartbeat"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/heartbeat"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 )
 
 // An overwrite and other work keep out of each other's way without a lock. Each first shows

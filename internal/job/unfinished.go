@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/hint"
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 )
 
 // A Task is a pass that has work left. It may be running.

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 )
 
 // wideWindow is more than rivals alone call for. A wider one means that the worker's news is old.

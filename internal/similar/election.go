@@ -3,7 +3,7 @@ package similar
 import (
 	"context"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 )
 
 // maxIndexed bounds the index, at about 450 bytes a leader.

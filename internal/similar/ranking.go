@@ -7,7 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 )
 
 // A ranking numbers the distinct hashes by their best pictures, and keeps the pictures of each.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 )
 
 // A Counter finds the pictures that are there too often, at whatever sizes. It is not safe for concurrent use.

@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest/nfs"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/nfs"
 )
 
 func TestNFSConforms(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // wantOnDisk is wantList for hidden files too.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 func gcsAt(t *testing.T, endpoint, bucket string, login *googleLogin) *gcsStore {

@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/hub"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/hub"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 func startHub(t *testing.T, opts hub.Options, files map[string][]byte) *hub.Hub {

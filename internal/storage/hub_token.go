@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
 )
 
 // A hubToken is the user's login. Messages may show its origin, never its secret.

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 func errorDocument(code string) string {

@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/row/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // arrowStream returns a stream of one column, url, whose rows are given as JSON.

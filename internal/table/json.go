@@ -9,8 +9,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/jsonscan"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/jsonscan"
 )
 
 // nameSearchBytes is how far records are searched for a column that the first

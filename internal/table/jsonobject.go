@@ -7,8 +7,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/jsonscan"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/jsonscan"
 )
 
 // An outline is what the members of a top-level object turn out to be.

@@ -8,8 +8,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/memlimit"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/memlimit"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // A Parquet page and an Arrow batch are decompressed whole, so their sizes are checked

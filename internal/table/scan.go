@@ -15,8 +15,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/jsonscan"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/jsonscan"
 )
 
 // A Scan reads a file whose columns nobody has named, and leaves it to Visit to say which

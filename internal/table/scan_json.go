@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/jsonscan"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/jsonscan"
 )
 
 // maxDocument bounds a JSON value that a scan holds whole.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // Shapes of text lists that are no plain table. The first edition knows none of them.

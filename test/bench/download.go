@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/photos"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/photos"
 )
 
 // A tool is a command with its settings, to which the list and the output are added.

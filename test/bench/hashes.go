@@ -14,7 +14,7 @@ func (b *bench) hashes() error {
 	}
 	b.row("CPU added to the work on a picture", fmt.Sprintf("`phash` %.1f%%, `pdq` %.0f%%", added[0], added[1]), "-", "`phash` 10%")
 	b.row("and by each measure", fmt.Sprintf("`sharpness` %.1f%%, `contrast` %.1f%%, `colorfulness` %.1f%%", added[2], added[3], added[4]), "-", "5%")
-	listed, err := b.goBenchmark("./internal/hashlist", "BenchmarkMillionPDQ", "1s", "ns/op")
+	listed, err := b.goBenchmark("./worker/internal/hashlist", "BenchmarkMillionPDQ", "1s", "ns/op")
 	if err == nil {
 		b.row("a look into a list of 1M PDQ hashes", fmt.Sprintf("%.0f µs", listed[0]/1e3), "-", "")
 	}

@@ -15,8 +15,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/photos"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/photos"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 // web is the stand-in web as the machine's only network, serving one set of

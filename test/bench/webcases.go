@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 // The targets.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 const (

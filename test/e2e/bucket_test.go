@@ -10,8 +10,8 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 // withLastRowHold returns a world that leaves row 39 unanswered while hold is set.

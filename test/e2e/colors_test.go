@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // worldOfOnePicture serves what a Python script has in the variable file.

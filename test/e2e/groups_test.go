@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // groupedJob downloads documents in shards of three. A picture is its name, then ? and a query; - is a null.

@@ -17,11 +17,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/hub"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/hub"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 )
 
 // guideKinds are those of the pictures that the guide meets, by their numbers. Only "good" ones may stay.

@@ -5,8 +5,8 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/storage/storagetest/nfs"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/nfs"
 )
 
 // onNFS mounts a folder in which each of the program's processes is a client of its own.

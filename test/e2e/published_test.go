@@ -7,10 +7,10 @@ import (
 	"os"
 	"regexp"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/hub"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/hub"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 )
 
 // publishedLists makes small lists in the shapes that the manual names. Those under

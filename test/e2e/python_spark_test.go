@@ -4,7 +4,7 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 var sparkSession = flag.Bool("spark_session", false, "run the test that starts six JVMs")

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // startPython runs a script with python/ on its path. In it, network has the options

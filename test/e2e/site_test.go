@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 // A site serves numbered(N) as /pic/N, to the requests that its rule lets through.

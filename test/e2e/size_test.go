@@ -6,8 +6,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
 	"github.com/img2dataset-go/img2dataset-go/test/internal/e2e"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 // sizeOnDisk measures a dataset, less its stats files and its card.

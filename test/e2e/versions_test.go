@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // testdata/v1 is a job that was stopped in version 1 of the formats: shard 0 is

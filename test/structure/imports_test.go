@@ -14,14 +14,9 @@ var levels = map[string]int{
 func wrongImport(from, to string) string {
 	fromTop, _, _ := strings.Cut(from, "/")
 	toTop, _, _ := strings.Cut(to, "/")
-	forTests := func(p string) bool {
-		return strings.HasPrefix(p, "internal/testkit/") || strings.Contains(p+"/", "test/")
-	}
 	switch {
 	case levels[fromTop] == 0 || levels[toTop] == 0:
 		return "its top folder has no level"
-	case forTests(to) && !forTests(from) && fromTop != "test":
-		return "the product must not import what is made for tests"
 	case fromTop != toTop && levels[toTop] >= levels[fromTop]:
 		return "imports must point down"
 	case strings.HasPrefix(from, to+"/") && !strings.Contains(to, "internal"):
@@ -53,7 +48,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestWrongImportsAreFound(t *testing.T) {
 	for _, c := range [][2]string{
 		{"internal/job", "writer"}, {"prepare", "writer"}, {"worker/fetch", "distribute"}, {"worker/fetch/internal/wire", "worker/fetch"},
-		{"distribute/internal/slurm", "distribute"}, {"worker", "internal/testkit/standin"}, {"writer", "internal/storage/storagetest"}, {"tools", "worker"},
+		{"distribute/internal/slurm", "distribute"}, {"worker", "test/kit/standin"}, {"writer", "test/kit/storagetest"}, {"tools", "worker"},
 	} {
 		if wrongImport(c[0], c[1]) == "" {
 			t.Errorf("%s may import %s", c[0], c[1])

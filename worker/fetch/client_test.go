@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 // closedPort returns a URL of a host with nothing listening. Port 1 is never handed out.

@@ -3,7 +3,7 @@ package fetch
 import (
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 )
 

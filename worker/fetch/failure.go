@@ -1,6 +1,6 @@
 package fetch
 
-import "github.com/img2dataset-go/img2dataset-go/internal/row"
+import "github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 
 // Failure says why a row has no picture.
 type Failure struct {

@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
-	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
 	"github.com/img2dataset-go/img2dataset-go/resolver"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 )
 

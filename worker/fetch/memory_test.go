@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 // Two of these bodies fit in memory at once.

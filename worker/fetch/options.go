@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
 )
 
 // Resolver finds the addresses of hosts. *resolver.Resolver is one. One that caches

@@ -3,9 +3,9 @@ package fetch
 import (
 	"net/http"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/optout"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/optout"
 )
 
 const robotsKept = 16 << 10

@@ -3,8 +3,8 @@ package fetch
 import (
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 )
 

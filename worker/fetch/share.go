@@ -3,7 +3,7 @@ package fetch
 import (
 	"golang.org/x/time/rate"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
 )
 
 type (

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/photos"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/photos"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // photographs returns n pictures of one of the benchmark's sets.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/perceptual"
 )
 
 func toSRGB(o *Options) { o.ToSRGB = true }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/perceptual"
 )
 
 // hashesInPython states both hashes in the plainest way, on Pillow's decode of all

@@ -13,8 +13,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 )
 
 func defaults() Options {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gen2brain/avif"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/native"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/profile"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 )
 
 // Each file is 120x60, or claims another size somewhere that does not count.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
 // unread is the error for a sound kind of picture that we have no decoder for.

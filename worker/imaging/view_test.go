@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 )
 
 // look returns how often ProcessWith calls see, after checking that looking changes

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // withPhotographs returns a folder with some, named N.jpg.

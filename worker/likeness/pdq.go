@@ -3,8 +3,8 @@ package likeness
 import (
 	"image"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/perceptual"
 )
 
 // Within these limits a stored picture's PDQ hash matches its original's; docs/pictures.md has the figures.

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/hashlist"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/perceptual"
 )
 
 func distance(a, b string) (differing int) {

@@ -8,8 +8,8 @@ import (
 	"io"
 	"math/bits"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/perceptual"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"image"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/perceptual"
 )
 
 // Steady returns two hashes, either of which nominates a picture for Tally, as one alone misses a copy

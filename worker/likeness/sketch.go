@@ -4,8 +4,8 @@ import (
 	"image"
 	"math"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/perceptual"
 )
 
 const (

@@ -6,11 +6,11 @@ import (
 	"hash/crc32"
 	"io"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
-	"github.com/img2dataset-go/img2dataset-go/internal/optout"
-	"github.com/img2dataset-go/img2dataset-go/internal/removed"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/sidefile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/hashlist"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/optout"
 )
 
 // The flags that name files.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/cursor"
-	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/cursor"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/hashlist"
 )
 
 // A matcher tells which rows of one shard the lists and the condition name.

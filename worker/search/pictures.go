@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/perceptual"
 	"github.com/img2dataset-go/img2dataset-go/worker/likeness"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )

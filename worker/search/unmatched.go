@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/removed"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
 // Unmatched is a file that names no row of those that were read.

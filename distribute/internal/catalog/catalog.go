@@ -15,8 +15,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/export/place"
-	"github.com/img2dataset-go/img2dataset-go/internal/shell"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 

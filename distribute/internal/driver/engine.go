@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
-	"github.com/img2dataset-go/img2dataset-go/internal/shell"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
 )
 
 // An Engine is a kind of cluster, and the way to start its driver.

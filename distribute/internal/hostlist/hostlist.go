@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
 )
 
 // Each host costs the launcher one ssh process, so more is surely a mistake.

@@ -3,7 +3,7 @@ package loaders
 import (
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 func TestEachFormatHasARecipe(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 

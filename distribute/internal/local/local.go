@@ -13,7 +13,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/child"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/shell"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
 )
 
 // Processes runs workers as processes on this machine, so that a crash in a codec

@@ -9,7 +9,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 

@@ -1,8 +1,8 @@
 package removal
 
 import (
-	"github.com/img2dataset-go/img2dataset-go/internal/removed"
-	"github.com/img2dataset-go/img2dataset-go/internal/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
 	"github.com/img2dataset-go/img2dataset-go/worker/search"
 )
 

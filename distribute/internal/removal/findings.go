@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/worker/search"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
-	"github.com/img2dataset-go/img2dataset-go/internal/shell"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
 )
 
 // A coordinator that waits in the queue cannot pass its scancel on to the workers.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
-	"github.com/img2dataset-go/img2dataset-go/internal/shell"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 

@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shell"
-	"github.com/img2dataset-go/img2dataset-go/internal/textfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
 )
 
 // setupLines returns the shell for one --slurm_setup: the content of a file of

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/manifest"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 )
 
 func TestKeyPrefixes(t *testing.T) {

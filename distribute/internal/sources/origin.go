@@ -1,6 +1,6 @@
 package sources
 
-import "github.com/img2dataset-go/img2dataset-go/internal/manifest"
+import "github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 
 // originOf returns how the pictures of all the shards were made, for the export's card.
 func originOf(shards []shard) (origin manifest.Origin) {

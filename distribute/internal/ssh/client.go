@@ -15,7 +15,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/hostlist"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
-	"github.com/img2dataset-go/img2dataset-go/internal/shell"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 

@@ -3,7 +3,7 @@ package ssh
 import (
 	"testing"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

@@ -15,9 +15,9 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/child"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/hostlist"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
-	"github.com/img2dataset-go/img2dataset-go/internal/backoff"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/shell"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"golang.org/x/sync/errgroup"
 )

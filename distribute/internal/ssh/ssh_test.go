@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/hostlist"
-	"github.com/img2dataset-go/img2dataset-go/internal/shell"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // sshd hands a command to the user's login shell, whichever that is.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 )
 
 func TestADeadWorkerDatedInTheFutureLosesItsShard(t *testing.T) {

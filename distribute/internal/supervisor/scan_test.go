@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
 )
 
 func TestFreshClaimsAreNotOfferedAndHideNoDoneShard(t *testing.T) {

@@ -3,7 +3,7 @@ package supervisor
 import (
 	"fmt"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 )
 
 // An UnfinishedError names the shards that a run left without a stats file.

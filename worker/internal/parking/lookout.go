@@ -3,7 +3,7 @@ package parking
 import (
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 )
 
 // A Lookout passes over the shards whose hosts have no room, and leaves them to any worker

@@ -8,8 +8,8 @@ import (
 	"math"
 	"net/netip"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 )
 
 // A Host is what rows wait for: a name and its port, or a server that names share, which has none.

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/photos"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/photos"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 var resizeMode = flag.String("mode", "border", "the --resize_mode of BenchmarkLooks")

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/process"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/spool"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/spool"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/process"
 )
 
 const (

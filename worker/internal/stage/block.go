@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/hashlist"
-	"github.com/img2dataset-go/img2dataset-go/internal/perceptual"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/hashlist"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/perceptual"
 )
 
 const errBlocked = Rejection(row.CauseBlockedHash)

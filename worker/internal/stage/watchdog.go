@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/process"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/process"
 )
 
 // Watch calls Task.Hung for rows that take longer than --picture_timeout, until

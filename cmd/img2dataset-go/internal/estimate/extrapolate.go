@@ -5,7 +5,7 @@ import (
 	"maps"
 	"math"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/report"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 )

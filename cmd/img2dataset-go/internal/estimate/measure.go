@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/report"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sort"
 	"strconv"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 const (

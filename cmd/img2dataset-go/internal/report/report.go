@@ -11,7 +11,7 @@ import (
 	"io"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/webpage"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/webpage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 

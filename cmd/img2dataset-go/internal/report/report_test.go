@@ -16,9 +16,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testpic"
-	"github.com/img2dataset-go/img2dataset-go/internal/webpage"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/webpage"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 	"golang.org/x/net/html"
 )

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/cursor"
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/webpage"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/cursor"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/webpage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 

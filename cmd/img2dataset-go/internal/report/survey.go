@@ -8,8 +8,8 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/webpage"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/message/webpage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/internal/version"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/version"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
 )
 
 // Guard allows public addresses and those that the user named.

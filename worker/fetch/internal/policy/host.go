@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
 )

@@ -3,7 +3,7 @@ package policy
 import (
 	"cmp"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
 )
 
 // A round is a host's results since the job last changed what it takes for the host's limit.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 )
 
 // addressLife is how often a busy host's addresses are taken afresh from the

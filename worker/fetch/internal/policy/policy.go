@@ -15,8 +15,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
 )

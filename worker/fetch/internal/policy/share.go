@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
 )
 
 // This file is the simulated workers' census, and the check of the whole job's caps.

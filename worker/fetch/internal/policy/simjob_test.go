@@ -10,8 +10,8 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 )
 
 // This file is the simulated job: passes over the list by workers that may be killed.

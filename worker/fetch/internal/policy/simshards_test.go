@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
-	"github.com/img2dataset-go/img2dataset-go/internal/shardset"
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/census"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
 )
 
 // This file is the simulated worker. It drives a Policy, holds

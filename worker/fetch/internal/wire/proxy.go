@@ -14,7 +14,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 )
 
 // What a proxy may answer when asked for a tunnel.

@@ -15,7 +15,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/weburl"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 )
 
 // Request is one request, without redirects.

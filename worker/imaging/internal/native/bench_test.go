@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/image/draw"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/photos"
-	"github.com/img2dataset-go/img2dataset-go/internal/testkit/testenv"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/photos"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/jpegfile"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
