@@ -20,7 +20,7 @@ func (t target) openList(ctx context.Context, config prepare.Config, opts Option
 	if err != nil {
 		return nil, err
 	}
-	return prepare.OpenListWith(ctx, extending(ctx, config), prepare.OpenOptions{Begun: begun, ScanIfCheap: true, Notify: opts.Notify})
+	return prepare.OpenList(ctx, extending(ctx, config), prepare.OpenOptions{Begun: begun, ScanIfCheap: true, Notify: opts.Notify})
 }
 
 // begun returns the plan that config takes up, or nil.
@@ -74,7 +74,7 @@ func extending(ctx context.Context, c prepare.Config) prepare.Config {
 
 // openListForPlan opens the list of a prepare into the plan at location.
 func openListForPlan(ctx context.Context, config prepare.Config, location string, opts Options) (*prepare.List, error) {
-	return prepare.OpenListWith(ctx, extending(ctx, config), prepare.OpenOptions{Begun: begunAt(ctx, config, location), Notify: opts.Notify})
+	return prepare.OpenList(ctx, extending(ctx, config), prepare.OpenOptions{Begun: begunAt(ctx, config, location), Notify: opts.Notify})
 }
 
 // begunAt leaves it to prepare.Create to say what is wrong with a plan.

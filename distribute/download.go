@@ -13,6 +13,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/supervisor"
 	options "github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
@@ -115,13 +116,13 @@ func (c *cutter) createPlan(ctx context.Context) error {
 		return err
 	}
 	plan, err := prepare.Create(ctx, c.planLocation, c.list, c.part.FirstShard)
-	if errors.Is(err, prepare.ErrMismatch) && c.job.IsAbandoned(ctx, c.pass) {
+	if errors.Is(err, manifest.ErrMismatch) && c.job.IsAbandoned(ctx, c.pass) {
 		err = prepare.Remove(ctx, c.planLocation, c.config.S3Endpoint)
 		if err == nil {
 			plan, err = prepare.Create(ctx, c.planLocation, c.list, c.part.FirstShard)
 		}
 	}
-	if c.recorded && errors.Is(err, prepare.ErrMismatch) {
+	if c.recorded && errors.Is(err, manifest.ErrMismatch) {
 		return fmt.Errorf("%w. To finish that job as it began: %s", err, c.job.Command("resume"))
 	}
 	if err == nil {

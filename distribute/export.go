@@ -112,7 +112,7 @@ func openSources(ctx context.Context, config prepare.Config, begun *prepare.Mani
 	if err != nil {
 		return nil, err
 	}
-	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Begun: begun, Notify: opts.Notify, Datasets: rows})
+	return prepare.OpenList(ctx, config, prepare.OpenOptions{Begun: begun, Notify: opts.Notify, Datasets: rows})
 }
 
 // isExport needs only the first part, as exports and downloads never share a dataset.

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
@@ -34,7 +35,7 @@ func wantError(t *testing.T, err error, phrases ...string) {
 
 // A fixture is a dataset of three shards of ten rows, in which every fifth row failed.
 type fixture struct {
-	layout writer.Layout
+	layout shardfile.Layout
 	// fields follow the row's number, n. cells gives their values, as members of a JSON object.
 	fields []arrow.Field
 	cells  func(n int) string
@@ -46,7 +47,7 @@ type fixture struct {
 
 func plainFixture(format string) fixture {
 	return fixture{
-		layout: writer.Layout{Format: format, EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: 10, Hash: "sha256", EXIF: true},
+		layout: shardfile.Layout{Format: format, EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: 10, Hash: "sha256", EXIF: true},
 		fields: []arrow.Field{{Name: "caption", Type: arrow.BinaryTypes.String}},
 		cells:  func(n int) string { return fmt.Sprintf(`"caption": "caption %d"`, n) },
 	}

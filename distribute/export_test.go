@@ -15,6 +15,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -65,7 +66,7 @@ func TestExportKeepsBytesBetweenAnyFormats(t *testing.T) {
 // otherFixture shares little with a plain one.
 func otherFixture() fixture {
 	return fixture{
-		layout: writer.Layout{Format: "webdataset", EncodeFormat: "png", ShardDigits: 2, RowsPerShard: 10, Hash: "md5", ResponseDetails: true, StageColumns: "phash:string,faces:int64"},
+		layout: shardfile.Layout{Format: "webdataset", EncodeFormat: "png", ShardDigits: 2, RowsPerShard: 10, Hash: "md5", ResponseDetails: true, StageColumns: "phash:string,faces:int64"},
 		fields: []arrow.Field{{Name: "score", Type: arrow.PrimitiveTypes.Float32}, {Name: "WIDTH", Type: arrow.PrimitiveTypes.Int32}, {Name: "boxes", Type: arrow.ListOf(arrow.ListOf(arrow.PrimitiveTypes.Float64))}},
 		cells:  func(int) string { return `"score": 0.5, "WIDTH": 1, "boxes": [[0, 0, 1, 1]]` },
 		change: func(n int, o *writer.Outcome) {

@@ -152,7 +152,7 @@ func (t target) checkOverwrite(ctx context.Context, m prepare.Manifest, opts Opt
 	return storage.Unlink(storage.Join(t.location, job.Folder))
 }
 
-func sharesHash(a, b prepare.Fingerprint) bool {
+func sharesHash(a, b manifest.Fingerprint) bool {
 	return a.Start != "" && a.Start == b.Start || a.First != "" && a.First == b.First
 }
 

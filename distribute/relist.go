@@ -83,7 +83,7 @@ func reopenList(ctx context.Context, config prepare.Config, part prepare.Manifes
 	if config.URLList == nil {
 		return nil, errStreamed
 	}
-	return prepare.OpenListWith(ctx, config, prepare.OpenOptions{Begun: &part, Notify: opts.Notify})
+	return prepare.OpenList(ctx, config, prepare.OpenOptions{Begun: &part, Notify: opts.Notify})
 }
 
 // planWith returns the plan at a location if that is the part's and has all the wanted shards.

@@ -32,10 +32,6 @@ type RemovedRows = removal.Counts
 // A Gap names Shards that may still hold a row that should go, and the Reason.
 type Gap = removal.Gap
 
-// An UnmatchedFile names no row. It has its Flag and File, one Entry, and what a row has
-// in that place as InDataset.
-type UnmatchedFile = search.Unmatched
-
 // Removed is what Remove did, or in a dry run would do.
 type Removed struct {
 	RemovedRows
@@ -46,7 +42,7 @@ type Removed struct {
 	// Unchecked is empty only if the dataset is known to hold no such row any more.
 	Unchecked []Gap `json:"unchecked"`
 	// Unmatched is the files that name none of the rows that were looked at.
-	Unmatched []UnmatchedFile `json:"unmatched"`
+	Unmatched []search.Unmatched `json:"unmatched"`
 }
 
 // Remove takes rows out of config.OutputFolder for good, and rewrites the shards that

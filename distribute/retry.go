@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
@@ -166,7 +167,7 @@ func fitsForeign(stored *writer.Stored, c prepare.Config) error {
 	return nil
 }
 
-func couldBeMade(o writer.Outcome, p prepare.PictureOptions) bool {
+func couldBeMade(o writer.Outcome, p config.PictureOptions) bool {
 	short, long := min(o.Width, o.Height), max(o.Width, o.Height)
 	untouched := o.Width == o.OriginalWidth && o.Height == o.OriginalHeight
 	side := long

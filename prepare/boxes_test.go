@@ -13,7 +13,7 @@ func TestAListOfWrongBoxesIsRefused(t *testing.T) {
 		pixels + none: false, strings.Repeat(pixels, 20) + right: false, none: false,
 	} {
 		file := writeFile(t, filepath.Join(t.TempDir(), "list.tsv"), "url\tfaces\n"+rows)
-		list, err := OpenList(t.Context(), configFor(t, file, "bbox_col=faces"))
+		list, err := OpenList(t.Context(), configFor(t, file, "bbox_col=faces"), OpenOptions{})
 		must(t, err)
 		err = list.CheckURLs(t.Context(), nil)
 		if refused {

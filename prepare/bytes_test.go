@@ -18,7 +18,7 @@ pq.write_table(pa.table({"url": urls, "c": ["x" * 50_000] * 400}), sys.argv[1] +
 pq.write_table(pa.table({"url": urls, "c": [""] * 200 + ["x" * 50_000] * 200}), sys.argv[1] + "/late.parquet", use_dictionary=False)
 `, dir)
 	for _, name := range []string{"dictionary.parquet", "late.parquet"} {
-		list, err := OpenList(t.Context(), configFor(t, filepath.Join(dir, name), "caption_col=c"))
+		list, err := OpenList(t.Context(), configFor(t, filepath.Join(dir, name), "caption_col=c"), OpenOptions{})
 		must(t, err)
 		rows := 0
 		must(t, list.sources[0].table.Read(t.Context(), table.Pass{Batch: func(batch table.Batch) error {

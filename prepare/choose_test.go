@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
@@ -96,7 +97,7 @@ func TestChosenPlanResumesToTheSameRows(t *testing.T) {
 	c := configFor(t, list, "join="+ids, "join_on=url", "unique=url", "sample=1200", "shuffle=true", "seed=5", "number_sample_per_shard=100")
 	whole := prepared(t, c)
 	want := whole.rows(t)
-	wantEqual(t, whole.plan.Manifest().Dropped, []Dropped{{Step: "join", Rows: 1000}, {Step: "unique", Rows: 2000}, {Step: "sample", Rows: 1800}})
+	wantEqual(t, whole.plan.Manifest().Dropped, []manifest.Dropped{{Step: "join", Rows: 1000}, {Step: "unique", Rows: 2000}, {Step: "sample", Rows: 1800}})
 	if slices.IsSorted(want) || len(slices.Compact(slices.Sorted(slices.Values(want)))) != 1200 {
 		t.Fatal("the rows are not 1,200 different ones, shuffled")
 	}
@@ -130,7 +131,7 @@ func TestChosenPlanResumesToTheSameRows(t *testing.T) {
 
 func TestWhereAndAShareStream(t *testing.T) {
 	path, pipe := piped(t, urls(0, 20_000), true)
-	list, err := OpenList(t.Context(), configFor(t, path, "where=url like '%0.jpg'", "sample=0.5", "number_sample_per_shard=100"))
+	list, err := OpenList(t.Context(), configFor(t, path, "where=url like '%0.jpg'", "sample=0.5", "number_sample_per_shard=100"), OpenOptions{})
 	must(t, err)
 	defer list.Close() //nolint:errcheck // only read
 	plan, err := Create(t.Context(), t.TempDir(), list, 0)
@@ -228,7 +229,7 @@ open("new.parquet", "wb").write(data.replace(known, b"\x03new\x25\x26\x4c\x9c"))
 		{"docs.jsonl", `no field "url"`, flags{"url_col=info.url"}},
 		{"photos.csv", `no column "id"`, flags{"url_template=http://h/{id}"}},
 	} {
-		_, err := OpenList(t.Context(), configFor(t, filepath.Join(dir, test.list), test.flags...))
+		_, err := OpenList(t.Context(), configFor(t, filepath.Join(dir, test.list), test.flags...), OpenOptions{})
 		wantError(t, err, test.says)
 	}
 }

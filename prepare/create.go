@@ -44,7 +44,7 @@ func Create(ctx context.Context, location string, list *List, firstShard int) (*
 // checkEmpty returns fs.ErrExist for a plan, and refuses any other folder in use.
 func (p *Plan) checkEmpty(ctx context.Context) error {
 	if info, err := p.store.Stat(ctx, ""); err == nil && !info.IsDir {
-		return fmt.Errorf("%s is a file, %w; give --output a new or empty folder", p.Location(), ErrNotPlan)
+		return fmt.Errorf("%s is a file, %w; give --output a new or empty folder", p.Location(), manifest.ErrNotPlan)
 	}
 	for entry, err := range p.store.List(ctx, "") {
 		if err != nil {
@@ -57,10 +57,10 @@ func (p *Plan) checkEmpty(ctx context.Context) error {
 		if errors.As(err, new(*storage.TooLargeError)) {
 			return err
 		}
-		if !errors.Is(err, ErrNotPlan) {
+		if !errors.Is(err, manifest.ErrNotPlan) {
 			return fs.ErrExist
 		}
-		return fmt.Errorf("%s holds %s and is %w; give --output a new or empty folder", p.Location(), entry.Name, ErrNotPlan)
+		return fmt.Errorf("%s holds %s and is %w; give --output a new or empty folder", p.Location(), entry.Name, manifest.ErrNotPlan)
 	}
 	return nil
 }
@@ -140,5 +140,5 @@ func (p *Plan) resume(ctx context.Context, m Manifest, list *List) error {
 
 func (p *Plan) mismatch(differences ...string) error {
 	return fmt.Errorf("%s: %w: %s; go back to what it was made from, give a new --output, or start over with --incremental_mode overwrite",
-		p.Location(), ErrMismatch, strings.Join(differences, ", "))
+		p.Location(), manifest.ErrMismatch, strings.Join(differences, ", "))
 }

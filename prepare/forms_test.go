@@ -211,7 +211,7 @@ func TestEachFileStartsAShardInSortedOrder(t *testing.T) {
 	}
 	writeFile(t, dir+"/b.csv", "url\nx\n")
 	for list, want := range map[string]string{dir: "pick one with --input_format", dir + "/*.tsv": "no file matches", dir + "/gone": "check --url_list", t.TempDir(): "holds no txt"} {
-		_, err := OpenList(t.Context(), configFor(t, list))
+		_, err := OpenList(t.Context(), configFor(t, list), OpenOptions{})
 		wantError(t, err, want, list)
 	}
 }

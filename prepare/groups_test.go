@@ -94,7 +94,7 @@ func TestWhatCannotBeGroupedIsRefused(t *testing.T) {
 		"output_format=tfrecord":           "choose webdataset, files or parquet",
 		"save_additional_columns=pictures": "'pictures as list_pictures'",
 	} {
-		_, err := OpenList(t.Context(), groupedConfig(t, strings.ReplaceAll(documents, "text", "pictures"), flags))
+		_, err := OpenList(t.Context(), groupedConfig(t, strings.ReplaceAll(documents, "text", "pictures"), flags), OpenOptions{})
 		wantError(t, err, phrase)
 	}
 }

@@ -10,8 +10,9 @@ import (
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -83,7 +84,7 @@ type outcome struct {
 }
 
 func prepareWith(t testing.TB, location string, c Config, want func(int) bool) (o outcome, err error) {
-	list, err := OpenList(t.Context(), c)
+	list, err := OpenList(t.Context(), c, OpenOptions{})
 	if err != nil {
 		return o, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
@@ -116,7 +117,7 @@ func (p *Plan) HeaderHosts(ctx context.Context, run Config) ([]string, error) {
 	for id := m.FirstShard; id < m.FirstShard+m.Shards && survey.IsOpen() && unseen == nil; id++ {
 		unseen = p.surveyShard(ctx, id, survey)
 	}
-	if !m.Complete || errors.Is(unseen, ErrNotYet) {
+	if !m.Complete || errors.Is(unseen, manifest.ErrNotYet) {
 		unseen = errors.New("the plan is not whole yet")
 	}
 	return survey.OneHost(unseen)

@@ -41,7 +41,7 @@ func TestAPipeIsJudgedByItsFirstShardAndHeldToThat(t *testing.T) {
 	}
 
 	pipe, writer := piped(t, loopbackURLs(12), true)
-	list, err := OpenList(t.Context(), configFor(t, pipe, "number_sample_per_shard=10"))
+	list, err := OpenList(t.Context(), configFor(t, pipe, "number_sample_per_shard=10"), OpenOptions{})
 	must(t, err)
 	defer list.Close() //nolint:errcheck // only read
 	plan, err := Create(t.Context(), t.TempDir(), list, 0)

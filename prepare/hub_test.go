@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+
 	"github.com/img2dataset-go/img2dataset-go/test/kit/hub"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
@@ -83,7 +84,7 @@ func TestHubFilesFoldersAndGlobs(t *testing.T) {
 		}
 	}
 	for list, words := range map[string]string{"/data": "a glob such as", "/data/*.csv": "no file matches", "/x/y.csv": "check --url_list"} {
-		_, err := OpenList(t.Context(), configFor(t, "hf://datasets/org/set"+list))
+		_, err := OpenList(t.Context(), configFor(t, "hf://datasets/org/set"+list), OpenOptions{})
 		wantError(t, err, words)
 	}
 
@@ -118,6 +119,6 @@ func TestHubRowsAreNotChosenTwice(t *testing.T) {
 func TestDanglingLinkNamedLikeItsGlob(t *testing.T) {
 	link := filepath.Join(t.TempDir(), "*.parquet")
 	must(t, os.Symlink("gone.parquet", link))
-	_, err := OpenList(t.Context(), configFor(t, link))
+	_, err := OpenList(t.Context(), configFor(t, link), OpenOptions{})
 	wantError(t, err, link, "link to gone.parquet")
 }

@@ -114,7 +114,7 @@ func TestJoinsThatAreRefused(t *testing.T) {
 		"photos.csv join=records.csv join_on=id|id":                                    "one for each",
 		"photos.csv join=both.json join_on=id caption_col=label":                       `the arrays "train", "val"`,
 	} {
-		_, err := OpenList(t.Context(), joinConfig(t, command))
+		_, err := OpenList(t.Context(), joinConfig(t, command), OpenOptions{})
 		wantError(t, err, says)
 	}
 }
@@ -189,7 +189,7 @@ func TestTheFirstEditionJoinsAsItDid(t *testing.T) {
 		"photos.csv join=padded.csv join_on=id":                                 "url http://a/3",
 		"photos.csv join=both.json join_on=id caption_col=label":                "caption|url 1|http://a/1 1|http://a/2",
 	} {
-		list, err := OpenListWith(t.Context(), joinConfig(t, command), OpenOptions{Begun: &Manifest{Edition: manifest.FirstEdition}})
+		list, err := OpenList(t.Context(), joinConfig(t, command), OpenOptions{Begun: &Manifest{Edition: manifest.FirstEdition}})
 		must(t, err)
 		plan, err := Create(t.Context(), t.TempDir(), list, 0)
 		must(t, err)
@@ -206,7 +206,7 @@ func TestAllColumnsHaveALimit(t *testing.T) {
 		header += fmt.Sprint(",c", i)
 	}
 	writeFile(t, "wide.csv", header+"\n1"+strings.Repeat(",7", table.MaxColumns)+"\n")
-	_, err := OpenList(t.Context(), joinConfig(t, "list.csv join=wide.csv join_on=id save_additional_columns=*"))
+	_, err := OpenList(t.Context(), joinConfig(t, "list.csv join=wide.csv join_on=id save_additional_columns=*"), OpenOptions{})
 	wantError(t, err, "wide.csv has more than 10000 columns")
 	wantTable(t, prepared(t, joinConfig(t, "list.csv join=wide.csv join_on=id save_additional_columns=c9")), "c9|url 7|http://a/1")
 }

@@ -29,19 +29,12 @@ type List struct {
 	mayCopy  bool          // false for a plan that was begun as no copy
 	columns  listColumns
 	schema   *arrow.Schema
-	input    Fingerprint
+	input    manifest.Fingerprint
 	warnings []string
 	loopback bool // every URL names it
 	// drawsByPlace is for an estimate, whose sample has to outlast no change.
 	drawsByPlace bool
 	closing      sync.Once
-}
-
-// OpenList finds the files of config.URLList, and detects the formats and checks
-// the columns of the first few. It reads on while all URLs name loopback or, if a credential
-// has no HeaderHosts, one host. It writes nothing.
-func OpenList(ctx context.Context, config Config) (*List, error) {
-	return OpenListWith(ctx, config, OpenOptions{})
 }
 
 // OpenOptions is what opening a list may need besides its config.
@@ -57,8 +50,10 @@ type OpenOptions struct {
 	Datasets *export.Table
 }
 
-// OpenListWith is OpenList with options.
-func OpenListWith(ctx context.Context, config Config, opts OpenOptions) (*List, error) {
+// OpenList finds the files of config.URLList, and detects the formats and checks
+// the columns of the first few. It reads on while all URLs name loopback or, if a credential
+// has no HeaderHosts, one host. It writes nothing.
+func OpenList(ctx context.Context, config Config, opts OpenOptions) (*List, error) {
 	config, err := checkOptions(config)
 	if err != nil {
 		return nil, err
@@ -141,7 +136,7 @@ func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error)
 	if err := cmp.Or(err, l.checkScore()); err != nil {
 		return err
 	}
-	l.input = Fingerprint{Files: len(l.sources), First: joinHashes(l.first())}
+	l.input = manifest.Fingerprint{Files: len(l.sources), First: joinHashes(l.first())}
 	if len(l.sources) <= firstFiles {
 		l.input.All = l.input.First
 	}

@@ -40,9 +40,9 @@ func TestTopKeepsTheBestInTheirOrder(t *testing.T) {
 	table := writeFile(t, t.TempDir()+"/table.csv", "owner,rating\n2,0.5\n3,0.9\n4,0.7\n")
 	wantEqual(t, numbersIn(t, list, "join="+table, "join_on=owner", "top=2", "by=rating"), []int{3, 4})
 
-	_, err := OpenList(t.Context(), configFor(t, list, "top=3", "by=word"))
+	_, err := OpenList(t.Context(), configFor(t, list, "top=3", "by=word"), OpenOptions{})
 	wantError(t, err, `--by needs a column of numbers, and "word"`)
-	_, err = OpenList(t.Context(), configFor(t, list, "top=3", "by=scor"))
+	_, err = OpenList(t.Context(), configFor(t, list, "top=3", "by=scor"), OpenOptions{})
 	wantError(t, err, "--by", `"score"`)
 }
 
@@ -92,7 +92,7 @@ func TestWrongChoicesAreRefused(t *testing.T) {
 		"split=a=0.5,b=0.5 only_split=a split_by=similar": "needs the pictures",
 		"measure=sharpness where=sharpness>3":             "once the pictures are downloaded",
 	} {
-		_, err := OpenList(t.Context(), configFor(t, list, strings.Fields(flags)...))
+		_, err := OpenList(t.Context(), configFor(t, list, strings.Fields(flags)...), OpenOptions{})
 		wantError(t, err, phrase)
 	}
 }

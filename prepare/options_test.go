@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 )
 
@@ -110,7 +111,7 @@ func TestSavedOptionsComeBackWithoutSecrets(t *testing.T) {
 
 func TestBorderColors(t *testing.T) {
 	for _, text := range []string{"gray", "#808080", "808080", "128", "[128, 128, 128]"} {
-		if got, err := (PictureOptions{BorderColor: text}).Border(); err != nil || got != (color.RGBA{128, 128, 128, 255}) {
+		if got, err := (config.PictureOptions{BorderColor: text}).Border(); err != nil || got != (color.RGBA{128, 128, 128, 255}) {
 			t.Errorf("%s: %v, %v", text, got, err)
 		}
 	}
@@ -145,7 +146,7 @@ func TestALibraryCallerGetsDependentDefaults(t *testing.T) {
 	}
 	wantError(t, c.WithDependentDefaults(func(name string) bool { return name == "encode_quality" }).Validate(), "cannot be 95 for png")
 	c.ComputeHash = "sha512"
-	_, err := OpenList(t.Context(), c)
+	_, err := OpenList(t.Context(), c, OpenOptions{})
 	wantError(t, err, "make them the same")
 }
 

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/job/heartbeat"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
@@ -88,14 +89,14 @@ func (p *Plan) remember(m Manifest) Manifest {
 func (p *Plan) load(ctx context.Context) (Manifest, error) {
 	data, err := storage.ReadAll(ctx, p.store, manifestName, storage.MaxRecord)
 	if errors.As(err, new(*storage.TooLargeError)) { // it may be a stranger's
-		return Manifest{}, fmt.Errorf("%s is %w: %w", p.Location(), ErrNotPlan, err)
+		return Manifest{}, fmt.Errorf("%s is %w: %w", p.Location(), manifest.ErrNotPlan, err)
 	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return Manifest{}, fmt.Errorf("%s is %w: there is no %s in it; give the --output of prepare, or run prepare first", p.Location(), ErrNotPlan, manifestName)
+		return Manifest{}, fmt.Errorf("%s is %w: there is no %s in it; give the --output of prepare, or run prepare first", p.Location(), manifest.ErrNotPlan, manifestName)
 	} else if err != nil {
 		return Manifest{}, err
 	}
-	return ParseManifest(data, p.store.Location(manifestName))
+	return manifest.Parse(data, p.store.Location(manifestName))
 }
 
 func (p *Plan) save(ctx context.Context, m Manifest, mode storage.Mode) error {
@@ -131,7 +132,7 @@ func Remove(ctx context.Context, location, s3Endpoint string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := p.load(ctx); errors.Is(err, ErrNotPlan) {
+	if _, err := p.load(ctx); errors.Is(err, manifest.ErrNotPlan) {
 		return nil
 	}
 	// The manifest goes last, so that what a crash leaves is still a plan.

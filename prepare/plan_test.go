@@ -11,10 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/system/process"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
-	"golang.org/x/sync/errgroup"
 )
 
 func wantShardError(t *testing.T, plan *Plan, id int, want error) {
@@ -26,13 +28,13 @@ func wantShardError(t *testing.T, plan *Plan, id int, want error) {
 
 func TestWorkersFollowASlowPipe(t *testing.T) {
 	pipe, more := piped(t, urls(0, 25), true)
-	list, err := OpenList(t.Context(), configFor(t, pipe, "number_sample_per_shard=10"))
+	list, err := OpenList(t.Context(), configFor(t, pipe, "number_sample_per_shard=10"), OpenOptions{})
 	must(t, err)
 	plan, err := Create(t.Context(), t.TempDir(), list, 0)
 	must(t, err)
 	worker, err := Open(t.Context(), plan.Location(), "")
 	must(t, err)
-	wantShardError(t, worker, 0, ErrNotYet)
+	wantShardError(t, worker, 0, manifest.ErrNotYet)
 
 	written := make(chan int, 3)
 	var writing errgroup.Group
@@ -40,10 +42,10 @@ func TestWorkersFollowASlowPipe(t *testing.T) {
 	wantEqual(t, []int{<-written, <-written}, []int{0, 1})
 	rows, _ := shardRows(t, worker, 1)
 	wantEqual(t, rows, strings.Fields(urls(10, 20)))
-	wantShardError(t, worker, 3, ErrNotYet)
+	wantShardError(t, worker, 3, manifest.ErrNotYet)
 
 	must(t, errors.Join(more.Close(), writing.Wait(), list.Close()))
-	wantShardError(t, worker, 3, ErrPastEnd)
+	wantShardError(t, worker, 3, manifest.ErrPastEnd)
 	must(t, worker.RemoveShard(t.Context(), 2))
 	_, err = worker.OpenShard(t.Context(), 2)
 	wantError(t, err, "00002.arrow is missing and no prepare is running")
@@ -59,7 +61,7 @@ func TestWorkersNoticeADeadPrepare(t *testing.T) {
 	plan.patience = time.Nanosecond
 	for count := range 3 {
 		put(beat{Count: count})
-		wantShardError(t, plan, 0, ErrNotYet)
+		wantShardError(t, plan, 0, manifest.ErrNotYet)
 	}
 	time.Sleep(time.Millisecond)
 	_, err = plan.OpenShard(t.Context(), 0)
@@ -67,7 +69,7 @@ func TestWorkersNoticeADeadPrepare(t *testing.T) {
 
 	plan.patience = time.Hour
 	put(beat{Process: process.Self()})
-	wantShardError(t, plan, 0, ErrNotYet)
+	wantShardError(t, plan, 0, manifest.ErrNotYet)
 	if dead := process.Self(); dead.Space != "" {
 		dead.Started = "before its id was used again"
 		put(beat{Process: dead})
@@ -100,7 +102,7 @@ func TestStrangersFilesAreLeftAlone(t *testing.T) {
 		_, openErr := Open(t.Context(), dir, "")
 		_, createErr := prepareWith(t, dir, c, nil)
 		must(t, Remove(t.Context(), dir, ""))
-		if !errors.Is(openErr, ErrNotPlan) || !errors.Is(createErr, ErrNotPlan) || !maps.Equal(snapshot(t, dir), map[string]string{"/" + name: text}) {
+		if !errors.Is(openErr, manifest.ErrNotPlan) || !errors.Is(createErr, manifest.ErrNotPlan) || !maps.Equal(snapshot(t, dir), map[string]string{"/" + name: text}) {
 			t.Errorf("%s: %v; %v; %v", name, openErr, createErr, snapshot(t, dir))
 		}
 	}
@@ -176,7 +178,7 @@ pq.write_table(pa.table({"url": sys.argv[2].split()}), sys.argv[1] + "/a.parquet
 		must(t, err)
 		wantEqual(t, o.rows(t), strings.Fields(urls(0, 25)))
 		must(t, Remove(t.Context(), location, s3.Endpoint))
-		if _, err := Open(t.Context(), location, s3.Endpoint); !errors.Is(err, ErrNotPlan) {
+		if _, err := Open(t.Context(), location, s3.Endpoint); !errors.Is(err, manifest.ErrNotPlan) {
 			t.Errorf("after Remove: %v", err)
 		}
 	}

@@ -106,7 +106,7 @@ func TestPyarrowReadsBackWhatItWrote(t *testing.T) {
 		t.Errorf("%d digests for the same rows; pyarrow says: %s", len(digests), got)
 	}
 
-	_, err = OpenList(t.Context(), configFor(t, dir+"/refused/split.parquet", flags...))
+	_, err = OpenList(t.Context(), configFor(t, dir+"/refused/split.parquet", flags...), OpenOptions{})
 	wantError(t, err, `"boxes"`, "BYTE_STREAM_SPLIT")
 	for _, name := range []string{"snappy.parquet", "plain.feather", "plain.arrows"} {
 		data, err := os.ReadFile(filepath.Join(dir, name))
@@ -133,7 +133,7 @@ for i in range(12):
     n = pa.array([i] * 3, pa.int8() if i == 0 else pa.int64()) if i != 1 else pa.nulls(3)
     pq.write_table(pa.table({"URL": [f"u{i}"] * 3, "n": n}), f"{sys.argv[1]}/{i:02}.parquet")
 `, dir)
-	list, err := OpenList(t.Context(), configFor(t, dir, "number_sample_per_shard=2", "save_additional_columns=n", "max_rows=34"))
+	list, err := OpenList(t.Context(), configFor(t, dir, "number_sample_per_shard=2", "save_additional_columns=n", "max_rows=34"), OpenOptions{})
 	must(t, err)
 	plan, err := Create(t.Context(), t.TempDir(), list, 100)
 	must(t, err)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 )
 
 // bigList is too long for its fingerprint to cover its middle, and makes 6 shards.
@@ -51,7 +53,7 @@ func TestWrongResumeIsRefusedAndChangesNothing(t *testing.T) {
 	} {
 		_, err := prepareWith(t, plan, c, nil)
 		wantError(t, err, want, plan, "--incremental_mode overwrite")
-		if !errors.Is(err, ErrMismatch) || !maps.Equal(snapshot(t, plan), before) {
+		if !errors.Is(err, manifest.ErrMismatch) || !maps.Equal(snapshot(t, plan), before) {
 			t.Errorf("%v: not ErrMismatch, or the plan changed", err)
 		}
 	}
@@ -80,8 +82,8 @@ func TestOtherRowsOnAPipeAreRefused(t *testing.T) {
 	_, err := run(text, below(6))
 	must(t, err)
 	for _, other := range []string{urls(1, 1001), strings.Replace(text, "000555", "x00555", 1), urls(0, 500)} {
-		if _, err := run(other, nil); !errors.Is(err, ErrMismatch) {
-			t.Errorf("got %v, want ErrMismatch", err)
+		if _, err := run(other, nil); !errors.Is(err, manifest.ErrMismatch) {
+			t.Errorf("got %v, want manifest.ErrMismatch", err)
 		}
 		if _, err := os.Stat(plan + "/shards/00006.arrow"); err == nil {
 			t.Fatal("a shard was written from the wrong rows")
@@ -116,7 +118,7 @@ func TestResumeSkipsFilesThatAreDone(t *testing.T) {
 func TestInterruptedPrepareResumesToTheSameShards(t *testing.T) {
 	c := configFor(t, writeFile(t, t.TempDir()+"/a.txt", urls(0, 95)), "number_sample_per_shard=10")
 	location := t.TempDir()
-	list, err := OpenList(t.Context(), c)
+	list, err := OpenList(t.Context(), c, OpenOptions{})
 	must(t, err)
 	plan, err := Create(t.Context(), location, list, 0)
 	must(t, err)
@@ -182,7 +184,7 @@ func TestALateDoubtfulRemainderKeepsTheShardsSoFar(t *testing.T) {
 	_, err := prepareWith(t, plan, where("n % 10 == 3"), nil)
 	wantError(t, err, "x.mod(10)", "the shards so far are kept")
 	_, err = prepareWith(t, plan, where("n < 3"), nil)
-	if !errors.Is(err, ErrMismatch) {
+	if !errors.Is(err, manifest.ErrMismatch) {
 		t.Errorf("a condition that keeps other rows took up the plan: %v", err)
 	}
 	mended, err := prepareWith(t, plan, where("n.mod(10) == 3"), nil)

@@ -18,7 +18,7 @@ import (
 
 // preparedAs writes the plan of a list that is opened with options.
 func preparedAs(t *testing.T, c Config, opts OpenOptions) (o outcome, err error) {
-	list, err := OpenListWith(t.Context(), c, opts)
+	list, err := OpenList(t.Context(), c, opts)
 	if err != nil {
 		return o, err
 	}
@@ -85,7 +85,7 @@ func TestAStrayCellOfSeveralURLsShiftsNoKey(t *testing.T) {
 func TestRowsWithNoURLInTheirListAreCounted(t *testing.T) {
 	list := writeFile(t, t.TempDir()+"/list.jsonl", links(`{"a":[{"u":"@1"},{"u":"@2"}]}`+"\n"+`{"a":[{"u":null}]}`+"\n"+`{"a":[]}`))
 	m := prepared(t, configFor(t, list, "url_col=a.u")).plan.Manifest()
-	wantEqual(t, m.Dropped, []Dropped{{Step: manifest.NoURLStep, Rows: 2}})
+	wantEqual(t, m.Dropped, []manifest.Dropped{{Step: manifest.NoURLStep, Rows: 2}})
 	if m.Rows != 2 || m.ListRows != 4 {
 		t.Errorf("%d rows of %d", m.Rows, m.ListRows)
 	}
@@ -110,7 +110,7 @@ func TestOddFilesGetTheRightHint(t *testing.T) {
 		{"ids.txt", links("1,@1\n2,@w_3,h_2/2\n"), "", "--column_names id,url"},
 		{"gaps.txt", links("a  1  @1  @2\n"), "", "--delimiter"},
 	} {
-		list, err := OpenList(t.Context(), configFor(t, writeFile(t, filepath.Join(t.TempDir(), tc.name), tc.text), strings.Fields(tc.flags)...))
+		list, err := OpenList(t.Context(), configFor(t, writeFile(t, filepath.Join(t.TempDir(), tc.name), tc.text), strings.Fields(tc.flags)...), OpenOptions{})
 		if err == nil {
 			err = list.CheckURLs(t.Context(), nil)
 		}
@@ -125,7 +125,7 @@ func TestParquetWithSeveralURLsInItsCellsIsRefused(t *testing.T) {
 	testenv.Python(t, `import sys, pyarrow as pa, pyarrow.parquet as pq
 pq.write_table(pa.table(dict(url=["http://a.test/1.jpg, http://a.test/2.jpg", "http://a.test/3.jpg"])), sys.argv[1])`, path)
 	for split, want := range map[string]string{"auto": "--split_urls always", "always": "", "never": ""} {
-		list, err := OpenList(t.Context(), configFor(t, path, "split_urls="+split))
+		list, err := OpenList(t.Context(), configFor(t, path, "split_urls="+split), OpenOptions{})
 		must(t, err)
 		err = errors.Join(list.CheckURLs(t.Context(), nil), list.Close())
 		if want == "" {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
@@ -26,9 +28,6 @@ type ShardReader struct {
 	reader   *ipc.FileReader
 	rows     int
 }
-
-// Shard is another name for ShardReader.
-type Shard = ShardReader
 
 func (p *Plan) shardName(id int) string {
 	return fmt.Sprintf("%s/%0*d%s", shardsDir, p.Manifest().Options.OOMShardCount, id, shardExtension)
@@ -66,9 +65,9 @@ func (p *Plan) openMissing(ctx context.Context, id int) (storage.File, error) {
 	case err != nil:
 		return nil, err
 	case id < m.FirstShard || m.Complete && id >= m.FirstShard+m.Shards:
-		return nil, fmt.Errorf("shard %d of %s: %w", id, p.Location(), ErrPastEnd)
+		return nil, fmt.Errorf("shard %d of %s: %w", id, p.Location(), manifest.ErrPastEnd)
 	case fate == "":
-		return nil, fmt.Errorf("shard %d of %s: %w", id, p.Location(), ErrNotYet)
+		return nil, fmt.Errorf("shard %d of %s: %w", id, p.Location(), manifest.ErrNotYet)
 	}
 	file, err := p.store.Open(ctx, p.shardName(id))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -39,7 +39,7 @@ func twoColumns(t *testing.T, format string, rows int, isURL func(row int) bool)
 }
 
 func checkURLs(t *testing.T, c Config) error {
-	list, err := OpenList(t.Context(), c)
+	list, err := OpenList(t.Context(), c, OpenOptions{})
 	must(t, err)
 	defer func() { _ = list.Close() }()
 	return list.CheckURLs(t.Context(), nil)

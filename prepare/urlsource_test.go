@@ -74,7 +74,7 @@ func TestWrongColumnsOfURLsAreNamed(t *testing.T) {
 		{pairs, "url_col=left fallback_url_col=right save_additional_columns=served_by", "list_served_by"},
 		{products, "url_col=images.big fallback_url_col=images.tiny", `--fallback_url_col: there is no field "tiny"`},
 	} {
-		_, err := OpenList(t.Context(), configFor(t, tc.list, strings.Fields(tc.flags)...))
+		_, err := OpenList(t.Context(), configFor(t, tc.list, strings.Fields(tc.flags)...), OpenOptions{})
 		wantError(t, err, tc.want)
 	}
 }
@@ -84,7 +84,7 @@ func TestFallbacksCountAmongAListsHosts(t *testing.T) {
 	if prepared(t, configFor(t, list, "fallback_url_col=small")).plan.Manifest().Loopback {
 		t.Error("a list with a fallback elsewhere may reach loopback")
 	}
-	_, err := OpenList(t.Context(), configFor(t, list, "fallback_url_col=small", "header=Authorization: hush"))
+	_, err := OpenList(t.Context(), configFor(t, list, "fallback_url_col=small", "header=Authorization: hush"), OpenOptions{})
 	if !errors.Is(err, trust.ErrWhichHosts) {
 		t.Errorf("a credential for two hosts gave %v", err)
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/pictures"
-	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 // An exportShard is the supply that gives the rows of one shard what their sources
@@ -26,7 +25,7 @@ type exportShard struct {
 	ctx    context.Context
 	p      *pipeline
 	shard  *shard
-	layout writer.Layout
+	layout shardfile.Layout
 
 	sources  planSources
 	planned  *prepare.ShardReader

@@ -51,7 +51,7 @@ func plannedRows(t *testing.T, web *standin.Web, rows []listRow, change func(*pr
 	config.OutputFormat, config.ImageSize, config.NumberSamplePerShard = "webdataset", 32, len(rows)
 	change(&config)
 	must(t, os.WriteFile(config.URLList[0], []byte(text.String()), 0o666))
-	list, err := prepare.OpenList(t.Context(), config)
+	list, err := prepare.OpenList(t.Context(), config, prepare.OpenOptions{})
 	must(t, err)
 	opts := Options{Plan: filepath.Join(dir, "plan"), Dataset: filepath.Join(dir, "images")}
 	plan, err := prepare.Create(t.Context(), opts.Plan, list, 0)

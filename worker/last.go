@@ -68,7 +68,7 @@ func (s *setting) recount(ctx context.Context, filled, fetched Progress) Progres
 }
 
 // InLastPass returns what shows the Progress of a last pass as more of the run that has filled the shards.
-func InLastPass(show func(Progress), filled Progress, hosts SlowHosts) func(Progress) {
+func InLastPass(show func(Progress), filled Progress, hosts job.SlowHosts) func(Progress) {
 	if show == nil {
 		return nil
 	}

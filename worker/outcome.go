@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -93,7 +94,7 @@ func (p *pipeline) findUnchanged(ctx context.Context, s *shard) (_ *writer.Uncha
 }
 
 // savedAlike reports whether two outcomes with no picture give the same metadata.
-func savedAlike(a, b row.Outcome, layout writer.Layout) bool {
+func savedAlike(a, b row.Outcome, layout shardfile.Layout) bool {
 	if !layout.ResponseDetails {
 		b.HTTPStatus, b.Size = a.HTTPStatus, a.Size
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -37,7 +38,7 @@ type rowSource interface {
 type input struct {
 	rows    int
 	version int // that it has now; 0 if it is not done
-	layout  writer.Layout
+	layout  shardfile.Layout
 	schema  *arrow.Schema
 	records iter.Seq2[arrow.Record, error]
 	// past tells what the shard holds of a row, in rising order.

@@ -14,7 +14,9 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/job/spool"
@@ -90,9 +92,9 @@ func (p *planRows) Ready(ctx context.Context, id int) (job.Readiness, error) {
 	case err == nil:
 		p.missed = time.Time{}
 		return job.Ready, shard.Close()
-	case errors.Is(err, prepare.ErrNotYet):
+	case errors.Is(err, manifest.ErrNotYet):
 		return job.NotYet, nil
-	case errors.Is(err, prepare.ErrPastEnd):
+	case errors.Is(err, manifest.ErrPastEnd):
 		return job.PastLast, nil
 	}
 	// download deletes a plan's shard as soon as it is done.
@@ -135,7 +137,7 @@ func (s *setting) openPlanned(ctx context.Context, plan *prepare.Plan, id int) (
 	in := &input{
 		rows: shard.Rows(), schema: shard.Schema(), records: shard.Records(), closers: []func() error{shard.Close},
 		past: func(int) (past, error) { return past{wanted: true}, nil },
-		layout: writer.Layout{
+		layout: shardfile.Layout{
 			Format: c.OutputFormat, EncodeFormat: c.EncodeFormat,
 			ShardDigits: c.OOMShardCount, RowsPerShard: c.NumberSamplePerShard,
 			EXIF: c.ExtractEXIF, ResponseDetails: c.SaveResponseDetails, KeepExtension: c.KeepExtension,

@@ -37,7 +37,7 @@ type setting struct {
 	maxCommits int
 
 	// slowHosts are those of a last pass.
-	slowHosts SlowHosts
+	slowHosts job.SlowHosts
 	// supervised says that the launch which it was given is on.
 	supervised bool
 	// committed is the shards that it has done. The monitor keeps it.

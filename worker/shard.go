@@ -13,6 +13,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/job/spool"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
@@ -23,7 +24,7 @@ import (
 type shard struct {
 	id       int
 	start    time.Time
-	layout   writer.Layout
+	layout   shardfile.Layout
 	bans     removed.Bans
 	waited   bool         // unclaimed, for its hosts to have room
 	verify   bool         // its rows carry expected hashes

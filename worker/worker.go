@@ -90,17 +90,10 @@ type Progress struct {
 	// WaitingDetail then names the host, or the part of our side, and the reason, if there is one.
 	WaitingDetail string
 	// SlowHosts is set in the last pass: the shards are usable, and Causes counts the rows that are still put off.
-	SlowHosts SlowHosts
+	SlowHosts job.SlowHosts
 	// Speeds has a cluster job's speed at each number of workers that it kept for a while.
-	Speeds []Speed
+	Speeds []job.Speed
 }
-
-// A Speed is that of a whole job while it had so many Workers: RowsPerSecond,
-// ImagesPerSecond and BytesPerSecond, over so many Seconds.
-type Speed = job.Speed
-
-// SlowHosts each have a Name, Rows, and the requests PerSecond that they allowed. The one that takes longest is first.
-type SlowHosts = job.SlowHosts
 
 // Run works until none of its shards is left. Failed rows are no error. With no supervisor
 // it then fetches the rows that were put off for slow hosts, or leaves them to the worker that ends last.

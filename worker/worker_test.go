@@ -45,7 +45,7 @@ func planned(tb testing.TB, web standin.Options, rows, shardSize int, query func
 		change(&config)
 	}
 	must(tb, os.WriteFile(config.URLList[0], []byte(text.String()), 0o666))
-	list, err := prepare.OpenList(tb.Context(), config)
+	list, err := prepare.OpenList(tb.Context(), config, prepare.OpenOptions{})
 	must(tb, err)
 	opts := Options{Plan: filepath.Join(dir, "plan"), Dataset: filepath.Join(dir, "images")}
 	plan, err := prepare.Create(tb.Context(), opts.Plan, list, 0)

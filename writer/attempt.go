@@ -41,7 +41,7 @@ func (a *attempt) prepare(ctx context.Context) (*journal, Stats, error) {
 	shard := a.shard
 	stats := Stats{
 		FormatVersion: formatVersion, Pass: shard.Pass, Worker: shard.Worker, Bytes: shard.Bytes,
-		Layout: shard.Layout, StatusDict: map[string]int{}, Files: map[string]Digest{},
+		Layout: shard.Layout, StatusDict: map[string]int{}, Files: map[string]shardfile.Digest{},
 	}
 	if shard.Layout.GroupRows {
 		stats.FormatVersion = groupedVersion

@@ -125,7 +125,7 @@ type doomed struct {
 	// proven says that the shard is a dataset's, and underWay that a writer has noted it.
 	proven, underWay, statsOurs bool
 	// written is what its stats file says of its other files.
-	written map[string]Digest
+	written map[string]shardfile.Digest
 	grouped bool // by that file
 	// lacksCaptionsFile says that the file is whole, and that the shard was made without one.
 	lacksCaptionsFile bool

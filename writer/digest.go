@@ -10,10 +10,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
-// A Digest is the size and checksum of a file. That of a folder holds the sums
-// of its members' sizes and checksums, each taken over name and content.
-type Digest = shardfile.Digest
-
 // The table takes a quarter of a millisecond to make, so not at start-up.
 var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 
@@ -39,16 +35,18 @@ func (g *digester) addMember(name string, data []byte) {
 	g.crc += crc32.Update(checksum([]byte(name)), castagnoli(), data)
 }
 
-func (g *digester) digest() Digest { return Digest{Size: g.size, CRC32C: fmt.Sprintf("%08x", g.crc)} }
+func (g *digester) digest() shardfile.Digest {
+	return shardfile.Digest{Size: g.size, CRC32C: fmt.Sprintf("%08x", g.crc)}
+}
 
 // readBuffer is large enough that a file server sees few calls.
 const readBuffer = 256 << 10
 
 // measure reads a whole file.
-func (d *Dataset) measure(ctx context.Context, name string) (Digest, error) {
+func (d *Dataset) measure(ctx context.Context, name string) (shardfile.Digest, error) {
 	file, err := d.openWatched(ctx, name)
 	if err != nil {
-		return Digest{}, err
+		return shardfile.Digest{}, err
 	}
 	defer file.Close() //nolint:errcheck // only read
 	var sum digester

@@ -94,8 +94,8 @@ func testOutcome(row int, flavour string) Outcome {
 	}
 }
 
-func testLayout(format string) Layout {
-	l := Layout{Format: format, EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: 10000, Hash: "sha256", EXIF: true}
+func testLayout(format string) shardfile.Layout {
+	l := shardfile.Layout{Format: format, EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: 10000, Hash: "sha256", EXIF: true}
 	if traits(l).NeedsLabels() {
 		l.LabelColumn = "url" // which every shard has
 	}

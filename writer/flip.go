@@ -3,6 +3,8 @@ package writer
 import (
 	"math/bits"
 	"strconv"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // A flip is a bit of a file that may have turned. The zero flip changes nothing.
@@ -22,7 +24,7 @@ func (f flip) undo(data []byte, offset int64) {
 // A CRC is linear, so the difference of the two is the CRC of the damage alone, and
 // that is run backwards until a lone bit is left. Other damage points at some bit
 // by chance, about once for each 512 MiB of the file.
-func flipsBetween(found, want Digest) (flips []flip) {
+func flipsBetween(found, want shardfile.Digest) (flips []flip) {
 	a, _ := strconv.ParseUint(found.CRC32C, 16, 32) // ours
 	b, err := strconv.ParseUint(want.CRC32C, 16, 32)
 	if err != nil || found.Size != want.Size {

@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 	"io"
 	"strconv"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // The keys of what a shard's Parquet footer holds besides its columns. They tell
@@ -27,9 +29,9 @@ const (
 
 // A footer is those values. It is zero where they are absent or damaged.
 type footer struct {
-	layout   Layout
+	layout   shardfile.Layout
 	pictures string
-	start    Digest
+	start    shardfile.Digest
 }
 
 // sumOf is a picture's checksum. Its polynomial is not that of the files' checksums,

@@ -32,7 +32,7 @@ var formats = map[string]format{
 	"dummy":       {},
 }
 
-func traits(l Layout) shardfile.Format { return shardfile.FormatOf(l.Format) }
+func traits(l shardfile.Layout) shardfile.Format { return shardfile.FormatOf(l.Format) }
 
 // fileSuffixes follow a shard's name in the names of its files, in any format.
 var fileSuffixes = func() (suffixes []string) {

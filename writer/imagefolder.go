@@ -25,7 +25,7 @@ type stemMaker struct {
 	keys  *row.Keys
 }
 
-func newStemMaker(shard ShardName, l Layout) stemMaker {
+func newStemMaker(shard ShardName, l shardfile.Layout) stemMaker {
 	keys := row.NewKeys(l.ShardDigits, l.RowsPerShard)
 	keys.Begin(shard.ID)
 	return stemMaker{shard: shard, keys: keys}
@@ -40,7 +40,7 @@ func (m stemMaker) stem(label cell, key string, index int) string {
 }
 
 // possibleExtensions lists those that a shard's pictures can have, the likeliest first.
-func possibleExtensions(l Layout) []string {
+func possibleExtensions(l shardfile.Layout) []string {
 	if !l.KeepExtension {
 		return []string{l.EncodeFormat}
 	}

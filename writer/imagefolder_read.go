@@ -9,10 +9,11 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // imageLayout reports false for any file but the metadata of an imagefolder shard.
-func (p *parquetFile) imageLayout() (l Layout, ok bool) {
+func (p *parquetFile) imageLayout() (l shardfile.Layout, ok bool) {
 	if json.Unmarshal([]byte(p.footerValue(layoutKey)), &l) != nil {
 		return l, false
 	}
@@ -22,12 +23,12 @@ func (p *parquetFile) imageLayout() (l Layout, ok bool) {
 // An imageIndex tells from a shard's metadata where its pictures lie.
 type imageIndex struct {
 	file   *parquetFile
-	layout Layout
+	layout shardfile.Layout
 	stems  stemMaker
 	cache  groupCache
 }
 
-func newImageIndex(file *parquetFile, name ShardName, l Layout) *imageIndex {
+func newImageIndex(file *parquetFile, name ShardName, l shardfile.Layout) *imageIndex {
 	return &imageIndex{file: file, layout: l, stems: newStemMaker(name, l), cache: groupCache{file: file}}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
@@ -80,7 +81,7 @@ func TestImg2datasetsFolders(t *testing.T) {
 }
 
 func retriesTheirShard(t *testing.T, d *Dataset, format string) {
-	want := Layout{Format: format, EncodeFormat: "png", ShardDigits: 5, RowsPerShard: 100, Hash: "md5", EXIF: true}
+	want := shardfile.Layout{Format: format, EncodeFormat: "png", ShardDigits: 5, RowsPerShard: 100, Hash: "md5", EXIF: true}
 	for pass := 1; pass <= 2; pass++ {
 		wantSound(t, d)
 		s := read(t, d, true)

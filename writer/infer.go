@@ -47,7 +47,7 @@ func (s *Stored) inferStats() (err error) {
 
 func (s *Stored) inferColumns() {
 	file, key := s.file, s.file.column(row.KeyColumn)
-	s.Layout = Layout{
+	s.Layout = shardfile.Layout{
 		EncodeFormat: encodeFormats[0], ShardDigits: s.name.Digits,
 		EXIF: file.column(row.EXIFColumn) > key, ResponseDetails: file.column(row.FinalURLColumn) > key,
 	}

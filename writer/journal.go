@@ -62,7 +62,7 @@ type journal struct {
 type part struct {
 	Name  string `json:"name"`
 	Token string `json:"token"`
-	Digest
+	shardfile.Digest
 	Folder bool `json:"folder,omitempty"`
 	// Tree marks a folder of subfolders that other shards publish into as well.
 	Tree bool `json:"tree,omitempty"`

@@ -11,6 +11,8 @@ import (
 	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // A row group ends at whichever comes first. They bound memory, and depend only
@@ -27,7 +29,7 @@ type parquetWriter struct {
 	group  *array.RecordBuilder
 	rows   int
 
-	layout Layout
+	layout shardfile.Layout
 	// sums has the pictures' checksums in hex. Those of samples that stay as they
 	// are come from kept.
 	sums []byte
@@ -51,7 +53,7 @@ func createParquet(ctx context.Context, a *attempt, name string, t *table) (samp
 	return w, w.explain(err)
 }
 
-func writerProperties(l Layout) *parquet.WriterProperties {
+func writerProperties(l shardfile.Layout) *parquet.WriterProperties {
 	// Dictionaries and statistics cost more time than they save on URLs and captions.
 	// A page can end only between batches, so those are small.
 	options := []parquet.WriterProperty{

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // A Condition is how far a row's stored state can be trusted.
@@ -42,7 +43,7 @@ type SalvageOptions struct {
 
 // Listed is a shard before its download, as in a Shard. Records is read any number of times.
 type Listed struct {
-	Layout  Layout
+	Layout  shardfile.Layout
 	Rows    int
 	Schema  *arrow.Schema
 	Records iter.Seq2[arrow.Record, error]
@@ -51,7 +52,7 @@ type Listed struct {
 // Salvaged is what is left of a done shard. Its Layout, Schema, Records and
 // outcomes fit a Shard.
 type Salvaged struct {
-	Layout Layout
+	Layout shardfile.Layout
 	Rows   int
 	Schema *arrow.Schema
 	// Records yields the rows in the order of the list, any number of times.
@@ -86,7 +87,7 @@ type salvage struct {
 
 	// stats are zero if they are damaged. A match with what is left of the file still proves another.
 	stats     statsFile
-	digests   map[string]Digest
+	digests   map[string]shardfile.Digest
 	statsText []byte
 
 	file *watchedFile // the Parquet file, or nil
@@ -189,7 +190,7 @@ func (s *salvage) readStats() error {
 }
 
 // isRecorded needs no more of the stats file than the checksum's own digits.
-func (s *salvage) isRecorded(found Digest) bool {
+func (s *salvage) isRecorded(found shardfile.Digest) bool {
 	return found.Size > 0 && bytes.Contains(s.statsText, []byte(`"`+found.CRC32C+`"`))
 }
 

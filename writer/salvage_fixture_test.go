@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // The ages of a shard: what its files record.
@@ -73,7 +74,7 @@ func (v *victim) age(t testing.TB, age string) {
 		}
 	}
 	old := must(v.Stats(t.Context(), testName.ID, testName.Digits))
-	old.Files[victimMetadata] = Digest{Size: int64(len(v.files[victimMetadata])), CRC32C: hexSum([]byte(v.files[victimMetadata]))}
+	old.Files[victimMetadata] = shardfile.Digest{Size: int64(len(v.files[victimMetadata])), CRC32C: hexSum([]byte(v.files[victimMetadata]))}
 	v.files[victimStats] = string(must(json.MarshalIndent(old, "", "    ")))
 	if age == noChecksums {
 		v.files[victimStats] = withoutKeys(v.files[victimStats], "format_version", "pass", "worker", "bytes", "layout", "files")

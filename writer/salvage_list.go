@@ -11,6 +11,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // findStandIn takes the layout and the columns from the list, or else from another shard.
@@ -43,7 +44,7 @@ func (s *salvage) findStandIn() error {
 	}
 	guess := &Stored{ctx: s.ctx, dataset: s.dataset, name: s.name}
 	err = guess.inferFormat()
-	s.Layout = Layout{Format: guess.Layout.Format, EncodeFormat: encodeFormats[0], ShardDigits: s.name.Digits}
+	s.Layout = shardfile.Layout{Format: guess.Layout.Format, EncodeFormat: encodeFormats[0], ShardDigits: s.name.Digits}
 	return err
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // outcomeColumns lists the columns that hold an outcome, in order.
-func outcomeColumns(l Layout) ([]row.Column, error) {
+func outcomeColumns(l shardfile.Layout) ([]row.Column, error) {
 	_, err := row.ParseColumns(l.StageColumns)
 	return shardfile.OutcomeColumns(l), err
 }
@@ -30,7 +30,7 @@ type table struct {
 	keysGiven, hasPicture bool
 }
 
-func newTable(input *arrow.Schema, l Layout) (*table, error) {
+func newTable(input *arrow.Schema, l shardfile.Layout) (*table, error) {
 	t := &table{leading: input.NumFields(), hasPicture: traits(l).InColumn, caption: -1, expectedHash: -1, label: -1, position: -1, savedHash: -1}
 	if t.leading > 0 && input.Field(t.leading-1).Name == row.KeyColumn {
 		t.keysGiven = true
@@ -84,7 +84,7 @@ func newTable(input *arrow.Schema, l Layout) (*table, error) {
 }
 
 // moveHash puts the expected hash where a computed one would be.
-func (t *table) moveHash(fields []arrow.Field, l Layout) {
+func (t *table) moveHash(fields []arrow.Field, l shardfile.Layout) {
 	isHash := func(column row.Column) bool { return column.Name == l.Hash }
 	t.savedHash = t.leading + slices.IndexFunc(shardfile.OutcomeColumns(l), isHash)
 	moveRight(fields, t.expectedHash, t.savedHash)

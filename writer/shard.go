@@ -14,11 +14,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
-// A Layout holds the options that shape a shard's files: Format, EncodeFormat,
-// ShardDigits, RowsPerShard and the choice of columns.
-type Layout = shardfile.Layout
-
-func checkLayout(l Layout) error {
+func checkLayout(l shardfile.Layout) error {
 	if _, known := formats[l.Format]; !known {
 		choices := strings.Join(slices.Sorted(maps.Keys(formats)), ", ")
 		return fmt.Errorf("--output_format %q is not one of %s", l.Format, choices)
@@ -43,7 +39,7 @@ var (
 )
 
 // savedExtension returns the extension that a picture is saved under.
-func savedExtension(l Layout, o *Outcome) string {
+func savedExtension(l shardfile.Layout, o *Outcome) string {
 	if l.KeepExtension && slices.Contains(pictureExtensions, o.Extension) {
 		return o.Extension
 	}
@@ -69,7 +65,7 @@ type Shard struct {
 	ID int
 	// Pass is the shard's version: 1 at first, and then one more than that which was read.
 	Pass   int
-	Layout Layout
+	Layout shardfile.Layout
 	// Schema has the leading metadata columns under their final names:
 	// additional columns, boxes, caption, the expected hash (named as
 	// Layout.Hash), url, and last an optional key that replaces the computed one.

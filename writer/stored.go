@@ -15,6 +15,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // Stored is a done shard, open for reading. Its Layout, Schema, Records and
@@ -24,7 +25,7 @@ type Stored struct {
 	// Stats are counted from the rows if the stats file is damaged.
 	Stats Stats
 	// Layout is inferred from the files for a shard of img2dataset's.
-	Layout Layout
+	Layout shardfile.Layout
 	Rows   int
 	// Schema has the leading columns, and always ends with the key.
 	Schema *arrow.Schema

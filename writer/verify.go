@@ -114,7 +114,7 @@ func (d *Dataset) checkMetadataDigest(ctx context.Context, name ShardName, stats
 	return d.checkDigest(file, found, stats)
 }
 
-func (d *Dataset) checkDigest(file string, found Digest, stats Stats) error {
+func (d *Dataset) checkDigest(file string, found shardfile.Digest, stats Stats) error {
 	switch want, recorded := stats.Files[file]; {
 	case !recorded || found == want:
 		return nil
@@ -226,7 +226,7 @@ func (s *Stored) eachSample(visit func(row int, sample *storedSample) error) err
 }
 
 // checkTotals takes the digest of the file or folder, and how many samples it holds in all.
-func (s *Stored) checkTotals(digest Digest, samples, successes int) error {
+func (s *Stored) checkTotals(digest shardfile.Digest, samples, successes int) error {
 	if samples != successes {
 		return s.dataset.damaged(s.samplesName(), fmt.Errorf("it has %d samples for %d successful rows", samples, successes))
 	}

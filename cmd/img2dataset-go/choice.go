@@ -15,10 +15,10 @@ import (
 
 // A choice is what choosing rows did to a list, for a summary.
 type choice struct {
-	ListRows int64             `json:"list_rows,omitempty"`
-	Dropped  []prepare.Dropped `json:"dropped,omitempty"`
-	Further  int64             `json:"further_table_rows,omitempty"`
-	Splits   []splitCount      `json:"splits,omitempty"`
+	ListRows int64              `json:"list_rows,omitempty"`
+	Dropped  []manifest.Dropped `json:"dropped,omitempty"`
+	Further  int64              `json:"further_table_rows,omitempty"`
+	Splits   []splitCount       `json:"splits,omitempty"`
 }
 
 // A splitCount is the size of one dataset of --split.
@@ -38,7 +38,7 @@ func choiceOfSplits(ctx context.Context, splits []job.Split, s3Endpoint string) 
 	if parts, _ := splits[0].Job.Parts(ctx); len(parts) > 0 { // the run has reported any trouble
 		c = choiceOf(parts[len(parts)-1])
 	}
-	c.Dropped = slices.DeleteFunc(c.Dropped, func(step prepare.Dropped) bool { return step.Step == manifest.SplitStep })
+	c.Dropped = slices.DeleteFunc(c.Dropped, func(step manifest.Dropped) bool { return step.Step == manifest.SplitStep })
 	for _, split := range splits {
 		s, err := status.Read(ctx, split.Job.Store().Location(""), s3Endpoint)
 		if err == nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
+	"github.com/img2dataset-go/img2dataset-go/worker/search"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -128,7 +129,7 @@ func remove(ctx context.Context, c *call) error {
 
 // unmatchedError is nil while some shard is unchecked, as the rows may be there.
 func unmatchedError(result distribute.Removed) error {
-	refused := slices.DeleteFunc(slices.Clone(result.Unmatched), func(u distribute.UnmatchedFile) bool { return u.Allowed })
+	refused := slices.DeleteFunc(slices.Clone(result.Unmatched), func(u search.Unmatched) bool { return u.Allowed })
 	if len(refused) == 0 || len(result.Unchecked) > 0 {
 		return nil
 	}

@@ -5,12 +5,12 @@ import (
 	"math"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
-	"github.com/img2dataset-go/img2dataset-go/worker"
 )
 
 // speedsText is the scaling test of a job that had several sizes.
-func speedsText(speeds []worker.Speed) string {
+func speedsText(speeds []job.Speed) string {
 	if len(speeds) < 2 {
 		return ""
 	}

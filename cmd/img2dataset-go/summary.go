@@ -10,25 +10,25 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/status"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch"
 )
 
 // A runSummary is the result of a run, and its form under --log_format json.
 type runSummary struct {
-	Dataset      string         `json:"dataset"`
-	Shards       int            `json:"shards"`
-	Rows         int64          `json:"rows"`
-	Successes    int64          `json:"successes"`
-	NewRows      int64          `json:"new_rows"`
-	NewSuccesses int64          `json:"new_successes"`
-	Bytes        int64          `json:"bytes"`
-	DiskBytes    int64          `json:"disk_bytes"`
-	Seconds      float64        `json:"seconds"`
-	Causes       []explained    `json:"causes"`
-	Speeds       []worker.Speed `json:"speeds,omitempty"`
+	Dataset      string      `json:"dataset"`
+	Shards       int         `json:"shards"`
+	Rows         int64       `json:"rows"`
+	Successes    int64       `json:"successes"`
+	NewRows      int64       `json:"new_rows"`
+	NewSuccesses int64       `json:"new_successes"`
+	Bytes        int64       `json:"bytes"`
+	DiskBytes    int64       `json:"disk_bytes"`
+	Seconds      float64     `json:"seconds"`
+	Causes       []explained `json:"causes"`
+	Speeds       []job.Speed `json:"speeds,omitempty"`
 	// EmptyCaptions counts saved samples.
 	EmptyCaptions int64 `json:"empty_captions,omitempty"`
 	choice
@@ -43,13 +43,13 @@ type explained struct {
 	Command   string `json:"command,omitempty"` // the retry that follows the hint
 }
 
-// kinds names each fetch.Kind, in the order of the summary.
+// kinds names each row.Kind, in the order of the summary.
 func kinds() []string {
-	return []string{fetch.Dead: "dead links", fetch.Refused: "refusals", fetch.Ours: "on our side", fetch.Other: "unusable or filtered", fetch.Unavailable: "server trouble"}
+	return []string{row.Dead: "dead links", row.Refused: "refusals", row.Ours: "on our side", row.Other: "unusable or filtered", row.Unavailable: "server trouble"}
 }
 
 func explain(cause string, rows int64) explained {
-	e := fetch.Explain(cause)
+	e := row.Explain(cause)
 	return explained{Cause: cause, Rows: rows, Kind: kinds()[e.Kind], Retryable: e.Retryable, Hint: e.Hint}
 }
 
@@ -151,7 +151,7 @@ func causesText(causes []explained, remedies remedies) string {
 			}
 			rows += c.Rows
 			count++
-			ourLimit := kind == kinds()[fetch.Ours] && c.Hint != "" // such a flag is named however rare
+			ourLimit := kind == kinds()[row.Ours] && c.Hint != "" // such a flag is named however rare
 			if count > shown && !ourLimit {
 				rest += c.Rows
 				others++

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
@@ -155,7 +155,7 @@ func (b *bench) chooseFrom(files string, c choice) (usage, int64, error) {
 	if err != nil {
 		return u, 0, err
 	}
-	m, err := prepare.ParseManifest(saved, plan)
+	m, err := manifest.Parse(saved, plan)
 	return u, m.Rows, errors.Join(err, os.RemoveAll(plan))
 }
 

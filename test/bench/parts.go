@@ -13,7 +13,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -38,7 +38,7 @@ func (b *bench) prepare() error {
 	if err != nil {
 		return err
 	}
-	if m, err := prepare.ParseManifest(saved, plan); err != nil || !m.Complete || m.Rows != parquetRows {
+	if m, err := manifest.Parse(saved, plan); err != nil || !m.Complete || m.Rows != parquetRows {
 		return errors.Join(err, fmt.Errorf("the plan has %d rows", m.Rows))
 	}
 	b.row("`prepare`, 3M Parquet rows in one group", fmt.Sprintf("%.0fk rows/s, %.0f MiB, plan %.0f%% of the list",

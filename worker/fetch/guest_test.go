@@ -263,7 +263,7 @@ func TestHostsThatOnlyRefuseOrHangAreGivenUp(t *testing.T) {
 				t.Errorf("%v after %d requests", counts, r.Requests())
 			}
 			for cause := range counts {
-				if cause != success && !Explain(cause).Retryable {
+				if cause != success && !row.Explain(cause).Retryable {
 					t.Errorf("%q is not retryable", cause)
 				}
 			}

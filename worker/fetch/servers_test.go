@@ -71,7 +71,7 @@ func TestSquid(t *testing.T) {
 		urls := append(r.spread("a", hosts, ""), r.URL("https", "barred.test", "/pic/a"))
 		expect(t, fetchAll(t, c, urls...), tally{success: hosts, row.CauseProxyRefused: 1})
 		for cause := range count(fetchAll(t, c, r.spread("dead", 2, "")...)) {
-			if !Explain(cause).Retryable {
+			if !row.Explain(cause).Retryable {
 				t.Errorf("a name that the proxy could not look up: %s", cause)
 			}
 		}

@@ -6,13 +6,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
 )
 
-type (
-	// A Report is what a Client asks of the web, for the others of its job.
-	Report = census.Report
-	// A Census is the sum of their Reports.
-	Census = census.Census
-)
-
 // SetWorkers says how many clients now work on the job. The caps in Options are
 // taken for the share of one among Options.Workers, and change in proportion, as
 // does the share of Wikimedia's limits.
@@ -25,14 +18,14 @@ func (c *Client) SetWorkers(workers int) {
 
 // Report is for a client that takes its share from a census, in place of SetWorkers. After
 // the first, no request under a cap or to Wikimedia starts until Follow allows it.
-func (c *Client) Report() Report {
+func (c *Client) Report() census.Report {
 	now := c.lock()
 	defer c.unlock(now)
 	return c.policy.Report(now)
 }
 
 // Follow takes this client's share from a census, in which its Reports have that id.
-func (c *Client) Follow(latest Census, id string) {
+func (c *Client) Follow(latest census.Census, id string) {
 	now := c.lock()
 	defer c.unlock(now)
 	c.policy.Follow(latest, id, now)

@@ -34,7 +34,7 @@ type shard struct {
 
 // A group is the shards that one list gave in one layout, and so with one set of columns.
 type group struct {
-	layout writer.Layout
+	layout shardfile.Layout
 	// columns is nil if no shard's metadata could be read.
 	columns []arrow.Field
 }

@@ -100,12 +100,12 @@ func removedRows(stats writer.Stats) (removed map[string]int) {
 	return removed
 }
 
-func (k *Keeper) recall(id int) (counts, writer.Layout, bool) {
+func (k *Keeper) recall(id int) (counts, shardfile.Layout, bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	c, ok := k.known[id]
 	if !ok {
-		return c, writer.Layout{}, false
+		return c, shardfile.Layout{}, false
 	}
 	return c, k.kinds[c.kind], true
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
@@ -24,11 +25,11 @@ type fixture struct {
 	*testing.T
 	dataset *writer.Dataset
 	store   storage.Store
-	layout  writer.Layout
+	layout  shardfile.Layout
 }
 
 func newFixture(t *testing.T, location, endpoint, format string) *fixture {
-	f := &fixture{T: t, layout: writer.Layout{Format: format, EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: 100, Hash: "md5", EXIF: true}}
+	f := &fixture{T: t, layout: shardfile.Layout{Format: format, EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: 100, Hash: "md5", EXIF: true}}
 	var err error
 	f.dataset, err = writer.Open(t.Context(), location, endpoint)
 	f.check(err)

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -26,7 +27,7 @@ type Keeper struct {
 
 	mu    sync.Mutex
 	known map[int]counts
-	kinds []writer.Layout // each once; counts point into it
+	kinds []shardfile.Layout // each once; counts point into it
 }
 
 // NewKeeper reads nothing.

@@ -12,14 +12,14 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/driver"
-	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 )
 
 //go:embed ray_driver.py
 var source string
 
 // Engine checks the options, and describes the driver with them.
-func Engine(o prepare.RayOptions) (driver.Engine, error) {
+func Engine(o config.RayOptions) (driver.Engine, error) {
 	// With no address at all, Ray would start a cluster on this machine.
 	address := cmp.Or(o.RayAddress, os.Getenv("RAY_ADDRESS"), "auto")
 	if strings.HasPrefix(address, "http://") || strings.HasPrefix(address, "https://") {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -82,7 +83,7 @@ func (d Dataset) dropPlanned(ctx context.Context, shards shardset.Set) error {
 	}
 	for _, part := range parts {
 		plan, err := prepare.Open(ctx, storage.Join(d.Shards.Location(), job.PlanFolder(part.FirstShard)), d.Config.S3Endpoint)
-		if errors.Is(err, prepare.ErrNotPlan) || errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, manifest.ErrNotPlan) || errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/system/version"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -90,7 +91,7 @@ func (f *fakeSlurm) later(queue string) []launcher.Worker {
 
 func TestSlurmScriptsAreGolden(t *testing.T) {
 	f, j := newFakeSlurm(t, func(c *prepare.Config) {
-		c.SlurmOptions = prepare.SlurmOptions{
+		c.SlurmOptions = config.SlurmOptions{
 			SlurmJobs: 40, SlurmMaxRunning: 30, SlurmPartition: "cpu", SlurmAccount: "lab", SlurmQOS: "low", SlurmTime: "12:00:00",
 			SlurmCPUs: 32, SlurmMem: "16G", SlurmConstraint: "avx2&ib", SlurmJobName: `my "hetjob"`,
 			SlurmOption: []string{"--exclusive", "-G 0", "export=NONE", "--comment=two\n#SBATCH --hold"},

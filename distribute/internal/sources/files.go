@@ -16,6 +16,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
@@ -76,7 +77,7 @@ func surveyFiles(ctx context.Context, files *catalog.Catalog, r run, c config.Co
 	if c.Shuffle && source.IsSequential && source.Rows > manyShards*int64(c.NumberSamplePerShard) {
 		notify("--shuffle reads most of " + name + " for each new shard; it is quicker to export it in order, and to shuffle that")
 	}
-	layout := writer.Layout{EncodeFormat: "jpg", KeepExtension: true, EXIF: true, Hash: "sha256"}
+	layout := shardfile.Layout{EncodeFormat: "jpg", KeepExtension: true, EXIF: true, Hash: "sha256"}
 	if len(source.Formats) == 1 && slices.Contains([]string{"png", "webp"}, source.Formats[0]) {
 		layout.EncodeFormat = source.Formats[0]
 	}

@@ -22,7 +22,7 @@ import (
 
 // A form is the layout and the leading columns of some shards.
 type form struct {
-	layout writer.Layout
+	layout shardfile.Layout
 	schema *arrow.Schema
 	// places finds each of those columns by its name among all the sources'.
 	places map[string]int

@@ -11,14 +11,14 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/driver"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
-	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 )
 
 //go:embed spark_driver.py
 var source string
 
 // Engine checks the options, and describes spark-submit with them.
-func Engine(o prepare.SparkOptions) (driver.Engine, error) {
+func Engine(o config.SparkOptions) (driver.Engine, error) {
 	program := "spark-submit"
 	if _, err := exec.LookPath(program); err != nil && os.Getenv("SPARK_HOME") != "" {
 		program = filepath.Join(os.Getenv("SPARK_HOME"), "bin", program)

@@ -15,8 +15,8 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/hostlist"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
-	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
 const (
@@ -33,7 +33,7 @@ type client struct {
 	asks    bool // the user has allowed questions on the terminal
 }
 
-func newClient(o prepare.SSHOptions) client {
+func newClient(o config.SSHOptions) client {
 	c := client{options: []string{"-T"}}
 	if o.SSHConfig != "" {
 		c.options = append(c.options, "-F", o.SSHConfig)

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/hostlist"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
-	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
@@ -31,7 +31,7 @@ func TestEveryLoginShellReadsOurCommandsAlike(t *testing.T) {
 
 func TestTheUsersSSHOptionsOutrankOurs(t *testing.T) {
 	testenv.Program(t, "ssh")
-	client := newClient(prepare.SSHOptions{SSHConfig: "/dev/null", SSHOption: []string{"-o BatchMode no", "ServerAliveInterval=99"}})
+	client := newClient(config.SSHOptions{SSHConfig: "/dev/null", SSHOption: []string{"-o BatchMode no", "ServerAliveInterval=99"}})
 	cmd := client.command(t.Context(), hostlist.Host{User: "me", Name: "127.0.0.1", Port: "2222"}, "true")
 	cmd.Args = slices.Insert(cmd.Args, 1, "-G") // prints the settings, and connects to nothing
 	out, err := cmd.Output()

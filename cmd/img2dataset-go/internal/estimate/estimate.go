@@ -55,7 +55,7 @@ func Make(ctx context.Context, config prepare.Config, opts Options) (e Estimate,
 	if config.OnlySplit == "" { // all splits together are the whole list
 		config.Split, config.SplitBy = nil, ""
 	}
-	list, err := prepare.OpenListWith(ctx, config, prepare.OpenOptions{ScanIfCheap: true, Notify: opts.Run.Notify})
+	list, err := prepare.OpenList(ctx, config, prepare.OpenOptions{ScanIfCheap: true, Notify: opts.Run.Notify})
 	if err != nil {
 		return e, err
 	}

@@ -16,11 +16,13 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
+	"golang.org/x/net/html"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/webpage"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 	"github.com/img2dataset-go/img2dataset-go/writer"
-	"golang.org/x/net/html"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -78,7 +80,7 @@ func (rec recipe) run(t testing.TB) *writer.Dataset {
 		_, err := d.Commit(t.Context(), writer.Shard{
 			ID: shard, Pass: 1, Schema: schema, Worker: fmt.Sprint("node", shard%2), Bytes: 1_500_000,
 			Start:   time.Now().Add(-time.Duration(shard+1) * time.Minute),
-			Layout:  writer.Layout{Format: rec.format, EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: rec.rows, Hash: "sha256"},
+			Layout:  shardfile.Layout{Format: rec.format, EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: rec.rows, Hash: "sha256"},
 			Records: func(yield func(arrow.Record, error) bool) { yield(b.NewRecord(), nil) },
 			Outcome: func(row int) (writer.Outcome, error) { return outcomeOf(shard*rec.rows + row), nil },
 		})

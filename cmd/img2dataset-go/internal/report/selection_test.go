@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -28,7 +29,7 @@ func addScored(t *testing.T, d *writer.Dataset, id int) {
 	check(t, err)
 	_, err = d.Commit(t.Context(), writer.Shard{
 		ID: id, Pass: 1, Schema: schema, Records: func(yield func(arrow.Record, error) bool) { yield(record, nil) },
-		Layout: writer.Layout{Format: "webdataset", EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: 10, StageColumns: "bucket:string,sharpness:float64"},
+		Layout: shardfile.Layout{Format: "webdataset", EncodeFormat: "jpg", ShardDigits: 5, RowsPerShard: 10, StageColumns: "bucket:string,sharpness:float64"},
 		Outcome: func(row int) (writer.Outcome, error) {
 			if row >= 3 {
 				return writer.Outcome{Status: writer.FailedToDownload, Error: []string{"too rare", "removed by URL"}[row-3]}, nil

@@ -68,7 +68,7 @@ func Look(ctx context.Context, location, s3Endpoint string) (Findings, error) {
 }
 
 // visit shares so many rows among so many shards, the first and the last among them.
-func (l *looker) visit(ctx context.Context, shards, rows int, look func(context.Context, writer.ShardName, writer.Layout, int) error) {
+func (l *looker) visit(ctx context.Context, shards, rows int, look func(context.Context, writer.ShardName, shardfile.Layout, int) error) {
 	var readers errgroup.Group
 	readers.SetLimit(4)
 	shards = min(shards, l.done.Len())
@@ -85,7 +85,7 @@ func (l *looker) visit(ctx context.Context, shards, rows int, look func(context.
 	_ = readers.Wait() // what the others showed still holds
 }
 
-func (l *looker) noteExtensions(ctx context.Context, name writer.ShardName, layout writer.Layout, rows int) error {
+func (l *looker) noteExtensions(ctx context.Context, name writer.ShardName, layout shardfile.Layout, rows int) error {
 	if !layout.KeepExtension {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (l *looker) noteExtensions(ctx context.Context, name writer.ShardName, layo
 }
 
 // countCopies reads three columns of the metadata, where a writer.Stored would read all.
-func (l *looker) countCopies(ctx context.Context, name writer.ShardName, layout writer.Layout, rows int) error {
+func (l *looker) countCopies(ctx context.Context, name writer.ShardName, layout shardfile.Layout, rows int) error {
 	if layout.Hash == "" {
 		return nil
 	}
