@@ -5,6 +5,7 @@ import (
 	"syscall"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job/spool"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/pictures"
 )
@@ -29,7 +30,7 @@ func limitsFor(c prepare.Config, a Assignment) limits {
 		if c.ProcessesCount > 0 {
 			l.threads = min(l.threads, c.ProcessesCount)
 		}
-		l.threads = (l.threads + workers - 1) / workers
+		l.threads = arith.DivideUp(l.threads, workers)
 		l.inFlight = share(c.ThreadCount*max(c.ProcessesCount, 1), workers)
 	}
 

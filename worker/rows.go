@@ -18,7 +18,7 @@ import (
 
 // A rowSource gives a pass its rows: those of a plan, or of shards that are done.
 type rowSource interface {
-	job.Source
+	job.Work
 	// join refuses a dataset that the shards do not belong in.
 	join(ctx context.Context) error
 	shards() shardset.Set

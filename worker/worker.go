@@ -156,7 +156,7 @@ func (s *setting) work(ctx context.Context, shards shardset.Set, opts Options, s
 		return Progress{}, err
 	}
 	queue := &job.Queue{
-		State: s.job, Source: s.rows, Self: p.monitor.id(), Shards: shards.Within(s.rows.shards()),
+		State: s.job, Work: s.rows, Self: p.monitor.id(), Shards: shards.Within(s.rows.shards()),
 		Rank: opts.Rank, WorldSize: opts.WorldSize, Answerable: opts.Range != "" || opts.WorldSize > 0,
 		Idle: p.drain, Chooser: chooser{p},
 	}

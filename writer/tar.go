@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 )
 
 const (
@@ -75,7 +76,7 @@ func newTarDecoder(input *countingReader) decoder {
 		start := int64(-1)
 		for {
 			if !reached {
-				aheadAt = (input.position + tarBlock - 1) / tarBlock * tarBlock
+				aheadAt = arith.RoundUp(input.position, tarBlock)
 				var err error
 				ahead, err = reader.next()
 				if errors.Is(err, io.EOF) && start >= 0 {

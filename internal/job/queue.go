@@ -15,7 +15,7 @@ import (
 // Readiness says whether a shard's rows can be had.
 type Readiness int
 
-// The answers of Source.Ready.
+// The answers of Work.Ready.
 const (
 	Ready    Readiness = iota
 	NotYet             // ask again later
@@ -23,13 +23,13 @@ const (
 	PastLast           // neither this shard nor any later one
 )
 
-// A Source is what a Queue must know of a job's shards.
-type Source interface {
+// Work is what a Queue must know of a job's shards.
+type Work interface {
 	Done(ctx context.Context, shard int) (bool, error)
 	Ready(ctx context.Context, shard int) (Readiness, error)
 }
 
-// A Lister is a Source that can name all done shards at once.
+// A Lister is Work that can name all done shards at once.
 type Lister interface {
 	AllDone(ctx context.Context) (shardset.Set, error)
 }
@@ -49,7 +49,7 @@ var ErrNoMore = errors.New("no shard is left to claim")
 // share no cursor: a store allows a key only one write a second.
 type Queue struct {
 	State  *State
-	Source Source
+	Work   Work
 	Self   string // the worker's Beat.ID; its heartbeat must be running
 	Shards shardset.Set
 	// Rank and WorldSize keep the ids that leave Rank when divided by WorldSize.
@@ -191,7 +191,7 @@ func (q *Queue) try(ctx context.Context, id int) (verdict, error) {
 
 // claim reads before it writes, as a refused write costs ten times as much.
 func (q *Queue) claim(ctx context.Context, id int) (verdict, *Worker, error) {
-	if done, err := q.Source.Done(ctx, id); done || err != nil {
+	if done, err := q.Work.Done(ctx, id); done || err != nil {
 		return pass, nil, err
 	}
 	for {
@@ -199,7 +199,7 @@ func (q *Queue) claim(ctx context.Context, id int) (verdict, *Worker, error) {
 		if holder != nil || err != nil {
 			return pass, holder, err
 		}
-		if readiness, err := q.Source.Ready(ctx, id); readiness != Ready || err != nil {
+		if readiness, err := q.Work.Ready(ctx, id); readiness != Ready || err != nil {
 			return map[Readiness]verdict{NotYet: wait, Skip: pass, PastLast: finished}[readiness], nil, err
 		}
 		if q.Chooser != nil && !q.Chooser.Takes(ctx, id) {
@@ -214,7 +214,7 @@ func (q *Queue) claim(ctx context.Context, id int) (verdict, *Worker, error) {
 		}
 	}
 	// Its last holder may have finished, and cleared its claim, since we looked.
-	if done, err := q.Source.Done(ctx, id); err != nil {
+	if done, err := q.Work.Done(ctx, id); err != nil {
 		return pass, nil, err
 	} else if done {
 		return pass, nil, q.State.Clear(ctx, id)

@@ -89,7 +89,7 @@ func (q *Queue) catchUp(ctx context.Context, id, misses int, pause *backoff.Back
 		return q.readOffer(ctx)
 	}
 	// A listing is due once the misses have cost as much: it has a page for 300 shards.
-	lister, ok := q.Source.(Lister)
+	lister, ok := q.Work.(Lister)
 	if !ok || misses%(run+id/300) != 0 {
 		return nil
 	}

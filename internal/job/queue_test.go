@@ -41,10 +41,10 @@ func newJob(t *testing.T) *State {
 	return New(store)
 }
 
-func join(t *testing.T, s *State, source Source) (*Queue, Beat) {
+func join(t *testing.T, s *State, work Work) (*Queue, Beat) {
 	beat := NewBeat("", time.Second)
 	must(t, s.Beat(t.Context(), beat))
-	return &Queue{State: s, Source: source, Self: beat.ID, Shards: shardset.From(0)}, beat
+	return &Queue{State: s, Work: work, Self: beat.ID, Shards: shardset.From(0)}, beat
 }
 
 func drain(t *testing.T, q *Queue) (ids []int) {

@@ -19,6 +19,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 )
 
 // A dataset is made of parts: its first list, and one more for each extend.
@@ -193,7 +194,7 @@ func EstimatedShards(m manifest.Manifest) int {
 		return m.Shards
 	}
 	size := int64(m.Options.NumberSamplePerShard)
-	return int((m.Rows + size - 1) / size)
+	return int(arith.DivideUp(m.Rows, size))
 }
 
 // Latest returns what download's own plan knows of a part, which may be more

@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"path"
 	"strings"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
 // maxCellLines is how far the closing quote of a cell is looked for.
@@ -78,11 +79,7 @@ func isURL(cell []byte) bool {
 }
 
 func endsLikePicture(name []byte) bool {
-	switch strings.ToLower(path.Ext(string(name[max(0, len(name)-5):]))) {
-	case ".jpg", ".jpeg", ".png", ".webp", ".gif", ".avif", ".bmp", ".tif", ".tiff":
-		return true
-	}
-	return false
+	return row.IsPictureName(string(name[max(0, len(name)-5):]))
 }
 
 // A reading is one way to take the record that starts at the next line.

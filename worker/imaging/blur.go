@@ -3,6 +3,7 @@ package imaging
 import (
 	"image"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
@@ -68,7 +69,7 @@ func (t *task) gaussian(p raster.Plane, sigma float64) (raster.Plane, error) {
 	p.StepX, p.StepY = 1, 1
 	m := &raster.Image{Model: raster.Gray, W: p.W, H: p.H, Planes: [3]raster.Plane{p}}
 	step := max(1, int(sigma/2))
-	w, h := (p.W+step-1)/step, (p.H+step-1)/step
+	w, h := arith.DivideUp(p.W, step), arith.DivideUp(p.H, step)
 	m, err := t.resize(m, nil, layout{raster.Whole(p.W, w), raster.Whole(p.H, h)}, raster.Gaussian(sigma))
 	if err == nil && step > 1 {
 		m, err = t.resize(m, nil, layout{raster.Whole(w, p.W), raster.Whole(h, p.H)}, raster.Linear)

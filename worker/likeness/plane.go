@@ -1,6 +1,10 @@
 package likeness
 
-import "image"
+import (
+	"image"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
+)
 
 // A plane is one channel of a picture, in levels of 0 to 255, or a difference of such.
 type plane struct {
@@ -98,8 +102,8 @@ func (p plane) dot(other plane) float32 {
 // peaks returns the largest magnitude in each cell of 8 by 8 samples.
 func (p plane) peaks() []float32 {
 	const cell = 8
-	across := (p.X + cell - 1) / cell
-	peaks := make([]float32, across*((p.Y+cell-1)/cell))
+	across := arith.DivideUp(p.X, cell)
+	peaks := make([]float32, across*arith.DivideUp(p.Y, cell))
 	for y := range p.Y {
 		cells := peaks[y/cell*across:]
 		for x, v := range p.row(y) {

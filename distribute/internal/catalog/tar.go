@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
@@ -128,7 +129,7 @@ func (t *tarLister) readMembers(ctx context.Context, in io.ReadSeeker) error {
 			return err
 		}
 		offset := offsetIn(in)
-		end = offset + (header.Size+block-1)/block*block
+		end = offset + arith.RoundUp(header.Size, block)
 		if err := t.addMember(header, members, offset); err != nil {
 			return err
 		}

@@ -34,9 +34,6 @@ const (
 	successesOnly = `filters: [["status", "==", "success"]]`
 )
 
-// keptExtensions are those that --keep_extension can give.
-var keptExtensions = []string{"jpg", "png", "webp", "gif", "avif", "bmp", "tiff"}
-
 // recipes has one for each format that keeps rows, given the extensions of the pictures.
 var recipes = map[string]func(c *census, extensions []string) recipe{
 	"webdataset": (*census).tarRecipe,
@@ -86,7 +83,7 @@ func (c *census) extensions() []string {
 	for _, g := range c.groups {
 		possible := []string{g.layout.EncodeFormat}
 		if g.layout.KeepExtension && !shardfile.FormatOf(g.layout.Format).OneName {
-			possible = append(possible, keptExtensions...)
+			possible = append(possible, row.DecodedExtensions...)
 		}
 		for _, extension := range possible {
 			if !slices.Contains(all, extension) {

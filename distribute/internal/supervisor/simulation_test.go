@@ -258,7 +258,7 @@ func (s simulatedSource) AllDone(ctx context.Context) (shardset.Set, error) {
 func (s *simulation) work(name string) int {
 	j, beat := job.New(s.memory), job.NewBeat(name, job.BeatInterval(s.size))
 	_ = j.Beat(s.ctx, beat)
-	queue := &job.Queue{State: j, Source: simulatedSource{s.memory}, Self: beat.ID, Shards: shardset.Span(0, len(s.commits))}
+	queue := &job.Queue{State: j, Work: simulatedSource{s.memory}, Self: beat.ID, Shards: shardset.Span(0, len(s.commits))}
 	_, _ = queue.Follow(s.ctx, s.job.ID)
 	defer func() { _ = j.Beat(s.ctx, beat) }()
 	var held []int

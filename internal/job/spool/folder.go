@@ -218,7 +218,7 @@ func (f Folder) Clear(ctx context.Context, id int) error {
 
 // Tidy removes from the node the spools of shards that others finished, and
 // the node's folder if nothing is left in it.
-func (f Folder) Tidy(ctx context.Context, source job.Source) {
+func (f Folder) Tidy(ctx context.Context, source job.Work) {
 	if f.node == "" {
 		return
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job/spoolfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 )
 
 // A lane is one of the files that an attempt appends to, and a whole spool by itself.
@@ -27,7 +28,7 @@ type lane struct {
 // since many of them are open at once.
 func Lanes(threads, rows int) int {
 	const threadsEach, leastRowsEach = 16, 2000
-	return max(min((threads+threadsEach-1)/threadsEach, rows/leastRowsEach), 1)
+	return max(min(arith.DivideUp(threads, threadsEach), rows/leastRowsEach), 1)
 }
 
 // lanePath takes the path of an attempt's first lane.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 )
@@ -86,7 +87,7 @@ func hostOf(cell string) (string, sidefile.Fit) {
 		return "", sidefile.Misfit
 	case isURL:
 		return u.Host, sidefile.Sure
-	case u.User != "", pictureEnd.MatchString(u.Host): // an address for mail, or a file's name
+	case u.User != "", row.IsPictureName(u.Host): // an address for mail, or a file's name
 		return "", sidefile.Misfit
 	case u.Addr.IsValid() && !strings.Contains(cell, u.Host): // a number, which only a URL would make an address
 		return "", sidefile.Misfit

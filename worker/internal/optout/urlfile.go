@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 )
@@ -24,9 +25,8 @@ var URLFile = sidefile.Kind{
 const separators = ",;| "
 
 var (
-	anyURL     = regexp.MustCompile(`(?i)^([a-z][a-z0-9]{1,7}:)?//\S`)
-	pictureEnd = regexp.MustCompile(`(?i)\.(jpe?g|png|webp|gif|avif|bmp|tiff?)$`)
-	date       = regexp.MustCompile(`^\d{1,4}/\d\d?/\d{1,4}\b`)
+	anyURL = regexp.MustCompile(`(?i)^([a-z][a-z0-9]{1,7}:)?//\S`)
+	date   = regexp.MustCompile(`^\d{1,4}/\d\d?/\d{1,4}\b`)
 
 	errNoURL = errors.New("not an http:// or https:// URL, nor an MD5 or SHA-256 in hex; mend it, or take it out")
 )
@@ -118,7 +118,7 @@ func withoutNote(line string, inTable bool) string {
 		if length := strings.IndexAny(line[at+1:], separators); length >= 0 {
 			next = at + 1 + length
 		}
-		part, afterPicture := line[at+1:next], pictureEnd.MatchString(line[:at])
+		part, afterPicture := line[at+1:next], row.IsPictureName(line[:at])
 		switch {
 		case line[at] == ' ' && !afterPicture && end == at: // a space that was not encoded
 			end = next
@@ -137,7 +137,7 @@ func continuesURL(part string, inTable bool) bool {
 	switch {
 	case part == "", part[0] == '"', anyURL.MatchString(part), date.MatchString(part):
 		return false
-	case strings.ContainsAny(part, "/="), pictureEnd.MatchString(part):
+	case strings.ContainsAny(part, "/="), row.IsPictureName(part):
 		return true
 	}
 	return !inTable && (strings.ContainsAny(part, "&%_") || strings.Trim(part, "0123456789") == "")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/webpage"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -74,7 +75,7 @@ func newSurvey(d *writer.Dataset, samples int, t *totals) *survey {
 func (s *survey) run(ctx context.Context, shards []candidate) error {
 	for i, shard := range shards {
 		// What one shard lacks, the next makes up for.
-		wanted := ceilDivide(s.samples*(i+1), len(shards)) - len(s.sheet)
+		wanted := arith.DivideUp(s.samples*(i+1), len(shards)) - len(s.sheet)
 		reach := max(sheetReach/max(min(len(shards), s.samples), 1), 4*wanted)
 		err := read(ctx, s.dataset, shard.name, func(stored *writer.Stored) error {
 			tiles, err := s.scan(stored, shard.name, reach)
@@ -96,8 +97,6 @@ func (s *survey) run(ctx context.Context, shards []candidate) error {
 	s.findRepeats(ctx)
 	return ctx.Err()
 }
-
-func ceilDivide(a, b int) int { return (a + b - 1) / b }
 
 // scan counts a shard's rows, and returns its successes among the first few.
 func (s *survey) scan(stored *writer.Stored, name writer.ShardName, reach int) (tiles []*tile, err error) {

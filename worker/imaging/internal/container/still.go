@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"image"
 	"slices"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 )
 
 // Still is the primary picture of a regular AVIF file: one that is whole, has no
@@ -31,7 +33,7 @@ type Grid struct {
 
 // Place returns the part of the picture that a tile shows.
 func (g *Grid) Place(tile int) image.Rectangle {
-	columns := (g.Size.X + g.Tile.X - 1) / g.Tile.X
+	columns := arith.DivideUp(g.Size.X, g.Tile.X)
 	at := image.Pt(tile%columns*g.Tile.X, tile/columns*g.Tile.Y)
 	return image.Rectangle{at, at.Add(g.Tile)}.Intersect(image.Rectangle{Max: g.Size})
 }
@@ -125,7 +127,7 @@ func (g *Grid) matches(description []byte) bool {
 	version, wide := c.bits(8), c.bits(8)&1 == 1
 	rows, columns := int(c.bits(8))+1, int(c.bits(8))+1
 	size := image.Pt(int(c.wideIf(wide, 16)), int(c.wideIf(wide, 16)))
-	covers := (size.X+g.Tile.X-1)/g.Tile.X == columns && (size.Y+g.Tile.Y-1)/g.Tile.Y == rows
+	covers := arith.DivideUp(size.X, g.Tile.X) == columns && arith.DivideUp(size.Y, g.Tile.Y) == rows
 	// Tiles must not meet inside a sample of chroma.
 	even := (columns == 1 || g.Tile.X%2 == 0) && (rows == 1 || g.Tile.Y%2 == 0)
 	return version == 0 && size == g.Size && covers && even && len(g.Tiles) == rows*columns

@@ -13,6 +13,7 @@ import (
 	"image"
 	"unsafe"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
@@ -97,7 +98,7 @@ func planesOf(p *C.Dav1dPicture, signal *container.Signal, onlyLuma bool) (*rast
 		if from > 0 {
 			step, stride = chroma, int(p.stride[1])
 		}
-		w, h := raster.DivideUp(m.W, step.X), raster.DivideUp(m.H, step.Y)
+		w, h := arith.DivideUp(m.W, step.X), arith.DivideUp(m.H, step.Y)
 		m.Planes[i] = raster.Plane{
 			Pix: unsafe.Slice((*byte)(p.data[from]), stride*h), Stride: stride, W: w, H: h,
 			StepX: float64(step.X), StepY: float64(step.Y),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
@@ -37,8 +38,8 @@ func (c *Codec) PNGRows(a *raster.Arena, f *container.PNG, strict, quick bool) (
 		stream = io.TeeReader(stream, checksum)
 	}
 
-	rowSize := raster.DivideUp(f.W*f.Channels()*f.Depth, 8)
-	bandRows := raster.DivideUp(pngBand, 1+rowSize)
+	rowSize := arith.DivideUp(f.W*f.Channels()*f.Depth, 8)
+	bandRows := arith.DivideUp(pngBand, 1+rowSize)
 	band := a.Bytes(bandRows * (1 + rowSize))
 	p := &zeroed[C.png](a, 1)[0]
 	*p = C.png{

@@ -6,6 +6,7 @@ import "C"
 import (
 	"unsafe"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/jpegfile"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
@@ -30,19 +31,19 @@ func PlanJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, shrink Shrink) (*
 	}
 	f := &zeroed[C.frame](a, 1)[0]
 	f.scratch = unsafe.Pointer(&a.Bytes(C.SCAN_SCRATCH)[0])
-	unitCols, unitRows := raster.DivideUp(h.W, 8*h.MaxH), raster.DivideUp(h.H, 8*h.MaxV)
+	unitCols, unitRows := arith.DivideUp(h.W, 8*h.MaxH), arith.DivideUp(h.H, 8*h.MaxV)
 	f.count, f.unit_cols, f.unit_rows, f.progressive = C.int(len(h.Components)), C.int(unitCols), C.int(unitRows), cBool(h.Progressive)
 	for i, spec := range h.Components {
 		stepX, stepY := h.Steps(spec)
 		by := shrink(i, stepX, stepY)
-		width, height := raster.DivideUp(h.W*spec.H, h.MaxH), raster.DivideUp(h.H*spec.V, h.MaxV)
-		p := raster.NewPlane(a, raster.DivideUp(width, by), raster.DivideUp(height, by))
+		width, height := arith.DivideUp(h.W*spec.H, h.MaxH), arith.DivideUp(h.H*spec.V, h.MaxV)
+		p := raster.NewPlane(a, arith.DivideUp(width, by), arith.DivideUp(height, by))
 		p.StepX, p.StepY = stepX*float64(by), stepY*float64(by)
 		m.Planes[i] = p
 
 		c := &f.components[i]
 		c.out, c.side, c.h, c.v = cPlane(p), C.int(8/by), C.int(spec.H), C.int(spec.V)
-		c.cols, c.rows = C.int(raster.DivideUp(width, 8)), C.int(raster.DivideUp(height, 8))
+		c.cols, c.rows = C.int(arith.DivideUp(width, 8)), C.int(arith.DivideUp(height, 8))
 		for k, q := range body.Quant[i] {
 			c.quant[k] = C.uint16_t(q)
 		}
@@ -109,8 +110,8 @@ func (s *Scans) cropped(steps []raster.Resample) *C.frame {
 	for i, r := range steps {
 		c := &s.frame.components[i]
 		side := int(c.side)
-		c.left, c.right = C.int(r.X.Lo/side), C.int(raster.DivideUp(r.X.Hi, side))
-		c.top, c.bottom = C.int(r.Y.Lo/side), C.int(raster.DivideUp(r.Y.Hi, side))
+		c.left, c.right = C.int(r.X.Lo/side), C.int(arith.DivideUp(r.X.Hi, side))
+		c.top, c.bottom = C.int(r.Y.Lo/side), C.int(arith.DivideUp(r.Y.Hi, side))
 	}
 	return s.frame
 }

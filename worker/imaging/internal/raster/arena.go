@@ -5,6 +5,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 )
 
 // SlabSize is the memory that an Arena keeps between pictures. It holds all
@@ -27,7 +29,7 @@ type Arena struct {
 
 // Bytes returns n bytes of unspecified content, valid until Reset.
 func (a *Arena) Bytes(n int) []byte {
-	size := roundUp(n, slack) + slack
+	size := arith.RoundUp(n, slack) + slack
 	if a.slab == nil {
 		a.slab = mapMemory(SlabSize)
 	}
@@ -85,8 +87,3 @@ func mapMemory(n int) []byte {
 	}
 	return b
 }
-
-// DivideUp divides and rounds up.
-func DivideUp(n, by int) int { return (n + by - 1) / by }
-
-func roundUp(n, to int) int { return DivideUp(n, to) * to }

@@ -1,5 +1,7 @@
 package raster
 
+import "github.com/img2dataset-go/img2dataset-go/internal/system/arith"
+
 // One is the sum of a sample's weights, with its Rest.
 const One = 1 << 14
 
@@ -56,10 +58,10 @@ func newAxis(a *Arena, s Span, f Filter, src grid, group int) *Axis {
 	position := func(pixel int) int64 { return int64(float64(pixel-s.Pad+s.Skip) * perPixel) }
 
 	ax := &Axis{Offset: s.Pad / group, Lo: src.n, Copies: true}
-	ax.N = (s.Pad+s.Len+group-1)/group - ax.Offset
+	ax.N = arith.DivideUp(s.Pad+s.Len, group) - ax.Offset
 	reach := f.reach()
 	most := min(int(ratio*float64(group))+3+2*reach, src.n)
-	ax.Taps = Alloc[Tap](a, roundUp(ax.N, 8))
+	ax.Taps = Alloc[Tap](a, arith.RoundUp(ax.N, 8))
 	loose := Alloc[int16](a, ax.N*most)
 	w := window{weights: Alloc[int64](a, most)}
 	for i := range ax.N {
@@ -117,9 +119,9 @@ func (w *window) normalize(out []int16, share int64) Tap {
 
 // pack lays the weights out for the vector loops.
 func (ax *Axis) pack(a *Arena, loose []int16, stride int) {
-	ax.Width = roundUp(ax.Width, 4)
+	ax.Width = arith.RoundUp(ax.Width, 4)
 	if ax.Width > 4 {
-		ax.Width = roundUp(ax.Width, 8)
+		ax.Width = arith.RoundUp(ax.Width, 8)
 	}
 	ax.Weights = Alloc[int16](a, len(ax.Taps)*ax.Width)
 	clear(ax.Weights)

@@ -6,6 +6,8 @@ import (
 	"image"
 	"image/color"
 	"slices"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 )
 
 // Model says what the planes of an Image mean.
@@ -38,14 +40,14 @@ type Plane struct {
 // NewPlane returns a plane of unspecified content, with room for whole JPEG
 // blocks.
 func NewPlane(a *Arena, w, h int) Plane {
-	stride := roundUp(w, 8)
-	return Plane{Pix: a.Bytes(stride * roundUp(h, 8)), Stride: stride, W: w, H: h, StepX: 1, StepY: 1}
+	stride := arith.RoundUp(w, 8)
+	return Plane{Pix: a.Bytes(stride * arith.RoundUp(h, 8)), Stride: stride, W: w, H: h, StepX: 1, StepY: 1}
 }
 
 // Subsampled returns a plane with one sample for every stepX by stepY of w by h
 // pixels.
 func Subsampled(a *Arena, w, h, stepX, stepY int) Plane {
-	p := NewPlane(a, (w+stepX-1)/stepX, (h+stepY-1)/stepY)
+	p := NewPlane(a, arith.DivideUp(w, stepX), arith.DivideUp(h, stepY))
 	p.StepX, p.StepY = float64(stepX), float64(stepY)
 	return p
 }
@@ -127,7 +129,7 @@ func (m *Image) Part(r image.Rectangle) *Image {
 	out := &Image{Model: m.Model, W: r.Dx(), H: r.Dy()}
 	for i, p := range m.Planes[:m.Model.Channels()] {
 		x, y := int(p.StepX), int(p.StepY)
-		out.Planes[i] = p.Sub(image.Rect(r.Min.X/x, r.Min.Y/y, (r.Max.X+x-1)/x, (r.Max.Y+y-1)/y))
+		out.Planes[i] = p.Sub(image.Rect(r.Min.X/x, r.Min.Y/y, arith.DivideUp(r.Max.X, x), arith.DivideUp(r.Max.Y, y)))
 	}
 	return out
 }

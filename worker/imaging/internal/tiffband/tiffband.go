@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/exif"
-	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
 const (
@@ -54,7 +54,7 @@ func Find(src []byte, w, h int) Bands {
 	b.blockRows, b.across = exif.Number(src, exif.RowsPerStrip), 1
 	if tileWidth := exif.Number(src, exif.TileWidth); tileWidth > 0 {
 		tags = [2]uint16{tagTileOffsets, tagTileSizes}
-		b.blockRows, b.across = exif.Number(src, exif.TileLength), raster.DivideUp(w, tileWidth)
+		b.blockRows, b.across = exif.Number(src, exif.TileLength), arith.DivideUp(w, tileWidth)
 		if max(tileWidth, b.blockRows) > largestTile {
 			return whole
 		}
@@ -68,7 +68,7 @@ func Find(src []byte, w, h int) Bands {
 		return whole
 	}
 	for i, tag := range tags {
-		b.lists[i] = b.list(tag, b.across*raster.DivideUp(h, b.blockRows))
+		b.lists[i] = b.list(tag, b.across*arith.DivideUp(h, b.blockRows))
 		if b.lists[i].size == 0 {
 			return whole
 		}
@@ -122,7 +122,7 @@ func (b *Bands) File(reuse []byte, top int) []byte {
 	b.order.PutUint16(reuse[b.heightEntry+2:], typeLong)
 	b.order.PutUint32(reuse[b.heightEntry+4:], 1)
 	b.order.PutUint32(reuse[b.heightEntry+8:], uint32(rows))
-	first, count := top/b.blockRows*b.across, raster.DivideUp(rows, b.blockRows)*b.across
+	first, count := top/b.blockRows*b.across, arith.DivideUp(rows, b.blockRows)*b.across
 	for _, l := range b.lists {
 		values := l.values + first*l.size
 		b.order.PutUint32(reuse[l.entry+4:], uint32(count))
