@@ -98,12 +98,12 @@ func (e *exportShard) offer(ctx context.Context, r *openRow, status row.Status) 
 	if status != 0 || keepsAll {
 		return nil
 	}
-	spelled, err := e.placeOf(r.id.Index)
+	location, err := e.placeOf(r.id.Index)
 	switch {
 	case err != nil:
 		return err
-	case spelled != "":
-		return e.hold(ctx, r, spelled)
+	case location != "":
+		return e.hold(ctx, r, location)
 	case e.copiesStored():
 		return nil
 	}
@@ -131,8 +131,8 @@ func (e *exportShard) ready(number int) (row.Outcome, bool, error) {
 	if !e.copiesStored() {
 		return row.Outcome{}, false, nil
 	}
-	spelled, err := e.placeOf(number)
-	if spelled != "" || err != nil {
+	location, err := e.placeOf(number)
+	if location != "" || err != nil {
 		return row.Outcome{}, false, err
 	}
 	o, err := e.outcome(number)

@@ -17,8 +17,8 @@ type heldRow struct {
 }
 
 // hold takes a row whose picture lies in no dataset.
-func (e *exportShard) hold(ctx context.Context, r *openRow, spelled string) error {
-	at, err := place.Parse(spelled)
+func (e *exportShard) hold(ctx context.Context, r *openRow, location string) error {
+	at, err := place.Parse(location)
 	if err != nil {
 		return err
 	}

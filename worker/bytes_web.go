@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -93,43 +92,6 @@ func (d *download) bodyFor(r *openRow) body {
 		}
 	}
 	return d
-}
-
-// fetch asks once for the URL of some rows, and then hands them to the picture threads.
-// Of asked, the caller fills in how the row is to queue.
-func (p *pipeline) fetch(ctx context.Context, rows []*openRow, asked fetch.ShardRow) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	rows = pairTwins(rows)
-	s := rows[0].shard
-	asked.URL = p.templates.Reveal(rows[0].url)
-	asked.Screen = p.screenFor(rows)
-	asked.Shard = s.id
-	err := p.fetcher.SubmitShardRow(ctx, asked, func(response *fetch.Response, err error) {
-		if later, ok := errors.AsType[*fetch.Later](err); ok {
-			p.park(rows, later.Host)
-			return
-		}
-		failure, failed := errors.AsType[*fetch.Failure](err)
-		if err != nil && !failed {
-			p.stop(err)
-			return
-		}
-		if response != nil {
-			s.bytes.Add(int64(len(response.Body)))
-		}
-		d := &download{response: response, failure: failure}
-		d.readers.Store(int64(len(rows)))
-		for _, r := range rows {
-			r.body = d.bodyFor(r)
-			p.fetched <- r
-		}
-	})
-	if err != nil {
-		p.stop(err) // the fetcher's trouble is the whole run's, not this shard's
-	}
-	return err
 }
 
 // screenFor returns nil where the whole body could give a row another outcome than its

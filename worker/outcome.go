@@ -39,10 +39,11 @@ func (in *input) outcome(s *shard, number int) (row.Outcome, error) {
 	if !ok && err == nil {
 		o, ok, err = in.supply.ready(number)
 	}
+	needsOutcome := was.Status == 0 || was.lost
 	switch {
 	case err != nil:
 		return o, err
-	case !ok && (was.Status == 0 || was.lost):
+	case !ok && needsOutcome:
 		return o, fmt.Errorf("row %d is not in %s; run the same command again", number, s.spool.Path())
 	case !ok: // it came to be wanted by another pass's commit
 		return was.Outcome, nil

@@ -161,8 +161,10 @@ func (p *pipeline) run(parent context.Context, queue *job.Queue) (Progress, erro
 		cause = nil
 	}
 	// An interrupted worker has no error of its own, and another can take its place.
-	interrupted := cause != nil && errors.Is(cause, context.Cause(parent)) || errors.Is(cause, row.ErrHung)
-	if err := p.saveShards(context.WithoutCancel(ctx)); err != nil && (cause == nil || interrupted) {
+	byCaller := cause != nil && errors.Is(cause, context.Cause(parent))
+	interrupted := byCaller || errors.Is(cause, row.ErrHung)
+	hasFailed := cause != nil && !interrupted
+	if err := p.saveShards(context.WithoutCancel(ctx)); err != nil && !hasFailed {
 		cause, interrupted = err, false
 	}
 	return p.monitor.end(context.WithoutCancel(ctx), cause, interrupted), cause

@@ -140,34 +140,6 @@ func (in *input) watchRecords(see func(record arrow.Record, first int)) {
 	}
 }
 
-// urlsOf yields the URLs of some records, each valid until the next.
-func urlsOf(records iter.Seq2[arrow.Record, error]) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		for record, err := range records {
-			if err != nil {
-				yield("", err)
-				return
-			}
-			urls := column(record, row.URLColumn)
-			for i := range int(record.NumRows()) {
-				if !yield(borrowedText(urls, i), nil) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func eachURL(records iter.Seq2[arrow.Record, error], visit func(url string)) error {
-	for url, err := range urlsOf(records) {
-		if err != nil {
-			return err
-		}
-		visit(url)
-	}
-	return nil
-}
-
 func (in *input) close() (err error) {
 	for _, closeOne := range in.closers {
 		err = errors.Join(err, closeOne())

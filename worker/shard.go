@@ -8,13 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/apache/arrow/go/v17/arrow"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
-	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/job/spool"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -66,110 +64,6 @@ func (p *pipeline) doneElsewhere(ctx context.Context, s *shard) bool {
 	return done && ctx.Err() == nil
 }
 
-// commitShards is one committer. A commit that is under way when ctx ends may
-// go on until late does.
-func (p *pipeline) commitShards(ctx, late context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case s := <-p.filled:
-			p.committing <- struct{}{}
-			err := p.closeShard(late, s)
-			<-p.committing
-			if err != nil {
-				p.stop(fmt.Errorf("shard %d: %w", s.id, err))
-				return
-			}
-			<-p.shardsOpen
-		}
-	}
-}
-
-// closeShard finishes a shard whose rows are all there, and clears its spools away.
-func (p *pipeline) closeShard(ctx context.Context, s *shard) error {
-	if err := p.notePutOff(ctx, s); err != nil {
-		return err
-	}
-	var stats *writer.Stats
-	if !s.done {
-		finding, err := p.rows.finish(ctx, s.id, func() (job.Finding, error) { return p.lastStep(ctx, s) })
-		if err == nil {
-			stats = &finding.Stats
-		} else if !p.doneElsewhere(ctx, s) {
-			return err
-		}
-	}
-	p.monitor.closed(s, stats)
-	if s.spool != nil {
-		_ = s.spool.Close() // its rows are in the dataset
-	}
-	return p.spools.Clear(ctx, s.id)
-}
-
-func (p *pipeline) lastStep(ctx context.Context, s *shard) (job.Finding, error) {
-	switch {
-	case s.trouble != nil:
-		return job.Finding{}, s.trouble
-	case p.inspect != nil:
-		return p.inspectStill(ctx, p.name(s.id))
-	}
-	return p.commit(ctx, s)
-}
-
-// inspectStill looks again at a shard that changed meanwhile, since it may have seen half of each.
-func (p *pipeline) inspectStill(ctx context.Context, name writer.ShardName) (job.Finding, error) {
-	var f job.Finding
-	for {
-		stamp, err := p.dataset.Stamp(ctx, name)
-		if err != nil || stamp == f.Stamp {
-			return f, err
-		}
-		f, err = p.inspect(ctx, name)
-		if err != nil {
-			return f, err
-		}
-		f.Stamp = stamp
-	}
-}
-
-// commit writes the version that follows the one which the shard has now.
-func (p *pipeline) commit(ctx context.Context, s *shard) (job.Finding, error) {
-	if err := errors.Join(p.removals.Refresh(), s.spool.Unpark(ctx)); err != nil {
-		return job.Finding{}, err
-	}
-	unchanged, err := p.findUnchanged(ctx, s)
-	if err != nil {
-		return job.Finding{}, err
-	}
-	in, err := p.openInput(ctx, s, unchanged == nil)
-	if err != nil {
-		return job.Finding{}, err
-	}
-	defer in.close() //nolint:errcheck // only read
-	stats, err := p.dataset.Commit(ctx, writer.Shard{
-		ID: s.id, Pass: in.version + 1, Layout: in.layout, Schema: in.schema, Records: in.confirmedRecords,
-		Start: s.start, Worker: p.monitor.name(), Bytes: s.bytes.Load(), Unchanged: unchanged,
-		Outcome: func(number int) (row.Outcome, error) { return in.outcome(s, number) },
-	})
-	if in.unrecovered > 0 {
-		in.notes = append(in.notes, fmt.Sprintf("lost pictures that could not be fetched again, and are failed rows now: %d", in.unrecovered))
-	}
-	return job.Finding{Stats: stats, Notes: in.notes}, err
-}
-
-// confirmedRecords ends with an error unless the supply confirms what it gave.
-func (in *input) confirmedRecords(yield func(arrow.Record, error) bool) {
-	for record, err := range in.records {
-		if !yield(record, err) || err != nil {
-			return
-		}
-	}
-	if err := in.supply.confirm(); err != nil {
-		yield(nil, err)
-	}
-}
-
 // saveShards leaves the unfinished shards' rows where any later worker finds them.
 func (p *pipeline) saveShards(ctx context.Context) error {
 	var savers errgroup.Group
@@ -185,4 +79,79 @@ func (p *pipeline) saveShards(ctx context.Context) error {
 		})
 	}
 	return savers.Wait()
+}
+
+// count notes a row that needs no more work.
+func (s *shard) count(status row.Status) {
+	s.rows.Add(1)
+	if status == row.Success {
+		s.successes.Add(1)
+	}
+}
+
+// feed opens a claimed shard and submits the rows that it still lacks.
+func (p *pipeline) feed(ctx context.Context, id int) error {
+	s := &shard{id: id, start: time.Now(), waited: p.lookout.HasWaited(id)}
+	s.pending.Store(1) // the feeder's own hold
+	p.draining.Store(false)
+	p.lot.Enter(id)
+	if err := p.feedUnlessDone(ctx, s); err != nil {
+		if !p.doneElsewhere(ctx, s) {
+			return fmt.Errorf("shard %d: %w", id, err)
+		}
+		s.done = true
+	}
+	p.lot.Fed(id, time.Since(p.monitor.start))
+	p.release(s, 1)
+	return nil
+}
+
+func (p *pipeline) feedUnlessDone(ctx context.Context, s *shard) (err error) {
+	if p.inspect != nil {
+		p.monitor.opened(s)
+		return nil
+	}
+	// Its last holder may have died with the commit already decided.
+	if err := p.dataset.Recover(ctx, s.id); err != nil {
+		return err
+	}
+	s.done, err = p.rows.Done(ctx, s.id)
+	if err != nil || s.done {
+		return err
+	}
+	in, err := p.openInput(ctx, s, false)
+	if isShardTrouble(err) {
+		s.trouble = err
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, in.close()) }()
+	if err := p.openShard(ctx, s, in); err != nil {
+		return err
+	}
+	return p.feedRows(ctx, s, in)
+}
+
+// isShardTrouble reports whether an error is a done shard's own, and not the machine's.
+func isShardTrouble(err error) bool {
+	return errors.Is(err, writer.ErrDamaged) || errors.Is(err, writer.ErrDataMissing)
+}
+
+func (p *pipeline) openShard(ctx context.Context, s *shard, in *input) (err error) {
+	lacksBoxes := p.config.BBoxCol != "" && !in.schema.HasField(p.config.BBoxCol)
+	if !in.schema.HasField(row.URLColumn) || lacksBoxes {
+		return errors.New("it lacks the url column, or the one that --bbox_col names")
+	}
+	s.layout = in.layout
+	s.bans = in.bans
+	s.wasSound = in.sound != nil
+	s.verify = in.layout.Hash != "" && in.schema.HasField(in.layout.Hash)
+	s.spool, s.notes, err = p.spools.Open(ctx, spool.Identity{ID: s.id, Pass: max(p.pass.Number, 1), Rows: in.rows}, p.limits.threads)
+	if err != nil {
+		return err
+	}
+	p.monitor.opened(s)
+	return nil
 }

@@ -68,14 +68,17 @@ func blockByLooks(stage *Stage, lists []*hashlist.List) {
 	stage.See = func(w *Work, view imaging.View) {
 		// The tools that make such lists ignore EXIF's orientation.
 		unturned, turned := view.Unturned()
-		w.listed = listed(w.pdqOf(view)) || turned && listed(perceptual.PDQ(unturned))
+		w.listed = listed(w.pdqOf(view))
+		if turned && !w.listed {
+			w.listed = listed(perceptual.PDQ(unturned))
+		}
 	}
 	stage.Last = func(w *Work) error {
 		switch {
 		case w.listed:
 			return errBlocked
 		case w.pdq == "" && surelyPDQ: // kept bytes that we cannot decode, and so cannot check
-			return errors.New(row.CauseDecode) //nolint:staticcheck // a cause, spelled as in img2dataset
+			return errors.New(row.CauseDecode) //nolint:staticcheck // a cause, worded as in img2dataset
 		}
 		return nil
 	}

@@ -55,7 +55,7 @@ func sharpness(view imaging.View) float64 {
 		return 0
 	}
 	luma := view.Bands(size.X, size.Y, 3, period)
-	var laplacian moments
+	var laplacian tally
 	for y := 1; y < luma.Rect.Dy()-1; y += 3 {
 		above, at, below := luma.Pix[(y-1)*luma.Stride:][:size.X], luma.Pix[y*luma.Stride:][:size.X], luma.Pix[(y+1)*luma.Stride:][:size.X]
 		for x := 1; x < len(at)-1; x++ {
@@ -70,7 +70,7 @@ func sharpness(view imaging.View) float64 {
 func contrast(view imaging.View) float64 {
 	var colors [points]color.RGBA
 	view.Colors(colors[:])
-	var luma moments
+	var luma tally
 	for _, c := range &colors {
 		luma = luma.with((299*int(c.R) + 587*int(c.G) + 114*int(c.B) + 500) / 1000)
 	}
@@ -82,7 +82,7 @@ func contrast(view imaging.View) float64 {
 func colorfulness(view imaging.View) float64 {
 	var colors [points]color.RGBA
 	view.Colors(colors[:])
-	var red, yellow moments // both doubled
+	var red, yellow tally // both doubled
 	for _, c := range &colors {
 		red = red.with(2 * (int(c.R) - int(c.G)))
 		yellow = yellow.with(int(c.R) + int(c.G) - 2*int(c.B))
@@ -92,12 +92,12 @@ func colorfulness(view imaging.View) float64 {
 	return (spread + float64(0.3*mean)) / 2
 }
 
-type moments struct{ count, sum, squares int }
+type tally struct{ count, sum, squares int }
 
-func (m moments) with(value int) moments {
-	return moments{m.count + 1, m.sum + value, m.squares + value*value}
+func (m tally) with(value int) tally {
+	return tally{m.count + 1, m.sum + value, m.squares + value*value}
 }
 
-func (m moments) variance() float64 {
+func (m tally) variance() float64 {
 	return float64(m.count*m.squares-m.sum*m.sum) / float64(m.count*m.count)
 }

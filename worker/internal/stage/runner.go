@@ -186,7 +186,7 @@ func (s *Stage) run(ctx context.Context, w *Work) (err error) {
 	defer func() {
 		if recover() != nil && !s.Optional {
 			// Nearly all the code that reads a body is a decoder.
-			err = errors.New(row.CauseDecode) //nolint:staticcheck // a cause, spelled as in img2dataset
+			err = errors.New(row.CauseDecode) //nolint:staticcheck // a cause, worded as in img2dataset
 		}
 	}()
 	return s.Run(ctx, w)
