@@ -131,6 +131,27 @@ func TestRepeatsThatOutgrowTheMemoryForRows(t *testing.T) {
 	}
 }
 
+func TestRepeatsFarApartInAShardThatIsTooLargeToHold(t *testing.T) {
+	web := startWeb(t, standin.Options{})
+	padding := strings.Repeat("x", 10_000)
+	var rows []listRow
+	for i := range 600 {
+		rows = append(rows, listRow{URL: fmt.Sprintf("/pic/a?%d%s", i, padding)})
+	}
+	// The first is held before the memory runs short, and the other after.
+	repeated := []listRow{rows[0], rows[300]}
+	opts := plannedRows(t, web, append(rows, repeated...), func(c *prepare.Config) { c.MaxMemory = leastMemory })
+	p, err := Run(t.Context(), opts)
+	if err != nil || p.Successes != 602 {
+		t.Fatalf("%+v, %v", p, err)
+	}
+	for i, r := range repeated {
+		if hits := web.Hits(r.URL); hits != 1 {
+			t.Errorf("repeat %d was asked %d times", i, hits)
+		}
+	}
+}
+
 func TestStoppingEarlyChangesOnlyTheBytesRead(t *testing.T) {
 	const padding = 4 << 20
 	bodies := map[string][]byte{

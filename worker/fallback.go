@@ -44,7 +44,8 @@ func (w *webShard) chooseURL(r *openRow) {
 	}
 	r.asks = row.URLColumn
 	parked, wasParked := w.p.parkedFallbacks.LoadAndDelete(rowKey{r.shard.id, r.id.Index})
-	if r.fallback != "" && (wasParked || r.url == "") {
+	skipsFirst := wasParked || r.url == ""
+	if r.fallback != "" && skipsFirst {
 		retryable, _ := parked.(*row.Outcome)
 		r.turnToFallback(retryable)
 	}

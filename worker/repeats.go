@@ -17,7 +17,7 @@ type webShard struct {
 	p      *pipeline
 	shard  *shard
 	in     *input
-	recurs []bool // by row: a later one may have the same URL
+	recurs []bool // by row: a later one may have the same URL; nil while the shard fits in held
 	held   map[string][]*openRow
 	weight int64 // of the held rows, in pipeline.rowsOut
 
@@ -33,24 +33,58 @@ func (w *webShard) ready(number int) (row.Outcome, bool, error) {
 	return row.Outcome{}, false, nil
 }
 
-func (w *webShard) offer(ctx context.Context, r *openRow, status row.Status) (err error) {
-	isFirstFeed := w.in.waited == nil // a later one has few rows, and holds them all
-	if w.recurs == nil && isFirstFeed {
-		w.recurs, err = findRepeats(w.in)
-	}
+func (w *webShard) offer(ctx context.Context, r *openRow, status row.Status) error {
 	w.chooseURL(r)
-	startsOnFallback := r.asks == row.FallbackURLColumn // of which recurs knows nothing
-	switch {
-	case err != nil:
-	case status == row.Success:
+	switch status {
+	case row.Success:
 		w.addControl(r)
-	case status == 0:
-		err = w.hold(ctx, r)
+	case 0:
+		if err := w.hold(ctx, r); err != nil {
+			return err
+		}
 	}
-	if err != nil || !isFirstFeed || (w.recurs[r.id.Index] && !startsOnFallback) {
+	if w.mayRecur(r) {
+		return nil
+	}
+	return w.send(ctx, r.url)
+}
+
+// mayRecur reports whether a later row may have a row's URL.
+func (w *webShard) mayRecur(r *openRow) bool {
+	if w.recurs == nil {
+		return true
+	}
+	return w.recurs[r.id.Index] && r.asks != row.FallbackURLColumn // of which recurs knows nothing
+}
+
+func (w *webShard) hold(ctx context.Context, r *openRow) error {
+	r.weight = w.p.weigh(r, 0)
+	if err := w.makeRoom(ctx, r); err != nil {
 		return err
 	}
-	return w.p.fetch(ctx, w.take(r.url), fetch.ShardRow{Waited: w.shard.waited})
+	admitted, err := w.p.admit(ctx, r)
+	if admitted {
+		w.held[r.url] = append(w.held[r.url], r)
+		w.weight += r.weight
+	}
+	return err
+}
+
+// makeRoom keeps the held rows from taking the room that their repeats need. It reads ahead
+// in a shard that is too large to hold, and if that is not enough, a URL may be asked again.
+func (w *webShard) makeRoom(ctx context.Context, r *openRow) (err error) {
+	fits := func() bool { return w.weight+r.weight <= w.p.limits.memory.rows/2 }
+	isFirstFeed := w.in.waited == nil // a later one passes over most rows
+	if !fits() && w.recurs == nil && isFirstFeed {
+		w.recurs, err = findRepeats(w.in)
+		if err == nil {
+			err = w.sendHeld(ctx, w.mayRecur)
+		}
+	}
+	if err != nil || fits() {
+		return err
+	}
+	return w.flush(ctx)
 }
 
 // findRepeats reads a shard's URLs. Two that merely hash alike only make a row wait
@@ -69,22 +103,6 @@ func findRepeats(in *input) ([]bool, error) {
 	return recurs, err
 }
 
-func (w *webShard) hold(ctx context.Context, r *openRow) error {
-	r.weight = w.p.weigh(r, 0)
-	// Held rows must not take the room that their repeats need, even if a URL is then asked again.
-	if w.weight+r.weight > w.p.limits.memory.rows/2 {
-		if err := w.flush(ctx); err != nil {
-			return err
-		}
-	}
-	admitted, err := w.p.admit(ctx, r)
-	if admitted {
-		w.held[r.url] = append(w.held[r.url], r)
-		w.weight += r.weight
-	}
-	return err
-}
-
 // take returns the held rows of a URL, and forgets them.
 func (w *webShard) take(url string) []*openRow {
 	rows := w.held[url]
@@ -95,11 +113,23 @@ func (w *webShard) take(url string) []*openRow {
 	return rows
 }
 
-// flush sends all held rows on, in the order of the list.
+func (w *webShard) send(ctx context.Context, url string) error {
+	return w.p.fetch(ctx, w.take(url), fetch.ShardRow{Waited: w.shard.waited || w.in.waited != nil})
+}
+
 func (w *webShard) flush(ctx context.Context) error {
-	byPlace := func(a, b string) int { return w.held[a][0].id.Index - w.held[b][0].id.Index }
-	for _, url := range slices.SortedFunc(maps.Keys(w.held), byPlace) {
-		if err := w.p.fetch(ctx, w.take(url), fetch.ShardRow{Waited: w.shard.waited || w.in.waited != nil}); err != nil {
+	return w.sendHeld(ctx, func(*openRow) bool { return false })
+}
+
+// sendHeld sends URLs on in the order of the list, but for those whose last held row waits.
+func (w *webShard) sendHeld(ctx context.Context, waits func(*openRow) bool) error {
+	groups := slices.SortedFunc(maps.Values(w.held), func(a, b []*openRow) int { return a[0].id.Index - b[0].id.Index })
+	for i, rows := range groups {
+		groups[i] = nil // so that rows are freed as they finish
+		if waits(rows[len(rows)-1]) {
+			continue
+		}
+		if err := w.send(ctx, rows[0].url); err != nil {
 			return err
 		}
 	}

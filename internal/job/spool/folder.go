@@ -188,7 +188,8 @@ func copyFile(ctx context.Context, to storage.Store, dir, name string, from io.R
 	}
 	defer staged.Abort()
 	var copied int64
-	for err == nil && ctx.Err() == nil && (deadline.IsZero() || time.Now().Before(deadline)) {
+	hasTime := func() bool { return deadline.IsZero() || time.Now().Before(deadline) }
+	for err == nil && ctx.Err() == nil && hasTime() {
 		var n int64
 		n, err = io.CopyN(staged, from, 4<<20)
 		copied += n
@@ -218,14 +219,14 @@ func (f Folder) Clear(ctx context.Context, id int) error {
 
 // Tidy removes from the node the spools of shards that others finished, and
 // the node's folder if nothing is left in it.
-func (f Folder) Tidy(ctx context.Context, source job.Work) {
+func (f Folder) Tidy(ctx context.Context, work job.Work) {
 	if f.node == "" {
 		return
 	}
 	entries, _ := os.ReadDir(f.node) // litter that stays costs only room
 	for _, entry := range entries {
 		if id, err := strconv.Atoi(entry.Name()); err == nil {
-			if done, _ := source.Done(ctx, id); done {
+			if done, _ := work.Done(ctx, id); done {
 				_ = os.RemoveAll(f.dir(id))
 			}
 		}

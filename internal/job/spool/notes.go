@@ -116,8 +116,9 @@ func (n *Notes) add(found note, worker string) {
 	h.Suspect = true
 	if found.Alone {
 		report, err := os.Stat(n.crashPath(worker))
+		hasReport := err == nil && report.Size() > 0
 		h.Alone++
-		h.Crashed = h.Crashed || err == nil && report.Size() > 0
+		h.Crashed = h.Crashed || hasReport
 		h.Grew = h.Grew || found.Grew
 	}
 	n.earlier[found.RowID] = h

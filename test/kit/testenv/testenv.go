@@ -21,6 +21,14 @@ func Missing(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
+// Slow skips a test under -short, which is for a quick run with no service.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it is slow, or needs another program")
+	}
+}
+
 // ToolsDir is where scripts/test installs the programs that the system's
 // package manager lacks.
 func ToolsDir() string {
@@ -34,6 +42,7 @@ func ToolsDir() string {
 // Program returns the path of a program that the test cannot do without.
 func Program(t testing.TB, name string) string {
 	t.Helper()
+	Slow(t)
 	for _, candidate := range []string{filepath.Join(ToolsDir(), "bin", name), name, "/usr/sbin/" + name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
@@ -47,6 +56,7 @@ func Program(t testing.TB, name string) string {
 // returns what it printed. A script that fails ends the test.
 func Python(t testing.TB, script string, args ...string) string {
 	t.Helper()
+	Slow(t)
 	python := filepath.Join(ToolsDir(), "bin", "python")
 	if _, err := os.Stat(python); err != nil {
 		Missing(t, "no Python readers in %s; scripts/test installs them", ToolsDir())
