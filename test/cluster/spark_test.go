@@ -72,8 +72,7 @@ func (w *world) ranAsShown(submit, task, workersLine string) {
 func sparkInsideSlurm(w *world) {
 	t := w.T
 	w.spark()
-	page, err := os.ReadFile("../../docs/clusters.md")
-	w.Must(err)
+	page := []byte(e2e.Manual(t, "docs/clusters.md#spark"))
 	recipe := regexp.MustCompile("(?s)```bash\n([^`]*deploy.master.Master.*?)```").FindSubmatch(page)
 	if recipe == nil {
 		t.Fatal("the manual has no recipe")

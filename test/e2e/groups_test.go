@@ -81,9 +81,8 @@ func TestGroupedRowsAreRetriedRepairedAndLoaded(t *testing.T) {
 	w.Same("clean", "images")
 
 	w.Env = append(w.Env, "HF_HOME="+w.Path("cache"), "HF_HUB_OFFLINE=1", "USE_TORCH=0")
-	page, err := os.ReadFile(repository(t) + "/docs/samples.md")
-	w.Must(err)
-	for _, block := range regexp.MustCompile("(?s)```python\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
+	page := e2e.Manual(t, "docs/datasets.md#samples-of-several-pictures")
+	for _, block := range regexp.MustCompile("(?s)```python\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		w.StartCommand(exec.Command(filepath.Join(testenv.ToolsDir(), "bin/python"), "-c", block[1])).
 			Expect(0, "text a [None, (64, 64), None, (64, 64)]\ntext b [None, (64, 64)]\ntext d [(64, 64), (64, 64)]\ntext e")
 	}

@@ -85,11 +85,8 @@ for sample in splits["val"]:
 
 func TestTheGuideWorksAsItStands(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile(repository(t) + "/docs/guide.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	blocks := regexp.MustCompile("(?s)```(sh|python)\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+	page := e2e.Manual(t, "docs/guide.md")
+	blocks := regexp.MustCompile("(?s)```(sh|python)\n(.*?)```").FindAllStringSubmatch(page, -1)
 	steps := []struct {
 		onlyFrom string
 		says     []string

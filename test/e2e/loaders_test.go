@@ -44,9 +44,8 @@ func TestThePageOnLoadersWorks(t *testing.T) {
 	testenv.Python(t, "") // it must be there
 	w.Run(w.Job("download", w.List("list.csv", 20, ""), "images", 9)...)
 	w.Env = append(w.Env, "HF_HOME="+w.Path("cache"), "HF_HUB_OFFLINE=1", "USE_TORCH=0")
-	page, err := os.ReadFile(repository(t) + "/docs/loaders.md")
-	w.Must(err)
-	for _, block := range regexp.MustCompile("(?s)```python\n(.*?)```").FindAllStringSubmatch(string(page), 2) {
+	page := e2e.Manual(t, "docs/datasets.md#training-on-a-dataset")
+	for _, block := range regexp.MustCompile("(?s)```python\n(.*?)```").FindAllStringSubmatch(page, 2) {
 		got := w.StartCommand(exec.Command(filepath.Join(testenv.ToolsDir(), "bin/python"), "-c", block[1])).Expect(0, "(64, 64) picture 18, é http://")
 		if strings.Count(got.Stdout, "(64, 64) picture") != 18 {
 			t.Errorf("%s\nprints\n%s", block[1], got.Stdout)

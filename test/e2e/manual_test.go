@@ -27,18 +27,17 @@ func repository(t *testing.T) string {
 func TestTheManualsCommandsWork(t *testing.T) {
 	root := repository(t)
 	blocks := regexp.MustCompile("(?s)```(sh|python)\n(.*?)```")
-	for _, page := range []string{"README.md", "docs/recipes.md", "docs/from-img2dataset.md", "docs/recovery.md", "docs/clusters.md", "docs/watching.md"} {
+	for _, page := range []string{"README.md", "docs/start.md#recipes", "docs/start.md#moving-from-img2dataset", "docs/start.md#installing", "docs/recovery.md", "docs/clusters.md#launchers"} {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			w := world(t)
 			redirect := publish(w)
 			w.Env = append(w.Env, "PATH="+filepath.Dir(e2e.Binary())+":"+os.Getenv("PATH"), "PYTHONPATH="+root+"/python", "PYTHONDONTWRITEBYTECODE=1")
-			text, err := os.ReadFile(filepath.Join(root, page))
-			w.Must(err)
-			if !strings.Contains(strings.Join(blocks.FindAllString(string(text), -1), ""), "--url_list") {
+			text := e2e.Manual(t, page)
+			if !strings.Contains(strings.Join(blocks.FindAllString(text, -1), ""), "--url_list") {
 				w.Run("download", "urls.txt")
 			}
 			ran := 0
-			for _, block := range blocks.FindAllStringSubmatch(string(text), -1) {
+			for _, block := range blocks.FindAllStringSubmatch(text, -1) {
 				script := strings.ReplaceAll(redirect(block[2]), "--detach", "--dry_run")
 				switch {
 				case block[1] == "python":
@@ -49,7 +48,7 @@ func TestTheManualsCommandsWork(t *testing.T) {
 					w.StartCommand(exec.Command("sh", "-ec", script)).Expect(0)
 					ran++
 				}
-				if page == "docs/recipes.md" && strings.HasPrefix(script, program) {
+				if page == "docs/start.md#recipes" && strings.HasPrefix(script, program) {
 					script = strings.ReplaceAll(script, program+" download", program+" estimate")
 					w.StartCommand(exec.Command("sh", "-ec", script)).Expect(0, "images:      2 (100")
 				}
@@ -74,14 +73,20 @@ func TestTheManualsLinksAndFlagsExist(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, page := range append(pages, root+"/README.md") {
+	for _, page := range append(pages, root+"/README.md", root+"/CHANGELOG.md") {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[#)]`).FindAllStringSubmatch(string(text), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(string(text), -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
+			} else if link[2] != "" && e2e.Sections(t, target)[link[2]] == "" {
+				t.Errorf("%s links to #%s, which %s does not have", page, link[2], target)
 			}
 		}
 		// Other programs' flags have dashes between their words.
@@ -90,6 +95,21 @@ func TestTheManualsLinksAndFlagsExist(t *testing.T) {
 				t.Errorf("%s names %s, which is no option", page, flag[1])
 			}
 		}
+	}
+}
+
+// The page of options is generated, and so does not count.
+func TestTheManualStaysShort(t *testing.T) {
+	const mostWords = 24_000
+	pages, _ := filepath.Glob(repository(t) + "/docs/*.md")
+	words := len(strings.Fields(e2e.Manual(t, "README.md")))
+	for _, page := range pages {
+		if name := filepath.Base(page); name != "options.md" {
+			words += len(strings.Fields(e2e.Manual(t, "docs/"+name)))
+		}
+	}
+	if words > mostWords {
+		t.Errorf("the README and the manual have %d words, and may have %d", words, mostWords)
 	}
 }
 
