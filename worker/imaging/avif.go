@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"image"
 	"image/color"
-	"io"
 
 	"github.com/gen2brain/avif"
 
@@ -24,27 +23,26 @@ func describeAVIF() string {
 }
 
 // openAVIF gives a regular file to dav1d, if that is linked in, and any other to libavif.
-func openAVIF(src []byte) (_ source, err error) {
+func openAVIF(src []byte) (_ header, err error) {
 	f := container.ReadAVIF(src)
-	s := source{pixels: f.CodedPixels, profile: func() []byte { return f.Profile }, channels: 3}
+	h := header{codedPixels: f.CodedPixels, profile: func() []byte { return f.Profile }, channels: 3}
 	c := image.Config{ColorModel: color.RGBA64Model} // unless libavif knows better
 	if native.HasAV1 && f.Still != nil {
 		c.Width, c.Height = f.Still.Color.Size.X, f.Still.Color.Size.Y
-		s.quick = &decoder{dav1dFootprint(f.Still), func(t *task) (*raster.Image, error) { return t.codec.DecodeAVIF(t.arena, f.Still) }}
+		decode := func(t *task) (*raster.Image, error) { return t.codec.DecodeAVIF(t.arena, f.Still) }
+		h.quick = fixedDecoder(dav1dFootprint(f.Still), decode)
 	} else {
 		c, err = avif.DecodeConfig(bytes.NewReader(src))
 	}
-	s.w, s.h = c.Width, c.Height
-	s.general = &decoder{libavifFootprint(c, f).plus(avifFileFootprint(src)), func(t *task) (*raster.Image, error) {
-		return raster.Decode(t.arena, src, decodeAVIF)
-	}}
+	h.w, h.h = c.Width, c.Height
+	h.general = fixedDecoder(libavifFootprint(c, f).plus(avifFileFootprint(src)), (*task).decodeWithLibavif)
 	// AVIF is turned by its own properties, and its EXIF orientation only repeats them.
-	s.orientation = raster.EXIFOrientation([4]int{1, 8, 3, 6}[f.Turns])
-	if s.orientation.Swap {
+	h.orientation = raster.EXIFOrientation([4]int{1, 8, 3, 6}[f.Turns])
+	if h.orientation.Swap {
 		f.MirrorX, f.MirrorY = f.MirrorY, f.MirrorX
 	}
-	s.orientation.FlipX, s.orientation.FlipY = s.orientation.FlipX != f.MirrorX, s.orientation.FlipY != f.MirrorY
-	return s, err
+	h.orientation.FlipX, h.orientation.FlipY = h.orientation.FlipX != f.MirrorX, h.orientation.FlipY != f.MirrorY
+	return h, err
 }
 
 // avifFileFootprint counts the copies that the decoder makes of a file, even to
@@ -56,7 +54,8 @@ func avifFileFootprint(src []byte) footprint { return footprint{garbage: 8 * int
 func dav1dFootprint(s *container.Still) footprint {
 	const decoder, unit = 4 << 20, 128
 	samples := int64(3) // for two pixels
-	if s.Color.FullChroma || s.Alpha != nil && s.Alpha.FullChroma {
+	fullInAlpha := s.Alpha != nil && s.Alpha.FullChroma
+	if s.Color.FullChroma || fullInAlpha {
 		samples = 6
 	}
 	frame := func(g *container.Grid) int64 { return (2*samples + 2) * int64(g.Tile.X+2*unit) * int64(g.Tile.Y+unit) }
@@ -82,11 +81,11 @@ func libavifFootprint(c image.Config, f container.AVIF) footprint {
 	return footprint{direct: 3 * pixels, garbage: instance + perPixel*pixels}
 }
 
-// decodeAVIF fails where the bundled decoder, on a broken frame, reports success
+// decodeWithLibavif fails where the bundled decoder, on a broken frame, reports success
 // and returns memory that it never wrote: zeros, with traces of its own heap.
 // Real pixels are premultiplied, so no colour is above its alpha.
-func decodeAVIF(r io.Reader) (image.Image, error) {
-	decoded, err := avif.Decode(r)
+func (t *task) decodeWithLibavif() (*raster.Image, error) {
+	decoded, err := avif.Decode(bytes.NewReader(t.data))
 	m, ok := decoded.(image.RGBA64Image)
 	if err != nil || !ok {
 		return nil, errDecode
@@ -105,5 +104,5 @@ func decodeAVIF(r io.Reader) (image.Image, error) {
 	if !visible {
 		return nil, errDecode
 	}
-	return m, nil
+	return raster.FromStd(t.arena, m), nil
 }

@@ -72,11 +72,11 @@ func TestDav1dGivesWhatLibavifDoes(t *testing.T) {
 		if task == nil || task.quick == nil {
 			t.Fatalf("%s is not taken for a regular file", name)
 		}
-		_, err := task.attempt(t.Context(), nil, task.quick)
+		_, err := task.attempt(t.Context(), task.quick)
 		if errors.Is(err, native.ErrIrregular) != strings.HasPrefix(name, "other") {
 			t.Errorf("%s in dav1d: %v", name, err)
 		}
-		want, err := task.attempt(t.Context(), nil, task.general)
+		want, err := task.attempt(t.Context(), task.general)
 		if err != nil {
 			t.Fatalf("%s in libavif: %v", name, err)
 		}
@@ -101,7 +101,7 @@ func checkDamagedAVIF(t *testing.T, p *Processor, src []byte) {
 	if task == nil {
 		return
 	}
-	_, err := task.attempt(t.Context(), nil, task.quick)
+	_, err := task.attempt(t.Context(), task.quick)
 	if err != nil && !errors.Is(err, errDecode) && !errors.Is(err, native.ErrIrregular) {
 		t.Errorf("%v for %x", err, src)
 	}

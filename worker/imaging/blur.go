@@ -7,24 +7,24 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
-// blur hides the task's boxes in m, on which the stored picture lies as l says. Each
+// blur hides boxes in m, on which the stored picture lies as l says. Each
 // box grows by a tenth of its longer side. The picture and the mask of boxes are blurred
 // alike, with a sigma of a tenth of the longest side, and the mask mixes the two pictures.
-func (t *task) blur(m *raster.Image, l layout) error {
+func (w *workspace) blur(m *raster.Image, l layout, boxes []Box) {
 	shown := image.Rect(l.x.Pad, l.y.Pad, l.x.Pad+l.x.Len, l.y.Pad+l.y.Len)
-	var boxes []image.Rectangle
+	var hidden []image.Rectangle
 	var touched image.Rectangle
 	longest := 0
-	for _, box := range t.boxes {
+	for _, box := range boxes {
 		r := box.pixels(l.x.Scaled, l.y.Scaled)
 		side := max(r.Dx(), r.Dy())
 		longest = max(longest, side)
 		r = r.Inset(-(side + 5) / 10).Sub(image.Pt(l.x.Skip, l.y.Skip)).Add(shown.Min).Intersect(shown)
-		boxes = append(boxes, r)
+		hidden = append(hidden, r)
 		touched = touched.Union(r)
 	}
 	if touched.Empty() {
-		return nil
+		return
 	}
 	// Past the picture's own size a blur only costs more.
 	sigma := min(float64(longest)/10, float64(max(l.x.Len, l.y.Len)))
@@ -33,25 +33,16 @@ func (t *task) blur(m *raster.Image, l layout) error {
 
 	var mask raster.Plane
 	for i, p := range m.Part(touched).Planes[:m.Model.Channels()] {
-		step := int(p.StepX)
-		soft, err := t.gaussian(p, sigma/p.StepX)
-		if err != nil {
-			return err
-		}
 		if i == 0 || p.StepX != m.Planes[i-1].StepX {
-			mask, err = t.gaussian(t.drawMask(p, boxes, touched.Min.Div(step)), sigma/p.StepX)
-			if err != nil {
-				return err
-			}
+			mask = w.gaussian(w.drawMask(p, hidden, touched.Min.Div(int(p.StepX))), sigma/p.StepX)
 		}
-		p.Blend(soft, mask)
+		p.Blend(w.gaussian(p, sigma/p.StepX), mask)
 	}
-	return nil
 }
 
 // drawMask marks the samples under the boxes, for a part of a plane that starts at origin.
-func (t *task) drawMask(part raster.Plane, boxes []image.Rectangle, origin image.Point) raster.Plane {
-	mask := raster.NewPlane(t.arena, part.W, part.H)
+func (w *workspace) drawMask(part raster.Plane, boxes []image.Rectangle, origin image.Point) raster.Plane {
+	mask := raster.NewPlane(w.arena, part.W, part.H)
 	mask.Fill(0)
 	step := int(part.StepX)
 	for _, r := range boxes {
@@ -65,16 +56,15 @@ func (t *task) drawMask(part raster.Plane, boxes []image.Rectangle, origin image
 
 // gaussian returns a blurred copy. A wide blur is worked out on a coarse grid
 // and enlarged, so the cost does not grow with sigma.
-func (t *task) gaussian(p raster.Plane, sigma float64) (raster.Plane, error) {
+func (w *workspace) gaussian(p raster.Plane, sigma float64) raster.Plane {
 	p.StepX, p.StepY = 1, 1
 	m := &raster.Image{Model: raster.Gray, W: p.W, H: p.H, Planes: [3]raster.Plane{p}}
 	step := max(1, int(sigma/2))
-	w, h := arith.DivideUp(p.W, step), arith.DivideUp(p.H, step)
-	m, err := t.resize(m, nil, layout{raster.Whole(p.W, w), raster.Whole(p.H, h)}, raster.Gaussian(sigma))
-	if err == nil && step > 1 {
-		m, err = t.resize(m, nil, layout{raster.Whole(w, p.W), raster.Whole(h, p.H)}, raster.Linear)
+	m = w.resize(m, scaling(m, arith.DivideUp(p.W, step), arith.DivideUp(p.H, step)), raster.Gaussian(sigma))
+	if step > 1 {
+		m = w.resize(m, scaling(m, p.W, p.H), raster.Linear)
 	}
-	return m.Planes[0], err
+	return m.Planes[0]
 }
 
 // pixels returns the part of the box that lies in a picture of w by h.

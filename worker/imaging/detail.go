@@ -3,7 +3,6 @@ package imaging
 import (
 	"math"
 
-	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/native"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
@@ -49,18 +48,6 @@ func (t *task) shrink(channel int, stepX, stepY float64) int {
 	return by
 }
 
-// needsDeblocking reports whether the edges of a WebP file's blocks would show in the result, or to
-// a viewer. They do not if it shrinks, and has enough bits for each pixel that is left.
-func (t *task) needsDeblocking(f *container.WebP) bool {
-	const leastReduction, leastBits = 1.5, 3
-	if t.viewOnly || t.filter() != raster.Area {
-		return true
-	}
-	by := min(t.layout.reduction(), float64(max(t.w, t.h))/cheapDetail)
-	bits := 8 * float64(f.PixelBytes()) * by * by / float64(t.w*t.h)
-	return by < leastReduction || bits < leastBits
-}
-
 // reduction returns a channel's samples in the file for each one in the result.
 func (t *task) reduction(channel int, stepX, stepY float64) float64 {
 	r := t.layout.reduction() / max(stepX, stepY)
@@ -76,25 +63,16 @@ func (t *task) bearable(channel int, stepX, stepY float64, by int) bool {
 	return t.spectra == nil || aliasing(&t.spectra[channel], by, t.reduction(channel, stepX, stepY)) <= mostAliasing[channel]
 }
 
-// probe has the scans measure their spectra, unless those are known or do not matter.
-func (t *task) probe(scans *native.Scans) {
-	if t.spectra != nil || t.viewOnly || t.keep {
-		return
-	}
-	resize, _ := t.layout.split(t.orientation)
-	scans.Probe(float64(resize.y.Skip+resize.y.Len) / float64(resize.y.Scaled))
-}
-
 // tooCoarse learns the spectra from scans that were decoded, and reports whether they
 // must be decoded again, with less reduction.
-func (t *task) tooCoarse(scans *native.Scans) bool {
+func (t *task) tooCoarse(m *raster.Image, scans *native.Scans) bool {
 	if t.spectra != nil || scans == nil {
 		return false
 	}
 	t.spectra = scans.Spectra()
 	for i, c := range t.jpeg.Components {
 		stepX, stepY := t.jpeg.Steps(c)
-		if by := scans.Reduction(i); by > 1 && !t.bearable(i, stepX, stepY, by) {
+		if by := int(m.Planes[i].StepX / stepX); by > 1 && !t.bearable(i, stepX, stepY, by) {
 			return true
 		}
 	}

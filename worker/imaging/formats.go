@@ -1,31 +1,29 @@
 package imaging
 
 import (
+	"bytes"
 	"cmp"
-	"image"
-	"image/color"
+	"slices"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/bmp"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/exif"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/gif"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/jpegfile"
-	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/native"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
-// source is a file whose header has been read.
-type source struct {
+// header is what is known of a file before any pixel is decoded.
+type header struct {
 	w, h        int // as stored
 	orientation raster.Orientation
-	pixels      int64 // how many the decoder makes room for, if more than w by h
+	codedPixels int64 // how many the decoder makes room for, if more than w by h
 	// quick is tried first, if there is one. It may leave the file to general, with
 	// native.ErrIrregular.
 	quick, general *decoder
+	byRows         bool // they go through decodeRows
 	jpeg           *jpegfile.Header
-	png            *container.PNG // if our own decoder reads it
-	// rowPlanes is the number of planes of a file that goes through decodeRows.
-	rowPlanes int
 	// sound reports whether Pillow takes the file's structure and shows it as stored, so
 	// that its bytes may be kept. It is set for the formats that are also written.
 	sound func() bool
@@ -35,58 +33,95 @@ type source struct {
 	channels int
 }
 
-// decoder is one way to read a file.
+// decoder is one way to read a file. Its memory includes the planes.
 type decoder struct {
-	// memory is what it takes, with its planes. What depends on the task is not counted
-	// here: all of it for JPEG and our PNG decoder, and the planes of decodeRows.
-	memory footprint
-	run    func(*task) (*raster.Image, error)
+	memory func(*task) footprint
+	decode func(*task) (*raster.Image, error)
+}
+
+// fixedDecoder takes the same memory whatever the task.
+func fixedDecoder(memory footprint, decode func(*task) (*raster.Image, error)) *decoder {
+	return &decoder{func(*task) footprint { return memory }, decode}
 }
 
 // first returns the decoder to try first.
-func (s *source) first() *decoder { return cmp.Or(s.quick, s.general) }
+func (h *header) first() *decoder { return cmp.Or(h.quick, h.general) }
 
 // detect returns a file's extension. It goes by content alone: names and
 // content types often lie.
 func detect(src []byte) string {
-	at := func(offset int, magic string) bool { return hasAt(src, offset, magic) }
 	switch {
-	case at(0, "\xff\xd8\xff"):
+	case hasAt(src, 0, "\xff\xd8\xff"):
 		return "jpg"
-	case at(0, container.PNGSignature):
+	case hasAt(src, 0, container.PNGSignature):
 		return "png"
-	case at(0, "RIFF") && at(8, "WEBP"):
+	case hasAt(src, 0, "RIFF") && hasAt(src, 8, "WEBP"):
 		return "webp"
-	case at(0, "GIF87a") || at(0, "GIF89a"):
+	case hasAt(src, 0, "GIF87a", "GIF89a"):
 		return "gif"
 	case container.IsAVIF(src):
 		return "avif"
-	case at(0, "BM") && at(15, "\x00\x00\x00"):
+	case hasAt(src, 0, "BM") && hasAt(src, 15, "\x00\x00\x00"):
 		return "bmp"
-	case at(0, "II*\x00") || at(0, "MM\x00*"):
+	case hasAt(src, 0, "II*\x00", "MM\x00*"):
 		return "tiff"
 	}
 	return ""
 }
 
-func open(extension string, src []byte) (source, error) {
-	switch extension {
-	case "jpg":
-		return openJPEG(src)
-	case "png":
-		return openPNG(src)
-	case "webp":
-		return openWebP(src)
-	case "gif":
-		return openGIF(src)
-	case "avif":
-		return openAVIF(src)
-	case "bmp":
-		return openBMP(src)
-	case "tiff":
-		return openTIFF(src)
+var openers = map[string]func(src []byte) (header, error){
+	"jpg": openJPEG, "png": openPNG, "webp": openWebP, "gif": openGIF, "avif": openAVIF, "bmp": openBMP, "tiff": openTIFF,
+}
+
+func open(extension string, src []byte) (header, error) {
+	if extension == "" {
+		return header{}, undetected(src)
 	}
-	return source{}, undetected(src)
+	return openers[extension](src)
+}
+
+// unread is the error for a sound kind of picture that we have no decoder for.
+func unread(format string) error { return rowError(row.UnreadFormat(format)) }
+
+// undetected returns the error for a file that detect does not know. It looks no further
+// than signatureBytes.
+func undetected(src []byte) error {
+	switch {
+	case hasAt(src, 0, "\xff\x4f\xff\x51") || hasAt(src, 4, "jP  \r\n"):
+		return unread("JPEG 2000")
+	case hasAt(src, 0, "\xff\x0a") || hasAt(src, 4, "JXL \r\n"):
+		return unread("JPEG XL")
+	case hasAt(src, 0, "II\xbc"):
+		return unread("JPEG XR")
+	case hasAt(src, 0, "II+\x00", "MM\x00+"):
+		return unread("BigTIFF")
+	case hasAt(src, 4, "ftyphei", "ftyphev", "ftypmif1", "ftypmsf1"):
+		return unread("HEIC")
+	case hasAt(src, 0, "\x00\x00\x01\x00") && hasAt(src, 5, "\x00") && !hasAt(src, 4, "\x00"): // and up to 255 icons
+		return unread("ICO")
+	case hasAt(src, 0, "8BPS"):
+		return unread("PSD")
+	case hasAt(src, 0, "%PDF-"):
+		return unread("PDF")
+	case isSVG(src[:min(len(src), signatureBytes)]):
+		return unread("SVG")
+	}
+	return errDecode
+}
+
+func isSVG(start []byte) bool {
+	start = bytes.ToLower(bytes.TrimLeft(start, "\ufeff \t\r\n"))
+	names := func(root string) bool {
+		return bytes.Contains(start, []byte("<"+root)) || bytes.Contains(start, []byte("<!doctype "+root))
+	}
+	return hasAt(start, 0, "<") && names("svg") && !names("html")
+}
+
+// hasAt reports whether any of the magics stands at an offset.
+func hasAt(src []byte, offset int, magics ...string) bool {
+	return slices.ContainsFunc(magics, func(magic string) bool {
+		return len(src) >= offset+len(magic) && string(src[offset:offset+len(magic)]) == magic
+	})
 }
 
 // EXIF returns a file's EXIF data as a JSON object of strings, with the keys and
@@ -117,99 +152,20 @@ func orientation(data []byte) raster.Orientation {
 	return raster.EXIFOrientation(exif.Number(data, exif.Orientation))
 }
 
-// ownScans is our JPEG decoder, which works in one call with the resize.
-var ownScans = new(decoder)
-
-func openJPEG(src []byte) (source, error) {
-	h, err := jpegfile.ReadHeader(src)
-	s := source{w: h.W, h: h.H, orientation: orientation(h.EXIF), jpeg: &h}
-	s.sound = func() bool { return h.Sound(src) }
-	s.profile, s.channels = func() []byte { return jpegfile.Profile(src) }, len(h.Components)
-	s.general = &decoder{run: func(t *task) (*raster.Image, error) {
-		if jpegfile.TooManyScans(src) {
-			return nil, errScans
-		}
-		return t.codec.DecodeJPEG(t.arena, src, &h, t.shrink, t.needsInks())
-	}}
-	if Tuned && h.Plain() {
-		s.quick = ownScans
-	}
-	return s, err
-}
-
-func openPNG(src []byte) (source, error) {
-	f, err := container.ReadPNG(src)
-	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF), sound: f.Sound, profile: f.Profile, channels: 3}
-	if f.Color == container.PNGGray || f.Color == container.PNGGrayAlpha {
-		s.channels = 1
-	}
-	model, byRows := native.PNGModel(f)
-	if !byRows {
-		s.general = &decoder{pngInGoFootprint(f), func(t *task) (*raster.Image, error) { return native.DecodePNGInGo(t.arena, src, f) }}
-		return s, err
-	}
-	s.png, s.rowPlanes = f, model.Channels()
-	s.general = pngByRows(f, false)
-	if native.HasISAL {
-		s.quick = pngByRows(f, true)
-	}
-	return s, err
-}
-
-func pngByRows(f *container.PNG, quick bool) *decoder {
-	return &decoder{run: func(t *task) (*raster.Image, error) {
-		rows, err := t.codec.PNGRows(t.arena, f, t.keep, quick)
-		if err != nil {
-			return nil, err
-		}
-		return t.decodeRows(rows)
-	}}
-}
-
-func openWebP(src []byte) (source, error) {
-	f, err := container.ReadWebP(src)
-	s := source{w: f.W, h: f.H, orientation: orientation(f.EXIF)}
-	s.sound = func() bool { return f.Sound }
-	s.profile, s.channels = func() []byte { return f.Profile }, 3
-	s.general = &decoder{webpFootprint(f), func(t *task) (*raster.Image, error) {
-		m, err := t.codec.DecodeWebP(t.arena, f, t.needsDeblocking(f))
-		if err != nil {
-			return nil, err
-		}
-		m.Flattened = m.Flattened || f.Animated || f.MayHaveAlpha()
-		return t.onCanvas(m, f.Frame.Min, f.W, f.H)
-	}}
-	return s, err
-}
-
-func openGIF(src []byte) (source, error) {
+func openGIF(src []byte) (header, error) {
 	f, err := gif.Read(src)
 	if err != nil {
-		return source{}, err
+		return header{}, err
 	}
-	memory := footprint{direct: 3*padded(f.W, f.H) + int64(len(src))}
-	return source{w: f.W, h: f.H, general: &decoder{memory, func(t *task) (*raster.Image, error) { return f.Decode(t.arena) }}}, nil
+	decode := func(t *task) (*raster.Image, error) { return f.Decode(t.arena) }
+	return header{w: f.W, h: f.H, general: fixedDecoder(footprint{direct: 3*padded(f.W, f.H) + int64(len(src))}, decode)}, nil
 }
 
-func openBMP(src []byte) (source, error) {
+func openBMP(src []byte) (header, error) {
 	f, err := bmp.Read(src)
 	if err != nil {
-		return source{}, err
+		return header{}, err
 	}
-	memory := footprint{direct: 3 * padded(f.W, f.H)}
-	return source{w: f.W, h: f.H, general: &decoder{memory, func(t *task) (*raster.Image, error) { return f.Decode(t.arena) }}}, nil
-}
-
-// onCanvas puts the first frame of an animation in its place, on white.
-func (w *workspace) onCanvas(frame *raster.Image, at image.Point, width, height int) (*raster.Image, error) {
-	if frame.W == width && frame.H == height {
-		return frame, nil
-	}
-	x, y := raster.Whole(frame.W, frame.W), raster.Whole(frame.H, frame.H)
-	x.Pad, x.Canvas, y.Pad, y.Canvas = at.X, width, at.Y, height
-	m := raster.NewImage(w.arena, frame.Model, width, height)
-	m.Flattened = true
-	white := m.Model.Samples(color.RGBA{255, 255, 255, 255})
-	_, err := w.codec.Run(w.arena, native.Work{Resample: raster.Place(w.arena, m, frame, x, y, raster.Area, white)})
-	return m, err
+	decode := func(t *task) (*raster.Image, error) { return f.Decode(t.arena) }
+	return header{w: f.W, h: f.H, general: fixedDecoder(footprint{direct: 3 * padded(f.W, f.H)}, decode)}, nil
 }

@@ -58,6 +58,8 @@ func (o *Options) lossy() bool {
 	return o.Format == "jpg"
 }
 
+func (o *Options) tooManyPixels(n int64) bool { return o.MaxPixels > 0 && n > o.MaxPixels }
+
 // The longest sides that the formats can hold. PNG's is ours: it bounds the
 // weights of a resize.
 const (
@@ -106,13 +108,14 @@ func (p *Processor) parse() error {
 	}
 	canBeHeld := min(o.Size, height) >= 1 && max(o.Size, height) <= p.maxSide
 	choosesBuckets := p.mode.buckets && o.Height == 0
+	stepFits := o.BucketStep >= 1 && o.BucketStep <= o.Size
 	hasOneShape := p.mode.fills && !o.OnlyIfBigger && !choosesBuckets
 	switch {
 	case p.mode.fit != noSide && !canBeHeld:
 		return fmt.Errorf("--image_size %s is outside 1 to %d, the sizes that %s can hold", size, p.maxSide, o.Format)
-	case hasOneShape && p.tooManyPixels(o.Size, height):
+	case hasOneShape && o.tooManyPixels(int64(o.Size)*int64(height)):
 		return fmt.Errorf("--image_size %s makes every picture larger than --max_pixels %d; raise that", size, o.MaxPixels)
-	case choosesBuckets && (o.BucketStep < 1 || o.BucketStep > o.Size):
+	case choosesBuckets && !stepFits:
 		return fmt.Errorf("--bucket_step %d leaves no shape within --image_size %s; give a smaller step, or a larger size", o.BucketStep, size)
 	case o.Quality < 0:
 		return fmt.Errorf("--encode_quality %d is below 0", o.Quality)

@@ -3,7 +3,6 @@ package imaging
 import (
 	"image"
 
-	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/native"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
@@ -17,9 +16,7 @@ func (t *task) decodeRows(rows raster.Rows) (*raster.Image, error) {
 	if filter == nil {
 		return rows.Whole(t.arena)
 	}
-	return rows.Reduced(t.arena, size.X, size.Y, filter, func(steps []raster.Resample) {
-		_, _ = t.codec.Run(t.arena, native.Work{Resample: steps}) // only scans and encoding can fail
-	})
+	return rows.Reduced(t.arena, size.X, size.Y, filter, t.resample)
 }
 
 // reducedSize returns no filter if the picture is needed whole.
@@ -39,15 +36,16 @@ func (t *task) reducedSize() (image.Point, raster.Filter) {
 }
 
 func (t *task) tooLargeToShow() bool {
-	return t.rowPlanes > 0 && int64(t.w)*int64(t.h) > mostShownWhole
+	return t.byRows && int64(t.w)*int64(t.h) > mostShownWhole
 }
 
 // rowsFootprint counts the planes of decodeRows.
-func (t *task) rowsFootprint() footprint {
+func (t *task) rowsFootprint(model raster.Model) footprint {
+	planes := int64(model.Channels())
 	size, filter := t.reducedSize()
-	f := footprint{direct: int64(t.rowPlanes) * padded(size.X, size.Y)}
+	f := footprint{direct: planes * padded(size.X, size.Y)}
 	if filter != nil {
-		f.direct += int64(t.rowPlanes) * padded(t.w, raster.WindowRows(t.w, t.h, size.Y))
+		f.direct += planes * padded(t.w, raster.WindowRows(t.w, t.h, size.Y))
 		f.direct += perWeightedPixel * int64(t.w+t.h+size.X+size.Y)
 	}
 	return f

@@ -35,8 +35,8 @@ func (p *Processor) Screen(start []byte) (passed bool, err error) {
 		return false, nil
 	}
 	// An orientation may come later, and a fixed shape suits only one of the two.
-	err = (&task{Processor: p, source: source{w: size.X, h: size.Y}}).plan()
-	turnedErr := (&task{Processor: p, source: source{w: size.Y, h: size.X}}).plan()
+	err = (&task{Processor: p, header: header{w: size.X, h: size.Y}}).plan()
+	turnedErr := (&task{Processor: p, header: header{w: size.Y, h: size.X}}).plan()
 	if err == nil || !errors.Is(err, turnedErr) {
 		return true, nil
 	}
@@ -48,14 +48,14 @@ func (p *Processor) Screen(start []byte) (passed bool, err error) {
 func Measure(src []byte, orient bool) (pic Picture) {
 	defer func() { _ = recover() }() // it is for Process to fail the picture
 	pic.Extension = detect(src)
-	s, err := open(pic.Extension, src)
+	h, err := open(pic.Extension, src)
 	if err != nil {
 		return pic
 	}
-	if orient && s.orientation.Swap {
-		s.w, s.h = s.h, s.w
+	if orient && h.orientation.Swap {
+		h.w, h.h = h.h, h.w
 	}
-	pic.OriginalWidth, pic.OriginalHeight = s.w, s.h
+	pic.OriginalWidth, pic.OriginalHeight = h.w, h.h
 	return pic
 }
 
@@ -74,9 +74,9 @@ func sizeAtStart(extension string, start []byte) image.Point {
 			return image.Point{}
 		}
 	}
-	s, err := open(extension, start)
+	h, err := open(extension, start)
 	if err != nil {
 		return image.Point{}
 	}
-	return image.Pt(s.w, s.h)
+	return image.Pt(h.w, h.h)
 }

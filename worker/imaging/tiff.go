@@ -24,27 +24,28 @@ const (
 	tiffBlackIsZero  = 1
 )
 
-func openTIFF(src []byte) (source, error) {
+func openTIFF(src []byte) (header, error) {
 	if coding := exif.Number(src, exif.Compression); coding == tiffOldJPEG || coding == tiffJPEG {
-		return source{}, unread("TIFF with JPEG compression")
+		return header{}, unread("TIFF with JPEG compression")
 	}
 	src, opaque := withPaddingAsAlpha(src)
 	c, err := tiff.DecodeConfig(bytes.NewReader(src))
 	if err != nil {
-		return source{}, tiffError(err)
+		return header{}, tiffError(err)
 	}
 	bands, model := tiffband.Find(src, c.Width, c.Height), raster.ModelOf(c.ColorModel)
-	s := source{w: c.Width, h: c.Height, orientation: orientation(src), rowPlanes: model.Channels()}
-	s.profile, s.channels = func() []byte { return exif.Bytes(src, exif.Profile) }, model.Channels()
+	h := header{w: c.Width, h: c.Height, orientation: orientation(src), byRows: true}
+	h.profile, h.channels = func() []byte { return exif.Bytes(src, exif.Profile) }, model.Channels()
 	memory := tiffFootprint(src, c, bands.Rows)
 	if opaque {
 		memory.garbage += int64(len(src))
 	}
-	s.general = &decoder{memory, func(t *task) (*raster.Image, error) {
+	withRows := func(t *task) footprint { return memory.plus(t.rowsFootprint(model)) }
+	h.general = &decoder{withRows, func(t *task) (*raster.Image, error) {
 		r := &tiffReader{bands: bands, opaque: opaque}
 		return t.decodeRows(raster.Rows{Model: model, W: c.Width, H: c.Height, Read: r.read})
 	}}
-	return s, nil
+	return h, nil
 }
 
 // withPaddingAsAlpha copies a file whose fourth sample means nothing, which x/image
@@ -124,7 +125,8 @@ func (r *tiffReader) decodeBand() (err error) {
 	// x/image shows a fax's runs as white and black, even where the file says
 	// that they mean the opposite.
 	coding := exif.Number(r.file, exif.Compression)
-	inverted := (coding == tiffGroup3 || coding == tiffGroup4) && exif.Number(r.file, exif.Photometric) == tiffBlackIsZero
+	isFax := coding == tiffGroup3 || coding == tiffGroup4
+	inverted := isFax && exif.Number(r.file, exif.Photometric) == tiffBlackIsZero
 	if gray, ok := r.band.(*image.Gray); ok && inverted {
 		for i, v := range gray.Pix {
 			gray.Pix[i] = ^v

@@ -11,6 +11,13 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/raster"
 )
 
+// cheapDetail is what a viewer gets at least, where no result sets the scale of a
+// decode. Less would save little.
+const cheapDetail = 256
+
+// colorDetail is the same for chroma, if the viewer looks at it.
+const colorDetail = 64
+
 // A Viewer looks at the pixels of a picture that is being processed.
 type Viewer struct {
 	// See is called once if all of the picture decodes. Neither the view nor what it
@@ -80,47 +87,37 @@ func (v View) Sampled(w, h int) *image.Gray { return v.resized(w, h, raster.Near
 
 // Bands returns of Unturned's Averaged only the first so many rows of each period, for that much less work.
 func (v View) Bands(w, h, rows, period int) *image.Gray {
-	out, steps := v.place(w, h, raster.Area)
+	m := v.withoutChroma()
+	out, steps := v.workspace.place(m, scaling(m, w, h), raster.Area, color.RGBA{})
 	for i := range steps {
 		steps[i].Thin(v.workspace.arena, rows, period)
 	}
-	v.run(steps)
-	return grayOf(out.Part(image.Rect(0, 0, w, steps[0].Dst.H)).Luma(v.workspace.arena))
+	v.workspace.resample(steps)
+	return v.luma(out.Part(image.Rect(0, 0, w, steps[0].Dst.H)), raster.Orientation{})
 }
 
 func (v View) resized(w, h int, f raster.Filter) *image.Gray {
 	if v.orientation.Swap {
 		w, h = h, w
 	}
-	m := v.lumaSource()
+	m := v.withoutChroma()
 	if w != m.W || h != m.H || !m.FullSize() {
-		out, steps := v.place(w, h, f)
-		v.run(steps)
-		m = out
+		m = v.workspace.resize(m, scaling(m, w, h), f)
 	}
-	return grayOf(m.Luma(v.workspace.arena).Upright(v.workspace.arena, v.orientation))
+	return v.luma(m, v.orientation)
 }
 
-// lumaSource is grey or RGB.
-func (v View) lumaSource() *raster.Image {
+// withoutChroma is grey or RGB.
+func (v View) withoutChroma() *raster.Image {
 	if v.picture.Model == raster.YCbCr {
 		v.picture.Model = raster.Gray
 	}
 	return &v.picture
 }
 
-func (v View) place(w, h int, f raster.Filter) (*raster.Image, []raster.Resample) {
-	m := v.lumaSource()
-	out := raster.NewImage(v.workspace.arena, m.Model, w, h)
-	return out, raster.Place(v.workspace.arena, out, m, raster.Whole(m.W, w), raster.Whole(m.H, h), f, [3]byte{})
-}
-
-func (v View) run(steps []raster.Resample) {
-	_, _ = v.workspace.codec.Run(v.workspace.arena, native.Work{Resample: steps}) // only scans and encoding can fail
-}
-
-func grayOf(m *raster.Image) *image.Gray {
-	return &image.Gray{Pix: m.Planes[0].Pix, Stride: m.Planes[0].Stride, Rect: image.Rect(0, 0, m.W, m.H)}
+func (v View) luma(m *raster.Image, o raster.Orientation) *image.Gray {
+	arena := v.workspace.arena
+	return v.workspace.inModel(m, raster.Gray).Upright(arena, o).Std(arena).(*image.Gray)
 }
 
 // Colors fills a slice with those of points that lie evenly over the picture. They are on
@@ -147,16 +144,6 @@ func (v View) Colors(colors []color.RGBA) {
 	}
 }
 
-// show decodes any scans in full, and calls the viewer.
-func (t *task) show(m *raster.Image, scans *native.Scans) error {
-	if _, err := t.codec.Run(t.arena, native.Work{Scans: scans, Whole: true}); err != nil {
-		return err
-	}
-	t.viewer.See(View{t.workspace, *m, t.orientation})
-	t.viewer = Viewer{}
-	return nil
-}
-
 // viewShrink returns by how much a JPEG file may be reduced and keep some detail.
 func (t *task) viewShrink(detail int) int {
 	by := 1
@@ -168,11 +155,11 @@ func (t *task) viewShrink(detail int) int {
 
 // runViewed is run for a task with a viewer. One decode serves both, unless that
 // would be too coarse for the viewer, or too large, or is of inks, or could change the result.
-func (t *task) runViewed(ctx context.Context, dst []byte) (Picture, error) {
+func (t *task) runViewed(ctx context.Context) (Picture, error) {
 	tooCoarse := t.jpeg != nil && Tuned && t.shrink(0, 1, 1) > t.viewShrink(t.viewer.Detail)
 	tooLarge := t.tooLargeToShow() && t.layout.shrinks()
 	if !tooCoarse && !tooLarge && !t.needsInks() {
-		pic, err := t.attempt(ctx, dst, t.first())
+		pic, err := t.attempt(ctx, t.first())
 		if !errors.Is(err, native.ErrIrregular) { // which may be so only outside the crop
 			return pic, err
 		}
@@ -181,13 +168,32 @@ func (t *task) runViewed(ctx context.Context, dst []byte) (Picture, error) {
 		return Picture{}, err
 	}
 	t.viewer = Viewer{}
-	return t.run(ctx, dst)
+	return t.run(ctx)
+}
+
+// keepUnchecked is the task of Options.DisableReencoding, which decodes only for a viewer.
+func (t *task) keepUnchecked(ctx context.Context) (Picture, error) {
+	pic := Picture{Data: t.data, Extension: t.extension}
+	if t.viewer.See == nil {
+		return pic, nil
+	}
+	err := t.readHeader(ctx)
+	if err == nil {
+		err = t.plan()
+	}
+	if err == nil {
+		err = t.onlyView(ctx)
+	}
+	if err := unlessBroken(err); err != nil {
+		return Picture{}, err
+	}
+	return pic, nil
 }
 
 // onlyView decodes the file for the viewer alone. It is no error if that is broken.
 func (t task) onlyView(ctx context.Context) error {
 	t.viewOnly = true
-	_, err := t.run(ctx, nil)
+	_, err := t.run(ctx)
 	return unlessBroken(err)
 }
 

@@ -25,7 +25,10 @@ func (f *File) decodeRuns(a *raster.Arena) (*raster.Image, error) {
 		x += len(indexes)
 	}
 	rest := f.pixels
-	for y < f.H-1 || y == f.H-1 && x < f.W {
+	for y < f.H {
+		if y == f.H-1 && x >= f.W { // the last pixel needs no end after it
+			break
+		}
 		if len(rest) < 2 {
 			return nil, errBroken
 		}

@@ -50,7 +50,7 @@ func ReadAVIF(src []byte) AVIF {
 		a.MirrorY, a.MirrorX = axis[0]&1 == 0, axis[0]&1 == 1
 	}
 	for _, p := range items.primary.properties {
-		if kind := string(slice(p.body, 0, 4)); p.name == "colr" && (kind == "prof" || kind == "rICC") {
+		if p.isColor("prof") || p.isColor("rICC") {
 			a.Profile = p.body[4:]
 		}
 	}

@@ -47,6 +47,11 @@ type box struct {
 	body []byte
 }
 
+// isColor reports whether a property describes the colours, in this way.
+func (b box) isColor(kind string) bool {
+	return b.name == "colr" && string(slice(b.body, 0, 4)) == kind
+}
+
 func boxes(rest []byte) (list []box) {
 	for len(rest) >= 8 && len(list) < maxEntries {
 		c := cursor{data: rest}

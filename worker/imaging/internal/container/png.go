@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"iter"
 )
 
 // PNGSignature starts every PNG file.
@@ -38,7 +39,7 @@ type PNG struct {
 
 // pngChunks yields the name and the body of each whole chunk. The name's
 // capacity covers the body and the checksum.
-func pngChunks(rest []byte) func(yield func(name, body []byte) bool) {
+func pngChunks(rest []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, body []byte) bool) {
 		for len(rest) >= 12 {
 			end := 8 + int64(binary.BigEndian.Uint32(rest))
@@ -105,6 +106,14 @@ func (p *PNG) Channels() int {
 		return 4
 	}
 	return 1
+}
+
+// IsGray reports whether the picture is grey, with or without alpha.
+func (p *PNG) IsGray() bool { return p.Color == PNGGray || p.Color == PNGGrayAlpha }
+
+// OpaqueStill reports whether the file has no alpha and no further frames.
+func (p *PNG) OpaqueStill() bool {
+	return p.Color < PNGGrayAlpha && p.Transparency == nil && !p.Animated
 }
 
 // AppendData appends the zlib stream, and checks the chunks that make the

@@ -67,11 +67,8 @@ func (p *PNG) wellFormed(name string, body []byte) bool {
 
 // harmless judges a chunk that may hold metadata, given its content.
 func harmless(name string, body, text []byte) bool {
-	if name == "eXIf" {
-		return harmlessEXIF(body)
-	}
 	if name != "tEXt" && name != "zTXt" && name != "iTXt" {
-		return true
+		return name != "eXIf" || harmlessEXIF(body)
 	}
 	keyword, _, _ := bytes.Cut(body, []byte{0})
 	switch string(keyword) {

@@ -44,10 +44,7 @@ func (list *items) still() *Still {
 		return nil
 	}
 	for _, it := range list.all {
-		if !it.isAlpha() {
-			continue
-		}
-		if slices.Contains(it.refers["auxl"], list.primary) {
+		if it.isAlpha() && slices.Contains(it.refers["auxl"], list.primary) {
 			s.Alpha = it.grid()
 			s.Premultiplied = slices.Contains(list.primary.refers["prem"], it)
 			if s.Alpha == nil || s.Alpha.Size != s.Color.Size {
@@ -70,7 +67,7 @@ func (it *item) isAlpha() bool {
 
 func (it *item) signal() *Signal {
 	for _, p := range it.properties {
-		if p.name == "colr" && bytes.HasPrefix(p.body, []byte("nclx")) {
+		if p.isColor("nclx") {
 			c := cursor{data: after(p.body, 8)}
 			return &Signal{Matrix: int(c.bits(16)), FullRange: c.flag()}
 		}
@@ -128,7 +125,6 @@ func (g *Grid) matches(description []byte) bool {
 	rows, columns := int(c.bits(8))+1, int(c.bits(8))+1
 	size := image.Pt(int(c.wideIf(wide, 16)), int(c.wideIf(wide, 16)))
 	covers := arith.DivideUp(size.X, g.Tile.X) == columns && arith.DivideUp(size.Y, g.Tile.Y) == rows
-	// Tiles must not meet inside a sample of chroma.
-	even := (columns == 1 || g.Tile.X%2 == 0) && (rows == 1 || g.Tile.Y%2 == 0)
-	return version == 0 && size == g.Size && covers && even && len(g.Tiles) == rows*columns
+	even := func(tiles, side int) bool { return tiles == 1 || side%2 == 0 } // or they meet inside a sample of chroma
+	return version == 0 && size == g.Size && covers && even(columns, g.Tile.X) && even(rows, g.Tile.Y) && len(g.Tiles) == rows*columns
 }

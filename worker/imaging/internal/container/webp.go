@@ -40,7 +40,8 @@ func ReadWebP(src []byte) (*WebP, error) {
 	if !w.Animated {
 		w.W, w.H = size.X, size.Y
 	}
-	if w.Frame.Empty() || !w.Frame.In(image.Rect(0, 0, w.W, w.H)) || w.Animated && !whole {
+	cutAnimation := w.Animated && !whole
+	if w.Frame.Empty() || !w.Frame.In(image.Rect(0, 0, w.W, w.H)) || cutAnimation {
 		return w, errBroken
 	}
 	return w, nil
@@ -52,7 +53,7 @@ func WebPSizeAtStart(start []byte) image.Point {
 	w := new(WebP)
 	w.readChunks(start[12:], false)
 	switch {
-	case w.Animated || w.pixels == nil && w.cutName == "ANMF":
+	case w.Animated, w.pixels == nil && w.cutName == "ANMF":
 		return image.Pt(w.W, w.H)
 	case w.pixels == nil && isPixels(w.cutName):
 		return frameSize(w.cutBody, w.cutName == "VP8L")

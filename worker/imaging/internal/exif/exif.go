@@ -1,4 +1,4 @@
-// Package exif reads EXIF data and spells it as Python's exifread does, because
+// Package exif reads EXIF data and formats it as Python's exifread does, because
 // datasets made by img2dataset have those keys and values.
 package exif
 
@@ -23,17 +23,23 @@ const (
 
 // Tags that say how a picture is stored.
 const (
+	Height       = 0x0101
 	Compression  = 0x0103
 	Photometric  = 0x0106
+	StripOffsets = 0x0111
 	Orientation  = 0x0112
 	RowsPerStrip = 0x0116
+	StripSizes   = 0x0117
 	TileWidth    = 0x0142
 	TileLength   = 0x0143
+	TileOffsets  = 0x0144
+	TileSizes    = 0x0145
 	ExtraSamples = 0x0152
 	Profile      = 0x8773
 )
 
 const (
+	tagXResolution = 0x011a
 	tagXMP         = 0x02bc
 	tagEXIF        = 0x8769
 	tagGPS         = 0x8825
@@ -87,15 +93,15 @@ func (f file) fields(directory int64) iter.Seq[field] {
 // field is not ok, and has no data, if its kind is unknown or it lies outside the data.
 func (f file) field(directory, i int64) (v field, ok bool) {
 	entry := directory + 2 + 12*i
-	v = field{tag: uint16(f.number(entry, 2)), kind: kind(f.number(entry+2, 2)), order: f.order}
-	at, size := entry+8, f.number(entry+4, 4)*int64(v.kind.size())
+	v = field{tag: uint16(f.number(entry, 2)), kind: kind(f.number(entry+2, 2)), order: f.order, entry: entry, at: entry + 8}
+	size := f.number(entry+4, 4) * int64(v.kind.size())
 	if size > 4 {
-		at = f.number(at, 4)
+		v.at = f.number(v.at, 4)
 	}
-	if v.kind.size() == 0 || at+size > int64(len(f.data)) {
+	if v.kind.size() == 0 || v.at+size > int64(len(f.data)) {
 		return v, false
 	}
-	v.data = f.data[at : at+size]
+	v.data = f.data[v.at:][:size]
 	return v, true
 }
 
@@ -123,6 +129,19 @@ func Number(data []byte, tag uint16) int {
 func Bytes(data []byte, tag uint16) []byte {
 	v, _ := find(data, tag)
 	return v.data
+}
+
+// A Place holds the offsets of a field's entry and of its Count values. Size is that of
+// each, or 0 unless they are shorts or longs.
+type Place struct{ Entry, Values, Count, Size int }
+
+// Locate returns the place of a tag in the first directory, or the zero Place.
+func Locate(data []byte, tag uint16) Place {
+	v, _ := find(data, tag)
+	if !v.isInteger() {
+		return Place{Entry: int(v.entry)}
+	}
+	return Place{int(v.entry), int(v.at), v.count(), v.kind.size()}
 }
 
 // JSON returns the fields as an object of strings. It leaves out what is broken,

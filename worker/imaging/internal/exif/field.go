@@ -44,13 +44,16 @@ func (k kind) size() int {
 }
 
 type field struct {
-	tag   uint16
-	kind  kind
-	data  []byte
-	order binary.ByteOrder
+	tag       uint16
+	kind      kind
+	data      []byte
+	order     binary.ByteOrder
+	entry, at int64 // the offsets of the field, and of its data
 }
 
 func (v field) count() int { return len(v.data) / v.kind.size() }
+
+func (v field) isInteger() bool { return v.kind == kindShort || v.kind == kindLong }
 
 // integer returns value i; ratios count as two values each.
 func (v field) integer(i int) int64 {
@@ -69,7 +72,7 @@ func (v field) integer(i int) int64 {
 	return int64(v.order.Uint32(v.data[4*i:]))
 }
 
-// text spells the whole field.
+// text formats the whole field.
 func (v field) text() string {
 	if v.kind == kindText {
 		s, _, _ := bytes.Cut(v.data[:min(len(v.data), maxTextBytes/4)], []byte{0})
@@ -87,10 +90,10 @@ func (v field) text() string {
 		if s := latin1(v.data[:n]); s != "" || len(bytes.Trim(v.data[:n], "\x00")) == 0 {
 			return s
 		}
-		return v.join(n, "", nil)
+		return v.join(n, "")
 	}
-	if names := valueNames[v.tag]; names != "" {
-		return v.join(n, "", func(value string) string { return nameOf(names, value) })
+	if valueNames[v.tag] != "" {
+		return v.join(n, "")
 	}
 	if n == 1 {
 		return v.value(0)
@@ -98,16 +101,14 @@ func (v field) text() string {
 	if n > 50 {
 		n, end = 20, ", ... ]"
 	}
-	return "[" + v.join(n, ", ", nil) + end
+	return "[" + v.join(n, ", ") + end
 }
 
-func (v field) join(n int, separator string, rename func(string) string) string {
-	parts := make([]string, n)
+// join formats the first n values, by their names if they have any.
+func (v field) join(n int, separator string) string {
+	parts, names := make([]string, n), valueNames[v.tag]
 	for i := range parts {
-		parts[i] = v.value(i)
-		if rename != nil {
-			parts[i] = rename(parts[i])
-		}
+		parts[i] = nameOf(names, v.value(i))
 	}
 	return strings.Join(parts, separator)
 }
@@ -124,7 +125,7 @@ func (v field) value(i int) string {
 	return strconv.FormatInt(v.integer(i), 10)
 }
 
-// ratio spells a fraction in its lowest terms.
+// ratio formats a fraction in its lowest terms.
 func ratio(top, bottom int64) string {
 	if bottom != 0 {
 		divisor := top
@@ -142,10 +143,11 @@ func ratio(top, bottom int64) string {
 	return strconv.FormatInt(top, 10) + "/" + strconv.FormatInt(bottom, 10)
 }
 
-// float spells a number as the Python tuple of one that exifread prints.
+// float formats a number as the Python tuple of one that exifread prints.
 func float(f float64) string {
 	s := strconv.FormatFloat(f, 'g', -1, 64)
-	if size := math.Abs(f); size == 0 || size >= 1e-4 && size < 1e16 {
+	needsNoExponent := math.Abs(f) >= 1e-4 && math.Abs(f) < 1e16
+	if f == 0 || needsNoExponent {
 		s = strconv.FormatFloat(f, 'f', -1, 64)
 		if !strings.Contains(s, ".") {
 			s += ".0"

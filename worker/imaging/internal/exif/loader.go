@@ -5,8 +5,6 @@ import "regexp"
 // Loaders such as Hugging Face's have Pillow read a file's EXIF data, and turn the picture
 // by that or else by its XMP packet. This file knows what Pillow then does.
 
-const tagXResolution = 0x011a
-
 var xmpTurn = regexp.MustCompile(`tiff:Orientation(="|>)[2-8]`)
 
 // XMPTurns reports whether Pillow may turn a picture by an XMP packet.
@@ -24,7 +22,7 @@ func Harmless(data []byte) (harmless, settled bool) {
 	reached := true // Pillow stops at a field that lies outside the data
 	for i := range f.number(directory, 2) {
 		v, ok := f.field(directory, i)
-		reached = reached && ok && directory+2+12*(i+1) <= int64(len(f.data))
+		reached = reached && ok && v.entry+12 <= int64(len(f.data))
 		switch v.tag {
 		case Orientation:
 			if !ok || !v.leavesUpright() {
@@ -41,6 +39,8 @@ func Harmless(data []byte) (harmless, settled bool) {
 }
 
 func (v field) leavesUpright() bool {
-	isInteger := v.kind == kindShort || v.kind == kindLong
-	return isInteger && v.count() > 0 && (v.integer(0) < 2 || v.integer(0) > 8)
+	if !v.isInteger() || v.count() == 0 {
+		return false
+	}
+	return v.integer(0) < 2 || v.integer(0) > 8
 }

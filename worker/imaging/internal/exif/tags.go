@@ -78,7 +78,7 @@ func keyOf(tag uint16) uint16 {
 	return tag
 }
 
-// holdsCharacters reports whether a tag's bytes are spelled as text.
+// holdsCharacters reports whether a tag's bytes are shown as text.
 func holdsCharacters(tag uint16) bool {
 	return tag == 0x011d || tag == 0x9000 || tag == 0x9c9d || tag == 0xa000
 }

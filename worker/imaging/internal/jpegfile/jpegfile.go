@@ -53,12 +53,9 @@ type Header struct {
 	Buffered bool
 	// EXIF is the TIFF structure of the EXIF segment, if there is one.
 	EXIF []byte
-
-	plain bool
+	// Plain says that the file is grey or YCbCr in 8-bit Huffman coding.
+	Plain bool
 }
-
-// Plain reports whether the file is grey or YCbCr in 8-bit Huffman coding.
-func (h *Header) Plain() bool { return h.plain }
 
 // Steps returns the pixels that a component's sample stands for, across and down.
 func (h *Header) Steps(c Component) (x, y float64) {
@@ -80,7 +77,7 @@ func (s *segments) next() (marker byte, body []byte) {
 		switch {
 		case marker == markerEOI:
 			return marker, nil
-		case marker <= 1 || marker == 0xff || marker >= markerRST0 && marker <= markerSOI:
+		case marker <= 1, marker == 0xff, marker >= markerRST0 && marker <= markerSOI:
 			continue
 		case len(s.rest) < 3:
 			return 0, nil
@@ -122,12 +119,20 @@ func ReadHeader(src []byte) (Header, error) {
 				return h, errHeader
 			}
 			h.Buffered = h.Progressive || int(body[0]) < len(h.Components)
-			c := h.Components
-			isRGB := len(c) == 3 && !jfif && (adobe == 0 || adobe < 0 && c[0].ID == 'R' && c[1].ID == 'G' && c[2].ID == 'B')
-			h.plain = h.plain && (len(c) == 1 || len(c) == 3 && !isRGB)
+			h.Plain = h.Plain && isGrayOrYCbCr(h.Components, jfif, adobe)
 			return h, nil
 		}
 	}
+}
+
+// isGrayOrYCbCr guesses as libjpeg does. adobe is the transform that Adobe's segment names, or -1.
+func isGrayOrYCbCr(c []Component, jfif bool, adobe int) bool {
+	if len(c) != 3 {
+		return len(c) == 1
+	}
+	namedRGB := adobe < 0 && c[0].ID == 'R' && c[1].ID == 'G' && c[2].ID == 'B'
+	isRGB := adobe == 0 || namedRGB
+	return jfif || !isRGB
 }
 
 func (h *Header) readFrame(marker byte, body []byte) bool {
@@ -136,7 +141,7 @@ func (h *Header) readFrame(marker byte, body []byte) bool {
 	}
 	h.H, h.W = int(binary.BigEndian.Uint16(body[1:])), int(binary.BigEndian.Uint16(body[3:]))
 	h.Progressive = marker&3 == 2
-	h.plain = marker <= markerSOF2 && body[0] == 8
+	h.Plain = marker <= markerSOF2 && body[0] == 8
 	h.Components = make([]Component, body[5])
 	for i := range h.Components {
 		spec := body[6+3*i:]
@@ -152,31 +157,20 @@ func (h *Header) readFrame(marker byte, body []byte) bool {
 	return h.W > 0 && h.H > 0
 }
 
-// TooManyScans reports whether a file has more than MaxScans.
-func TooManyScans(src []byte) bool {
-	for s, scans := (segments{src}), 0; scans <= MaxScans; {
+// CountScans stops at one more than MaxScans. end is the place of the file's end marker,
+// or -1 if it did not reach one.
+func CountScans(src []byte) (scans, end int) {
+	for s := (segments{src}); scans <= MaxScans; {
 		switch marker, _ := s.next(); marker {
-		case 0, markerEOI:
-			return false
+		case 0:
+			return scans, -1
+		case markerEOI:
+			return scans, len(src) - len(s.rest) - 1
 		case markerSOS:
 			scans++
 		}
 	}
-	return true
-}
-
-// End returns the place of a file's end marker, or -1 if it has none.
-func End(src []byte) int {
-	s := segments{src}
-	for {
-		marker, _ := s.next()
-		switch marker {
-		case 0:
-			return -1
-		case markerEOI:
-			return len(src) - len(s.rest) - 1
-		}
-	}
+	return scans, -1
 }
 
 // Sound reports whether a reader that goes on past the last pixel, as Pillow

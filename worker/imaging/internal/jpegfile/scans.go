@@ -44,7 +44,8 @@ type tables struct {
 // coded, with one baseline scan or a valid progression, and with an end. For
 // any other it returns nil, and a general decoder must try.
 func (h *Header) ReadBody(src []byte) *Body {
-	if !h.plain || h.Buffered && !h.Progressive {
+	baselineInParts := h.Buffered && !h.Progressive
+	if !h.Plain || baselineInParts {
 		return nil
 	}
 	var (
@@ -145,16 +146,18 @@ func (h *Header) readScan(body []byte, t *tables) (s Scan, ok bool) {
 	s = Scan{Last: 63, Restart: t.restart}
 	if h.Progressive {
 		s.First, s.Last, s.Shift, s.Refines = int(tail[0]), int(tail[1]), int(tail[2]&15), tail[2]>>4 != 0
-		badBand := s.First > s.Last || s.Last > 63 || s.First == 0 && s.Last != 0 || s.First > 0 && n > 1
-		if badBand || s.Shift > 13 || s.Refines && int(tail[2]>>4) != s.Shift+1 {
+		isDC := s.First == 0 && s.Last == 0
+		isAC := s.First > 0 && s.First <= s.Last && s.Last <= 63 && n == 1
+		validBand, skipsBits := isDC || isAC, s.Refines && int(tail[2]>>4) != s.Shift+1
+		if !validBand || s.Shift > 13 || skipsBits {
 			return s, false
 		}
 	}
-	blocks := 0
+	blocks, previous := 0, -1
 	for i := range n {
 		id, dc, ac := body[1+2*i], body[2+2*i]>>4, body[2+2*i]&15
 		c := slices.IndexFunc(h.Components, func(c Component) bool { return c.ID == id })
-		if c < 0 || i > 0 && c <= s.Components[i-1] || dc > 3 || ac > 3 {
+		if c <= previous || dc > 3 || ac > 3 {
 			return s, false
 		}
 		if s.First == 0 && !s.Refines {
@@ -169,7 +172,7 @@ func (h *Header) readScan(body []byte, t *tables) (s Scan, ok bool) {
 				return s, false
 			}
 		}
-		s.Components = append(s.Components, c)
+		s.Components, previous = append(s.Components, c), c
 		blocks += h.Components[c].H * h.Components[c].V
 	}
 	return s, n == 1 || blocks <= 10

@@ -5,10 +5,7 @@
 INLINE uint64_t window_at(const uint8_t *data, size_t position) {
   uint64_t word;
   memcpy(&word, data + (position >> 3), 8);
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-  word = __builtin_bswap64(word);
-#endif
-  return word << (position & 7);
+  return big_endian(word) << (position & 7);
 }
 
 // reader is at a bit of the scan. Its window has enough of those that follow for a lookup.
@@ -37,7 +34,8 @@ INLINE size_t read_symbol(reader *r, const tables *t, size_t count, int keep, in
   const uint64_t window = window_at(r->data, r->position);
   unsigned length;
   const int symbol = slow_symbol(&t->codes[count > 0], window, &length), advance = advance_of(symbol, count == 0);
-  if (UNLIKELY(symbol < 0 || (advance != ENDS_BLOCK && count + advance > 64))) return 0;
+  const int overruns = advance != ENDS_BLOCK && count + advance > 64;
+  if (UNLIKELY(symbol < 0 || overruns)) return 0;
   const unsigned mask = (1u << (symbol & 15)) - 1;
   length += symbol & 15;
   r->position += length;
@@ -119,7 +117,8 @@ FUNC void begin_baseline(baseline *b, const frame *f, transform *transforms) {
   const scan *s = f->scans;
   for (int n = 0; n < FURTHEST; n++) {
     b->counts.place[n] = n >= 1 && n <= 64 ? place[n - 1] : 64;
-    b->counts.too_far[n] = n != 64 && (n <= ENDS_BLOCK || n >= ENDS_BLOCK + 64);
+    const int ended_early = n > ENDS_BLOCK && n < ENDS_BLOCK + 64;
+    b->counts.too_far[n] = n != 64 && !ended_early;
   }
   b->members_end = b->members;
   for (int i = 0; i < f->count; i++) {

@@ -42,9 +42,6 @@ func (*Scans) Probe(float64) {}
 // Spectra is never called in this build.
 func (*Scans) Spectra() *[3]Spectrum { return nil }
 
-// Reduction is never called in this build.
-func (*Scans) Reduction(int) int { return 1 }
-
 // PlanJPEG leaves every file to DecodeJPEG.
 func PlanJPEG(*raster.Arena, []byte, *jpegfile.Header, Shrink) (*raster.Image, *Scans) {
 	return nil, nil
@@ -79,7 +76,7 @@ func (*Codec) DecodeJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, _ Shri
 		return nil, errDecode
 	}
 	decoded, err := jpeg.Decode(bytes.NewReader(src))
-	if end := jpegfile.End(src); err != nil && end >= 0 {
+	if _, end := jpegfile.CountScans(src); err != nil && end >= 0 {
 		decoded, err = jpeg.Decode(bytes.NewReader(padLastScan(a, src[:end], h)))
 	}
 	if err != nil {

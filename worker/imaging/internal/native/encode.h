@@ -114,10 +114,7 @@ typedef struct {
 
 // spill leaves under 8 bits of 1 to 64. It stores 8 bytes.
 INLINE void spill(sink *s) {
-  uint64_t word = s->bits << (-s->count & 63);
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-  word = __builtin_bswap64(word);
-#endif
+  const uint64_t word = big_endian(s->bits << (-s->count & 63));
   memcpy(s->next, &word, 8);
   s->next += s->count >> 3;
   s->count &= 7;

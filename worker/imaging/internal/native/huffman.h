@@ -12,10 +12,7 @@ typedef struct {
 INLINE void refill(bits *b) {
   uint64_t word;
   memcpy(&word, b->next, 8);
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-  word = __builtin_bswap64(word);
-#endif
-  b->window |= word >> b->count;
+  b->window |= big_endian(word) >> b->count;
   b->next += (b->count ^ 63) >> 3;
   b->count |= 56;
 }
@@ -47,13 +44,29 @@ typedef struct {
   uint16_t mask; // of the bits that follow the last symbol
 } step;
 
+// canonical is a code by lengths: the end of each one's codes, as 16 bits, and their
+// code minus symbol index.
+typedef struct {
+  int limit[16], offset[16];
+  const uint8_t *spec;
+} canonical;
+
+// build_canonical takes a jpegfile.Huffman.
+FUNC void build_canonical(canonical *c, const uint8_t *spec) {
+  c->spec = spec;
+  for (int i = 0, next = 0, index = 0; i < 16; i++, next *= 2) {
+    c->offset[i] = next - index;
+    next += spec[i];
+    index += spec[i];
+    c->limit[i] = next << (15 - i);
+  }
+}
+
 typedef enum { DC_CODE, BAND_CODE, REFINE_CODE } code_kind;
 
 typedef struct {
   step steps[1 << LOOKUP];
-  // By length: the end of its codes, as 16 bits, and code minus symbol index.
-  int limit[17], offset[17];
-  const uint8_t *spec;
+  canonical canonical;
   code_kind kind;
 } code;
 
@@ -103,33 +116,28 @@ INLINE int same_code(const uint8_t *a, const uint8_t *b) {
 // build_code takes a jpegfile.Huffman.
 FUNC void build_code(code *c, const uint8_t *spec, code_kind kind) {
   uint8_t code_lengths[1 << LOOKUP];
-  int next = 0, index = 0, filled = 0;
-  c->spec = spec;
+  const uint8_t *symbol = spec + 16;
+  int filled = 0;
+  build_canonical(&c->canonical, spec);
   c->kind = kind;
-  for (int length = 1; length <= 16; length++, next *= 2) {
-    const int n = spec[length - 1];
-    for (int i = 0; i < n && length <= LOOKUP; i++) {
-      const step s = single_step(kind, length, spec[16 + index + i]);
+  for (int length = 1; length <= LOOKUP; length++)
+    for (int n = 0; n < spec[length - 1]; n++, symbol++) {
+      const step s = single_step(kind, length, *symbol);
       const int copies = 1 << (LOOKUP - length);
       memset(code_lengths + filled, length, copies);
       for (int j = 0; j < copies; j++) memcpy(&c->steps[filled++], &s, sizeof s);
     }
-    c->offset[length] = next - index;
-    next += n;
-    index += n;
-    c->limit[length] = next << (16 - length);
-  }
   memset(c->steps + filled, 0, ((1 << LOOKUP) - filled) * sizeof(step));
   if (kind == BAND_CODE) pair_steps(c, code_lengths);
 }
 
 FUNC __attribute__((noinline)) void long_step(const code *c, int top, step *out) {
   int length = LOOKUP + 1;
-  for (int i = LOOKUP + 1; i <= 16; i++) length += top >= c->limit[i];
+  for (int i = LOOKUP; i < 16; i++) length += top >= c->canonical.limit[i];
   if (length > 16)
     *out = (step){.length = 16, .advance = BAD_SYMBOL, .lead_advance = 1};
   else
-    *out = single_step(c->kind, length, c->spec[16 + (top >> (16 - length)) - c->offset[length]]);
+    *out = single_step(c->kind, length, c->canonical.spec[16 + (top >> (16 - length)) - c->canonical.offset[length - 1]]);
 }
 
 // next_step needs LOOKUP bits available, and leaves 56, of which a step takes 31 at

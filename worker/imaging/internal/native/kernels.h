@@ -16,6 +16,9 @@ INLINE int min_int(int a, int b) { return a < b ? a : b; }
 INLINE uint8_t clamp_byte(int v) { return v < 0 ? 0 : v > 255 ? 255 : v; }
 INLINE uint8_t clamp_float(float v) { return clamp_byte(v < 255 ? (v > 0 ? v : 0) : 255); }
 
+// big_endian converts a word to or from the order of a JPEG file's bits.
+INLINE uint64_t big_endian(uint64_t word) { return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __builtin_bswap64(word) : word; }
+
 #include "mix.h"
 #include "resample.h"
 

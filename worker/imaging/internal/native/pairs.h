@@ -16,13 +16,6 @@ typedef struct {
   uint16_t bias;
 } pair;
 
-// canonical is a code by lengths: the end of each one's codes, as 16 bits, and their
-// code minus symbol index.
-typedef struct {
-  int limit[16], offset[16];
-  const uint8_t *spec;
-} canonical;
-
 // lookup has the lengths once more by themselves. The next lookup waits only for those, and they stay
 // in the first cache.
 typedef struct {
@@ -35,16 +28,6 @@ typedef struct {
   lookup lookups[2];
   canonical codes[2];
 } tables;
-
-FUNC void build_canonical(canonical *c, const uint8_t *spec) {
-  c->spec = spec;
-  for (int i = 0, next = 0, index = 0; i < 16; i++, next *= 2) {
-    c->offset[i] = next - index;
-    next += spec[i];
-    index += spec[i];
-    c->limit[i] = next << (15 - i);
-  }
-}
 
 // advance_of is SLOWLY for a symbol that means nothing.
 INLINE int advance_of(int symbol, int is_dc) {

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"bytes"
 	"image/png"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging/internal/container"
@@ -9,13 +10,14 @@ import (
 
 // DecodePNGInGo decodes any PNG file, and refuses a flawed one.
 func DecodePNGInGo(a *raster.Arena, src []byte, f *container.PNG) (*raster.Image, error) {
-	m, err := raster.Decode(a, src, png.Decode)
+	decoded, err := png.Decode(bytes.NewReader(src))
 	if err != nil {
 		return nil, err
 	}
-	if f.Color == container.PNGGray || f.Color == container.PNGGrayAlpha {
+	m := raster.FromStd(a, decoded)
+	if f.IsGray() {
 		m.Model = raster.Gray // image/png spreads grey with alpha over three channels
 	}
-	m.Flattened = f.Color >= container.PNGGrayAlpha || f.Transparency != nil || f.Animated
+	m.Flattened = !f.OpaqueStill()
 	return m, nil
 }

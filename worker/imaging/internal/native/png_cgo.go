@@ -63,7 +63,7 @@ func (c *Codec) PNGRows(a *raster.Arena, f *container.PNG, strict, quick bool) (
 			}
 		}
 		rowsLeft -= dst.H
-		dst.Flattened = f.Channels()%2 == 0 || f.Transparency != nil || f.Animated
+		dst.Flattened = !f.OpaqueStill()
 		dst.Flawed = strict && rowsLeft == 0 && !isSound(data, checksum.Sum(nil))
 		return nil
 	}}, nil

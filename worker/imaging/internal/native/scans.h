@@ -16,7 +16,7 @@ _Static_assert(sizeof(walk) <= SCAN_SCRATCH, "the room that Go gives");
 // code_for builds a code, unless the scan already has it.
 FUNC const code *code_for(walk *w, const uint8_t *spec, code_kind kind) {
   for (int i = 0; i < w->code_count; i++)
-    if (same_code(w->codes[i].spec, spec)) return &w->codes[i];
+    if (same_code(w->codes[i].canonical.spec, spec)) return &w->codes[i];
   build_code(&w->codes[w->code_count], spec, kind);
   return &w->codes[w->code_count++];
 }
@@ -89,7 +89,8 @@ INLINE int read_units(const walk *w, scan_kind kind) {
       }
     }
   const ptrdiff_t left = unread(&b, s->end);
-  return left >= 0 && (left < 8 || rows < all_rows || !s->restart);
+  const int out_of_step = left >= 8 && rows == all_rows && s->restart; // with the restart markers
+  return left >= 0 && !out_of_step;
 }
 
 FUNC __attribute__((noinline)) int read_ac_first(const walk *w) { return read_units(w, AC_FIRST); }

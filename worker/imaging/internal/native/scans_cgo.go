@@ -59,7 +59,8 @@ func PlanJPEG(a *raster.Arena, src []byte, h *jpegfile.Header, shrink Shrink) (*
 	for i := range body.Scans {
 		s := &body.Scans[i]
 		c := &f.components[s.Components[0]]
-		if s.First == 0 || c.side > 1 || c.ac != nil && !s.Refines {
+		servesSpectrum := c.ac != nil && !s.Refines
+		if s.First == 0 || c.side > 1 || servesSpectrum {
 			scans[f.scan_count] = cScan(a, s)
 			f.scan_count++
 		}
@@ -85,7 +86,8 @@ func cScan(a *raster.Arena, s *jpegfile.Scan) C.scan {
 func (s *Scans) Probe(share float64) {
 	for i := range s.frame.count {
 		c := &s.frame.components[i]
-		if c.side < 8 && (s.frame.progressive == 0 || c.ac != nil) {
+		readsAC := s.frame.progressive == 0 || c.ac != nil
+		if c.side < 8 && readsAC {
 			c.probe_rows = max(1, C.int(share*float64(c.rows)))
 		}
 	}
@@ -101,9 +103,6 @@ func (s *Scans) Spectra() *[3]Spectrum {
 	}
 	return &spectra
 }
-
-// Reduction returns by how much a channel is reduced.
-func (s *Scans) Reduction(channel int) int { return 8 / int(s.frame.components[channel].side) }
 
 // cropped returns the frame, set to decode only what the resamples read.
 func (s *Scans) cropped(steps []raster.Resample) *C.frame {

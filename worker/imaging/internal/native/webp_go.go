@@ -5,7 +5,6 @@ package native
 import (
 	"bytes"
 	"image"
-	"io"
 
 	bundled "github.com/gen2brain/webp"
 	"golang.org/x/image/webp"
@@ -32,49 +31,45 @@ func SlowWebP() bool { return bundled.Dynamic() != nil }
 func (c *Codec) DecodeWebP(a *raster.Arena, f *container.WebP, _ bool) (*raster.Image, error) {
 	decode := webp.Decode
 	if f.OpaqueLossy() && bundled.Dynamic() == nil {
-		decode = decodeWithSystemLibrary // the same samples, sooner
+		decode = bundled.Decode // the same samples, sooner
 	}
 	m, err := decode(bytes.NewReader(f.AppendStill(a.Bytes(f.StillSize())[:0])))
 	if err != nil {
 		return nil, err
 	}
-	switch m := m.(type) {
-	case *image.YCbCr:
-		return c.widenRange(raster.FromStd(a, m)), nil
-	case *image.NYCbCrA:
-		out := c.widenRange(raster.FromStd(a, &m.YCbCr))
-		return out.Flatten(a, raster.Plane{Pix: m.A, Stride: m.AStride, W: out.W, H: out.H}, false), nil
+	planes, hasAlpha := m.(*image.NYCbCrA)
+	if hasAlpha {
+		m = &planes.YCbCr
 	}
-	return raster.FromStd(a, m), nil
-}
-
-func decodeWithSystemLibrary(r io.Reader) (image.Image, error) {
-	m, err := bundled.Decode(r)
-	if planes, ok := m.(*image.NYCbCrA); ok {
-		return &planes.YCbCr, nil
+	out := raster.FromStd(a, m)
+	if out.Model == raster.YCbCr {
+		c.Mix(raster.Widening(out))
 	}
-	return m, err
+	if !hasAlpha || f.OpaqueLossy() {
+		return out, nil
+	}
+	return out.Flatten(a, raster.Plane{Pix: planes.A, Stride: planes.AStride, W: out.W, H: out.H}, false), nil
 }
 
 // WebPEncoderBytes returns the most that EncodeWebP takes for each pixel: in
 // memory that is freed at once, and on Go's heap.
-func WebPEncoderBytes(quality int) (direct, garbage int64) {
+func WebPEncoderBytes(lossless bool) (direct, garbage int64) {
 	inWebAssembly := bundled.Dynamic() != nil
 	switch {
-	case inWebAssembly && quality > 100:
+	case inWebAssembly && lossless:
 		return 8, 220
 	case inWebAssembly:
 		return 6, 150
-	case quality > 100:
+	case lossless:
 		return 60, 8
 	}
 	return 44, 4
 }
 
-// EncodeWebP appends a 4:2:0 picture of limited range, or at a quality above 100 an RGB one without loss.
+// EncodeWebP appends a 4:2:0 picture of limited range, or an RGB one without loss.
 func EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
 	out := bytes.NewBuffer(dst)
-	if quality > 100 {
+	if m.Model == raster.RGB {
 		err := bundled.Encode(out, m.Std(a), bundled.Options{Quality: losslessEffort, Method: bundled.DefaultMethod, Lossless: true})
 		return out.Bytes(), err
 	}

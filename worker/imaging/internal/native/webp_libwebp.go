@@ -59,7 +59,7 @@ func (c *Codec) DecodeWebP(a *raster.Arena, f *container.WebP, deblock bool) (*r
 	if C.WebPDecode(cBytes(src), C.size_t(len(src)), config) != C.VP8_STATUS_OK {
 		return nil, errDecode
 	}
-	c.widenRange(m)
+	c.Mix(raster.Widening(m))
 	if f.OpaqueLossy() {
 		return m, nil
 	}
@@ -68,16 +68,16 @@ func (c *Codec) DecodeWebP(a *raster.Arena, f *container.WebP, deblock bool) (*r
 
 // WebPEncoderBytes returns the most that EncodeWebP takes for each pixel: in
 // memory that is freed at once, and on Go's heap.
-func WebPEncoderBytes(quality int) (direct, garbage int64) {
-	if quality > 100 {
+func WebPEncoderBytes(lossless bool) (direct, garbage int64) {
+	if lossless {
 		return 64, 0
 	}
 	return 48, 0
 }
 
-// EncodeWebP appends a 4:2:0 picture of limited range, or at a quality above 100 an RGB one without loss.
+// EncodeWebP appends a 4:2:0 picture of limited range, or an RGB one without loss.
 func EncodeWebP(a *raster.Arena, dst []byte, m *raster.Image, quality int) ([]byte, error) {
-	if quality > 100 {
+	if m.Model == raster.RGB {
 		return encodeLossless(a, dst, m)
 	}
 	var config C.WebPConfig

@@ -45,7 +45,10 @@ func (a *Arena) Bytes(n int) []byte {
 		a.pinned.Pin(&b[0])
 	} else {
 		a.mapped = append(a.mapped, b)
-		preferHugePages(b)
+		if runtime.GOOS == "linux" {
+			const hugePages = 14           // MADV_HUGEPAGE, which spares a large picture most of its page faults
+			_ = unix.Madvise(b, hugePages) // only advice
+		}
 	}
 	return b[:n:n]
 }

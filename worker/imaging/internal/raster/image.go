@@ -150,22 +150,6 @@ func (m Model) Samples(c color.RGBA) [3]byte {
 	return [3]byte{y, cb, cr}
 }
 
-// Luma returns a grey or RGB picture with no subsampling as a grey one.
-func (m *Image) Luma(a *Arena) *Image {
-	if m.Model == Gray {
-		return m
-	}
-	out := NewImage(a, Gray, m.W, m.H)
-	for y := range m.H {
-		luma := out.Planes[0].Row(y)
-		r, g, b := m.Planes[0].Row(y)[:len(luma)], m.Planes[1].Row(y)[:len(luma)], m.Planes[2].Row(y)[:len(luma)]
-		for x := range luma {
-			luma[x] = byte((19595*uint32(r[x]) + 38470*uint32(g[x]) + 7471*uint32(b[x]) + 1<<15) >> 16) // JPEG's weights
-		}
-	}
-	return out
-}
-
 // SetIndexed sets RGB pixels, from x, y on to the right, to their colours in a
 // palette that has a table for each plane.
 func (m *Image) SetIndexed(x, y int, indexes []byte, palette *[3][256]byte) {

@@ -48,8 +48,8 @@ func (m *Mix) Run() {
 	}
 }
 
-// Convert returns a picture with no subsampling as YCbCr or RGB, which is complete
-// once the mixes have run. It may share planes with m.
+// Convert returns a picture with no subsampling in another model, which is complete
+// once the mixes have run. It may share planes with m. Only RGB can become grey.
 func (m *Image) Convert(a *Arena, to Model) (*Image, []Mix) {
 	if m.Model == Gray {
 		rest := m.Planes[0]
@@ -69,7 +69,7 @@ func (m *Image) Convert(a *Arena, to Model) (*Image, []Mix) {
 		}
 	}
 	out := NewImage(a, to, m.W, m.H)
-	mixes := make([]Mix, 3)
+	mixes := make([]Mix, to.Channels())
 	for i := range mixes {
 		mixes[i] = Mix{Dst: out.Planes[i], Src: m.Planes, Weights: weights[i], Bias: biases[i] + mixOne/2}
 	}
@@ -128,7 +128,10 @@ func (v Video) Mixes(dst, src *Image) []Mix {
 	return mixes
 }
 
-// Narrowing takes a YCbCr picture, in place, from JPEG's range to the limited one of Video.
+// Widening takes a YCbCr picture, in place, from the limited range of Video to JPEG's.
+func Widening(m *Image) []Mix { return Video{Depth: 8, Limited: true, Luma: JPEGLuma}.Mixes(m, m) }
+
+// Narrowing takes it the other way.
 func Narrowing(m *Image) []Mix {
 	mixes := make([]Mix, len(m.Planes))
 	for i, p := range m.Planes {

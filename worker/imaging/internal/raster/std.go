@@ -1,20 +1,9 @@
 package raster
 
 import (
-	"bytes"
 	"image"
 	"image/color"
-	"io"
 )
-
-// Decode runs a Go decoder on a file.
-func Decode(a *Arena, src []byte, decode func(io.Reader) (image.Image, error)) (*Image, error) {
-	m, err := decode(bytes.NewReader(src))
-	if err != nil {
-		return nil, err
-	}
-	return FromStd(a, m), nil
-}
 
 // FromStd copies a picture that a Go decoder made, blending alpha onto white.
 func FromStd(a *Arena, src image.Image) *Image {
@@ -124,21 +113,17 @@ func (p Plane) copyFrom(pix []byte, stride int) {
 	}
 }
 
-// Std returns the picture as Go's image package has them. YCbCr must be 4:2:0
-// or 4:4:4, and the result lives as long as the arena's memory.
+// Std returns the picture as Go's image package has them. YCbCr must be 4:2:0,
+// and the result lives as long as the arena's memory.
 func (m *Image) Std(a *Arena) image.Image {
 	p, rect := m.Planes, image.Rect(0, 0, m.W, m.H)
 	switch m.Model {
 	case Gray:
 		return &image.Gray{Pix: p[0].Pix, Stride: p[0].Stride, Rect: rect}
 	case YCbCr:
-		ratio := image.YCbCrSubsampleRatio444
-		if p[1].StepX > 1 {
-			ratio = image.YCbCrSubsampleRatio420
-		}
 		return &image.YCbCr{
 			Y: p[0].Pix, Cb: p[1].Pix, Cr: p[2].Pix, YStride: p[0].Stride, CStride: p[1].Stride,
-			SubsampleRatio: ratio, Rect: rect,
+			SubsampleRatio: image.YCbCrSubsampleRatio420, Rect: rect,
 		}
 	}
 	pixels := Plane{Pix: a.Bytes(4 * m.W * m.H), Stride: 4 * m.W, W: 4 * m.W, H: m.H}

@@ -11,19 +11,9 @@ import (
 )
 
 const (
-	tagHeight       = 0x0101
-	tagStripOffsets = 0x0111
-	tagStripSizes   = 0x0117
-	tagTileOffsets  = 0x0144
-	tagTileSizes    = 0x0145
-
-	typeShort, typeLong = 3, 4
-	entrySize           = 12
-)
-
-const (
 	bandPixels  = 1 << 20
 	largestTile = 1024 // that a decoder takes in a picture smaller than it
+	typeLong    = 4
 )
 
 // Bands are whole strips, or whole rows of tiles.
@@ -36,11 +26,8 @@ type Bands struct {
 	height            int
 	blockRows, across int // of a strip or tile; how many lie side by side
 	heightEntry       int
-	lists             [2]list // the blocks' offsets, and their sizes
+	lists             [2]exif.Place // the blocks' offsets, and their sizes
 }
-
-// A list is a field with a number for each block.
-type list struct{ entry, values, size int }
 
 // Find takes a file whose header says that it has w by h pixels.
 func Find(src []byte, w, h int) Bands {
@@ -50,10 +37,10 @@ func Find(src []byte, w, h int) Bands {
 	if src[0] == 'I' {
 		b.order = binary.LittleEndian
 	}
-	tags := [2]uint16{tagStripOffsets, tagStripSizes}
+	tags := [2]uint16{exif.StripOffsets, exif.StripSizes}
 	b.blockRows, b.across = exif.Number(src, exif.RowsPerStrip), 1
 	if tileWidth := exif.Number(src, exif.TileWidth); tileWidth > 0 {
-		tags = [2]uint16{tagTileOffsets, tagTileSizes}
+		tags = [2]uint16{exif.TileOffsets, exif.TileSizes}
 		b.blockRows, b.across = exif.Number(src, exif.TileLength), arith.DivideUp(w, tileWidth)
 		if max(tileWidth, b.blockRows) > largestTile {
 			return whole
@@ -63,50 +50,17 @@ func Find(src []byte, w, h int) Bands {
 		return whole
 	}
 	b.Rows = b.blockRows * max(1, bandPixels/w/b.blockRows)
-	b.heightEntry = b.entry(tagHeight)
+	b.heightEntry = exif.Locate(src, exif.Height).Entry
 	if b.Rows >= h || b.heightEntry == 0 {
 		return whole
 	}
 	for i, tag := range tags {
-		b.lists[i] = b.list(tag, b.across*arith.DivideUp(h, b.blockRows))
-		if b.lists[i].size == 0 {
+		b.lists[i] = exif.Locate(src, tag)
+		if b.lists[i].Count < b.across*arith.DivideUp(h, b.blockRows) {
 			return whole
 		}
 	}
 	return b
-}
-
-// entry returns the place of a field of the first directory, or 0.
-func (b *Bands) entry(tag uint16) int {
-	directory := int(b.order.Uint32(b.src[4:]))
-	if directory+2 > len(b.src) {
-		return 0
-	}
-	for i := range int(b.order.Uint16(b.src[directory:])) {
-		at := directory + 2 + entrySize*i
-		if at+entrySize <= len(b.src) && b.order.Uint16(b.src[at:]) == tag {
-			return at
-		}
-	}
-	return 0
-}
-
-// list returns the zero list unless the file holds a number for each block.
-func (b *Bands) list(tag uint16, blocks int) list {
-	at := b.entry(tag)
-	if at == 0 {
-		return list{}
-	}
-	l := list{entry: at, values: int(b.order.Uint32(b.src[at+8:]))}
-	l.size = map[uint16]int{typeShort: 2, typeLong: 4}[b.order.Uint16(b.src[at+2:])]
-	count := int(b.order.Uint32(b.src[at+4:]))
-	if count*l.size <= 4 {
-		l.values = at + 8
-	}
-	if count < blocks || l.values+blocks*l.size > len(b.src) {
-		return list{}
-	}
-	return l
 }
 
 // File returns a file of the band that starts at a multiple of Rows. Unless it is nil,
@@ -124,11 +78,11 @@ func (b *Bands) File(reuse []byte, top int) []byte {
 	b.order.PutUint32(reuse[b.heightEntry+8:], uint32(rows))
 	first, count := top/b.blockRows*b.across, arith.DivideUp(rows, b.blockRows)*b.across
 	for _, l := range b.lists {
-		values := l.values + first*l.size
-		b.order.PutUint32(reuse[l.entry+4:], uint32(count))
-		b.order.PutUint32(reuse[l.entry+8:], uint32(values))
-		if count*l.size <= 4 { // then they stand in the entry itself
-			copy(reuse[l.entry+8:], b.src[values:][:count*l.size])
+		values := l.Values + first*l.Size
+		b.order.PutUint32(reuse[l.Entry+4:], uint32(count))
+		b.order.PutUint32(reuse[l.Entry+8:], uint32(values))
+		if count*l.Size <= 4 { // then they stand in the entry itself
+			copy(reuse[l.Entry+8:], b.src[values:][:count*l.Size])
 		}
 	}
 	return reuse

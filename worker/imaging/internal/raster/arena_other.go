@@ -1,5 +1,0 @@
-//go:build !linux
-
-package raster
-
-func preferHugePages([]byte) {}
