@@ -42,7 +42,7 @@ func (t *task) shrink(channel int, stepX, stepY float64) int {
 		spare *= lumaMargin / chromaMargin
 	}
 	by := 1
-	for by < 8 && float64(2*by) <= spare && t.bearable(channel, stepX, stepY, 2*by) {
+	for by < 8 && float64(2*by) <= spare && t.mayReduce(channel, stepX, stepY, 2*by) {
 		by *= 2
 	}
 	return by
@@ -57,9 +57,9 @@ func (t *task) reduction(channel int, stepX, stepY float64) float64 {
 	return r
 }
 
-// bearable reports whether a channel may be reduced by so much, as far as its spectrum is
+// mayReduce reports whether a channel may be reduced by so much, as far as its spectrum is
 // known.
-func (t *task) bearable(channel int, stepX, stepY float64, by int) bool {
+func (t *task) mayReduce(channel int, stepX, stepY float64, by int) bool {
 	return t.spectra == nil || aliasing(&t.spectra[channel], by, t.reduction(channel, stepX, stepY)) <= mostAliasing[channel]
 }
 
@@ -72,7 +72,7 @@ func (t *task) tooCoarse(m *raster.Image, scans *native.Scans) bool {
 	t.spectra = scans.Spectra()
 	for i, c := range t.jpeg.Components {
 		stepX, stepY := t.jpeg.Steps(c)
-		if by := int(m.Planes[i].StepX / stepX); by > 1 && !t.bearable(i, stepX, stepY, by) {
+		if by := int(m.Planes[i].StepX / stepX); by > 1 && !t.mayReduce(i, stepX, stepY, by) {
 			return true
 		}
 	}

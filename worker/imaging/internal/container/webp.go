@@ -52,8 +52,9 @@ func ReadWebP(src []byte) (*WebP, error) {
 func WebPSizeAtStart(start []byte) image.Point {
 	w := new(WebP)
 	w.readChunks(start[12:], false)
+	cutInFirstFrame := w.pixels == nil && w.cutName == "ANMF"
 	switch {
-	case w.Animated, w.pixels == nil && w.cutName == "ANMF":
+	case w.Animated || cutInFirstFrame:
 		return image.Pt(w.W, w.H)
 	case w.pixels == nil && isPixels(w.cutName):
 		return frameSize(w.cutBody, w.cutName == "VP8L")

@@ -74,10 +74,11 @@ func (s *segments) next() (marker byte, body []byte) {
 			return 0, nil
 		}
 		marker, s.rest = s.rest[at+1], s.rest[at+1:]
+		isRestart := marker&^7 == markerRST0
 		switch {
 		case marker == markerEOI:
 			return marker, nil
-		case marker <= 1, marker == 0xff, marker >= markerRST0 && marker <= markerSOI:
+		case marker <= 1 || marker == 0xff || marker == markerSOI || isRestart:
 			continue
 		case len(s.rest) < 3:
 			return 0, nil

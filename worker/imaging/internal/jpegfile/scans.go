@@ -148,7 +148,8 @@ func (h *Header) readScan(body []byte, t *tables) (s Scan, ok bool) {
 		s.First, s.Last, s.Shift, s.Refines = int(tail[0]), int(tail[1]), int(tail[2]&15), tail[2]>>4 != 0
 		isDC := s.First == 0 && s.Last == 0
 		isAC := s.First > 0 && s.First <= s.Last && s.Last <= 63 && n == 1
-		validBand, skipsBits := isDC || isAC, s.Refines && int(tail[2]>>4) != s.Shift+1
+		validBand := isDC || isAC
+		skipsBits := s.Refines && int(tail[2]>>4) != s.Shift+1
 		if !validBand || s.Shift > 13 || skipsBits {
 			return s, false
 		}

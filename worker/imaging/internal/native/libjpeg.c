@@ -129,7 +129,8 @@ static int read_planes(j_decompress_ptr d, int shrink, const plane *out, int cou
   d->scale_num = 1;
   d->scale_denom = shrink;
   jpeg_calc_output_dimensions(d);
-  const int inks_to_rgb = count == 3 && d->output_components == 4, fits = count == d->output_components || inks_to_rgb;
+  const int inks_to_rgb = count == 3 && d->output_components == 4;
+  const int fits = count == d->output_components || inks_to_rgb;
   if (!fits || (int)d->output_width != out->w || (int)d->output_height != out->h) return 0;
   jpeg_start_decompress(d);
   for (int y = 0; y < out->h; y++) {
