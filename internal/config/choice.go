@@ -96,10 +96,11 @@ func (c Config) validateChoice() error {
 		return err
 	}
 	tables, keys := len(option.Each(c.Join)), len(option.Each(c.JoinOn))
+	tunesJoin := c.JoinOn != "" || c.JoinKeepAll || c.JoinCollect
 	switch {
 	case c.Join != "" && c.JoinOn == "":
 		return errors.New("--join needs --join_on, the column that the list and the table share")
-	case c.Join == "" && (c.JoinOn != "" || c.JoinKeepAll || c.JoinCollect):
+	case c.Join == "" && tunesJoin:
 		return errors.New("--join_on, --join_keep_all and --join_collect need a table; name one with --join")
 	case keys > 1 && keys != tables:
 		return fmt.Errorf("there are %d of --join_on for %d of --join; give one for all tables, or one for each", keys, tables)

@@ -195,14 +195,15 @@ func (c Config) validateColumns() error {
 
 // LabelColumn returns the name that the column of --label_col has in the dataset, or "".
 func LabelColumn(c Config) string {
-	saved := c.LabelCol == row.URLColumn || c.LabelCol == row.CaptionColumn && c.CaptionCol != ""
+	isCaption := c.LabelCol == row.CaptionColumn && c.CaptionCol != ""
+	saved := c.LabelCol == row.URLColumn || isCaption
 	if !saved && slices.Contains(row.ReservedNames(c.SaveResponseDetails), c.LabelCol) {
 		return "list_" + c.LabelCol
 	}
 	return c.LabelCol
 }
 
-// Border returns the colour that BorderColor spells.
+// Border returns the colour that BorderColor names.
 func (p PictureOptions) Border() (color.RGBA, error) {
 	text := strings.ToLower(strings.Trim(p.BorderColor, "[]() "))
 	if named, ok := colornames.Map[text]; ok {

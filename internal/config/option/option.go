@@ -63,21 +63,22 @@ func readTags[T any]() []Option[T] {
 	for group := range reflect.TypeFor[T]().Fields() {
 		for field := range group.Type.Fields() {
 			marks := strings.Split(field.Tag.Get("opt"), ",")
+			has := func(mark string) bool { return slices.Contains(marks[1:], mark) }
 			o := Option[T]{
 				Name:    marks[0],
 				Alias:   field.Tag.Get("alias"),
 				Group:   group.Tag.Get("group"),
 				Help:    field.Tag.Get("help"),
 				Default: field.Tag.Get("default"),
-				Data:    slices.Contains(marks[1:], "data"),
-				Path:    slices.Contains(marks[1:], "path"),
-				URL:     slices.Contains(marks[1:], "url") || slices.Contains(marks[1:], "path"),
-				Repeat:  slices.Contains(marks[1:], "repeat"),
-				Secret:  slices.Contains(marks[1:], "secret"),
-				Worker:  slices.Contains(marks[1:], "worker"),
-				Local:   slices.Contains(marks[1:], "local"),
-				several: slices.Contains(marks[1:], "several"),
-				size:    slices.Contains(marks[1:], "size"),
+				Data:    has("data"),
+				Path:    has("path"),
+				URL:     has("url") || has("path"),
+				Repeat:  has("repeat"),
+				Secret:  has("secret"),
+				Worker:  has("worker"),
+				Local:   has("local"),
+				several: has("several"),
+				size:    has("size"),
 				upTo:    field.Tag.Get("upto"),
 				by:      field.Tag.Get("by"),
 				min:     bound(field.Tag.Get("min"), math.Inf(-1)),

@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Set gives the option the values typed for it, in any of the spellings that
+// Set gives the option the values typed for it, in any of the forms that
 // Python users type. Of a list, or with the tag several, all count; otherwise the last.
 // None restores the default, unless it is one of the choices.
 func (o Option[T]) Set(config *T, texts ...string) error {
@@ -66,7 +66,7 @@ func (o Option[T]) Set(config *T, texts ...string) error {
 	return o.Check(config)
 }
 
-// The forms of two numbers. Python spells a tuple as ["576", "448"].
+// The forms of two numbers. Python writes a tuple as ["576", "448"].
 var (
 	rangeForm = regexp.MustCompile(`^\s*(\d+)\s*-\s*(\d+)\s*$`)
 	shapeForm = regexp.MustCompile(`^[\s(["]*(\d+)[\s"]*[xX×,][\s"]*(\d+)[\s)\]"]*$`)
@@ -88,7 +88,7 @@ func (o Option[T]) setPair(config *T, text, otherName string, form *regexp.Regex
 	return errors.Join(o.Set(config, first), other.Set(config, second))
 }
 
-// ParseBool reads True or False in their common spellings.
+// ParseBool reads True or False in their common forms.
 func ParseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
 	case "true", "yes", "on", "1":
@@ -172,27 +172,21 @@ func parseList(text string) ([]string, error) {
 	items = nil
 	malformed := errors.New(`write a list as '["a","b"]' or a,b`)
 	rest := strings.TrimSpace(text)
-	if rest != "" && (rest[0] == '[' || rest[0] == '(') {
-		switch rest[0:1] + rest[len(rest)-1:] {
-		case "[]", "()":
+	if strings.IndexAny(rest, "[(") == 0 {
+		if ends := rest[:1] + rest[len(rest)-1:]; ends == "[]" || ends == "()" {
 			rest = rest[1 : len(rest)-1]
-		default:
-			if !strings.Contains(rest, "]:") { // [::1]:53 is an item
-				return nil, malformed
-			}
+		} else if !strings.Contains(rest, "]:") { // [::1]:53 is an item
+			return nil, malformed
 		}
 	}
 	for rest = strings.TrimSpace(rest); rest != ""; rest = strings.TrimSpace(rest) {
 		var item string
 		if quote := rest[:1]; quote == `"` || quote == `'` {
 			var closed bool
-			item, rest, closed = strings.Cut(rest[1:], quote)
-			if !closed {
-				return nil, malformed
-			}
 			var between string
+			item, rest, closed = strings.Cut(rest[1:], quote)
 			between, rest, _ = strings.Cut(rest, ",")
-			if strings.TrimSpace(between) != "" {
+			if !closed || strings.TrimSpace(between) != "" {
 				return nil, malformed
 			}
 		} else {

@@ -1,7 +1,6 @@
 package option
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -79,7 +78,7 @@ func Unmarshal[T any](data []byte, config *T) error {
 }
 
 func (o Option[T]) unmarshal(raw json.RawMessage, config *T) error {
-	if bytes.Equal(raw, []byte("null")) {
+	if string(raw) == "null" {
 		return o.Set(config, "None")
 	}
 	text := string(raw)
