@@ -9,9 +9,9 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
-// cpuDoubt is the least margin of the core hours. The draws cannot show it: a short
+// cpuMargin is the least margin of the core hours. The draws cannot show it: a short
 // run opens more connections for each row, and a core's speed varies with its load.
-const cpuDoubt = 0.5
+const cpuMargin = 0.5
 
 func extrapolate(config prepare.Config, sample prepare.Sample, r run) Estimate {
 	s := newScale(config, sample, r)
@@ -27,8 +27,8 @@ func extrapolate(config prepare.Config, sample prepare.Sample, r run) Estimate {
 	e.DiskBytes, e.Files = s.output()
 	e.LeastHours = leastHours(config, e)
 	hours := r.cpu.Hours() / float64(r.Rows) * e.Rows.Value
-	e.CoreHours = Figure{hours, hours * math.Hypot(cpuDoubt, e.DownloadBytes.Margin/max(e.DownloadBytes.Value, 1))}
-	e.LastPass = foreseeLastPass(config, e)
+	e.CoreHours = Figure{hours, hours * math.Hypot(cpuMargin, e.DownloadBytes.Margin/max(e.DownloadBytes.Value, 1))}
+	e.LastPass = predictLastPass(config, e)
 	e.Hosts = e.Hosts[:min(len(e.Hosts), shownHosts)]
 	for _, f := range []*Figure{&e.Rows, &e.Images, &e.DownloadBytes, &e.DiskBytes, &e.Files} {
 		*f = f.rounded()

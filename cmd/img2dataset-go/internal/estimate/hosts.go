@@ -61,7 +61,7 @@ func (s scale) busiestHosts() []Host {
 	return hosts
 }
 
-// A LastPass is foreseen for a host whose limit lets the other rows end first.
+// A LastPass is predicted for a host whose limit lets the other rows end first.
 type LastPass struct {
 	Host string `json:"host"`
 	// LeastHours is when it ends, from the start of the job.
@@ -70,8 +70,8 @@ type LastPass struct {
 	AboveCores float64 `json:"above_cores"`
 }
 
-// foreseeLastPass returns nil if no known limit will have rows put off. It takes all the hosts.
-func foreseeLastPass(config prepare.Config, e Estimate) *LastPass {
+// predictLastPass returns nil if no known limit will have rows put off. It takes all the hosts.
+func predictLastPass(config prepare.Config, e Estimate) *LastPass {
 	putsOff := config.PutOffAfter > 0 && !shardfile.FormatOf(config.OutputFormat).StatsOnly
 	if !putsOff || len(e.Hosts) == 0 {
 		return nil

@@ -91,29 +91,20 @@ func endingSize(path string, size int64) (int64, error) {
 }
 
 func countHosts(stored *writer.Stored) (map[string]hostCount, error) {
-	hosts := map[string]hostCount{}
-	index := 0
-	for record, err := range stored.Records {
+	hosts, rows := map[string]hostCount{}, report.NewRows(stored)
+	for _, err := range rows.Rows() {
 		if err != nil {
 			return nil, err
 		}
-		urls := record.Column(record.Schema().FieldIndices(row.URLColumn)[0])
-		for i := range urls.Len() {
-			outcome, err := stored.Outcome(index)
-			if err != nil {
-				return nil, err
-			}
-			index++
-			host := report.HostOf(urls.ValueStr(i))
-			count := hosts[host]
-			count.rows++
-			if outcome.Status == writer.Success {
-				count.images++
-			} else if row.Explain(outcome.Error).Kind == row.Refused {
-				count.refusals++
-			}
-			hosts[host] = count
+		host := rows.Host()
+		count := hosts[host]
+		count.rows++
+		if rows.Outcome.Status == writer.Success {
+			count.images++
+		} else if row.Explain(rows.Outcome.Error).Kind == row.Refused {
+			count.refusals++
 		}
+		hosts[host] = count
 	}
 	return hosts, nil
 }

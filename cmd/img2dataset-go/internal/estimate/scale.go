@@ -6,9 +6,9 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
-// unreadDoubt is the least margin of the rows if files were skipped, however alike
+// unreadMargin is the least margin of the rows if files were skipped, however alike
 // the others were.
-const unreadDoubt = 0.01
+const unreadMargin = 0.01
 
 // A scale turns what the draws came to into totals of the job.
 type scale struct {
@@ -19,22 +19,21 @@ type scale struct {
 	listRows, share float64
 	// fixedRows says that they leave a given number, whatever the list has.
 	fixedRows bool
-	// doubt multiplies margins. It is 0 if every row was fetched, and above 1 if the
+	// marginFactor is 0 if every row was fetched, and above 1 if the
 	// job is itself a small sample of the list.
-	doubt float64
+	marginFactor float64
 	// perSample is the rows of one sample, which is what the options count: 1 without --group_rows.
 	perSample float64
 }
 
 func newScale(config prepare.Config, sample prepare.Sample, r run) scale {
-	s := scale{config: config, sample: sample, run: r}
+	s := scale{config: config, sample: sample, run: r, perSample: 1}
 	s.listRows = mean(s.weighted(rowsOf))
-	samples := 0
-	for _, draw := range sample.Draws {
-		samples += draw.Rows
-	}
-	s.perSample = 1
 	if config.GroupRows {
+		samples := 0
+		for _, draw := range sample.Draws {
+			samples += draw.Rows
+		}
 		s.perSample = float64(r.Rows) / float64(samples)
 	}
 	rows := s.listRows
@@ -52,7 +51,7 @@ func newScale(config prepare.Config, sample prepare.Sample, r run) scale {
 	if !s.skippedFiles() {
 		unseen = max(0, 1-float64(r.Rows)/math.Round(s.listRows))
 	}
-	s.doubt = math.Sqrt(unseen + float64(r.Rows)/rows*(1-s.share))
+	s.marginFactor = math.Sqrt(unseen + float64(r.Rows)/rows*(1-s.share))
 	return s
 }
 
@@ -72,7 +71,7 @@ func (s scale) weighted(of func(measured) float64) []float64 {
 func (s scale) rows() Figure {
 	if s.config.GroupRows { // only the samples were counted
 		rows := figureOf(s.weighted(rowsOf)).times(s.share)
-		rows.Margin *= s.doubt
+		rows.Margin *= s.marginFactor
 		return rows
 	}
 	rows := Figure{Value: s.listRows * s.share}
@@ -80,7 +79,7 @@ func (s scale) rows() Figure {
 		return rows
 	}
 	if s.skippedFiles() {
-		rows = figureOf(s.weighted(rowsOf)).times(s.share).atLeast(unreadDoubt * rows.Value)
+		rows = figureOf(s.weighted(rowsOf)).times(s.share).atLeast(unreadMargin * rows.Value)
 	}
 	rows.Margin = math.Hypot(rows.Margin, 2*math.Sqrt(rows.Value*(1-s.share))) // a share is taken by chance
 	return rows
@@ -96,14 +95,14 @@ func (s scale) total(of func(measured) float64) Figure {
 		}
 	}
 	f := figureOf(totals).times(s.share)
-	f.Margin *= s.doubt
+	f.Margin *= s.marginFactor
 	rows := s.rows()
 	return f.atLeast(f.Value * max(s.missed(), rows.Margin/rows.Value))
 }
 
 // missed is the share of the rows that may be unlike any in the sample: what n
 // rows never show may still be true of 3 in n.
-func (s scale) missed() float64 { return min(1, 3/float64(s.run.Rows)*s.doubt) }
+func (s scale) missed() float64 { return min(1, 3/float64(s.run.Rows)*s.marginFactor) }
 
 func (s scale) shards() Figure {
 	if s.sample.SharedShards {
@@ -116,7 +115,7 @@ func (s scale) shards() Figure {
 	}
 	f := figureOf(shards)
 	if s.skippedFiles() {
-		f = f.atLeast(unreadDoubt * f.Value)
+		f = f.atLeast(unreadMargin * f.Value)
 	} else { // where each file ends was not noted
 		f.Margin = float64(s.sample.Files-1) / 2
 	}

@@ -24,16 +24,16 @@ func newExamples(causes []string) examples {
 	return e
 }
 
-func (e examples) add(rows *shardRows) {
+func (e examples) add(rows *ShardRows) {
 	if rows.Outcome.Status == writer.Success {
 		return
 	}
-	cause := shorten(rows.Outcome.Error, maxText)
+	cause := shorten(rows.Outcome.Error)
 	urls, isShown := e[cause]
 	if !isShown || len(urls) == examplesPerCause {
 		return
 	}
-	if address := shorten(rows.url(), maxText); address != "" && !slices.Contains(urls, address) {
+	if address := shorten(rows.url()); address != "" && !slices.Contains(urls, address) {
 		e[cause] = append(urls, address)
 	}
 }
@@ -46,7 +46,7 @@ func (e examples) complete(ctx context.Context, d *writer.Dataset, t *totals) {
 		}
 		// The cause is shown even if its shard cannot be read.
 		_ = read(ctx, d, t.causes[cause].first, func(stored *writer.Stored) error {
-			rows := newRows(stored)
+			rows := NewRows(stored)
 			for _, err := range rows.Rows() {
 				if err != nil {
 					return err

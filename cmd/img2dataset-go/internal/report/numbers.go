@@ -18,8 +18,8 @@ const (
 
 // numbers are the numeric columns of the saved pictures in a survey.
 type numbers struct {
-	columns []*numberColumn
-	leftOut map[string]bool
+	Columns []*numberColumn
+	LeftOut map[string]bool
 }
 
 type numberColumn struct {
@@ -28,15 +28,9 @@ type numberColumn struct {
 }
 
 // watch returns what takes the values of the row that a shard's cursor is on.
-func (n *numbers) watch(rows *shardRows) func() {
-	var ours, theirs []string
-	for _, name := range rows.Names() {
-		if rows.IsOurs(name) {
-			ours = append(ours, name)
-		} else {
-			theirs = append(theirs, name)
-		}
-	}
+func (n *numbers) watch(rows *ShardRows) func() {
+	ours := slices.DeleteFunc(rows.Names(), func(name string) bool { return !rows.IsOurs(name) })
+	theirs := slices.DeleteFunc(rows.Names(), rows.IsOurs)
 	var cells []func() any
 	var columns []*numberColumn
 	for _, name := range slices.Concat(ours, theirs) { // so that a wide list does not crowd ours out
@@ -60,15 +54,15 @@ func (n *numbers) watch(rows *shardRows) func() {
 
 // column returns nil for one that there is no room for.
 func (n *numbers) column(name string) *numberColumn {
-	if at := slices.IndexFunc(n.columns, func(c *numberColumn) bool { return c.name == name }); at >= 0 {
-		return n.columns[at]
+	if at := slices.IndexFunc(n.Columns, func(c *numberColumn) bool { return c.name == name }); at >= 0 {
+		return n.Columns[at]
 	}
-	if len(n.columns) == maxNumbers {
-		n.leftOut[name] = true
+	if len(n.Columns) == maxNumbers {
+		n.LeftOut[name] = true
 		return nil
 	}
 	column := &numberColumn{name: name}
-	n.columns = append(n.columns, column)
+	n.Columns = append(n.Columns, column)
 	return column
 }
 
@@ -85,10 +79,10 @@ type distribution struct {
 	Nulls int
 }
 
-// distribution takes the number of pictures in the survey.
-func (c *numberColumn) distribution(pictures int) distribution {
+// Distribution takes the number of pictures in the survey.
+func (c *numberColumn) Distribution(pictures int) distribution {
 	values := c.values
-	d := distribution{Name: shorten(c.name, maxText), Nulls: pictures - len(values)}
+	d := distribution{Name: shorten(c.name), Nulls: pictures - len(values)}
 	if len(values) == 0 {
 		return d
 	}
@@ -181,7 +175,7 @@ func rounded(x float64, digits int) float64 {
 	return x
 }
 
-// number spells x as a condition takes it. A fraction keeps the digits of a float32.
+// number formats x as a condition takes it. A fraction keeps the digits of a float32.
 func number(x float64) string {
 	if x == math.Trunc(x) && math.Abs(x) < 1e21 {
 		return strconv.FormatFloat(x, 'f', -1, 64)

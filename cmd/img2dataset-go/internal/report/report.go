@@ -40,42 +40,30 @@ var pageTemplate string
 // Write describes the shards that are done, so it works while a job runs. Totals
 // come from every stats file, a selection from every row, and the rest from a bounded
 // sample of shards. A shard that cannot be read is named on the page and is no error.
-func Write(ctx context.Context, d *writer.Dataset, w io.Writer, opts Options) error {
+func Write(ctx context.Context, d *writer.Dataset, w io.Writer, opts Options) (err error) {
 	if opts.Samples < 0 || opts.Samples > maxSamples {
 		return fmt.Errorf("a report shows up to %d pictures, not %d; change --samples", maxSamples, opts.Samples)
 	}
-	all := newTotals()
-	if err := d.AllStats(ctx, all.add); err != nil {
+	p := &page{Options: opts, totals: newTotals(), Location: d.Location()}
+	if err := d.AllStats(ctx, p.add); err != nil {
 		return err
 	}
-	p, err := describe(ctx, d, all, opts)
-	if err != nil {
-		return err
-	}
-	page, err := webpage.New().Funcs(template.FuncMap{"percent": percent}).Parse(pageTemplate)
-	if err != nil {
-		return err
-	}
-	return page.Execute(w, p)
-}
-
-func describe(ctx context.Context, d *writer.Dataset, all *totals, opts Options) (_ *page, err error) {
 	samples := cmp.Or(opts.Samples, defaultSamples)
-	rows := newSurvey(d, samples, all)
-	var selected *selection
-	if len(opts.Where) > 0 && all.shards > 0 {
-		selected, err = selectRows(ctx, d, opts.Where, samples, all.shards)
+	p.Survey = newSurvey(d, samples, p.totals)
+	if len(opts.Where) > 0 && p.Shards > 0 {
+		p.Selection, err = selectRows(ctx, d, opts.Where, samples, p.Shards)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		rows.showSelected(ctx, selected.picks)
-		rows.samples = 0
+		p.Survey.showSelected(ctx, p.Selection.picks)
+		p.Survey.samples = 0
 	}
-	if err := rows.run(ctx, all.sample(maxSurveyRows)); err != nil {
-		return nil, err
+	if err := p.Survey.run(ctx, p.sample(maxSurveyRows)); err != nil {
+		return err
 	}
-	rows.examples.complete(ctx, d, all)
-	p := newPage(d.Location(), all, rows, opts)
-	p.Selection = selected
-	return p, ctx.Err()
+	p.Survey.examples.complete(ctx, d, p.totals)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return template.Must(webpage.New().Funcs(formatters).Parse(pageTemplate)).Execute(w, p)
 }

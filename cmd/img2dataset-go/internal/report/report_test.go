@@ -209,8 +209,8 @@ func TestTotalsStayBounded(t *testing.T) {
 			StatusDict: map[string]int{"timed out": 999, fmt.Sprint("no such host ", id): 1},
 		}, nil)
 	}
-	if len(all.causes) > 2*maxCauses || len(all.workers) > maxWorkers || len(all.candidates) > 2*maxSurveyShards || len(all.timeline.slots) > maxSlots {
-		t.Errorf("holds %d causes, %d workers, %d shards and %d slots", len(all.causes), len(all.workers), len(all.candidates), len(all.timeline.slots))
+	if len(all.causes) > 2*maxCauses || len(all.workers) > maxWorkers || len(all.candidates) > 2*maxSurveyShards || len(all.Timeline.slots) > maxSlots {
+		t.Errorf("holds %d causes, %d workers, %d shards and %d slots", len(all.causes), len(all.workers), len(all.candidates), len(all.Timeline.slots))
 	}
 	if n := all.causes["timed out"].rows; n != 999*shards {
 		t.Errorf("%d timed out", n)
@@ -218,7 +218,7 @@ func TestTotalsStayBounded(t *testing.T) {
 	if sample := all.sample(maxSurveyRows); len(sample) != 25 || sample[0].name.ID > shards/4 || sample[24].name.ID < shards*3/4 {
 		t.Errorf("the sample is %v", sample)
 	}
-	rates := all.timeline.rates()
+	rates := all.Timeline.Rates()
 	for _, rate := range rates {
 		if math.Abs(rate.successes-9000) > 1e-3 || len(rates) < maxSlots/2 {
 			t.Fatalf("a steady job has the rates %v", rates)

@@ -3,6 +3,9 @@ package report
 import (
 	"context"
 	"fmt"
+	"html/template"
+	"net/url"
+	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/cursor"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
@@ -19,15 +22,16 @@ func read(ctx context.Context, d *writer.Dataset, name writer.ShardName, use fun
 	return use(stored)
 }
 
-// shardRows is a cursor with the columns that the page shows of a row.
-type shardRows struct {
+// ShardRows is a cursor with the columns that the page shows of a row.
+type ShardRows struct {
 	*cursor.Cursor
 	key, caption, url func() string
 }
 
-func newRows(stored *writer.Stored) *shardRows {
+// NewRows returns a cursor before the shard's first row.
+func NewRows(stored *writer.Stored) *ShardRows {
 	c := &cursor.Cursor{Layout: stored.Layout, Schema: stored.Schema, Records: stored.Records, OutcomeOf: stored.Outcome}
-	return &shardRows{Cursor: c, key: textOf(c, row.KeyColumn), caption: textOf(c, row.CaptionColumn), url: textOf(c, row.URLColumn)}
+	return &ShardRows{Cursor: c, key: textOf(c, row.KeyColumn), caption: textOf(c, row.CaptionColumn), url: textOf(c, row.URLColumn)}
 }
 
 // textOf gives "" for a null, and for a column that is not there.
@@ -44,9 +48,35 @@ func textOf(c *cursor.Cursor, name string) func() string {
 	}
 }
 
-func (r *shardRows) tile(number int) *tile {
+// A tile is a picture on the page.
+type tile struct {
+	row                     int
+	Key, Caption, URL, Size string
+	// Picture is a data URL, or empty where there is no preview.
+	Picture template.URL
+	Hash    string
+	Count   int
+}
+
+func (r *ShardRows) tile(number int) *tile {
 	return &tile{
-		row: number, Key: shorten(r.key(), maxText), Caption: shorten(r.caption(), maxText), URL: shorten(r.url(), maxText),
+		row: number, Key: shorten(r.key()), Caption: shorten(r.caption()), URL: shorten(r.url()),
 		Size: webpage.Size(r.Outcome),
 	}
+}
+
+// NoHost stands for the host of what is no URL.
+const NoHost = "(no host)"
+
+// Host returns that of the row's URL. It parses only up to the path, where lists have most of their faults.
+func (r *ShardRows) Host() string {
+	_, rest, found := strings.Cut(strings.TrimSpace(r.url()), "//")
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
+		rest = rest[:end]
+	}
+	parsed, err := url.Parse("//" + rest)
+	if !found || err != nil || parsed.Hostname() == "" {
+		return NoHost
+	}
+	return shorten(strings.ToLower(parsed.Hostname()))
 }

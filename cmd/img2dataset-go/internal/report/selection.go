@@ -27,19 +27,19 @@ type selection struct {
 	// reach is how many rows of a shard count as equally cheap to read.
 	reach int
 
-	mu     sync.Mutex
-	picks  []pick
-	tested int // shards
-	misfit error
+	mu         sync.Mutex
+	picks      []pick
+	tested     int // shards
+	compileErr error
 }
 
 // A pick is a picture that may be shown. A tar is read from its start, so those of
-// the lowest depth are, and among them those of the lowest lot.
+// the lowest depth are, and among them those of the lowest random rank.
 type pick struct {
 	*tile
 	shard writer.ShardName
 	depth int
-	lot   uint64
+	rank  uint64
 }
 
 // selectRows tests every done shard, of which there are about so many.
@@ -59,8 +59,8 @@ func selectRows(ctx context.Context, d *writer.Dataset, conditions []string, sam
 	if err := testers.Wait(); err != nil {
 		return nil, err
 	}
-	if s.tested == 0 && s.misfit != nil {
-		return nil, fmt.Errorf("--where: %w", s.misfit)
+	if s.tested == 0 && s.compileErr != nil {
+		return nil, fmt.Errorf("--where: %w", s.compileErr)
 	}
 	s.keepBest()
 	return s, nil
@@ -81,12 +81,12 @@ func (s *selection) noteUntested(err error) error {
 }
 
 func (s *selection) test(stored *writer.Stored, name writer.ShardName) error {
-	rows := newRows(stored)
+	rows := NewRows(stored)
 	meets, err := rows.Compile(s.Conditions...)
 	if err != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.misfit = err
+		s.compileErr = err
 		return fmt.Errorf("shard %d: %w", name.ID, err)
 	}
 	hasData := stored.FindData() == nil
@@ -108,8 +108,8 @@ func (s *selection) test(stored *writer.Stored, name writer.ShardName) error {
 		}
 		pictures++
 		if hasData {
-			lot := rand.NewPCG(uint64(name.ID), uint64(number)).Uint64()
-			s.offer(pick{tile: rows.tile(number), shard: name, depth: number / s.reach, lot: lot})
+			rank := rand.NewPCG(uint64(name.ID), uint64(number)).Uint64()
+			s.offer(pick{tile: rows.tile(number), shard: name, depth: number / s.reach, rank: rank})
 		}
 	}
 	s.mu.Lock()
@@ -131,7 +131,7 @@ func (s *selection) offer(p pick) {
 }
 
 func (s *selection) keepBest() {
-	slices.SortFunc(s.picks, func(a, b pick) int { return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.lot, b.lot)) })
+	slices.SortFunc(s.picks, func(a, b pick) int { return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.rank, b.rank)) })
 	s.picks = s.picks[:min(len(s.picks), s.samples)]
 }
 

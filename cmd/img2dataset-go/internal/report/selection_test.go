@@ -117,7 +117,7 @@ func TestBinsSuitTheValues(t *testing.T) {
 		}
 		var labels []string
 		counted := 0
-		for _, b := range column.distribution(1000).Bars {
+		for _, b := range column.Distribution(1000).Bars {
 			labels = append(labels, b.Label)
 			if b.AtLeast != 1000-counted {
 				t.Errorf("%d are in %q or above, after %d", b.AtLeast, b.Label, counted)

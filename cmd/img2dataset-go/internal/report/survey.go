@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/url"
 	"sort"
-	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/webpage"
@@ -38,19 +36,18 @@ type survey struct {
 	// samples is the size of the sheet, or 0 if a selection fills it.
 	samples int
 
-	shards, rows, successes int
-	// movedAway counts shards whose pictures or rows are not in the dataset.
-	movedAway      int
+	Shards, Rows, Successes int
+	// MovedAway counts shards whose pictures or rows are not in the dataset.
+	MovedAway      int
 	hosts          map[string]*host
 	sides, aspects []int
 	hashes         map[string]repeat
-	hashName       string
-	numbers        numbers
+	HashName       string
+	Numbers        numbers
 	buckets        map[string]int
 	examples       examples
 
-	sheet   []*tile
-	repeats []*tile
+	Sheet, Repeats []*tile
 }
 
 type host struct {
@@ -66,30 +63,30 @@ type repeat struct {
 
 func newSurvey(d *writer.Dataset, samples int, t *totals) *survey {
 	return &survey{
-		dataset: d, trouble: &t.trouble, samples: samples, hosts: map[string]*host{}, hashes: map[string]repeat{},
+		dataset: d, trouble: &t.Trouble, samples: samples, hosts: map[string]*host{}, hashes: map[string]repeat{},
 		sides: make([]int, len(sideBounds)+1), aspects: make([]int, len(aspectBounds)+1),
-		numbers: numbers{leftOut: map[string]bool{}}, buckets: map[string]int{}, examples: newExamples(t.shownCauses()),
+		Numbers: numbers{LeftOut: map[string]bool{}}, buckets: map[string]int{}, examples: newExamples(t.shownCauses()),
 	}
 }
 
 func (s *survey) run(ctx context.Context, shards []candidate) error {
 	for i, shard := range shards {
 		// What one shard lacks, the next makes up for.
-		wanted := arith.DivideUp(s.samples*(i+1), len(shards)) - len(s.sheet)
+		wanted := arith.DivideUp(s.samples*(i+1), len(shards)) - len(s.Sheet)
 		reach := max(sheetReach/max(min(len(shards), s.samples), 1), 4*wanted)
 		err := read(ctx, s.dataset, shard.name, func(stored *writer.Stored) error {
 			tiles, err := s.scan(stored, shard.name, reach)
 			if err != nil {
 				return err
 			}
-			s.shards++
+			s.Shards++
 			return s.addToSheet(stored, tiles, min(wanted, len(tiles)))
 		})
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, writer.ErrDataMissing):
-			s.movedAway++
+			s.MovedAway++
 		case err != nil:
 			s.trouble.add(err)
 		}
@@ -100,13 +97,13 @@ func (s *survey) run(ctx context.Context, shards []candidate) error {
 
 // scan counts a shard's rows, and returns its successes among the first few.
 func (s *survey) scan(stored *writer.Stored, name writer.ShardName, reach int) (tiles []*tile, err error) {
-	rows := newRows(stored)
-	countNumbers := s.numbers.watch(rows)
+	rows := NewRows(stored)
+	countNumbers := s.Numbers.watch(rows)
 	for number, err := range rows.Rows() {
 		if err != nil || number == maxShardRows {
 			return tiles, err
 		}
-		s.countHost(rows.url(), rows.Outcome)
+		s.countHost(rows.Host(), rows.Outcome)
 		s.examples.add(rows)
 		if rows.Outcome.Status != writer.Success {
 			continue
@@ -120,14 +117,13 @@ func (s *survey) scan(stored *writer.Stored, name writer.ShardName, reach int) (
 	return tiles, nil
 }
 
-func (s *survey) countHost(address string, outcome writer.Outcome) {
-	name := HostOf(address)
+func (s *survey) countHost(name string, outcome writer.Outcome) {
 	h := s.hosts[name]
 	if h == nil {
 		h = &host{}
-		s.hosts[strings.Clone(name)] = h
+		s.hosts[name] = h
 	}
-	s.rows++
+	s.Rows++
 	h.rows++
 	if outcome.Status == writer.Success {
 		return
@@ -137,29 +133,13 @@ func (s *survey) countHost(address string, outcome writer.Outcome) {
 		h.causes = map[string]int{}
 	}
 	const causesPerHost = 32 // a main cause shows among the first few
-	if cause := shorten(outcome.Error, maxText); len(h.causes) < causesPerHost || h.causes[cause] > 0 {
+	if cause := shorten(outcome.Error); len(h.causes) < causesPerHost || h.causes[cause] > 0 {
 		h.causes[cause]++
 	}
 }
 
-// NoHost stands for the host of what is no URL.
-const NoHost = "(no host)"
-
-// HostOf parses only up to the path, where lists have most of their faults.
-func HostOf(address string) string {
-	_, rest, found := strings.Cut(strings.TrimSpace(address), "//")
-	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
-		rest = rest[:end]
-	}
-	parsed, err := url.Parse("//" + rest)
-	if !found || err != nil || parsed.Hostname() == "" {
-		return NoHost
-	}
-	return shorten(strings.ToLower(parsed.Hostname()), maxText)
-}
-
 func (s *survey) countPicture(outcome writer.Outcome, hashName string, place repeat) {
-	s.successes++
+	s.Successes++
 	if width, height := float64(outcome.OriginalWidth), float64(outcome.OriginalHeight); width > 0 && height > 0 {
 		s.sides[binOf(sideBounds, min(width, height))]++
 		s.aspects[binOf(aspectBounds, width/height)]++
@@ -175,7 +155,7 @@ func (s *survey) countPicture(outcome writer.Outcome, hashName string, place rep
 		place = seen
 	}
 	place.count = seen.count + 1
-	s.hashes[outcome.Hash], s.hashName = place, hashName
+	s.hashes[outcome.Hash], s.HashName = place, hashName
 }
 
 func binOf(bounds []float64, x float64) int {
@@ -191,7 +171,7 @@ func (s *survey) addToSheet(stored *writer.Stored, tiles []*tile, n int) error {
 			return err
 		}
 		t.Picture = webpage.Thumbnail(outcome.Image)
-		s.sheet = append(s.sheet, t)
+		s.Sheet = append(s.Sheet, t)
 	}
 	return nil
 }
@@ -202,12 +182,12 @@ func (s *survey) findRepeats(ctx context.Context) {
 	for _, hash := range hashes[:min(len(hashes), shownRepeats)] {
 		seen := s.hashes[hash]
 		t := &tile{Hash: hash, Count: seen.count}
-		s.repeats = append(s.repeats, t)
+		s.Repeats = append(s.Repeats, t)
+		if seen.row >= repeatReach {
+			continue
+		}
 		// Without its picture the hash is still of use, and the scan has told why.
 		_ = read(ctx, s.dataset, seen.shard, func(stored *writer.Stored) error {
-			if seen.row >= repeatReach {
-				return nil
-			}
 			outcome, err := stored.OutcomeWithImage(seen.row)
 			t.Picture, t.Size = webpage.Thumbnail(outcome.Image), webpage.Size(outcome)
 			return err

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"html/template"
 	"math"
 	"strings"
 	"time"
@@ -9,11 +10,17 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// maxText is the most characters shown of a caption, a URL or a message.
-const maxText = 300
+// formatters are the functions of page.html.
+var formatters = template.FuncMap{
+	"percent": percent, "share": share, "perSecond": perSecond, "bytes": byteSize, "span": span,
+	"timestamp": timestamp, "shorten": shorten,
+	"eachPerSecond":  func(rate float64, workers int) string { return perSecond(ratio(rate, float64(workers))) },
+	"bytesPerSecond": func(rate float64) string { return byteSize(int64(rate)) + "/s" },
+}
 
 // shorten returns a copy, which does not keep a whole column alive.
-func shorten(text string, limit int) string {
+func shorten(text string) string {
+	limit := 300 // characters of a caption, a URL or a message
 	for i := range text {
 		limit--
 		if limit < 0 {
@@ -30,6 +37,8 @@ func ratio(part, whole float64) float64 {
 	}
 	return part / whole
 }
+
+func share(part, whole float64) float64 { return math.Round(1000*ratio(part, whole)) / 10 }
 
 // percent never rounds to none or to all.
 func percent(part, whole int) string {
@@ -72,6 +81,6 @@ func span(seconds float64) string {
 	}
 }
 
-func moment(seconds float64) string {
+func timestamp(seconds float64) string {
 	return time.Unix(int64(seconds), 0).UTC().Format(time.DateTime + " UTC")
 }

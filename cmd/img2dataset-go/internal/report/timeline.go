@@ -33,7 +33,7 @@ func (t *timeline) add(stats writer.Stats) bool {
 		t.width, t.slots = finestSlot, map[int64]slot{}
 	}
 	t.work.add(stats)
-	for t.slotOf(t.end)-t.slotOf(t.start) >= maxSlots {
+	for t.slotOf(t.End)-t.slotOf(t.Start) >= maxSlots {
 		t.widen()
 	}
 	for i := t.slotOf(start); i <= t.slotOf(end); i++ {
@@ -62,17 +62,27 @@ func (t *timeline) widen() {
 	t.width, t.slots = 2*t.width, merged
 }
 
-// rates returns the rows and the successes per second in each slot. The first
+// Rates returns the rows and the successes per second in each slot. The first
 // and the last count only the part in which the job ran.
-func (t *timeline) rates() []slot {
-	if t.end <= t.start {
+func (t *timeline) Rates() (rates []slot) {
+	if t.End <= t.Start {
 		return nil
 	}
-	var rates []slot
-	for i := t.slotOf(t.start); i <= t.slotOf(t.end); i++ {
-		if seconds := t.overlap(i, t.start, t.end); seconds > 0 {
+	for i := t.slotOf(t.Start); i <= t.slotOf(t.End); i++ {
+		if seconds := t.overlap(i, t.Start, t.End); seconds > 0 {
 			rates = append(rates, slot{t.slots[i].rows / seconds, t.slots[i].successes / seconds})
 		}
 	}
 	return rates
 }
+
+// Peak is the most rows a second.
+func (t *timeline) Peak() (peak float64) {
+	for _, rate := range t.Rates() {
+		peak = max(peak, rate.rows)
+	}
+	return peak
+}
+
+func (s slot) Saved() float64  { return s.successes }
+func (s slot) Failed() float64 { return s.rows - s.successes }

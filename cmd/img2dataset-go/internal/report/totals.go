@@ -19,16 +19,17 @@ const (
 
 // totals are what the stats files say.
 type totals struct {
-	shards, rewritten int
-	rows, successes   int
-	failedToDownload  int
-	failedToResize    int
-	bytes, diskBytes  int64
-	causes            map[string]failures
-	workers           map[string]*work
-	timeline          timeline
-	candidates        []candidate
-	trouble           trouble
+	Shards, Rewritten int
+	Rows, Successes   int
+	FailedToDownload  int
+	FailedToResize    int
+	Bytes, DiskBytes  int64
+	Timeline          timeline
+	Trouble           trouble
+
+	causes     map[string]failures
+	workers    map[string]*work
+	candidates []candidate
 }
 
 // failures are the rows of one cause, and the first shard that has any.
@@ -39,28 +40,30 @@ type failures struct {
 
 // work is what one worker did.
 type work struct {
-	shards, rows, successes int
-	start, end              float64
+	Name                    string
+	Shards, Rows, Successes int
+	Start, End              float64
 }
 
 func (w *work) add(stats writer.Stats) {
-	if w.shards == 0 {
-		w.start = stats.StartTime
+	if w.Shards == 0 {
+		w.Start = stats.StartTime
 	}
-	w.shards++
-	w.rows += stats.Count
-	w.successes += stats.Successes
-	w.start, w.end = min(w.start, stats.StartTime), max(w.end, stats.EndTime)
+	w.Shards++
+	w.Rows += stats.Count
+	w.Successes += stats.Successes
+	w.Start, w.End = min(w.Start, stats.StartTime), max(w.End, stats.EndTime)
 }
 
-func (w *work) rate() float64 { return ratio(float64(w.successes), w.end-w.start) }
+func (w *work) Seconds() float64 { return w.End - w.Start }
+func (w *work) Rate() float64    { return ratio(float64(w.Successes), w.Seconds()) }
 
-// A candidate is a shard that may be surveyed. Those of the lowest lot are, so
+// A candidate is a shard that may be surveyed. Those of the lowest random rank are, so
 // the sample is even and the same from run to run.
 type candidate struct {
 	name writer.ShardName
 	rows int
-	lot  uint64
+	rank uint64
 }
 
 // trouble holds the first few reasons why shards were left out.
@@ -73,7 +76,7 @@ func (t *trouble) add(err error) {
 	const shown = 5
 	t.Count++
 	if len(t.Reasons) < shown {
-		t.Reasons = append(t.Reasons, shorten(err.Error(), maxText))
+		t.Reasons = append(t.Reasons, shorten(err.Error()))
 	}
 }
 
@@ -81,23 +84,23 @@ func newTotals() *totals { return &totals{causes: map[string]failures{}, workers
 
 func (t *totals) add(name writer.ShardName, stats writer.Stats, err error) {
 	if err != nil {
-		t.trouble.add(err)
+		t.Trouble.add(err)
 		return
 	}
-	t.shards++
-	t.rows += stats.Count
-	t.successes += stats.Successes
-	t.failedToDownload += stats.FailedToDownload
-	t.failedToResize += stats.FailedToResize
-	t.bytes += stats.Bytes
-	t.diskBytes += shardfile.DiskBytes(stats)
+	t.Shards++
+	t.Rows += stats.Count
+	t.Successes += stats.Successes
+	t.FailedToDownload += stats.FailedToDownload
+	t.FailedToResize += stats.FailedToResize
+	t.Bytes += stats.Bytes
+	t.DiskBytes += shardfile.DiskBytes(stats)
 	t.addCauses(name, stats.StatusDict)
 	t.addWork(stats)
 	if !shardfile.FormatOf(stats.Layout.Format).StatsOnly {
 		t.candidates = append(t.candidates, candidate{name, stats.Count, rand.NewPCG(uint64(name.ID), 0).Uint64()})
 	}
 	if len(t.candidates) > 2*maxSurveyShards {
-		t.drawLots()
+		t.keepLowestRanks()
 	}
 }
 
@@ -106,7 +109,7 @@ func (t *totals) addCauses(shard writer.ShardName, counts map[string]int) {
 		if cause == writer.Success.String() {
 			continue
 		}
-		cause = shorten(cause, maxText)
+		cause = shorten(cause)
 		seen, known := t.causes[cause]
 		if !known || shard.ID < seen.first.ID {
 			seen.first = shard
@@ -130,34 +133,33 @@ func (t *totals) shownCauses() []string { return t.rankedCauses()[:min(len(t.cau
 func (t *totals) addWork(stats writer.Stats) {
 	// A rewritten shard has the times of its last pass, and the pictures of all.
 	if stats.Pass > 1 {
-		t.rewritten++
+		t.Rewritten++
 		return
 	}
-	if !t.timeline.add(stats) {
+	if !t.Timeline.add(stats) {
 		return
 	}
 	if t.workers[stats.Worker] == nil && stats.Worker != "" && len(t.workers) < maxWorkers {
-		t.workers[stats.Worker] = &work{}
+		t.workers[stats.Worker] = &work{Name: stats.Worker}
 	}
 	if worker := t.workers[stats.Worker]; worker != nil {
 		worker.add(stats)
 	}
 }
 
-func (t *totals) drawLots() {
-	slices.SortFunc(t.candidates, func(a, b candidate) int { return cmp.Compare(a.lot, b.lot) })
+func (t *totals) keepLowestRanks() {
+	slices.SortFunc(t.candidates, func(a, b candidate) int { return cmp.Compare(a.rank, b.rank) })
 	t.candidates = t.candidates[:min(len(t.candidates), maxSurveyShards)]
 }
 
 // sample returns shards that have about so many rows together, in order of id.
 func (t *totals) sample(rows int) []candidate {
-	t.drawLots()
+	t.keepLowestRanks()
 	var chosen []candidate
 	for _, shard := range t.candidates {
-		shard.rows = min(shard.rows, maxShardRows)
 		if rows > 0 {
 			chosen = append(chosen, shard)
-			rows -= shard.rows
+			rows -= min(shard.rows, maxShardRows)
 		}
 	}
 	slices.SortFunc(chosen, func(a, b candidate) int { return cmp.Compare(a.name.ID, b.name.ID) })

@@ -38,7 +38,7 @@ type Findings struct {
 	Extensions map[string]bool
 }
 
-type looker struct {
+type checker struct {
 	store   storage.Store
 	dataset *writer.Dataset
 	done    shardset.Set
@@ -51,45 +51,45 @@ type looker struct {
 
 // Look passes over shards that cannot be read.
 func Look(ctx context.Context, location, s3Endpoint string) (Findings, error) {
-	l := &looker{copies: map[uint64]int32{}, found: Findings{Extensions: map[string]bool{}}}
+	c := &checker{copies: map[uint64]int32{}, found: Findings{Extensions: map[string]bool{}}}
 	var storeErr, err error
-	l.store, storeErr = storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
-	l.dataset, err = writer.Open(ctx, location, s3Endpoint)
+	c.store, storeErr = storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+	c.dataset, err = writer.Open(ctx, location, s3Endpoint)
 	if storeErr != nil || err != nil {
-		return l.found, errors.Join(storeErr, err)
+		return c.found, errors.Join(storeErr, err)
 	}
-	l.done, l.digits, err = job.DoneShards(ctx, l.dataset)
+	c.done, c.digits, err = job.DoneShards(ctx, c.dataset)
 	if err != nil {
-		return l.found, err
+		return c.found, err
 	}
-	l.visit(ctx, hashShards, hashRows, l.countCopies)
-	l.visit(ctx, extensionShards, extensionRows, l.noteExtensions)
-	return l.found, ctx.Err()
+	c.visit(ctx, hashShards, hashRows, c.countCopies)
+	c.visit(ctx, extensionShards, extensionRows, c.noteExtensions)
+	return c.found, ctx.Err()
 }
 
 // visit shares so many rows among so many shards, the first and the last among them.
-func (l *looker) visit(ctx context.Context, shards, rows int, look func(context.Context, writer.ShardName, shardfile.Layout, int) error) {
+func (c *checker) visit(ctx context.Context, shards, rows int, look func(context.Context, writer.ShardName, shardfile.Layout, int) error) {
 	var readers errgroup.Group
 	readers.SetLimit(4)
-	shards = min(shards, l.done.Len())
+	shards = min(shards, c.done.Len())
 	for i := range shards {
-		id, _ := l.done.Nth(i * (l.done.Len() - 1) / max(shards-1, 1))
+		id, _ := c.done.Nth(i * (c.done.Len() - 1) / max(shards-1, 1))
 		readers.Go(func() error {
-			stats, err := l.dataset.Stats(ctx, id, l.digits)
+			stats, err := c.dataset.Stats(ctx, id, c.digits)
 			if err != nil || stats.Successes == 0 {
 				return err
 			}
-			return look(ctx, writer.ShardName{ID: id, Digits: l.digits}, stats.Layout, rows/shards)
+			return look(ctx, writer.ShardName{ID: id, Digits: c.digits}, stats.Layout, rows/shards)
 		})
 	}
 	_ = readers.Wait() // what the others showed still holds
 }
 
-func (l *looker) noteExtensions(ctx context.Context, name writer.ShardName, layout shardfile.Layout, rows int) error {
+func (c *checker) noteExtensions(ctx context.Context, name writer.ShardName, layout shardfile.Layout, rows int) error {
 	if !layout.KeepExtension {
 		return nil
 	}
-	stored, err := l.dataset.Read(ctx, name, false)
+	stored, err := c.dataset.Read(ctx, name, false)
 	if err != nil {
 		return err
 	}
@@ -100,20 +100,20 @@ func (l *looker) noteExtensions(ctx context.Context, name writer.ShardName, layo
 			return err
 		}
 		if outcome.Status == writer.Success && outcome.Extension != "" {
-			l.mu.Lock()
-			l.found.Extensions[strings.Clone(outcome.Extension)] = true
-			l.mu.Unlock()
+			c.mu.Lock()
+			c.found.Extensions[strings.Clone(outcome.Extension)] = true
+			c.mu.Unlock()
 		}
 	}
 	return nil
 }
 
 // countCopies reads three columns of the metadata, where a writer.Stored would read all.
-func (l *looker) countCopies(ctx context.Context, name writer.ShardName, layout shardfile.Layout, rows int) error {
+func (c *checker) countCopies(ctx context.Context, name writer.ShardName, layout shardfile.Layout, rows int) error {
 	if layout.Hash == "" {
 		return nil
 	}
-	file, err := l.store.Open(ctx, name.String()+shardfile.MetadataSuffix)
+	file, err := c.store.Open(ctx, name.String()+shardfile.MetadataSuffix)
 	if err != nil {
 		return err
 	}
@@ -134,24 +134,24 @@ func (l *looker) countCopies(ctx context.Context, name writer.ShardName, layout 
 		if err := errors.Join(hashErr, statusErr, keyErr); err != nil {
 			return err
 		}
-		l.count(hashes, statuses, keys)
+		c.count(hashes, statuses, keys)
 	}
 	return nil
 }
 
-func (l *looker) count(hashes, statuses, keys *array.String) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (c *checker) count(hashes, statuses, keys *array.String) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for i := range hashes.Len() {
 		if hashes.IsNull(i) || statuses.Value(i) != row.Success.String() {
 			continue
 		}
-		l.found.Samples++
+		c.found.Samples++
 		picture := xxh3.HashString(hashes.Value(i))
-		l.copies[picture]++
-		if copies := int64(l.copies[picture]); copies > l.found.MostCopies {
-			l.found.MostCopies = copies
-			l.found.CopyKey = strings.Clone(keys.Value(i))
+		c.copies[picture]++
+		if copies := int64(c.copies[picture]); copies > c.found.MostCopies {
+			c.found.MostCopies = copies
+			c.found.CopyKey = strings.Clone(keys.Value(i))
 		}
 	}
 }

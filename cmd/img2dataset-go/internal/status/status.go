@@ -138,11 +138,12 @@ func Read(ctx context.Context, location, s3Endpoint string) (Status, error) {
 	if expected.End() < shardset.From(0).End() {
 		s.ShardsTotal = new(expected.Len())
 	}
+	missing := expected.Without(done).Without(running)
 	s.Usable = expected.Without(done).Empty() && j.CheckNoOverwrite(ctx) == nil
-	s.Done, s.Running, s.Missing = done.String(), running.String(), expected.Without(done).Without(running).String()
+	s.Done, s.Running, s.Missing = done.String(), running.String(), missing.String()
 	s.Unreadable = shardset.Of(unreadable...).String()
 	s.ShardsDone, s.ShardsRunning = done.Len(), running.Len()
-	s.addUnfinished(ctx, j, done, expected.Without(done).Without(running))
+	s.addUnfinished(ctx, j, done, missing)
 	s.addPutOff(ctx, j, done)
 	s.SuccessRate = float64(s.Successes) / float64(max(s.Rows, 1))
 	return s, nil

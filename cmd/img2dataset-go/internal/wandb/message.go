@@ -59,9 +59,10 @@ func shareable(config prepare.Config) map[string]any {
 		case float64, bool:
 			shared[o.Name] = value
 		case string, []any:
+			shapesData := o.Data && !o.URL
 			if o.Path {
 				shared[o.Name] = redacted(value)
-			} else if o.Choices != nil || o.Data && o.Name != "url_template" {
+			} else if o.Choices != nil || shapesData {
 				shared[o.Name] = value
 			}
 		}

@@ -17,8 +17,8 @@ const (
 	// The time between points grows with the run, so that a week has about 10,000.
 	firstInterval = time.Second
 	lastInterval  = time.Minute
-	// patience is for W&B to take the summary, once the work is done.
-	patience = time.Minute
+	// finishTimeout is for W&B to take the summary, once the work is done.
+	finishTimeout = time.Minute
 )
 
 // Logs reports whether a command is one that launches workers on rows, and so logs.
@@ -29,9 +29,9 @@ func Logs(command string) bool {
 // A Run is one run in W&B. It begins with the first progress, so a command that
 // is refused leaves none.
 type Run struct {
-	first    message
-	notify   func(string)
-	patience time.Duration
+	first         message
+	notify        func(string)
+	finishTimeout time.Duration
 
 	begin    sync.Once
 	messages chan message
@@ -45,7 +45,7 @@ type Run struct {
 // New starts nothing yet.
 func New(command string, config prepare.Config, notify func(string)) *Run {
 	return &Run{
-		first: opening(command, config), notify: notify, patience: patience,
+		first: opening(command, config), notify: notify, finishTimeout: finishTimeout,
 		messages: make(chan message, 64), ended: make(chan struct{}), start: time.Now(),
 	}
 }
@@ -78,7 +78,7 @@ func (r *Run) connect() {
 		err := runLogger(ctx, r.first, r.messages, r.notify)
 		switch {
 		case ctx.Err() != nil:
-			r.notify(fmt.Sprintf("W&B did not finish within %v, so its run may be incomplete; without a network, set WANDB_MODE=offline", r.patience))
+			r.notify(fmt.Sprintf("W&B did not finish within %v, so its run may be incomplete; without a network, set WANDB_MODE=offline", r.finishTimeout))
 		case err != nil:
 			r.notify(err.Error())
 		}
@@ -95,7 +95,7 @@ func (r *Run) Finish(p worker.Progress, summary any, failure error) {
 		return
 	}
 	defer r.cancel()
-	defer time.AfterFunc(r.patience, r.cancel).Stop()
+	defer time.AfterFunc(r.finishTimeout, r.cancel).Stop()
 	last := message{Progress: pointOf(p, time.Since(r.start)), Summary: summary, Failed: failure != nil}
 	select {
 	case r.messages <- last:

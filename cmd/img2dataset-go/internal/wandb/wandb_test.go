@@ -40,7 +40,7 @@ func TestALoggerThatHangsHoldsNothingUp(t *testing.T) {
 	t.Setenv(pythonVariable, hanging)
 	var notices []string
 	run := New("download", prepare.DefaultConfig(), func(notice string) { notices = append(notices, notice) })
-	run.patience = 50 * time.Millisecond
+	run.finishTimeout = 50 * time.Millisecond
 	show := run.Watch(func(worker.Progress) {})
 	for range 5000 { // more than a pipe holds
 		run.nextAt = time.Time{}
