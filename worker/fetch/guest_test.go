@@ -15,10 +15,11 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/resolver"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 )
 
 // hostsFile is a Resolver that knows only what it is given.
@@ -45,7 +46,7 @@ func intercept(c *Client, fail func(to netip.AddrPort) error) {
 		if err := fail(to); err != nil {
 			return nil, err
 		}
-		return connect(ctx, netip.AddrPortFrom(policy.Loopback()[0], to.Port()), deadline)
+		return connect(ctx, netip.AddrPortFrom(weburl.Loopback()[0], to.Port()), deadline)
 	}
 }
 
@@ -287,21 +288,30 @@ func TestBadRowsCostNoOthers(t *testing.T) {
 // Each share becomes 20 rows a second. One that did not rise would never finish.
 func TestRateLimitsFollowTheWorkers(t *testing.T) {
 	t.Parallel()
-	for name, opts := range map[string]Options{
-		"requests rise":   {Workers: 2000, RequestsPerSecond: 0.02},
-		"host rises":      {Workers: 2000, HostRate: 0.02},
-		"bandwidth rises": {Workers: 2000, Bandwidth: 1000},
-		"requests fall":   {Workers: 1, RequestsPerSecond: 40},
-		"host falls":      {Workers: 1, HostRate: 40},
-		"bandwidth falls": {Workers: 1, Bandwidth: 2_000_000},
+	for name, test := range map[string]struct {
+		opts   Options
+		before int
+	}{
+		"requests rise":   {Options{RequestsPerSecond: 40}, 2000},
+		"host rises":      {Options{HostRate: 40}, 2000},
+		"bandwidth rises": {Options{Bandwidth: 2_000_000}, 2000},
+		"requests fall":   {Options{RequestsPerSecond: 40}, 1},
+		"host falls":      {Options{HostRate: 40}, 1},
+		"bandwidth falls": {Options{Bandwidth: 2_000_000}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, standin.Options{})
-			opts.Timeout, opts.AllowAddresses = time.Minute, r.opts.AllowAddresses
-			r.opts = opts
+			test.opts.Timeout, test.opts.AllowAddresses = time.Minute, r.opts.AllowAddresses
+			r.opts = test.opts
 			c := r.client()
-			c.SetWorkers(2)
+			for _, workers := range []int{test.before, 2} {
+				latest := census.Census{Author: "0", Workers: map[string]int{}}
+				for id := range workers {
+					latest.Workers[fmt.Sprint(id)] = 1
+				}
+				c.Follow(latest, "0")
+			}
 			start := time.Now()
 			expect(t, fetchAll(t, c, r.on("a.test", 20, "-50000")...), tally{success: 20})
 			if took := time.Since(start); took < 850*time.Millisecond {

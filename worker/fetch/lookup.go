@@ -50,7 +50,7 @@ func (s *settings) resolve(ctx context.Context, t *policy.Try) policy.Outcome {
 }
 
 func (s *settings) find(ctx context.Context, t *policy.Try) policy.Outcome {
-	if t.Name == "" {
+	if t.Target.URL.Host == "" {
 		return unresolved(t, resolver.ErrNotFound)
 	}
 	if t.HeadWait > 0 {
@@ -62,7 +62,7 @@ func (s *settings) find(ctx context.Context, t *policy.Try) policy.Outcome {
 	if cached, ok := s.Resolver.(refresher); ok && t.Fresh {
 		find = cached.Refresh
 	}
-	addrs, err := find(ctx, t.Name)
+	addrs, err := find(ctx, t.Target.URL.Host)
 	if err == nil && len(addrs) == 0 {
 		err = resolver.ErrNotFound
 	}
@@ -75,7 +75,7 @@ func (s *settings) find(ctx context.Context, t *policy.Try) policy.Outcome {
 func unresolved(t *policy.Try, err error) policy.Outcome {
 	switch {
 	case t.ToProxy:
-		return policy.Outcome{Kind: policy.Ours, Err: proxyTrouble(t.Name, err)}
+		return policy.Outcome{Kind: policy.Ours, Err: proxyTrouble(t.Target.URL.Host, err)}
 	case errors.Is(err, resolver.ErrNotFound):
 		return policy.Outcome{Kind: policy.Broken, Cause: row.CauseNoHost, Contact: true}
 	case errors.Is(err, resolver.ErrTimeout), errors.Is(err, context.DeadlineExceeded):

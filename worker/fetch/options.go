@@ -75,10 +75,8 @@ type Options struct {
 	AllowLocalFiles bool
 	// IgnoreCertificate accepts any TLS certificate.
 	IgnoreCertificate bool
-	// Workers is how many clients work on the job at once. They share Wikimedia's limits.
-	Workers int
 	// Shared says that other clients ask the same hosts, or did, so that a 403 may be
-	// the answer to their load. More than one worker implies it, and so does AddControl.
+	// the answer to their load. A census of several implies it, and so does AddControl.
 	Shared bool
 	// Again says that the rows have failed before, perhaps in a ban that still lasts.
 	Again bool

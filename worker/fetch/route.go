@@ -5,6 +5,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 )
 
@@ -70,7 +71,7 @@ func (s *settings) bars(target *policy.Target) string {
 	case u.Addr.IsValid():
 		allowed = s.guard.Allows(u.Addr, target.Local)
 	case u.NamesLoopback():
-		allowed = s.guard.Allows(policy.Loopback()[0], target.Local)
+		allowed = s.guard.Allows(weburl.Loopback()[0], target.Local)
 	default:
 		allowed = s.guard.AllowsName(u.Host)
 	}

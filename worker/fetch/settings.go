@@ -102,11 +102,8 @@ func (s *settings) newDialer() *wire.Dialer {
 }
 
 func (s *settings) policySettings() policy.Settings {
-	shares := float64(max(s.Workers, 1))
 	return policy.Settings{
-		Caps: policy.Caps{
-			RequestsPerSecond: s.RequestsPerSecond * shares, HostRate: s.HostRate * shares, Bandwidth: float64(s.Bandwidth) * shares, Workers: s.Workers,
-		},
+		Caps:    policy.Caps{RequestsPerSecond: s.RequestsPerSecond, HostRate: s.HostRate, Bandwidth: float64(s.Bandwidth)},
 		Timeout: s.Timeout, Retries: s.Retries, Cores: s.Cores,
 		MaxInFlight: s.MaxInFlight, MaxSockets: s.MaxSockets, HostConcurrency: s.HostConcurrency,
 		Wikimedia: !s.IgnoreWikimediaLimits, Shared: s.Shared, Again: s.Again, Slow: s.Slow, AssumeOnline: s.AssumeOnline, Proxy: s.wayTo,

@@ -6,18 +6,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
 )
 
-// SetWorkers says how many clients now work on the job. The caps in Options are
-// taken for the share of one among Options.Workers, and change in proportion, as
-// does the share of Wikimedia's limits.
-func (c *Client) SetWorkers(workers int) {
-	now := c.lock()
-	defer c.unlock(now)
-	c.policy.SetWorkers(workers, now)
-	c.shareBandwidth()
-}
-
-// Report is for a client that takes its share from a census, in place of SetWorkers. After
-// the first, no request under a cap or to Wikimedia starts until Follow allows it.
+// Report is for a client that takes its share of the caps from a census. After the
+// first, no request under a cap or to Wikimedia starts until Follow allows it.
 func (c *Client) Report() census.Report {
 	now := c.lock()
 	defer c.unlock(now)

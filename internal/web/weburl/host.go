@@ -97,3 +97,8 @@ func (u URL) NamesLoopback() bool {
 	}
 	return u.Host == "localhost" || strings.HasSuffix(u.Host, ".localhost")
 }
+
+// Loopback returns the addresses of localhost.
+func Loopback() []netip.Addr {
+	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+}

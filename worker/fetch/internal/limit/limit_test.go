@@ -36,24 +36,24 @@ func TestAWindowFitsItsServer(t *testing.T) {
 
 // drive asks for five minutes, at up to 1,000 a second, and counts the last one's replies.
 func drive(allows func(now time.Duration) bool) (served, refused int) {
-	var r Rate
-	for now := start; now < start+5*time.Minute; now = max(r.Next, now+time.Millisecond) {
+	var l Limiter
+	for now := start; now < start+5*time.Minute; now = max(l.Next, now+time.Millisecond) {
 		if now < start+4*time.Minute {
 			served, refused = 0, 0
 		}
-		r.Take(r.At(now), now)
+		l.Take(l.At(now), now)
 		if allows(now) {
 			served++
-			r.Served(now, now)
+			l.Served(now, now)
 		} else {
 			refused++
-			r.Refused(Refusal{Started: now, Ended: now}, now)
+			l.Refused(Refusal{Started: now, Ended: now}, now)
 		}
 	}
 	return served, refused
 }
 
-func TestARateFindsALimit(t *testing.T) {
+func TestALimiterFindsALimit(t *testing.T) {
 	for _, allowed := range []float64{3, 40, 500} {
 		tokens, filled := 0.0, time.Duration(0)
 		served, refused := drive(func(now time.Duration) bool {

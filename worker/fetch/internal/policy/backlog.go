@@ -18,6 +18,11 @@ const (
 	paceTime = 2 * time.Second
 	// nearCap is the share of a cap from which that is what sets the pace.
 	nearCap = 0.7
+	// A full backlog lets new rows in below one part in newRowShare of what it keeps.
+	newRowShare = 4
+	// Of all the rows that may wait, a scope that has stopped keeps one in stoppedShare, and the slow ones together one in slowShare.
+	stoppedShare = 4
+	slowShare    = 2
 )
 
 // A backlog is the rows that wait for a host or an address. It is the zero one while few do.
@@ -41,7 +46,7 @@ func (s *scope) turnsAway(r *Row) bool {
 	if r.Waited {
 		return s.backlog.rows >= s.backlog.keeps
 	}
-	return s.backlog.rows >= s.backlog.keeps/4
+	return s.backlog.rows >= s.backlog.keeps/newRowShare
 }
 
 // mayGoBack is false once a row has been asked, as it would forget its failures.
@@ -50,7 +55,7 @@ func (r *Row) mayGoBack() bool { return r.MayWait && r.last == nil && r.Redirect
 // admit queues a new row, or hands it back.
 func (p *Policy) admit(r *Row) {
 	h := p.hostOf(r.At)
-	scopes := [...]*scope{&h.scope, h.address}
+	scopes := h.scopes()
 	for _, s := range scopes {
 		if s.turnsAway(r) {
 			p.handBack(r, s)
@@ -81,7 +86,7 @@ func (p *Policy) heldBy(h *host) *scope {
 	switch {
 	case len(h.queue) == 0, h.isFiles(), !h.hasAddresses(), h.way.breaker.isOpen():
 		return nil
-	case h.address != nil && h.waitsIn == &h.address.line:
+	case h.address != nil && h.waitsIn == &h.address.waiters:
 		return h.address
 	case h.waitsIn == nil, h.waitsIn == &p.sleeping:
 		return &h.scope
@@ -116,7 +121,7 @@ func (p *Policy) follow(h *host) {
 	if s == nil || s.backlog.since != 0 {
 		return
 	}
-	if len(h.queue)+len(s.line) > leastKept || p.now-h.queue[0].added > paceTime {
+	if len(h.queue)+len(s.waiters) > leastKept || p.now-h.queue[0].added > paceTime {
 		s.backlog = backlog{since: p.now, seen: p.now, measured: p.now}
 		p.backlogged = append(p.backlogged, s)
 	}
@@ -138,14 +143,6 @@ func (p *Policy) measure(s *scope) {
 	}
 }
 
-// shareOf returns the requests a second that this worker may send to a scope, or 0 for any.
-func (p *Policy) shareOf(s *scope) float64 {
-	if s.host == nil && s != p.wikimedia {
-		return 0
-	}
-	return p.limitOn(s) / float64(p.sharers(s))
-}
-
 // paceOf returns the requests a second that a scope with a backlog gets, or infinity if that is not known yet.
 func (p *Policy) paceOf(s *scope) float64 {
 	pace := cmp.Or(p.shareOf(s), math.Inf(1))
@@ -159,15 +156,16 @@ func (p *Policy) paceOf(s *scope) float64 {
 // many rows, and one that is given up or has never worked ends its rows all at once.
 func (p *Policy) mostKept(s *scope) int {
 	pace := p.paceOf(s)
-	hasStopped := s.breaker.isOpen() || (s.active >= stalledMost && p.now >= s.window.StallsAt(p.beat()))
-	isUnproven := s.pictures == 0 && (hasStopped || p.shareOf(s) == 0)
+	hangs := s.active >= stalledMost && p.isStalled(s)
+	hasStopped := s.breaker.isOpen() || hangs
+	isCapped := !hasStopped && p.shareOf(s) != 0
 	switch {
-	case s.breaker.left, isUnproven, math.IsInf(pace, 1):
+	case s.breaker.givenUp, s.pictures == 0 && !isCapped, math.IsInf(pace, 1):
 		return math.MaxInt
 	case hasStopped:
-		return p.maxWaiting() / 4
+		return p.maxWaiting() / stoppedShare
 	}
-	share := p.maxWaiting() / (2 * len(p.backlogged))
+	share := p.maxWaiting() / (slowShare * len(p.backlogged))
 	return max(min(int(pace*horizon.Seconds()), share), leastKept)
 }
 
@@ -181,7 +179,8 @@ func (p *Policy) trim(s *scope) {
 	case b.keeps > 0, b.rows > most:
 		b.keeps = most
 	}
-	if b.rows <= most+most/2 || p.now < b.trimmed+paceTime {
+	isFarOver := b.rows > most+most/2
+	if !isFarOver || p.now < b.trimmed+paceTime {
 		return
 	}
 	b.trimmed = p.now
@@ -221,7 +220,7 @@ func (p *Policy) Backlogs() parking.Backlogs {
 		}
 		described := parking.Backlog{
 			Rows: b.rows, PerSecond: pace, Full: b.keeps > 0, Askers: p.sharers(s), Address: s.at,
-			Capped: p.isCapped(s, pace), Limited: s.limiter.HasFallen() || s.share.limit.Round > 0, Paused: s.breaker.isOpen(),
+			Capped: p.isCapped(s, pace), Limited: s.isLimited(), Paused: s.breaker.isOpen(),
 		}
 		described.Steady = described.Capped || p.now-b.since > horizon
 		if b.rows <= b.keeps/2 {
@@ -239,7 +238,7 @@ func (p *Policy) Backlogs() parking.Backlogs {
 
 func (p *Policy) isCapped(s *scope, pace float64) bool {
 	if s.host == nil {
-		return s == p.wikimedia
+		return s.isWikimedia()
 	}
 	return p.HostRate > 0 && pace*float64(p.sharers(s)) >= nearCap*p.HostRate
 }

@@ -1,22 +1,20 @@
 package policy
 
-// rarePass is how many rows must fail again for each that passes, for that to be chance.
-const rarePass = 64
-
 // blame returns the narrowest scope that is busy enough to have limited a failure.
 func (p *Policy) blame(t *Try) *scope {
 	h := t.host
-	if t.Kind == Page || (t.Answered && h.pictures == 0) {
+	onlyRefuses := t.Answered && h.pictures == 0
+	if t.Kind == Page || onlyRefuses {
 		h = t.origin // where a redirect leads is a part of its answer
 	}
-	for _, s := range [...]*scope{&h.scope, h.address} {
+	for _, s := range h.scopes() {
 		if s == nil || t.way == p.dns || !s.isBusy() {
 			continue
 		}
 		// No answer may be the link's doing, until the host has had its chance.
-		linkIsLimited := t.way.limiter.HasFallen() && len(t.way.line) > 0
-		hadItsChance := s.run >= lightLoad || (s.pictures > 0 && !linkIsLimited)
-		if t.Kind != Silence || hadItsChance {
+		linkIsLimited := t.way.limiter.HasFallen() && len(t.way.waiters) > 0
+		wasReachable := s.pictures > 0 && !linkIsLimited
+		if t.Kind != Silence || s.streak >= lightLoad || wasReachable {
 			return s
 		}
 	}
@@ -32,20 +30,21 @@ func (p *Policy) charge(t *Try, isNews bool) {
 	for _, through := range t.path() {
 		through.failure = t
 		if isNews && through != s && through.side == nil {
-			through.run++
+			through.streak++
 		}
 		if through.limitedBy != "" && through.limitedBy != t.Cause && through.paces(t) {
 			through.limiter.Served(t.started, p.now) // a dead row got past the limit
 		}
 	}
 	// A row that hung while others were served is no sign of a stop, and controls tell that of our own side.
-	hungAlone := t.TimedOut && (s.side != nil || s.proven >= t.started+p.beat())
+	othersWork := s.side != nil || s.proven >= t.started+p.beat()
+	hungAlone := t.TimedOut && othersWork
 	if isNews && !hungAlone {
-		s.run++
+		s.streak++
 		p.observe(s, t, 1)
 	}
-	t.surprise = s.breaker.surprise
-	if t.alike == 1 {
+	t.excess = s.breaker.excess
+	if t.repeats == 1 {
 		m.count(p.now)
 	}
 	if t.mostlyPasses() {
@@ -55,7 +54,7 @@ func (p *Policy) charge(t *Try, isNews bool) {
 }
 
 func (p *Policy) adviseReferer(s *scope, t *Try) {
-	refusesAll := t.Kind == Denied && s.host != nil && s.pictures == 0 && s.run > lightLoad
+	refusesAll := t.Kind == Denied && s.host != nil && s.pictures == 0 && s.streak > lightLoad
 	if refusesAll && !p.toldReferer {
 		p.toldReferer = true
 		p.notify(s.name + " answers every row with 403; if the site allows you, it may want to know the page " +
@@ -69,7 +68,7 @@ func (p *Policy) credit(s *scope, t *Try) {
 		return
 	}
 	s.pictures++
-	s.run = 0
+	s.streak = 0
 	if s.paces(t) {
 		s.limiter.Served(t.started, p.now)
 	}
@@ -78,28 +77,13 @@ func (p *Policy) credit(s *scope, t *Try) {
 	}
 	if s.side != nil {
 		p.keepControl(s, t)
-	}
-	if s == p.dns && !t.Fresh {
-		return
-	}
-	if s.side != nil {
+		if s == p.dns && !t.Fresh {
+			return
+		}
 		p.proveSide(s, t)
 	}
 	s.proven = max(s.proven, t.started)
 	if s.breaker.isOpen() && t.started >= s.breaker.opened {
 		p.closeBreaker(s)
 	}
-}
-
-// limitsWith reports whether a failure looks like those that were seen to pass. The scope may be nil.
-func (s *scope) limitsWith(t *Try) bool {
-	m := s.find(t.Cause)
-	passes := m.passed*rarePass > m.missed
-	switch {
-	case s == nil:
-		return false
-	case s.side != nil:
-		return passes && m.credit[0] >= 1
-	}
-	return passes || (t.Kind == Page && s.limiter.HasFallen())
 }

@@ -81,9 +81,15 @@ func (p *Policy) isUsable(s *scope, control *Target) bool {
 	if h.window.Fixed && h.active >= h.window.Limit() { // it would wait its turn
 		return false
 	}
-	return !slices.ContainsFunc([]*scope{&h.scope, h.address}, func(other *scope) bool {
-		return other != nil && (other.breaker.isOpen() || other.notBefore > p.now+p.beat())
-	})
+	return !p.isPaused(&h.scope) && !p.isPaused(h.address)
+}
+
+// isPaused reports whether a scope takes no row for a while. It may be nil.
+func (p *Policy) isPaused(s *scope) bool {
+	if s == nil {
+		return false
+	}
+	return s.breaker.isOpen() || s.notBefore > p.now+p.beat()
 }
 
 func (p *Policy) usableControls(s *scope) []*Target {

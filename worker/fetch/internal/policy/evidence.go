@@ -42,7 +42,8 @@ func (s *side) note(t *Try) {
 		return append(names, name)
 	}
 	s.contact = s.contact || t.Contact
-	if slices.Contains(s.controls, t.Row.first) || (t.origin != nil && t.origin.pictures > 0) {
+	hostWorked := t.origin != nil && t.origin.pictures > 0
+	if hostWorked || slices.Contains(s.controls, t.Row.first) {
 		s.worked = add(s.worked)
 	}
 	switch {
@@ -57,7 +58,8 @@ func (s *side) note(t *Try) {
 	}
 	s.since = cmp.Or(s.since, t.ended)
 	s.cause = t.Cause
-	s.answered = s.answered || (t.Answered && t.Kind != Silence)
+	isWholeAnswer := t.Answered && t.Kind != Silence
+	s.answered = s.answered || isWholeAnswer
 	s.gone = s.gone || t.Kind == Gone
 	s.unlike = s.unlike || !t.Kind.isFinal()
 	if !t.Target.URL.NamesLoopback() {
@@ -78,12 +80,15 @@ func (p *Policy) looksClosed(s *scope) bool {
 	case e.gone || e.since == 0:
 		return false
 	case s.pictures > 0:
-		return many || (s != p.dns && !e.answered)
+		isSilent := s != p.dns && !e.answered
+		return many || isSilent
 	case len(e.controls) == 0 && len(p.Controls()) > 0:
 		// Other ways work, or did. Only a proxy can be closed for one of them.
 		return many && !e.unlike && s != p.dns && s != p.sides[Direct]
+	case e.contact:
+		return many
 	}
-	return many || (!e.contact && (e.noRoute || len(e.hosts) >= silentHosts))
+	return e.noRoute || len(e.hosts) >= silentHosts
 }
 
 func (p *Policy) closedError(s *scope, patience time.Duration) error {

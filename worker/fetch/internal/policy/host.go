@@ -1,12 +1,11 @@
 package policy
 
 import (
-	"net/netip"
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/pqueue"
 )
 
 const (
@@ -21,6 +20,10 @@ const (
 	// A small server accepts a connection each acceptTime. Past that and its backlog, one each dialGap is safe.
 	acceptTime = 2 * time.Millisecond
 	dialGap    = 25 * time.Millisecond
+	// handshakeBeats is how long a host's only waiting row waits for a TLS connection that is in use.
+	handshakeBeats = 2
+	// redirectLead ranks a row that is in its redirects before any that is not.
+	redirectLead = Epoch / 2
 	// sweepAbove is the fewest hosts that are worth a sweep.
 	sweepAbove = 1024
 	// sweepTicks is about how long a table that has stopped growing waits for one.
@@ -31,18 +34,17 @@ const (
 // share the host with no name.
 type host struct {
 	scope
-	names
-	line.Ticket
-	waitsIn *line.Line[*host]
+	addresses
+	pqueue.Handle
+	waitsIn *pqueue.Queue[*host]
 
 	url, dialled weburl.URL // with no target; that, or its proxy
 	way          *scope
 	address      *scope // nil behind a proxy, and until it is looked up
-	addressKey   netip.AddrPort
 
-	queue    line.Line[*Row] // by age
-	dialling int             // open requests on new connections
-	pace     limit.Pacer     // to the user's cap
+	queue    pqueue.Queue[*Row] // by age
+	dialling int                // open requests on new connections
+	pace     limit.Pacer        // to the user's cap
 	idle     []*idleConn
 
 	runnable int  // its part of Policy.runnable
@@ -52,6 +54,9 @@ type host struct {
 
 func (h *host) isFiles() bool { return h.url.Host == "" }
 
+// scopes returns the host's own, and that of its address or nil.
+func (h *host) scopes() [2]*scope { return [...]*scope{&h.scope, h.address} }
+
 func (p *Policy) hostOf(target *Target) *host {
 	origin := target.URL.Origin
 	if h := p.hosts[origin]; h != nil {
@@ -59,7 +64,6 @@ func (p *Policy) hostOf(target *Target) *host {
 	}
 	h := &host{url: weburl.URL{Origin: origin, Addr: target.URL.Addr}}
 	h.scope = scope{name: origin.Host, host: h}
-	h.window = limit.Window{Size: hostStart, Most: min(openPerCore*p.Cores, mostOpenToHost), Cautious: true, Slack: hostSlack, Timeout: p.Timeout}
 	way, dialled := p.Proxy(h.url)
 	h.way = p.sides[way]
 	h.dialled = dialled
@@ -68,6 +72,9 @@ func (p *Policy) hostOf(target *Target) *host {
 		h.window = limit.FixedWindow(readsPerCore * p.Cores)
 	case p.HostConcurrency > 0:
 		h.window = limit.FixedWindow(p.HostConcurrency)
+	default:
+		most := min(openPerCore*p.Cores, mostOpenToHost)
+		h.window = limit.Window{Size: hostStart, Most: most, Cautious: true, Slack: hostSlack, Timeout: p.Timeout}
 	}
 	if IsWikimedia(origin.Host) {
 		h.address = p.wikimedia
@@ -78,7 +85,7 @@ func (p *Policy) hostOf(target *Target) *host {
 	return h
 }
 
-// enqueue puts probes first, then rows that are in their redirects, and then the rest by age.
+// enqueue puts controls and second looks first, then rows that are in their redirects, and then the rest by age.
 func (p *Policy) enqueue(r *Row) {
 	if r.lookupOf != nil {
 		p.enqueueLookup(r)
@@ -86,10 +93,10 @@ func (p *Policy) enqueue(r *Row) {
 	}
 	h := p.hostOf(r.At)
 	switch {
-	case r.isProbe():
+	case r.goesFirst():
 		h.queue.Add(r, 0)
 	case r.Redirects > 0:
-		h.queue.Add(r, r.added-Epoch/2)
+		h.queue.Add(r, r.added-redirectLead)
 	default:
 		h.listed = true
 		h.queue.Add(r, r.added)
@@ -105,22 +112,22 @@ func (p *Policy) touch(h *host) {
 	}
 }
 
-func (h *host) leaveLine() {
+func (h *host) leaveQueue() {
 	if h.waitsIn != nil {
 		h.waitsIn.Take(h.Index())
 		h.waitsIn = nil
 	}
 }
 
-func (h *host) join(l *line.Line[*host], rank Time) {
-	if h.waitsIn != l || h.Rank() != rank {
-		h.leaveLine()
-		h.waitsIn = l
-		l.Add(h, rank)
+func (h *host) join(q *pqueue.Queue[*host], rank Time) {
+	if h.waitsIn != q || h.Rank() != rank {
+		h.leaveQueue()
+		h.waitsIn = q
+		q.Add(h, rank)
 	}
 }
 
-// place puts a host in the line for what it waits for, and counts its rows that can
+// place puts a host in the queue for what it waits for, and counts its rows that can
 // start within a second. The others are no reason to stop taking rows for other hosts.
 func (p *Policy) place(h *host) {
 	at, soon := never, 0
@@ -143,7 +150,7 @@ func (p *Policy) place(h *host) {
 	case at < never:
 		h.join(&p.sleeping, at)
 	default:
-		h.leaveLine()
+		h.leaveQueue()
 	}
 }
 
@@ -159,7 +166,7 @@ func (p *Policy) nextStart(h *host) (at Time, soon int) {
 	}
 	at = max(p.opensAt(&h.scope, next), h.pace.Next)
 	if at < p.now+time.Second && !p.inDoubt(h) {
-		soon = min(len(h.queue), w.PerSecond(h.limiter.At(p.now), p.hostRate(h)))
+		soon = min(len(h.queue), w.PerSecond(h.limiter.At(p.now), p.shareOf(&h.scope)))
 	}
 	if h.isFull(next) {
 		w.Widen(p.now, p.beat(), h.widest())
@@ -170,7 +177,7 @@ func (p *Policy) nextStart(h *host) (at Time, soon int) {
 	case len(h.idle) > 0 || h.active == 0 || w.Fixed:
 	case h.url.TLS && len(h.queue) == 1 && !p.draining:
 		// Waiting costs a row nothing, and a second handshake costs both sides much.
-		at = max(at, h.started+2*p.beat())
+		at = max(at, h.started+handshakeBeats*p.beat())
 	case h.dialling > hostStart+int(w.Best/acceptTime):
 		at = max(at, h.started+dialGap)
 	}
@@ -182,7 +189,7 @@ func (h *host) isFull(next *Row) bool {
 	if h.window.Fixed || next.Redirects > 0 {
 		return h.active >= h.window.Limit()
 	}
-	return h.active+h.redirected >= h.window.Limit() && !next.isProbe()
+	return h.active+h.redirected >= h.window.Limit() && !next.goesFirst()
 }
 
 // widest passes stalledMost if a picture came since the last widening: then some URLs hang, and the host does not.
@@ -196,8 +203,8 @@ func (h *host) widest() int {
 // inDoubt reports whether the host's latest rows have all failed or hang. They are
 // neighbours in the list, and may have more in common than their host.
 func (p *Policy) inDoubt(h *host) bool {
-	stalled := h.active > 0 && p.now >= h.window.StallsAt(p.beat())
-	return stalled || h.run >= shortRun || h.breaker.isOpen()
+	stalled := h.active > 0 && p.isStalled(&h.scope)
+	return stalled || h.streak >= shortStreak || h.breaker.isOpen()
 }
 
 // forgetHosts drops hosts that have nothing to do and nothing worth remembering,
@@ -210,7 +217,7 @@ func (p *Policy) forgetHosts() {
 	for origin, h := range p.hosts {
 		busy := len(h.queue)+h.active+h.redirected+len(h.idle)+h.held() > 0 || h.lookup != nil
 		known := h.requests > lightLoad && p.now-h.started < hostPatience*p.Timeout
-		if busy || known || p.now < max(h.pace.Next, h.notBefore, h.breaker.leftUntil) {
+		if busy || known || p.now < max(h.pace.Next, h.notBefore, h.breaker.awayUntil) {
 			continue
 		}
 		h.breaker = breaker{}

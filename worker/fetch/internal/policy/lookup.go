@@ -12,8 +12,8 @@ import (
 // resolver, which knows their true lifetime.
 const addressLife = 10 * time.Second
 
-// names is what DNS has said of a host, or of its proxy. A lookup is a row of our own, in DNS's scope.
-type names struct {
+// addresses is what DNS has said of a host, or of its proxy. A lookup is a row of our own, in DNS's scope.
+type addresses struct {
 	addrs     []netip.Addr // sorted
 	firstAddr int          // the one to try first
 	addrWorks bool         // that one has given a picture
@@ -24,11 +24,9 @@ type names struct {
 	missing   *Verdict     // that stands for addressLife
 }
 
-func (h *host) hasAddresses() bool { return h.isFiles() || (len(h.addrs) > 0 && !h.suspect) }
-
-// Loopback returns the addresses of localhost.
-func Loopback() []netip.Addr {
-	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+func (h *host) hasAddresses() bool {
+	isResolved := len(h.addrs) > 0 && !h.suspect
+	return isResolved || h.isFiles()
 }
 
 func knownAddresses(name weburl.URL) []netip.Addr {
@@ -36,7 +34,7 @@ func knownAddresses(name weburl.URL) []netip.Addr {
 	case name.Addr.IsValid():
 		return []netip.Addr{name.Addr}
 	case name.NamesLoopback():
-		return Loopback()
+		return weburl.Loopback()
 	}
 	return nil
 }
@@ -63,7 +61,7 @@ func (p *Policy) reviewAddresses(h *host) {
 
 func (p *Policy) enqueueLookup(r *Row) {
 	h := r.lookupOf
-	if r.isProbe() || len(h.addrs) > 0 {
+	if r.goesFirst() || len(h.addrs) > 0 {
 		p.lookUp(r)
 		return
 	}
@@ -72,7 +70,10 @@ func (p *Policy) enqueueLookup(r *Row) {
 }
 
 func (p *Policy) lookUp(r *Row) {
-	t := &Try{Row: r, Target: r.first, Name: r.first.URL.Host, Check: r.IsControl(), host: r.lookupOf, origin: r.lookupOf, way: p.dns, started: p.now, dials: true}
+	t := &Try{
+		Row: r, Target: r.first, Check: r.IsControl(),
+		host: r.lookupOf, origin: r.lookupOf, way: p.dns, started: p.now, dials: true,
+	}
 	t.Fresh = r.last != nil || t.Check || p.dns.breaker.isOpen()
 	if h := t.host; h != nil {
 		t.Fresh = t.Fresh || h.suspect
@@ -97,7 +98,7 @@ func (p *Policy) Resolved(t *Try, now Time) {
 	h := t.host
 	switch {
 	case t.Kind == Picture && t.ToProxy:
-		p.finish(Verdict{Row: t.Row, Try: t})
+		p.end(t)
 	case t.Kind == Picture:
 		p.succeeded(t)
 	case t.Check:
@@ -126,26 +127,27 @@ func (p *Policy) setAddresses(h *host, found []netip.Addr) {
 	p.closeIdle(h)
 	h.firstAddr = slices.Index(addrs, found[0])
 	h.addrWorks = false
-	if h.way != p.sides[Direct] || (h.address != nil && h.address == p.wikimedia) {
+	if h.way != p.sides[Direct] || h.address.isWikimedia() {
 		return
 	}
 	p.leaveAddress(h)
-	h.addressKey = netip.AddrPortFrom(addrs[0], h.url.Port)
-	if p.addresses[h.addressKey] == nil {
-		p.addresses[h.addressKey] = &scope{name: "the server of " + h.name, at: h.addressKey, window: p.sharedWindow()}
-		p.expect(p.addresses[h.addressKey])
+	at := netip.AddrPortFrom(addrs[0], h.url.Port)
+	h.address = p.addresses[at]
+	if h.address == nil {
+		h.address = &scope{name: "the server of " + h.name, at: at, window: p.sharedWindow()}
+		p.addresses[at] = h.address
+		p.expect(h.address)
 	}
-	h.address = p.addresses[h.addressKey]
 	h.address.names++
 }
 
 func (p *Policy) leaveAddress(h *host) {
-	if h.address == nil || h.address == p.wikimedia {
+	if h.address == nil || h.address.isWikimedia() {
 		return
 	}
 	h.address.names--
 	if h.address.names == 0 {
-		delete(p.addresses, h.addressKey)
+		delete(p.addresses, h.address.at)
 		h.address.breaker = breaker{}
 	}
 }
@@ -160,16 +162,18 @@ func (p *Policy) chooseAddress(t *Try) {
 		return
 	}
 	chosen := h.firstAddr
-	inDoubt := !h.addrWorks || (h.breaker.failed > 0 && t.Kind != Denied)
+	isDown := h.breaker.failedRounds > 0 && t.Kind != Denied
+	inDoubt := !h.addrWorks || isDown
+	movedOn := t.Addr != t.FirstAddr // those before it could not be reached
 	mayBeStale := t.Kind >= Gone && t.Kind <= Silence && t.Kind != Busy
 	switch {
-	case t.Kind <= Unwanted && (inDoubt || t.Addr != t.FirstAddr):
+	case t.Kind.isSuccess() && inDoubt, t.Kind.isSuccess() && movedOn:
 		chosen = t.Addr
 		h.addrWorks = true
 	case mayBeStale && inDoubt && t.FirstAddr == h.firstAddr:
 		chosen = (t.Addr + 1) % len(h.addrs)
 		h.addrWorks = false
-	case t.Answered && t.Addr != t.FirstAddr: // those before it could not be reached
+	case t.Answered && movedOn:
 		chosen = t.Addr
 	}
 	if chosen != h.firstAddr {

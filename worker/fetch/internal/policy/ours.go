@@ -5,14 +5,21 @@ import (
 	"errors"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/pqueue"
 )
 
 // Some trouble is plainly ours, and needs no control: no descriptors, no proxy, no
 // DNS server, or a guard that refuses every row.
 
-// shortageCut leaves this share of the requests that were open when the machine ran short.
-const shortageCut = 0.9
+const (
+	// shortageCut leaves this share of the requests that were open when the machine ran short.
+	shortageCut = 0.9
+	// A postponed row's backoff grows between these.
+	leastPostponed = 2 * TickInterval
+	mostPostponed  = time.Second
+	// noticeGap is the least time between two notices of such trouble.
+	noticeGap = time.Minute
+)
 
 // postponed is the latest such trouble.
 type postponed struct {
@@ -30,11 +37,11 @@ func (p *Policy) postpone(t *Try, what string) {
 	switch {
 	case stuck > p.patience(p.anyWayWorked()):
 		p.out.Stop = cmp.Or(p.out.Stop, t.Err)
-	case stuck > 0 && p.now-p.postponed.told > time.Minute:
+	case stuck > 0 && p.now-p.postponed.told > noticeGap:
 		p.postponed.told = p.now
 		p.notify("waiting: " + t.Err.Error())
 	}
-	p.delayed.Add(r, p.now+min(2*TickInterval+stuck, time.Second))
+	p.delayed.Add(r, p.now+min(leastPostponed+stuck, mostPostponed))
 }
 
 func (p *Policy) postponeRequest(t *Try) {
@@ -43,7 +50,7 @@ func (p *Policy) postponeRequest(t *Try) {
 	}
 	t.way.window.Cut(float64(p.inFlight) * shortageCut)
 	if p.inFlight == 0 { // even one at a time fails
-		p.pace.Next = max(p.pace.Next, p.now+2*TickInterval)
+		p.pace.Next = max(p.pace.Next, p.now+leastPostponed)
 	}
 	p.postpone(t, waitNetwork)
 }
@@ -83,8 +90,8 @@ func (p *Policy) reviewGuard() {
 		p.out.Stop = errors.New("every row leads to an address that is not allowed, such as a private one; " +
 			"if these servers are yours, give --allow_addresses private, or their CIDR")
 	default:
-		for _, t := range line.Extract(&g.held, all) {
-			p.finish(Verdict{Row: t.Row, Try: t})
+		for _, t := range pqueue.Extract(&g.held, all) {
+			p.end(t)
 		}
 	}
 }

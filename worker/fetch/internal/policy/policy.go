@@ -3,9 +3,15 @@
 // goroutine, socket or clock, so one seed replays a whole run.
 //
 // A failure is laid on one scope: its host, the address that names share, DNS or our
-// own link. Every scope has the same three parts. A second look at a sample of its
-// failures tells dead rows from a limit, a limiter finds the rate that it allows, and
-// a breaker pauses it when far more fails than usual.
+// own link (scope.go, blame.go). The same three parts serve every scope:
+//
+//   - A second look at a sample of its failures tells dead rows from a limit (secondlook.go).
+//   - Its limiter rises in steps, and falls by multiplication when rows were refused (limiter.go).
+//   - Its breaker opens when far more fails than usual (breaker.go). Rounds of probes
+//     then show when it works again (probe.go).
+//
+// A failed row is asked again after a backoff (backoff.go), or ends with a verdict (verdict.go).
+// No failure counts until our own side is shown to work (side.go).
 package policy
 
 import (
@@ -18,7 +24,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
 	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/pqueue"
 )
 
 // Time is the reading of a steady clock that started long ago, so that 0 can
@@ -28,7 +34,7 @@ type Time = time.Duration
 const (
 	// Epoch is a fit first reading of such a clock.
 	Epoch Time = 10 * 365 * 24 * time.Hour
-	never Time = line.Never
+	never Time = pqueue.Never
 )
 
 // Decisions is what the caller must do next. Its slices are the caller's.
@@ -71,18 +77,18 @@ type Policy struct {
 	hosts      map[weburl.Origin]*host
 	hostsKept  int // by the last sweep
 	addresses  map[netip.AddrPort]*scope
-	wikimedia  *scope
+	wikimedia  *scope               // stands in for the address of its hosts, if its limits are kept
 	sides      [wayCount + 1]*scope // the ways, and DNS
 	dns        *scope
 	watched    []*scope // those with an open breaker or held failures
-	gated      []*scope // those with a line
+	gated      []*scope // those with a queue
 	backlogged []*scope // those whose rows pile up
 
-	ready, sleeping line.Line[*host] // by their first rows, and by the time to wake
+	ready, sleeping pqueue.Queue[*host] // by their first rows, and by the time to wake
 	changed         []*host
-	delayed         line.Line[*Row] // by the time that they are due
-	idle            list.List       // of *idleConn, the oldest first
-	pace            limit.Pacer     // to the user's cap
+	delayed         pqueue.Queue[*Row] // by the time that they are due
+	idle            list.List          // of *idleConn, the oldest first
+	pace            limit.Pacer        // to the user's cap
 
 	share                  share // of the job's caps
 	census                 census.Census
@@ -101,13 +107,13 @@ func New(settings Settings, seed uint64) *Policy {
 		random:    rand.New(rand.NewPCG(seed, 0)),
 		hosts:     map[weburl.Origin]*host{},
 		addresses: map[netip.AddrPort]*scope{},
-		wikimedia: newWikimedia(&settings),
 		mayWait:   settings.backlog(),
 	}
 	for i, name := range [...]string{"the network", "the proxy", "the proxy", "DNS"} {
 		p.sides[i] = &scope{name: name, side: &side{}, window: settings.linkWindow()}
 	}
-	if p.wikimedia != nil {
+	if settings.Wikimedia {
+		p.wikimedia = &scope{name: "Wikimedia", quota: &quota{}, window: limit.FixedWindow(wikimediaRequests)}
 		p.expect(p.wikimedia)
 	}
 	p.dns = p.sides[wayCount]
@@ -153,7 +159,7 @@ func (p *Policy) Cancel(unwanted func(*Row) bool, now Time) []*Row {
 		p.touch(h)
 	}
 	holdsUnwanted := func(t *Try) bool { return isUnwanted(t.Row) }
-	tries := line.Extract(&p.guard.held, holdsUnwanted)
+	tries := pqueue.Extract(&p.guard.held, holdsUnwanted)
 	for _, s := range p.watched {
 		tries = append(tries, s.takeHeld(holdsUnwanted)...)
 	}
@@ -186,7 +192,7 @@ func (p *Policy) Decide(now Time, room Room) Decisions {
 	}
 	for p.sleeping.First() <= now {
 		p.touch(p.sleeping[0])
-		p.sleeping[0].leaveLine()
+		p.sleeping[0].leaveQueue()
 	}
 	p.dispatch()
 	out := p.out
@@ -226,9 +232,9 @@ func (p *Policy) Tick(now Time, reading int) {
 // It starts nothing, and only Cancel and Abandon may come between two calls.
 func (p *Policy) Close() Decisions {
 	p.trimIdle(0)
-	out := p.out
+	out := Decisions{Verdicts: p.out.Verdicts, Closes: p.out.Closes}
 	p.out = Decisions{}
-	return Decisions{Verdicts: out.Verdicts, Closes: out.Closes}
+	return out
 }
 
 func all[T any](T) bool { return true }

@@ -18,7 +18,7 @@ func TestRowsAreCancelledWhileTheirLookupsWait(t *testing.T) {
 		t.Fatalf("%d rows were cancelled after %d lookups", len(cancelled), len(lookups))
 	}
 	for _, lookup := range lookups {
-		lookup.Outcome = Outcome{Kind: Picture, Found: w.addresses(lookup.Name)}
+		lookup.Outcome = Outcome{Kind: Picture, Found: w.addresses(lookup.Target.URL.Host)}
 		p.Resolved(lookup, Epoch)
 	}
 	if d := p.Decide(Epoch, room); len(d.Starts) > 0 || p.Status(false).Waiting > 0 {

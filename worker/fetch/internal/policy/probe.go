@@ -1,23 +1,25 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
 
 const (
-	// The longest waits between rounds, in beats. Asking prolongs only a ban.
-	longestPause    = 16
-	longestBanPause = 64
 	// In timeouts, the patience with a scope that has worked, with one whose rows are then
 	// gone, and with one that is busy or fails otherwise while nothing at all has worked.
 	hostPatience  = 12
 	gonePatience  = 3
 	busyPatience  = 6
 	firstPatience = 2
-	// hopeless is how many rows fail before a scope that never worked is left alone, unless they hang.
-	hopeless = 100
-	// worthTelling is the fewest rows whose pause is worth a notice.
+	// hopelessStreak is how many rows fail before a scope that never worked is given up, unless they hang.
+	hopelessStreak = 100
+	// A Retry-After that is too long to sit out keeps us away after so many rounds, for at most longestAbsence.
+	roundsToStayAway = 3
+	longestAbsence   = time.Hour
+	// A pause is worth a notice after so many rounds, if so many rows wait.
+	roundsToTell = 2
 	worthTelling = 32
 )
 
@@ -27,18 +29,20 @@ func (p *Policy) probe(s *scope) {
 	switch {
 	case b.round == 0:
 	case s.side != nil && p.now >= b.round+p.beat(): // not waiting for its probes, so that the end of an outage shows soon
-		p.sideFailed(s)
+		p.sideRoundFailed(s)
 	case s.side == nil && s.roundIsUnused(): // it has shown nothing, so it stays open for the next row
 		b.round = p.now
 	case s.side == nil && p.roundIsOver(s):
 		p.roundFailed(s)
 	}
 	runWaits := p.draining || p.waiting() >= p.maxWaiting()
-	isDue := p.now >= max(b.next, s.notBefore) || (b.left && runWaits)
-	rowsWait := s.holdsUpRows() || (s.side != nil && p.rows > 0)
+	isUrgent := b.givenUp && runWaits
+	isDue := p.now >= max(b.nextRound, s.notBefore) || isUrgent
+	holdsUpAll := s.side != nil && p.rows > 0
+	rowsWait := s.holdsUpRows() || holdsUpAll
 	switch {
-	case p.now < b.leftUntil:
-		p.leaveAlone(s, p.now)
+	case p.now < b.awayUntil:
+		p.failWaiting(s, p.now)
 	case b.isOpen() && b.round == 0 && isDue && rowsWait:
 		p.startRound(s)
 	}
@@ -48,21 +52,24 @@ func (p *Policy) probe(s *scope) {
 func (p *Policy) startRound(s *scope) {
 	b := &s.breaker
 	b.round = p.now
-	b.permits = b.rows
-	b.permitAt = p.now + p.beat()/looksPerBeat
+	b.probesLeft = b.probes
+	b.nextProbe = p.now + p.beat()/looksPerBeat
 	p.watch(s)
 	if s.side != nil {
 		p.askControl(s)
 	}
-	if b.failed == 0 && s.held() > 0 {
-		p.lookAround(s)
+	if b.failedRounds == 0 && s.held() > 0 {
+		p.lookAtCause(s)
 		return
 	}
 	holders := []*scope{s}
 	if s.side != nil {
 		holders = p.watched
 	}
-	isOfStop := func(t *Try) bool { return (t.way == s || s.side == nil) && t.ended > b.stopped && p.mayAsk(t) }
+	isOfStop := func(t *Try) bool {
+		wentThrough := t.way == s || s.side == nil
+		return wentThrough && t.ended > b.stopped && p.mayAsk(t)
+	}
 	for _, holder := range holders {
 		for _, t := range holder.takeHeld(isOfStop) {
 			t.Row.failures--
@@ -83,47 +90,44 @@ func (s *scope) roundIsUnused() bool {
 func (p *Policy) roundIsOver(s *scope) bool {
 	b := &s.breaker
 	open := s.active + s.redirected + s.find(b.cause).looking
-	return open == 0 && p.now > b.permitAt && (b.permits == 0 || len(s.waitingHosts()) == 0)
+	moreMayStart := b.probesLeft > 0 && len(s.waitingHosts()) > 0
+	return open == 0 && p.now > b.nextProbe && !moreMayStart
 }
 
-// roundFailed has a host or an address wait longer, go on, or left alone.
+// roundFailed backs off, and then closes the breaker of a host or an address or gives it up if patience has run out.
 func (p *Policy) roundFailed(s *scope) {
 	b, failure := &s.breaker, s.failure
 	began, way, patience := b.round, failure.way, p.patienceWith(s)
 	patient := began-b.opened < patience || way.breaker.isOpen()
-	b.permits = 0
+	b.probesLeft = 0
 	way.side.wanted = max(way.side.wanted, began)
 	if !patient && !way.hasJudged(began) {
 		return
 	}
-	longest := longestPause * p.beat()
-	if failure.Answered || b.left {
-		longest = longestBanPause * p.beat()
-	}
 	b.round = 0
-	b.failed++
-	b.wait = min(2*b.wait, longest)
-	b.next = p.now + b.wait
+	b.failedRounds++
+	p.backOffProbes(b, failure)
 	// Rows that cost a quick answer each are all asked, unless that answer is a refusal.
 	cheap := failure.Kind.isFinal() && failure.Kind != Denied
-	untried := s.pictures == 0 && s.run < hopeless && (!failure.TimedOut || p.Again)
+	hangs := failure.TimedOut && !p.Again
+	untried := s.pictures == 0 && s.streak < hopelessStreak && !hangs
 	switch {
-	case failure.RetryAfter > longestWait*p.Timeout && s.pictures > 0 && b.failed > roundRows:
-		p.leave(s, failure)
-	case patient && !b.told && b.failed > roundLooks && s.stake() >= worthTelling:
+	case p.asksTooMuch(failure) && s.pictures > 0 && b.failedRounds > roundsToStayAway:
+		p.stayAway(s, failure)
+	case patient && !b.told && b.failedRounds > roundsToTell && s.stake() >= worthTelling:
 		b.told = true
 		p.notify(fmt.Sprintf("%s fails for every row (%s); pausing it for up to %v", s.name, failure.Cause, patience))
 	case patient:
 	case cheap || untried:
 		s.outlasted = s.outlasted || s.pictures > 0
 		s.pictures = 0
-		p.goOn(s)
+		p.resetBreaker(s)
 	default:
-		if b.told && !b.left {
+		if b.told && !b.givenUp {
 			p.notify(s.name + " still fails; leaving it alone, and its rows for retry")
 		}
-		b.left = true
-		p.leaveAlone(s, began)
+		b.givenUp = true
+		p.failWaiting(s, began)
 	}
 }
 
@@ -133,7 +137,7 @@ func (p *Policy) patienceWith(s *scope) time.Duration {
 	b := &s.breaker
 	var timeouts time.Duration
 	switch kind := s.failure.Kind; {
-	case b.left:
+	case b.givenUp:
 	case s.pictures > 0 && kind == Gone:
 		timeouts = gonePatience
 	case s.pictures > 0:
@@ -147,27 +151,48 @@ func (p *Policy) patienceWith(s *scope) time.Duration {
 	return min(timeouts*p.Timeout, max(time.Duration(s.stake())*p.beat(), b.outage.until-b.outage.from))
 }
 
-// leave keeps away from a scope for as long as it asks, up to an hour.
-func (p *Policy) leave(s *scope, failure *Try) {
+// stayAway keeps away from a scope for as long as it asks, up to an hour.
+func (p *Policy) stayAway(s *scope, failure *Try) {
 	s.failure = failure
 	p.openBreaker(s)
-	s.breaker.left = true
-	s.breaker.leftUntil = p.now + min(failure.RetryAfter, time.Hour)
+	s.breaker.givenUp = true
+	s.breaker.awayUntil = p.now + min(failure.RetryAfter, longestAbsence)
 }
 
-// leaveAlone fails the rows that were there by some time, without asking them again.
-func (p *Policy) leaveAlone(s *scope, by Time) {
+// failWaiting fails the rows that were there by some time, without asking them again.
+func (p *Policy) failWaiting(s *scope, by Time) {
 	for _, t := range s.takeHeld(all) {
-		p.finish(Verdict{Row: t.Row, Try: t, Unconfirmed: t.Kind.isFinal()})
+		p.endUnconfirmed(t)
 	}
 	for _, h := range s.waitingHosts() {
 		for _, r := range h.queue.Extract(func(r *Row) bool { return r.added <= by }) {
 			if r.last == nil {
 				p.finish(Verdict{Row: r, Try: s.failure, Unasked: true})
 			} else {
-				p.finish(Verdict{Row: r, Try: r.last, Unconfirmed: r.last.Kind.isFinal()})
+				p.endUnconfirmed(r.last)
 			}
 		}
 		p.touch(h)
 	}
+}
+
+// sideRoundFailed closes the breaker of our own side if the hosts may simply be dead, or else stops the run in the end.
+func (p *Policy) sideRoundFailed(s *scope) {
+	b, side, patience := &s.breaker, s.side, p.patience(s.pictures > 0)
+	b.round, b.probesLeft = 0, 0
+	b.failedRounds++
+	closed := p.looksClosed(s)
+	waitedEnough := p.now-b.opened >= min(p.patience(false), time.Duration(p.stakeOf(s))*p.beat())
+	isDone := waitedEnough || side.unprovable || p.needsNoProof(s)
+	switch {
+	case !closed && isDone:
+		side.unprovable = true
+		p.resetBreaker(s)
+	case closed && p.now-b.opened >= patience:
+		p.out.Stop = cmp.Or(p.out.Stop, p.closedError(s, patience))
+	case !b.told:
+		b.told = true
+		p.notify(fmt.Sprintf("nothing works through %s (%s); pausing for up to %v, and failing no row for it", s.name, side.cause, patience))
+	}
+	p.out.Explore = true
 }

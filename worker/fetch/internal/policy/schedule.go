@@ -5,12 +5,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/pqueue"
 )
 
-// A shortened try gets at least this part of the timeout, and so many times what lookups take, which may queue.
+// A shortened try gets at least this part of the timeout, this part more than the slowest
+// picture, and so many times what lookups take, which may queue.
 const (
 	lastWaitShare = 10
+	slowestMargin = 4
 	lookupWaits   = 8
 )
 
@@ -19,18 +21,18 @@ func (p *Policy) dispatch() {
 	p.placeChanged()
 	for i := 0; i < len(p.gated); i++ { // an offer may add more
 		s := p.gated[i]
-		for len(s.line) > 0 && p.opensAt(s, nil) <= p.now {
+		for len(s.waiters) > 0 && p.opensAt(s, nil) <= p.now {
 			if s != p.dns && p.obstacle() != "" {
 				break
 			}
-			p.offer(s.line[pick(p, s.line, &s.breaker, false)])
+			p.offer(s.waiters[pick(p, s.waiters, &s.breaker, false)])
 		}
 	}
 	for len(p.ready) > 0 && p.obstacle() == "" {
 		p.offer(p.ready[0])
 	}
 	p.gated = slices.DeleteFunc(p.gated, func(s *scope) bool {
-		s.gated = len(s.line) > 0
+		s.gated = len(s.waiters) > 0
 		return !s.gated
 	})
 }
@@ -70,7 +72,7 @@ func (p *Policy) opensAt(s *scope, r *Row) Time {
 	return max(at, s.breaker.opensAt())
 }
 
-// offer starts a host's next lookup or request, or puts the host in the line of a wider scope.
+// offer starts a host's next lookup or request, or puts the host in the queue of a wider scope.
 func (p *Policy) offer(h *host) {
 	defer p.placeChanged()
 	if h.lookupDue {
@@ -83,7 +85,7 @@ func (p *Policy) offer(h *host) {
 		p.gate(h, h.address)
 	case p.waitsForWay(h, next):
 		p.gate(h, h.way)
-	case next.isProbe() || next.Redirects > 0:
+	case next.goesFirst() || next.Redirects > 0:
 		p.start(h, h.queue.Take(0))
 	default:
 		p.start(h, h.queue.Take(pick(p, h.queue, &h.breaker, p.inDoubt(h))))
@@ -96,7 +98,7 @@ func (p *Policy) waitsForWay(h *host, next *Row) bool {
 	return paced && !h.isFiles() && p.opensAt(h.way, next) > p.now
 }
 
-// gate has a host wait for a wider scope. A probe asks again at each tick, as the line may stand still.
+// gate has a host wait for a wider scope. A row that may pass its breaker tries again at each tick, as the queue may stand still.
 func (p *Policy) gate(h *host, s *scope) {
 	p.runnable -= h.runnable
 	h.runnable = 0
@@ -104,7 +106,7 @@ func (p *Policy) gate(h *host, s *scope) {
 		h.join(&p.sleeping, p.now+TickInterval)
 		return
 	}
-	h.join(&s.line, h.queue.First())
+	h.join(&s.waiters, h.queue.First())
 	if !s.gated {
 		s.gated = true
 		p.gated = append(p.gated, s)
@@ -113,11 +115,11 @@ func (p *Policy) gate(h *host, s *scope) {
 
 // pick keeps to the list's order while a scope works. One that is in doubt is judged
 // on a spread of what waits for it: the newest, and others at random.
-func pick[T line.Item](p *Policy, from line.Line[T], b *breaker, inDoubt bool) int {
+func pick[T pqueue.Item](p *Policy, from pqueue.Queue[T], b *breaker, inDoubt bool) int {
 	switch {
-	case b.permits > 0 && b.permits == b.rows: // the oldest has likely failed before
+	case b.probesLeft > 0 && b.probesLeft == b.probes: // the oldest has likely failed before
 		return 0
-	case b.permits == 1:
+	case b.probesLeft == 1:
 		return slices.MaxFunc(from, func(a, b T) int { return cmp.Compare(a.Rank(), b.Rank()) }).Index()
 	case inDoubt || b.isOpen():
 		return p.random.IntN(len(from))
@@ -128,9 +130,10 @@ func pick[T line.Item](p *Policy, from line.Line[T], b *breaker, inDoubt bool) i
 func (p *Policy) start(h *host, r *Row) {
 	p.inFlight++
 	p.pace.Take(p.RequestsPerSecond/float64(p.Workers), p.now)
-	h.pace.Take(p.hostRate(h), p.now)
+	h.pace.Take(p.shareOf(&h.scope), p.now)
 	t := &Try{
-		Row: r, Target: r.At, Addrs: h.addrs, FirstAddr: h.firstAddr, HeadWait: cmp.Or(p.shortWait(r, h), p.Timeout), Before: r.spent,
+		Row: r, Target: r.At, Addrs: h.addrs, FirstAddr: h.firstAddr,
+		HeadWait: cmp.Or(p.shortWait(r, h), p.Timeout), Before: r.spent,
 		host: h, origin: cmp.Or(r.origin, h), address: h.address, way: h.way, started: p.now,
 	}
 	if t.HeadWait < p.Timeout {
@@ -154,9 +157,10 @@ func (p *Policy) start(h *host, r *Row) {
 func (p *Policy) shortWait(r *Row, h *host) time.Duration {
 	hung := r.last != nil && r.last.TimedOut && !r.last.Answered
 	isLast := hung && r.failures >= p.Retries
-	neverAnswered := h.window.Delay == 0 && h.run >= shortRun && h.failure.TimedOut && r.lookupOf == nil
-	if p.draining && (isLast || neverAnswered) {
-		return min(max(p.Timeout/lastWaitShare, p.slowest+p.slowest/4, lookupWaits*p.dns.window.Delay), p.Timeout)
+	neverAnswered := h.window.Delay == 0 && h.streak >= shortStreak && h.failure.TimedOut && r.lookupOf == nil
+	willHang := isLast || neverAnswered
+	if p.draining && willHang {
+		return min(max(p.Timeout/lastWaitShare, p.slowest+p.slowest/slowestMargin, lookupWaits*p.dns.window.Delay), p.Timeout)
 	}
 	return 0
 }

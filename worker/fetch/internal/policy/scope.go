@@ -5,14 +5,16 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/pqueue"
 )
 
 const (
 	// lightLoad is the most rows that no host is taken to limit. A wider scope is blamed for their failures.
 	lightLoad = 8
-	// shortRun is how many failures in a row are more than chance.
-	shortRun = 4
+	// sideLightLoad is the same for our own side.
+	sideLightLoad = 2 * lightLoad
+	// shortStreak is how many failures in a row are more than chance.
+	shortStreak = 4
 )
 
 // A scope is something that many rows depend on, and that can fail for all of
@@ -30,20 +32,20 @@ type scope struct {
 	active, redirected int  // open requests, and rows that it has sent to other hosts and that have yet to end
 	started, proven    Time // the latest start of a row, and of one that brought a picture
 	outlasted          bool // it worked, and then failed for longer than our patience
-	run                int  // new failures since the last picture
+	streak             int  // new failures since the last picture
 	failure            *Try // the latest
 	notBefore          Time // as Retry-After asks
 
 	samples     []*sample
 	looksEarned float64
-	limiter     limit.Rate
+	limiter     limit.Limiter
 	limitedBy   string // the cause of the latest refusal
 	window      limit.Window
 	breaker     breaker
 	backlog     backlog
 
-	line           line.Line[*host] // those that wait for it
-	watched, gated bool             // it is in the Policy's list of that name
+	waiters        pqueue.Queue[*host] // the hosts that wait for it
+	watched, gated bool                // it is in the Policy's list of that name
 }
 
 // path returns the scopes that a try goes through, the narrowest first.
@@ -57,24 +59,26 @@ func (t *Try) path() []*scope {
 	return []*scope{&t.host.scope, t.address, t.way}
 }
 
-// paces reports whether a scope's limiter has a say in a try. Our link's has it in new connections, which a NAT counts.
-func (s *scope) paces(t *Try) bool { return s.side == nil || t.dials }
-
 // isBusy reports whether a scope has had enough rows to have limited them.
 func (s *scope) isBusy() bool {
 	switch {
 	case s.host != nil:
 		return s.requests+len(s.host.queue) > lightLoad
 	case s.side != nil:
-		return s.requests > 2*lightLoad
+		return s.requests > sideLightLoad
 	}
 	return s.names > 1 && s.requests+s.names > lightLoad
 }
 
-// isPassedBy reports whether a row need not wait for a scope's breaker: it is a probe, or has passed before its redirect.
+// isPassedBy reports whether a row need not wait for a scope's breaker: it goes first, or has passed before its redirect.
 func (s *scope) isPassedBy(r *Row) bool {
-	return r.isProbe() || (r.Redirects > 0 && (s.host == nil || r.origin == nil))
+	isNewToIt := s.host != nil && r.origin != nil
+	hasPassed := r.Redirects > 0 && !isNewToIt
+	return r.goesFirst() || hasPassed
 }
+
+// isStalled reports whether a scope's next answer is overdue.
+func (p *Policy) isStalled(s *scope) bool { return p.now >= s.window.StallsAt(p.beat()) }
 
 // enter tells a scope of a start.
 func (p *Policy) enter(s *scope, t *Try) {
@@ -90,12 +94,12 @@ func (p *Policy) enter(s *scope, t *Try) {
 	if s.paces(t) {
 		s.limiter.Take(s.limiter.At(p.now), p.now)
 	}
-	if !r.isProbe() {
+	if !r.goesFirst() {
 		s.started = p.now
 	}
-	if !s.isPassedBy(r) && b.permits > 0 {
-		b.permits--
-		b.permitAt = p.now + p.beat()/time.Duration(2*b.rows)
+	if !s.isPassedBy(r) && b.probesLeft > 0 {
+		b.probesLeft--
+		b.nextProbe = p.now + p.beat()/time.Duration(2*b.probes) // a round takes half a beat
 	}
 	if s.quota != nil {
 		p.useQuota(s)
@@ -108,14 +112,14 @@ func (p *Policy) exit(s *scope, t *Try) {
 	if s.side != nil {
 		delay -= t.Spent - t.Before
 	}
-	if s.run >= shortRun && s.pictures > 0 {
+	if s.streak >= shortStreak && s.pictures > 0 {
 		open = 0 // all that is open is refused if this is a limit
 	}
 	switch {
 	case t.TimedOut:
 		s.window.TimedOut(p.now, t.Answered)
 	case t.Answered || s.host == nil:
-		s.window.Timed(delay, t.Kind <= Unwanted)
+		s.window.Timed(delay, t.Kind.isSuccess())
 		s.window.Answered(p.now, open)
 	}
 	s.active--
@@ -154,7 +158,7 @@ func (s *scope) held() (n int) {
 
 func (s *scope) takeHeld(which func(*Try) bool) (taken []*Try) {
 	for _, m := range s.samples {
-		taken = append(taken, line.Extract(&m.held, which)...)
+		taken = append(taken, pqueue.Extract(&m.held, which)...)
 	}
 	return taken
 }
@@ -164,7 +168,7 @@ func (s *scope) waitingHosts() []*host {
 	if s.host != nil && len(s.host.queue) > 0 {
 		return []*host{s.host}
 	}
-	return s.line
+	return s.waiters
 }
 
 // holdsUpRows reports whether any row waits for a scope, to be judged or to be asked.
@@ -174,7 +178,7 @@ func (s *scope) holdsUpRows() bool {
 
 // stake counts the rows that a stop of a scope has held up.
 func (s *scope) stake() int {
-	rows := s.run
+	rows := s.streak
 	for _, h := range s.waitingHosts() {
 		for _, r := range h.queue {
 			if r.last == nil {

@@ -31,8 +31,6 @@ const (
 	mostWaitingPerCore = 2000
 
 	beatsPerTimeout = 10
-	// longestWait, in timeouts, is the longest Retry-After that we sit out: a minute, as quotas ask.
-	longestWait = 6
 	// A router or a proxy restarts within sidePatience. While nothing has worked, a proxy is more likely missing.
 	sidePatience      = 3 * time.Minute
 	sideFirstPatience = 20 * time.Second

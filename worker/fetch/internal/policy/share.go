@@ -37,22 +37,8 @@ type share struct {
 // sharers returns how many workers divide a scope's limit.
 func (p *Policy) sharers(s *scope) int { return cmp.Or(s.share.askers, p.Workers) }
 
-// hostRate is this worker's share of a host's limit, in requests a second. 0 is any.
-func (p *Policy) hostRate(h *host) float64 { return p.limitOn(&h.scope) / float64(p.sharers(&h.scope)) }
-
-// wikimediaRate is this worker's share of the requests a second that Wikimedia allows.
-func (p *Policy) wikimediaRate() float64 { return WikimediaRate / float64(p.sharers(p.wikimedia)) }
-
 // nextAllowed returns when the job's caps let this worker start a request.
 func (p *Policy) nextAllowed() Time { return max(p.pace.Next, p.share.opens) }
-
-// capOn returns the requests a second that the whole job may send to a host or to Wikimedia. 0 is any.
-func (p *Policy) capOn(s *scope) float64 {
-	if s.host == nil {
-		return WikimediaRate
-	}
-	return p.HostRate
-}
 
 // censusName has a host's port, and nothing else of a URL.
 func (s *scope) censusName() string {
@@ -102,7 +88,9 @@ func (p *Policy) Report(now Time) census.Report {
 func (p *Policy) wantsMore(s *scope, rows int) bool {
 	most := p.limitOn(s)
 	isLong := s.backlog.keeps > 0 || float64(rows*p.Workers) > most*worthWanting.Seconds()
-	return (most > 0 && isLong) || (s.limiter.HasFallen() && rows > lightLoad)
+	waitsForShare := most > 0 && isLong
+	waitsForLimiter := s.limiter.HasFallen() && rows > lightLoad
+	return waitsForShare || waitsForLimiter
 }
 
 // list adds a scope to a report's hosts if it belongs there. If not, its share is given up.
@@ -110,7 +98,8 @@ func (p *Policy) list(s *scope, rows int, hosts map[string]census.Use) {
 	sh := &s.share
 	asks := rows+s.active > 0 || p.now-s.started < lately
 	var name string
-	if asks && (sh.named || len(hosts) > 0) {
+	mayBelong := sh.named || len(hosts) > 0
+	if asks && mayBelong {
 		name = s.censusName()
 	}
 	use, isWanted := hosts[name]
@@ -136,7 +125,7 @@ func (p *Policy) Follow(latest census.Census, id string, now Time) {
 	p.now = now
 	p.census = latest
 	p.countedReport = latest.Workers[id]
-	p.SetWorkers(len(latest.Workers), now)
+	p.setWorkers(max(len(latest.Workers), 1))
 	switch {
 	case !latest.Counts(id):
 		p.join(never)
@@ -173,10 +162,8 @@ func (p *Policy) staggered(at Time, workers int, rate float64) Time {
 	return at + limit.Seconds(p.random.Float64()*float64(workers-1)/rate)
 }
 
-// SetWorkers says how many divide the job's limits.
-func (p *Policy) SetWorkers(workers int, now Time) {
-	p.now = now
-	workers = max(workers, 1)
+// setWorkers says how many divide the job's limits.
+func (p *Policy) setWorkers(workers int) {
 	if workers == p.Workers {
 		return
 	}

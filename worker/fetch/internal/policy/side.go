@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -50,7 +48,9 @@ func (p *Policy) stakeOf(s *scope) int {
 
 // needsNoProof reports whether the user has vouched for our side, or a 404 has shown a real server where nothing else can.
 func (p *Policy) needsNoProof(s *scope) bool {
-	return (p.AssumeOnline && s.pictures == 0) || (s.side.gone && len(s.side.controls) == 0)
+	isVouchedFor := p.AssumeOnline && s.pictures == 0
+	metAServer := s.side.gone && len(s.side.controls) == 0
+	return isVouchedFor || metAServer
 }
 
 func (p *Policy) hasMuchAtStake(s *scope) bool {
@@ -82,32 +82,40 @@ func (p *Policy) proveSide(s *scope, t *Try) {
 func (p *Policy) reviewSide(s *scope, reading int) {
 	side, gap := s.side, p.controlGap(s)
 	wanted := !s.hasJudged(side.wanted)
-	awaited := s.active > side.asking && (reading == 0 || s == p.dns)
-	silent := awaited && p.now-max(side.heard, s.window.Heard) >= (gapControls-1)*gap
-	if s.breaker.isOpen() || (!wanted && !silent) {
+	bodiesFlow := reading > 0 && s != p.dns
+	silent := s.active > side.asking && !bodiesFlow && p.now-max(side.heard, s.window.Heard) >= (gapControls-1)*gap
+	inDoubt := wanted || silent
+	if s.breaker.isOpen() || !inDoubt {
 		return
 	}
 	toTry := min(len(p.usableControls(s)), triedControls)
 	if s == p.dns {
 		toTry = max(toTry, 1)
 	}
-	atRest := p.inFlight+p.lookups == 0 && (p.draining || p.now-s.started >= gap)
+	noneComes := p.draining || p.now-s.started >= gap
+	atRest := p.inFlight+p.lookups == 0 && noneComes
 	if p.controlIsDue(s, toTry) {
 		p.askControl(s)
 	}
-	if !wanted || (side.failed < toTry && !p.needsNoProof(s)) {
-		return
-	}
-	stalled := atRest || p.now-side.since >= p.Timeout
-	closed := p.looksClosed(s)
-	hostsWait := toTry == 0 && len(side.controls) > 0 // under their own breakers
-	worthAWait := p.stakeOf(s) >= shortRun && p.hasMuchAtStake(s) && !side.unprovable && !hostsWait
 	switch {
+	case !wanted:
 	case p.needsNoProof(s):
 		side.excused = p.now
-	case closed && len(side.controls) > 0, stalled && (closed || worthAWait):
+	case side.failed >= toTry:
+		p.controlsFailed(s, toTry, atRest)
+	}
+}
+
+// controlsFailed opens the breaker, or lets failures count without proof.
+func (p *Policy) controlsFailed(s *scope, tried int, atRest bool) {
+	side, closed := s.side, p.looksClosed(s)
+	stalled := atRest || p.now-side.since >= p.Timeout
+	hostsWait := tried == 0 && len(side.controls) > 0 // under their own breakers
+	worthAWait := p.stakeOf(s) >= shortStreak && p.hasMuchAtStake(s) && !side.unprovable && !hostsWait
+	switch {
+	case closed && len(side.controls) > 0, stalled && closed, stalled && worthAWait:
 		p.openBreaker(s)
-		s.breaker.next = p.now
+		s.breaker.nextRound = p.now
 	case stalled:
 		side.excused = p.now
 	}
@@ -125,28 +133,10 @@ func (p *Policy) controlIsDue(s *scope, toTry int) bool {
 		return false
 	case side.asking > 0:
 		return since >= 2*gap // it is slow, so try another
+	case side.failed > 0, s.active == 0 && s != p.dns:
+		return true
 	}
-	return side.failed > 0 || (s.active == 0 && s != p.dns) || min(since, p.now-side.heard) >= gap
-}
-
-// sideFailed acts on a round that failed.
-func (p *Policy) sideFailed(s *scope) {
-	b, side, patience := &s.breaker, s.side, p.patience(s.pictures > 0)
-	b.round, b.permits = 0, 0
-	b.failed++
-	closed := p.looksClosed(s)
-	waitedEnough := p.now-b.opened >= min(p.patience(false), time.Duration(p.stakeOf(s))*p.beat())
-	switch {
-	case !closed && (waitedEnough || side.unprovable || p.needsNoProof(s)):
-		side.unprovable = true
-		p.goOn(s)
-	case closed && p.now-b.opened >= patience:
-		p.out.Stop = cmp.Or(p.out.Stop, p.closedError(s, patience))
-	case !b.told:
-		b.told = true
-		p.notify(fmt.Sprintf("nothing works through %s (%s); pausing for up to %v, and failing no row for it", s.name, side.cause, patience))
-	}
-	p.out.Explore = true
+	return min(since, p.now-side.heard) >= gap
 }
 
 func (p *Policy) controlGap(s *scope) time.Duration {

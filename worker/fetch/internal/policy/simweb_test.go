@@ -243,7 +243,7 @@ func (w *web) resolve(name string, now Time) reply {
 func (w *web) addresses(name string) []netip.Addr {
 	s := w.sites[name]
 	if s == nil {
-		return Loopback()[:1] // the proxy
+		return weburl.Loopback()[:1] // the proxy
 	}
 	first := w.random.IntN(len(s.addrs))
 	return slices.Concat(s.addrs[first:], s.addrs[:first])

@@ -154,9 +154,9 @@ func (w *worker) log(format string, args ...any) {
 }
 
 func (w *worker) lookUp(t *Try) {
-	known, hit := w.cache[t.Name]
+	known, hit := w.cache[t.Target.URL.Host]
 	if !hit || t.Fresh || w.now >= known.until {
-		known = cached{w.resolve(t.Name, w.now), w.now + 5*time.Minute}
+		known = cached{w.resolve(t.Target.URL.Host, w.now), w.now + 5*time.Minute}
 	}
 	wait := time.Duration(w.random.Int64N(int64(40 * time.Millisecond)))
 	if known.reply == dnsSilent {
@@ -166,21 +166,21 @@ func (w *worker) lookUp(t *Try) {
 		known.until = w.now + wait + 5*time.Second
 	}
 	t.Outcome = known.reply.outcome()
-	t.Found = w.addresses(t.Name)
+	t.Found = w.addresses(t.Target.URL.Host)
 	switch {
-	case t.Check && (t.Name == "" || known.reply != picture) && w.resolve("", w.now) >= dnsFailure:
+	case t.Check && (t.Target.URL.Host == "" || known.reply != picture) && w.resolve("", w.now) >= dnsFailure:
 		t.Outcome = Outcome{Kind: Ours}
 		wait += resolverWait / 2
-	case t.Name == "":
+	case t.Target.URL.Host == "":
 		t.Outcome = noSuchName.outcome()
 	case t.HeadWait > 0 && wait > t.HeadWait:
 		wait = t.HeadWait
 	}
 	w.after(wait, func() {
 		if w.trace != nil {
-			w.log("DNS %s fresh=%v check=%v: %s", t.Name, t.Fresh, t.Check, t.Cause)
+			w.log("DNS %s fresh=%v check=%v: %s", t.Target.URL.Host, t.Fresh, t.Check, t.Cause)
 		}
-		w.cache[t.Name] = known
+		w.cache[t.Target.URL.Host] = known
 		w.policy.Resolved(t, w.now)
 	})
 }
@@ -221,7 +221,7 @@ func (w *worker) start(t *Try) {
 			t.Conn = addr
 		}
 		if w.trace != nil {
-			w.log("%s/%s probe=%v control=%v: %d %s", name, t.Target.URL.Target, t.Row.isProbe(), t.Row.IsControl(), t.Kind, t.Cause)
+			w.log("%s/%s first=%v control=%v: %d %s", name, t.Target.URL.Target, t.Row.goesFirst(), t.Row.IsControl(), t.Kind, t.Cause)
 		}
 		w.after(rest, func() {
 			s.open -= admitted

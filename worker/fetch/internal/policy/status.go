@@ -16,6 +16,13 @@ const (
 	waitNetwork   = "the network"
 )
 
+const (
+	// postponedBeats is how long a postponed row counts as the bottleneck.
+	postponedBeats = 2
+	// severalRows, for each two cores, are worth waking whoever adds them.
+	severalRows = backlogPerCore / 4
+)
+
 // Status is a snapshot of the work.
 type Status struct {
 	InFlight, Limit, Waiting, Hosts int
@@ -35,13 +42,13 @@ func (p *Policy) Status(memoryNearlySpent bool) Status {
 
 func (p *Policy) bottleneck(memoryNearlySpent bool) (what, detail string) {
 	obstacle := p.obstacle()
-	way := slices.IndexFunc(p.sides[:wayCount], func(s *scope) bool { return s.breaker.isOpen() || len(s.line) > 0 })
+	way := slices.IndexFunc(p.sides[:wayCount], func(s *scope) bool { return s.breaker.isOpen() || len(s.waiters) > 0 })
 	switch {
 	case p.rows == 0 && obstacle != waitCPU:
 		return "", ""
 	case p.dns.breaker.isOpen():
 		return waitDNS, p.describe(p.dns)
-	case p.now-p.postponed.at < 2*p.beat():
+	case p.now-p.postponed.at < postponedBeats*p.beat():
 		return p.postponed.what, ""
 	case obstacle == waitCPU || memoryNearlySpent:
 		return waitCPU, ""
@@ -51,7 +58,7 @@ func (p *Policy) bottleneck(memoryNearlySpent bool) (what, detail string) {
 		return waitBandwidth, ""
 	case way >= 0:
 		return waitNetwork, p.describe(p.sides[way])
-	case len(p.dns.line) > 0 || p.lookups > p.inFlight:
+	case len(p.dns.waiters) > 0 || p.lookups > p.inFlight:
 		return waitDNS, p.describe(p.dns)
 	}
 	return p.slowHost()
@@ -68,11 +75,11 @@ func (p *Policy) slowHost() (what, detail string) {
 		}
 	}
 	switch {
-	case slowest == nil || (len(slowest.queue) == 0 && !p.draining):
+	case slowest == nil, len(slowest.queue) == 0 && !p.draining:
 		return "", ""
 	case p.now < max(slowest.pace.Next, slowest.share.opens) && len(slowest.queue) > 0:
 		return waitRate, ""
-	case slowest.address != nil && slowest.waitsIn == &slowest.address.line:
+	case slowest.address != nil && slowest.waitsIn == &slowest.address.waiters:
 		return waitHost, p.describe(slowest.address)
 	}
 	return waitHost, p.describe(&slowest.scope)
@@ -84,7 +91,7 @@ func (p *Policy) describe(s *scope) string {
 		return fmt.Sprintf("%s is paused (%s)", s.name, s.breaker.cause)
 	case p.now < s.notBefore:
 		return fmt.Sprintf("%s asks for %.0f s of rest", s.name, (s.notBefore - p.now).Seconds())
-	case s.quota != nil:
+	case s.isWikimedia():
 		return s.name + " allows robots no more"
 	case s.limiter.HasFallen() && p.now < s.limiter.Next+TickInterval:
 		return fmt.Sprintf("%s allows %.0f requests/s (%s)", s.name, s.limiter.At(p.now), s.limitedBy)
@@ -92,7 +99,7 @@ func (p *Policy) describe(s *scope) string {
 		return ""
 	case s.active == 0 && s.failure != nil:
 		return fmt.Sprintf("%s gets a second look (%s)", s.name, s.failure.Cause)
-	case p.now >= s.window.StallsAt(p.beat()):
+	case p.isStalled(s):
 		return s.name + " does not answer"
 	}
 	return fmt.Sprintf("%s takes %v a reply", s.name, s.window.Delay.Round(time.Millisecond))
@@ -103,13 +110,13 @@ func (p *Policy) describe(s *scope) string {
 // its one host still looks slow.
 func (p *Policy) HasRoom() bool { return p.hasRoomFor(0) }
 
-// HasMuchRoom reports whether several rows may be added, which makes it worth waking whoever adds them.
-func (p *Policy) HasMuchRoom() bool { return p.hasRoomFor(backlogPerCore / 4 * max(p.Cores/2, 1)) }
+// HasMuchRoom reports whether several rows may be added.
+func (p *Policy) HasMuchRoom() bool { return p.hasRoomFor(severalRows * max(p.Cores/2, 1)) }
 
 func (p *Policy) hasRoomFor(rows int) bool {
 	for _, s := range p.sides {
 		if !s.breaker.isOpen() && p.now >= s.limiter.Next {
-			rows += len(s.line)
+			rows += len(s.waiters)
 		}
 	}
 	return p.runnable+rows < p.backlog() && p.waiting() < min(p.mayWait, p.maxWaiting())

@@ -2,19 +2,10 @@ package policy
 
 import (
 	"slices"
-	"time"
 )
 
-const (
-	// mostFailures ends every row, whatever was to blame, unless the user gave more retries.
-	mostFailures = 16
-	// mostVoids bounds the outages that a row may meet, since it may be their cause.
-	mostVoids = 5
-	// mostDoublings bounds the wait before a retry.
-	mostDoublings = 2
-	// slowestMemory is about how many pictures Policy.slowest covers.
-	slowestMemory = 256
-)
+// slowestMemory is about how many pictures Policy.slowest covers.
+const slowestMemory = 256
 
 // Ended takes in a request that has ended. After a Redirect or Deferred the row is
 // the caller's, until Continue or Withdraw.
@@ -30,7 +21,7 @@ func (p *Policy) Ended(t *Try, now Time) {
 	case Ours:
 		p.postponeRequest(t)
 	case Done:
-		p.finish(Verdict{Row: r, Try: t})
+		p.end(t)
 	case Redirect:
 		r.At = t.Next
 		r.Redirects++
@@ -68,7 +59,7 @@ func (p *Policy) succeeded(t *Try) {
 		last.counted = last.counted || wasStale
 		p.recovered(last)
 	}
-	p.finish(Verdict{Row: t.Row, Try: t})
+	p.end(t)
 }
 
 func (p *Policy) failed(t *Try) {
@@ -77,16 +68,16 @@ func (p *Policy) failed(t *Try) {
 		t.way.side.note(t)
 	}
 	if r.IsControl() {
-		p.finish(Verdict{Row: r, Try: t})
+		p.end(t)
 		return
 	}
 	p.settle(r)
 	r.last = t
 	r.failures++
 	r.waited += t.RetryAfter
-	t.alike = 1
+	t.repeats = 1
 	if last != nil && last.Cause == t.Cause && !last.void {
-		t.alike += last.alike
+		t.repeats += last.repeats
 		last.sample.failedAgain(last)
 	}
 	// A row that fails once more is news only if rows like it mostly work then.
@@ -100,8 +91,9 @@ func (p *Policy) judge(t *Try) {
 	r, m := t.Row, t.sample
 	hasRetry := p.mayAsk(t) && !t.Kind.isFinal() && !t.Hopeless && r.retries < p.Retries
 	ours := t.way.breaker.outage
+	retryWillTell := hasRetry && !ours.sure
 	switch {
-	case ours.voids(t) && (ours.sure || !hasRetry), m.scope != t.way && m.scope.breaker.outage.voids(t):
+	case ours.voids(t) && !retryWillTell, m.scope != t.way && m.scope.breaker.outage.voids(t):
 		p.void(t)
 	case hasRetry, p.mayAsk(t) && m.passes(t):
 		r.retries++
@@ -110,65 +102,6 @@ func (p *Policy) judge(t *Try) {
 		m.held = append(m.held, t)
 		t.way.side.wanted = max(t.way.side.wanted, t.provenBy)
 		p.watch(m.scope)
-	}
-}
-
-// mayAsk reports whether a row may be asked once more.
-func (p *Policy) mayAsk(t *Try) bool {
-	patient := t.RetryAfter <= longestWait*p.Timeout && t.Row.waited <= 2*longestWait*p.Timeout
-	return patient && t.Row.failures < mostFailures+p.Retries && t.Row.voids <= mostVoids
-}
-
-// backoff doubles from half a beat, with jitter. A row that timed out has waited enough.
-func (p *Policy) backoff(t *Try) time.Duration {
-	if t.TimedOut {
-		return 0
-	}
-	wait := p.beat() / 2 << min(t.alike-1, mostDoublings)
-	return max(wait/2+time.Duration(p.random.Int64N(int64(wait)+1)), t.RetryAfter)
-}
-
-// again asks a row once more, from the URL in the list: a redirect may have been part of the failure.
-func (p *Policy) again(t *Try, wait time.Duration) {
-	r := t.Row
-	r.At = r.first
-	r.Redirects = 0
-	r.spent = 0
-	p.delayed.Add(r, p.now+wait)
-}
-
-// void takes back a failure from a time when nothing worked.
-func (p *Policy) void(t *Try) {
-	t.Row.voids++
-	if p.mayAsk(t) {
-		p.startOver(t)
-	} else {
-		p.finish(Verdict{Row: t.Row, Try: t, Unconfirmed: t.Kind.isFinal()})
-	}
-}
-
-// startOver gives a row all its tries back. If our own side was out, DNS may have led it to a login page.
-func (p *Policy) startOver(t *Try) {
-	t.void = true
-	t.Row.retries = 0
-	wasOut := t.way.breaker.isOpen() || t.way.breaker.outage.explains(t)
-	if wasOut && t.Kind != Silence {
-		t.host.suspect = true
-	}
-	p.again(t, 0)
-}
-
-// heedRetryAfter pauses a host that asks for it, unless its rows have shown that it speaks of single URLs.
-func (p *Policy) heedRetryAfter(t *Try) {
-	wait, published := t.RetryAfter, t.address != nil && t.address.quota != nil
-	switch tooLong := wait > longestWait*p.Timeout; {
-	case wait == 0:
-	case published && tooLong:
-		p.leave(t.address, t)
-	case published:
-		t.address.notBefore = max(t.address.notBefore, p.now+wait)
-	case !tooLong && !t.host.find(t.Cause).isDead():
-		t.host.notBefore = max(t.host.notBefore, p.now+wait)
 	}
 }
 
@@ -192,21 +125,36 @@ func (p *Policy) mayNotBeOwn(t *Try) bool {
 	wayUnproven := t.way.proven < t.provenBy && p.hasMuchAtStake(t.way)
 	limits := h.limitsWith(t) || h.address.limitsWith(t) || s.limitsWith(t)
 	isLast := s.side == nil && s.proven < t.ended // no picture followed, so it may be a ban's
-	neverWorked := h.pictures == 0 && h.run >= shortRun
+	neverWorked := h.pictures == 0 && h.streak >= shortStreak
 	switch {
 	case wayUnproven, limits, isLast && s.outlasted:
 		return true
 	case t.Kind == Gone: // few ban with it, so it takes more
-		return h.pictures == 0 && ((p.Again && h.run > lightLoad) || (p.shared() && h.run > hopeless))
+		banMayLast := p.Again && h.streak > lightLoad
+		othersMayBeBanned := p.shared() && h.streak > hopelessStreak
+		mayBeBan := banMayLast || othersMayBeBanned
+		return h.pictures == 0 && mayBeBan
 	case m.isUnexplained(), isLast && s.pictures > 0 && !s.breaker.isCalm():
 		return true
 	case t.Kind == Page:
-		return (p.Again && h.pictures == 0) || (neverWorked && p.shared())
+		banMayLast := p.Again && h.pictures == 0
+		othersMayBeBanned := p.shared() && neverWorked
+		return banMayLast || othersMayBeBanned
 	case t.Kind == Denied: // how many hosts answer to load, which may be that of other workers
-		byOthers := p.shared() && (s.host == nil || 2*h.pictures < h.requests)
-		return byOthers || neverWorked || t.RetryAfter > 0 || (isLast && m.missed == 0)
+		mostlyFails := s.host == nil || 2*h.pictures < h.requests
+		byOthers := p.shared() && mostlyFails
+		hadNoLook := isLast && m.missed == 0
+		return byOthers || neverWorked || t.RetryAfter > 0 || hadNoLook
 	}
 	return false
+}
+
+// end makes a try its row's last.
+func (p *Policy) end(t *Try) { p.finish(Verdict{Row: t.Row, Try: t}) }
+
+// endUnconfirmed does so with a failure that was never judged.
+func (p *Policy) endUnconfirmed(t *Try) {
+	p.finish(Verdict{Row: t.Row, Try: t, Unconfirmed: t.Kind.isFinal()})
 }
 
 func (p *Policy) finish(v Verdict) {
@@ -214,7 +162,7 @@ func (p *Policy) finish(v Verdict) {
 	p.forget(r)
 	switch {
 	case r.IsControl():
-		if v.Try.Kind > Unwanted && !r.suggested {
+		if !v.Try.Kind.isSuccess() && !r.suggested {
 			r.controlOf.side.failed++
 		}
 	case h == nil:

@@ -27,13 +27,8 @@ func IsWikimedia(host string) bool {
 	}, rest[strings.LastIndexByte(rest, '.')+1:])
 }
 
-// newWikimedia returns the scope that stands in for the address of those hosts, or nil.
-func newWikimedia(s *Settings) *scope {
-	if !s.Wikimedia {
-		return nil
-	}
-	return &scope{name: "Wikimedia", quota: &quota{}, window: limit.FixedWindow(wikimediaRequests)}
-}
+// isWikimedia reports whether a scope stands for all those hosts. It may be nil.
+func (s *scope) isWikimedia() bool { return s != nil && s.quota != nil }
 
 // quota keeps a worker to its share of those limits. With less than one request
 // to its share, it rests in proportion after each. A nil quota allows all.
@@ -53,7 +48,7 @@ func (q *quota) opensAt(open, workers int) Time {
 }
 
 func (p *Policy) useQuota(s *scope) {
-	s.quota.next = max(s.quota.next, p.now+limit.Seconds(1/p.wikimediaRate()))
+	s.quota.next = max(s.quota.next, p.now+limit.Seconds(1/p.shareOf(s)))
 	if s.requests == wikimediaNotice {
 		p.notify("Wikimedia's hosts are asked only as fast as its robot policy allows, and less is served without --contact; see --wikimedia_limits")
 	}

@@ -1,4 +1,4 @@
-// Package limit finds how much a server or a link can take: a Rate from its refusals,
+// Package limit finds how much a server or a link can take: a Limiter from its refusals,
 // and a Window from its delays. Times are readings of a steady clock, in which 0 is never.
 package limit
 
@@ -19,11 +19,11 @@ const (
 	// leastGuess and leastRate are in requests a second.
 	leastGuess = 4
 	leastRate  = 0.1
-	// A rate rises by a quarter in its calm: a guess's is short, and longer after a ban.
-	// That of a rate which was refused is calmCosts times the time that a refusal costs.
-	guessCalm    = time.Second / 2
-	banGuessCalm = 2 * time.Second
-	calmCosts    = 8
+	// A rate rises by a quarter in its riseTime: a guess's is short, and longer after a ban.
+	// That of a rate which was refused is riseCosts times the time that a refusal costs.
+	guessRiseTime = time.Second / 2
+	banRiseTime   = 2 * time.Second
+	riseCosts     = 8
 	// burstShare of a burst that ended in a ban is guessed to be allowed each second.
 	burstShare = 1.0 / 8
 	// headroom is how many times what was served a rate may be, as one that was never reached is not known to be safe.
@@ -39,13 +39,13 @@ const (
 	lateTimer = 10 * time.Millisecond
 )
 
-// A Rate is unlimited until there are refusals. It then falls by multiplication, and
+// A Limiter allows any rate until there are refusals. The rate then falls by multiplication, and
 // rises by steps that grow the longer nothing is refused.
-type Rate struct {
+type Limiter struct {
 	Pacer
 	base          float64       // after the last fall
 	fell, resumed time.Duration // that fall, and the first picture after it
-	calm          time.Duration
+	riseTime      time.Duration
 
 	lately, peak float64 // pictures of about the last second, and the most since the fall
 	lastPicture  time.Duration
@@ -64,82 +64,82 @@ type Refusal struct {
 }
 
 // At returns the requests a second that are allowed at a time, or 0 for any.
-func (r *Rate) At(now time.Duration) float64 {
-	if r.resumed == 0 {
-		return r.base
+func (l *Limiter) At(now time.Duration) float64 {
+	if l.resumed == 0 {
+		return l.base
 	}
-	age := max(now-r.resumed, 0).Seconds() / r.calm.Seconds()
-	return min(r.base*(1+age*age*(1/gentleFall-1)), max(r.base, headroom*r.peak))
+	age := max(now-l.resumed, 0).Seconds() / l.riseTime.Seconds()
+	return min(l.base*(1+age*age*(1/gentleFall-1)), max(l.base, headroom*l.peak))
 }
 
 // Begin sets a rate that was learned before.
-func (r *Rate) Begin(rate float64, now time.Duration) {
-	*r = Rate{base: max(rate, leastRate), fell: now, calm: calmCosts * time.Second}
+func (l *Limiter) Begin(rate float64, now time.Duration) {
+	*l = Limiter{base: max(rate, leastRate), fell: now, riseTime: riseCosts * time.Second}
 }
 
 // HasFallen reports whether there is a limit.
-func (r *Rate) HasFallen() bool { return r.base > 0 }
+func (l *Limiter) HasFallen() bool { return l.base > 0 }
 
 // Served takes in a picture.
-func (r *Rate) Served(started, now time.Duration) {
-	r.lately = r.lately*math.Exp(-(now-r.lastPicture).Seconds()) + 1
-	r.lastPicture = now
-	r.surplus = min(r.surplus+1, mostSurplus)
-	r.peak = max(r.peak, r.lately)
-	r.refused -= r.refused * r.weight()
-	if r.isWaiting() && started >= r.fell {
-		r.resumed = now
+func (l *Limiter) Served(started, now time.Duration) {
+	l.lately = l.lately*math.Exp(-(now-l.lastPicture).Seconds()) + 1
+	l.lastPicture = now
+	l.surplus = min(l.surplus+1, mostSurplus)
+	l.peak = max(l.peak, l.lately)
+	l.refused -= l.refused * l.weight()
+	if l.isWaiting() && started >= l.fell {
+		l.resumed = now
 	}
 }
 
-func (r *Rate) weight() float64 { return 1 / (refusalMemory + r.lately/2) }
+func (l *Limiter) weight() float64 { return 1 / (refusalMemory + l.lately/2) }
 
 // isWaiting reports whether nothing has been served since the last fall.
-func (r *Rate) isWaiting() bool { return r.HasFallen() && r.resumed == 0 }
+func (l *Limiter) isWaiting() bool { return l.HasFallen() && l.resumed == 0 }
 
 // Refused takes in a refusal. There is one fall for all that was asked before it, and none while nothing works.
-func (r *Rate) Refused(refusal Refusal, now time.Duration) {
-	if refusal.Started < r.fell || r.isWaiting() {
+func (l *Limiter) Refused(refusal Refusal, now time.Duration) {
+	if refusal.Started < l.fell || l.isWaiting() {
 		return
 	}
-	r.refused += r.weight()
-	r.surplus = max(r.surplus-1, -mostSurplus)
-	if r.refused <= tolerated+r.noise && !refusal.Stopped {
+	l.refused += l.weight()
+	l.surplus = max(l.surplus-1, -mostSurplus)
+	if l.refused <= tolerated+l.noise && !refusal.Stopped {
 		return
 	}
-	rate, took := r.At(refusal.Started), refusal.Ended-refusal.Started
-	mild := r.surplus > 0 && !refusal.Stopped
-	fellFar := rate < sharpFall*r.top
-	crawls := r.mildFalls >= crawlFalls && rate < crawlRate
-	next := Rate{Pacer: r.Pacer, lately: r.lately, lastPicture: r.lastPicture, surplus: r.surplus, fell: now, calm: guessCalm}
+	rate, took := l.At(refusal.Started), refusal.Ended-refusal.Started
+	mild := l.surplus > 0 && !refusal.Stopped
+	fellFar := rate < sharpFall*l.top
+	crawls := l.mildFalls >= crawlFalls && rate < crawlRate
+	next := Limiter{Pacer: l.Pacer, lately: l.lately, lastPicture: l.lastPicture, surplus: l.surplus, fell: now, riseTime: guessRiseTime}
 	switch {
 	case rate == 0 && refusal.Banned:
-		next.base = max(burstShare*r.peak, leastGuess)
-		next.calm = banGuessCalm
+		next.base = max(burstShare*l.peak, leastGuess)
+		next.riseTime = banRiseTime
 	case rate == 0:
-		next.base = max(gentleFall*r.peak, leastGuess)
-		next.calm = max(guessCalm, took/headroom)
-	case mild && (fellFar || crawls): // as many are refused at any rate, so the falls are undone
-		next.base = max(r.top, leastGuess)
+		next.base = max(gentleFall*l.peak, leastGuess)
+		next.riseTime = max(guessRiseTime, took/headroom)
+	case mild && fellFar, mild && crawls: // as many are refused at any rate, so the falls are undone
+		next.base = max(l.top, leastGuess)
 		next.noise = noise
 	default:
-		next.base = max(min(deadAllowance*r.lately, gentleFall*rate), sharpFall*rate, leastRate)
-		next.calm = calmCosts * (took + time.Second)
+		next.base = max(min(deadAllowance*l.lately, gentleFall*rate), sharpFall*rate, leastRate)
+		next.riseTime = riseCosts * (took + time.Second)
 		if mild {
-			next.mildFalls = r.mildFalls + 1
-			next.top = max(r.top, min(rate, r.lately))
+			next.mildFalls = l.mildFalls + 1
+			next.top = max(l.top, min(rate, l.lately))
 		}
 	}
-	*r = next
+	*l = next
 }
 
 // Paused takes in a time in which nothing was served. If it came with a fall, the next try at that rate is dear.
-func (r *Rate) Paused(from, until time.Duration) {
-	if r.fell > from && r.calm > banGuessCalm {
-		r.base *= gentleFall
-		r.calm = max(r.calm, calmCosts*(until-from))
-		r.top, r.mildFalls = 0, 0
-		r.fell = until // the probes that were refused meanwhile are part of it
+func (l *Limiter) Paused(from, until time.Duration) {
+	if l.fell > from && l.riseTime > banRiseTime {
+		l.base *= gentleFall
+		l.riseTime = max(l.riseTime, riseCosts*(until-from))
+		l.top, l.mildFalls = 0, 0
+		l.fell = until // the probes that were refused meanwhile are part of it
 	}
 }
 

@@ -1,4 +1,4 @@
-package line
+package pqueue
 
 import (
 	"math/rand/v2"
@@ -8,23 +8,23 @@ import (
 )
 
 func TestItemsLeaveInOrderWhateverWasTakenOut(t *testing.T) {
-	type item struct{ Ticket }
+	type item struct{ Handle }
 	random := rand.New(rand.NewPCG(1, 2))
-	var l Line[*item]
+	var q Queue[*item]
 	var want []time.Duration
 	for _, rank := range random.Perm(1000) {
 		it := &item{}
-		l.Add(it, time.Duration(rank))
+		q.Add(it, time.Duration(rank))
 		if rank%3 == 0 {
-			l.Take(it.Index())
+			q.Take(it.Index())
 		} else if rank%5 != 0 {
 			want = append(want, it.Rank())
 		}
 	}
-	l.Extract(func(it *item) bool { return it.Rank()%5 == 0 })
+	q.Extract(func(it *item) bool { return it.Rank()%5 == 0 })
 	var got []time.Duration
-	for l.First() != Never {
-		got = append(got, l.Take(0).Rank())
+	for q.First() != Never {
+		got = append(got, q.Take(0).Rank())
 	}
 	slices.Sort(want)
 	if !slices.Equal(got, want) {

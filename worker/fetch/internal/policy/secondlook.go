@@ -3,8 +3,7 @@ package policy
 import (
 	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/limit"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/line"
+	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/pqueue"
 )
 
 const (
@@ -20,8 +19,13 @@ const (
 	// had failed once, and that had failed as often as it had.
 	firstCredit = 256
 	laterCredit = 8
-	// mostAlike is how often a row may be asked for a cause that passes.
-	mostAlike = 8
+	// rarePass is how many rows must fail again for each that passes, for that to be chance.
+	rarePass = 64
+	// Failures mostly pass if likelyPass times as many passed as not. That speaks for a row's first likelyRepeats.
+	likelyPass    = 2
+	likelyRepeats = 2
+	// mostRepeats is how often a row may be asked for a cause that passes.
+	mostRepeats = 8
 )
 
 // A sample is a scope's failures with one cause. Some are asked again for a second look.
@@ -34,11 +38,11 @@ type sample struct {
 	looking, idleLooks int
 	looked             Time // when the last look began
 
-	passed, missed int                // of the rows that were asked again
-	credit         [mostAlike]float64 // by how often a row has failed, less one
+	passed, missed int                  // of the rows that were asked again
+	credit         [mostRepeats]float64 // by how often a row has failed, less one
 
-	run, runAfter int  // failures in a row, after so many of the scope's pictures
-	stopped       Time // when that was last a long run
+	streak, streakAfter int  // failures in a row, after so many of the scope's pictures
+	stopped             Time // when that was last a long streak
 }
 
 // find returns a scope's sample of a cause, or an empty one. The scope may be nil.
@@ -61,15 +65,20 @@ func (s *scope) sampleOf(t *Try) *sample {
 }
 
 // passes reports whether a failure is asked again without a look.
-func (m *sample) passes(t *Try) bool { return t.alike <= mostAlike && m.credit[t.alike-1] >= 1 }
+func (m *sample) passes(t *Try) bool { return t.repeats <= mostRepeats && m.credit[t.repeats-1] >= 1 }
 
 // mostlyPasses reports whether a failure is more likely a refusal than a dead row.
-func (t *Try) mostlyPasses() bool { return t.alike <= 2 && t.sample.passed > 2*t.sample.missed }
+func (t *Try) mostlyPasses() bool {
+	return t.repeats <= likelyRepeats && t.sample.passed > likelyPass*t.sample.missed
+}
+
+// wasSeenToPass reports whether more such rows have passed than chance explains.
+func (m *sample) wasSeenToPass() bool { return m.passed*rarePass > m.missed }
 
 // isDead reports whether enough such rows have failed again to say so of the rest.
 func (m *sample) isDead() bool { return m.missed >= lastLooks && m.credit[0] < 1 }
 
-// isUnexplained reports whether a long run of such failures has yet to be shown dead.
+// isUnexplained reports whether a long streak of such failures has yet to be shown dead.
 func (m *sample) isUnexplained() bool {
 	return m.stopped != 0 && m.scope.pictures > 0 && m.scope.breaker.closed != 0 && m.missed < savedLooks
 }
@@ -79,18 +88,18 @@ func (m *sample) failedAgain(t *Try) {
 	if m.scope.proven >= t.ended {
 		m.missed++
 	}
-	if m.scope.run < shortRun && t.alike <= mostAlike {
-		m.credit[t.alike-1] = max(m.credit[t.alike-1]-1, 0)
+	if m.scope.streak < shortStreak && t.repeats <= mostRepeats {
+		m.credit[t.repeats-1] = max(m.credit[t.repeats-1]-1, 0)
 	}
 }
 
 // count takes in a row's first failure with the cause.
 func (m *sample) count(now Time) {
-	if m.runAfter != m.scope.pictures {
-		m.run, m.runAfter = 0, m.scope.pictures
+	if m.streakAfter != m.scope.pictures {
+		m.streak, m.streakAfter = 0, m.scope.pictures
 	}
-	m.run++
-	if m.run >= lightLoad {
+	m.streak++
+	if m.streak >= lightLoad {
 		m.stopped = now
 	}
 }
@@ -101,41 +110,25 @@ func (p *Policy) recovered(t *Try) {
 	if t.TimedOut && !t.Answered && t.way.breaker.outage.explains(t) {
 		return // or else each row that hangs would be waited for again and again
 	}
-	m, share := t.sample, 2.0
+	m, share := t.sample, 1.0
 	m.passed++
 	m.credit[0] = firstCredit
-	for i := 1; i < mostAlike; i++ {
-		share /= 2
+	for i := 1; i < mostRepeats; i++ {
 		m.credit[i] = min(m.credit[i]+share, firstCredit)
-		if i == t.alike-1 {
+		share /= 2
+		if i == t.repeats-1 {
 			m.credit[i] = max(m.credit[i], laterCredit)
 		}
 	}
 	p.refused(t)
 }
 
-// refused tells a scope's limiter of a failure that was not the row's own.
-func (p *Policy) refused(t *Try) {
-	if t.counted {
-		return
-	}
-	t.counted = true
-	s := t.sample.scope
-	stopped := t.sample.stopped >= t.started
-	banned := s.side == nil && t.Kind.isFinal() && s.breaker.outage.explains(t)
-	if stopped {
-		s.breaker.usual = 0
-	}
-	s.limitedBy = t.Cause
-	s.limiter.Refused(limit.Refusal{Started: t.started, Ended: t.ended, Stopped: stopped, Banned: banned}, p.now)
-}
-
 // look asks one of the held rows again: the one that failed among the most others, as those under a limit do.
 func (p *Policy) look(m *sample, eligible func(*Try) bool) bool {
 	var chosen *Try
 	for _, t := range m.held {
-		rested := p.now >= t.ended+max(p.beat()/2, t.RetryAfter)
-		likelier := chosen == nil || t.surprise > chosen.surprise
+		rested := p.now >= t.ended+max(p.firstBackoff(), t.RetryAfter)
+		likelier := chosen == nil || t.excess > chosen.excess
 		if rested && likelier && p.mayAsk(t) && eligible(t) {
 			chosen = t
 		}
@@ -154,18 +147,26 @@ func (p *Policy) look(m *sample, eligible func(*Try) bool) bool {
 // reviewSample takes the look that is due, and ends the failures that have had theirs.
 func (p *Policy) reviewSample(m *sample) {
 	s := m.scope
-	for _, t := range line.Extract(&m.held, func(t *Try) bool { return m.passes(t) && p.mayAsk(t) }) {
+	for _, t := range pqueue.Extract(&m.held, func(t *Try) bool { return m.passes(t) && p.mayAsk(t) }) {
 		p.again(t, max(t.ended+t.RetryAfter-p.now, 0))
 	}
 	resting := p.now-s.started >= p.beat()/2 || s.active+len(s.waitingHosts()) == 0
 	idle := p.draining && resting
-	settled := !s.isBusy() || (!p.takeLook(m, idle) && idle)
+	settled := true
+	if s.isBusy() {
+		looksOn := p.takeLook(m, idle)
+		settled = idle && !looksOn
+	}
 	isDue := func(t *Try) bool {
 		until := t.ended + holdBeats*p.beat()
-		waited := p.now >= until && (m.looking == 0 || m.looked >= until)
-		return (waited || settled) && t.way.hasJudged(t.provenBy)
+		awaitsLook := m.looking > 0 && m.looked < until
+		isHeld := p.now < until || awaitsLook
+		if isHeld && !settled {
+			return false
+		}
+		return t.way.hasJudged(t.provenBy)
 	}
-	for _, t := range line.Extract(&m.held, isDue) {
+	for _, t := range pqueue.Extract(&m.held, isDue) {
 		p.conclude(t)
 	}
 }
@@ -177,22 +178,35 @@ func (p *Policy) takeLook(m *sample, idle bool) bool {
 	if !idle {
 		m.idleLooks = 0
 	}
-	earned := s.looksEarned > 0 || m.looked == 0 || (idle && m.idleLooks == 0) || (m.isUnexplained() && s.proven > m.stopped)
-	hadARound := s.pictures == 0 && s.breaker.closed != 0
-	enough := idle && !m.isUnexplained() && (m.idleLooks >= lastLooks || m.isDead() || hadARound)
 	isWorthIt := func(t *Try) bool {
-		return (t.alike == 1 || m.passed > 0) && p.now-t.ended < holdBeats*p.beat() && p.mayAsk(t)
+		mayPass := t.repeats == 1 || m.passed > 0
+		return mayPass && p.now-t.ended < holdBeats*p.beat() && p.mayAsk(t)
 	}
 	isReady := func(t *Try) bool {
-		return isWorthIt(t) && (idle || s.proven >= t.ended || p.now-t.ended > (holdBeats-1)*p.beat())
+		isTime := idle || s.proven >= t.ended || p.now-t.ended > (holdBeats-1)*p.beat()
+		return isTime && isWorthIt(t)
 	}
 	switch {
 	case m.looking > 0:
-	case !earned || enough || !slices.ContainsFunc(m.held, isWorthIt):
+	case !m.wantsLook(idle) || !slices.ContainsFunc(m.held, isWorthIt):
 		return false
 	case p.now >= m.looked+p.beat()/looksPerBeat && p.look(m, isReady):
 		s.looksEarned--
 		m.idleLooks++
 	}
 	return true
+}
+
+// wantsLook reports whether a sample has earned another look, and has not had enough.
+func (m *sample) wantsLook(idle bool) bool {
+	s, unexplained := m.scope, m.isUnexplained()
+	wasProbed := s.pictures == 0 && s.breaker.closed != 0
+	hadEnough := m.idleLooks >= lastLooks || m.isDead() || wasProbed
+	switch {
+	case idle && hadEnough && !unexplained:
+		return false
+	case idle && m.idleLooks == 0, unexplained && s.proven > m.stopped:
+		return true
+	}
+	return s.looksEarned > 0 || m.looked == 0
 }

@@ -1,5 +1,5 @@
-// Package line is a priority queue from which any item can be taken.
-package line
+// Package pqueue is a priority queue from which any item can be taken.
+package pqueue
 
 import (
 	"container/heap"
@@ -7,57 +7,57 @@ import (
 	"time"
 )
 
-// Never is the rank of an empty line's first item.
+// Never is the rank of an empty queue's first item.
 const Never = 200 * 365 * 24 * time.Hour
 
-// A Ticket is embedded in an item, which can then be in one line at a time.
-type Ticket struct {
+// A Handle is embedded in an item, which can then be in one queue at a time.
+type Handle struct {
 	rank  time.Duration
 	index int
 }
 
 // Rank returns what the item was added with.
-func (t *Ticket) Rank() time.Duration { return t.rank }
+func (h *Handle) Rank() time.Duration { return h.rank }
 
-// Index returns where the item is in its line.
-func (t *Ticket) Index() int { return t.index }
+// Index returns where the item is in its queue.
+func (h *Handle) Index() int { return h.index }
 
-func (t *Ticket) ticket() *Ticket { return t }
+func (h *Handle) handle() *Handle { return h }
 
-// An Item has a Ticket.
+// An Item has a Handle.
 type Item interface {
 	Rank() time.Duration
 	Index() int
-	ticket() *Ticket
+	handle() *Handle
 }
 
-// A Line has the item of the lowest rank at index 0, and the others in any order.
-type Line[T Item] []T
+// A Queue has the item of the lowest rank at index 0, and the others in any order.
+type Queue[T Item] []T
 
 // Add puts an item in.
-func (l *Line[T]) Add(item T, rank time.Duration) {
-	*item.ticket() = Ticket{rank, len(*l)}
-	heap.Push((*asHeap[T])(l), item)
+func (q *Queue[T]) Add(item T, rank time.Duration) {
+	*item.handle() = Handle{rank, len(*q)}
+	heap.Push((*asHeap[T])(q), item)
 }
 
 // Take takes the item at an index out.
-func (l *Line[T]) Take(index int) T { return heap.Remove((*asHeap[T])(l), index).(T) }
+func (q *Queue[T]) Take(index int) T { return heap.Remove((*asHeap[T])(q), index).(T) }
 
 // First returns the lowest rank.
-func (l Line[T]) First() time.Duration {
-	if len(l) == 0 {
+func (q Queue[T]) First() time.Duration {
+	if len(q) == 0 {
 		return Never
 	}
-	return l[0].Rank()
+	return q[0].Rank()
 }
 
 // Extract takes some items out.
-func (l *Line[T]) Extract(which func(T) bool) []T {
-	taken := Extract((*[]T)(l), which)
-	for i, item := range *l {
-		item.ticket().index = i
+func (q *Queue[T]) Extract(which func(T) bool) []T {
+	taken := Extract((*[]T)(q), which)
+	for i, item := range *q {
+		item.handle().index = i
 	}
-	heap.Init((*asHeap[T])(l))
+	heap.Init((*asHeap[T])(q))
 	return taken
 }
 
@@ -81,8 +81,8 @@ func (h *asHeap[T]) Push(item any)     { *h = append(*h, item.(T)) }
 
 func (h asHeap[T]) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].ticket().index = i
-	h[j].ticket().index = j
+	h[i].handle().index = i
+	h[j].handle().index = j
 }
 
 func (h *asHeap[T]) Pop() any {
