@@ -98,7 +98,7 @@ func (c *client) enter(ctx context.Context, gate chan<- struct{}) error {
 	}
 }
 
-// isShortage reports whether the machine has run out of something for a moment.
+// isShortage reports whether the machine has run out of something for now.
 func isShortage(err error) bool {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch errno {

@@ -10,8 +10,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
 	"golang.org/x/net/publicsuffix"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 )
 
 const dnsPort = 53
@@ -20,7 +22,8 @@ const dnsPort = 53
 // path is given it reads the system's file, which may be absent or unreadable.
 func readFields(path, systemPath string) (iter.Seq[[]string], error) {
 	data, err := os.ReadFile(cmp.Or(path, systemPath))
-	if err != nil && (path != "" || isShortage(err)) {
+	mayBeMissing := path == "" && !isShortage(err)
+	if err != nil && !mayBeMissing {
 		return nil, fmt.Errorf("reading DNS settings: %w", err)
 	}
 	return func(yield func([]string) bool) {
@@ -162,8 +165,9 @@ func readHosts(path string) (hostsTable, error) {
 // lookup also knows localhost, which no server should be asked about (RFC 6761).
 func (h hostsTable) lookup(name string) []netip.Addr {
 	addrs := h[name]
-	if addrs == nil && (name == "localhost." || strings.HasSuffix(name, ".localhost.")) {
-		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+	isLocalhost := name == "localhost." || strings.HasSuffix(name, ".localhost.")
+	if addrs == nil && isLocalhost {
+		return weburl.Loopback()
 	}
 	return addrs
 }

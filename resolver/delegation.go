@@ -70,32 +70,36 @@ func readReferral(reply *dns.Msg, name, zone string, usable func(netip.Addr) boo
 	return d
 }
 
-// scope says which addresses may be sent queries. Anyone can publish a name
+// serverFilter says which addresses may be sent queries. Anyone can publish a name
 // server at an address inside our network, so those are used only where the
 // root hints themselves lie inside it.
-type scope struct{ ipv6, loopback, private bool }
+type serverFilter struct{ ipv6, loopback, private bool }
 
-func newScope(roots []netip.Addr, ipv6 bool) scope {
-	return scope{ipv6, slices.ContainsFunc(roots, netip.Addr.IsLoopback), slices.ContainsFunc(roots, isPrivate)}
+func newServerFilter(roots []netip.Addr, ipv6 bool) serverFilter {
+	return serverFilter{ipv6, slices.ContainsFunc(roots, netip.Addr.IsLoopback), slices.ContainsFunc(roots, isPrivate)}
 }
 
-func (s scope) allows(addr netip.Addr) bool {
+func (f serverFilter) allows(addr netip.Addr) bool {
 	switch {
 	case addr.IsLoopback():
-		return s.loopback
-	case !addr.IsGlobalUnicast(), addr.Is6() && !s.ipv6:
+		return f.loopback
+	case !addr.IsGlobalUnicast(), addr.Is6() && !f.ipv6:
 		return false
 	}
-	return s.private || !isPrivate(addr)
+	return f.private || !isPrivate(addr)
 }
 
-// isPrivate adds to RFC 1918 the shared range 100.64.0.0/10, which clouds use,
-// and sees through NAT64's 64:ff9b::/96.
+var (
+	thisNetwork = netip.MustParsePrefix("0.0.0.0/8")
+	sharedRange = netip.MustParsePrefix("100.64.0.0/10") // which clouds use
+)
+
+// isPrivate adds those to RFC 1918, and sees through NAT64's 64:ff9b::/96.
 func isPrivate(addr netip.Addr) bool {
 	b := addr.As16()
 	if [12]byte(b[:12]) == [12]byte{1: 0x64, 2: 0xff, 3: 0x9b} {
 		inner := netip.AddrFrom4([4]byte(b[12:]))
 		return !inner.IsGlobalUnicast() || isPrivate(inner)
 	}
-	return addr.IsPrivate() || addr.Is4() && (b[12] == 0 || b[12] == 100 && b[13]&0xc0 == 64)
+	return addr.IsPrivate() || thisNetwork.Contains(addr) || sharedRange.Contains(addr)
 }

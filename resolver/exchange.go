@@ -143,9 +143,15 @@ func (x *exchange) await(ctx context.Context, q *query, wait time.Duration) erro
 		select {
 		case got := <-x.done:
 			f, err := x.receive(ctx, got)
-			refused = refused || got == q && f == fateLost
-			if err != nil || x.accepted || !x.anyLeft() || got == q && (!refused || x.anyUntried()) {
+			if err != nil || x.accepted || !x.anyLeft() {
 				return err
+			}
+			if got != q {
+				continue
+			}
+			refused = f == fateLost
+			if !refused || x.anyUntried() { // else the server gets the rest of the wait to recover
+				return nil
 			}
 		case <-timer.C:
 			if !refused {
@@ -198,7 +204,7 @@ func (x *exchange) receive(ctx context.Context, q *query) (f fate, err error) {
 		if !x.accepted {
 			x.reject(server, "gave no usable answer")
 		}
-	case q.edns && (rcode == dns.RcodeFormatError || rcode == dns.RcodeNotImplemented && reply.IsEdns0() == nil):
+	case q.edns && rcode == dns.RcodeFormatError, q.edns && rcode == dns.RcodeNotImplemented && reply.IsEdns0() == nil:
 		server.dropEDNS()
 	case x.forward && rcode == dns.RcodeRefused:
 		x.reject(server, "said REFUSED")

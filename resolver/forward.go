@@ -58,7 +58,8 @@ func (f *forwarder) ask(ctx context.Context, x *exchange) (a *answer, err error)
 		a.deny(reply, rest, ".")
 		// A server that does not recurse sends us elsewhere, which is no denial.
 		referral := slices.ContainsFunc(reply.Ns, func(rr dns.RR) bool { return rr.Header().Rrtype == dns.TypeNS })
-		return a.rcode == dns.RcodeNameError || a.soa != nil || reply.Authoritative || reply.RecursionAvailable && !referral
+		hasRecursed := reply.RecursionAvailable && !referral
+		return a.rcode == dns.RcodeNameError || a.soa != nil || reply.Authoritative || hasRecursed
 	}
 	err = x.run(ctx)
 	return a, err

@@ -12,9 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
-	"github.com/miekg/dns"
 )
 
 // brief is a timeout for tests in which no reply is to come.

@@ -11,9 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 	"github.com/miekg/dns"
 	"golang.org/x/time/rate"
+
+	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
 )
 
 // wantLive checks that 99.9% of n live names resolve when all are asked at once.
@@ -173,7 +174,7 @@ func TestALateReplyIsNoLoss(t *testing.T) {
 	})
 	r := forwardTo(t, server.addr)
 	wantAddrs(t, r, "slow.test", "127.0.0.7")
-	if s := r.source.(*forwarder).servers[0].sample; s.answered != 1 || s.counted != 1 || s.open != 0 {
+	if s := r.backend.(*forwarder).servers[0].sample; s.answered != 1 || s.counted != 1 || s.open != 0 {
 		t.Errorf("the pace learns from %+v", s)
 	}
 }

@@ -34,16 +34,24 @@ type lookup struct {
 	*Resolver
 	types []uint16 // of the addresses wanted
 	fresh bool     // no cached answer will do
-	asked bool     // some answer came from the source
+	asked bool     // some answer came from the backend
 }
 
 func (l *lookup) run(ctx context.Context, host string) ([]netip.Addr, error) {
 	addrs, err := l.host(ctx, host)
-	l.count(!l.asked)
+	l.count()
 	if err != nil {
 		return nil, fmt.Errorf("lookup %s: %w", host, err)
 	}
 	return slices.Clone(addrs), nil
+}
+
+// count records a lookup that has ended.
+func (l *lookup) count() {
+	l.lookups.Add(1)
+	if !l.asked {
+		l.hits.Add(1)
+	}
 }
 
 func (l *lookup) host(ctx context.Context, host string) ([]netip.Addr, error) {
@@ -82,14 +90,14 @@ func (l *lookup) addresses(ctx context.Context, name string) ([]netip.Addr, erro
 
 func (l *lookup) answer(ctx context.Context, q question) (*answer, error) {
 	if l.fresh {
-		l.store.forget(q)
+		l.store.answers.Remove(q)
 	}
 	a := l.store.get(q)
 	if a == nil {
 		var err error
 		a, err = l.store.fill(ctx, q, func() (*answer, error) {
 			l.asked = true
-			return l.source.resolve(ctx, q)
+			return l.backend.resolve(ctx, q)
 		})
 		if err != nil {
 			return nil, err
@@ -117,7 +125,8 @@ func firstAddresses(name string, types []uint16, get func(question) (*answer, er
 
 func literal(host string) (netip.Addr, bool) {
 	// Most hosts are names, and a failed parse allocates.
-	if host == "" || host[len(host)-1] > '9' && !strings.Contains(host, ":") {
+	endsInLetter := host != "" && host[len(host)-1] > '9'
+	if endsInLetter && !strings.Contains(host, ":") {
 		return netip.Addr{}, false
 	}
 	addr, err := netip.ParseAddr(host)

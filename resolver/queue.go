@@ -79,7 +79,8 @@ func (x *exchange) pick() (best *candidate) {
 		if h.suspect || s.lame {
 			cost += 2 * try
 		}
-		if (h.congested || !x.forward) && s.limiter.Tokens() < 1 {
+		mindsPace := h.congested || !x.forward
+		if mindsPace && s.limiter.Tokens() < 1 {
 			cost += try / 2
 		}
 		if !x.forward {

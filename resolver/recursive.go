@@ -3,11 +3,14 @@ package resolver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/web/cache"
 )
 
 // upstreamTTL is how long a server's round-trip time and pace are remembered.
@@ -19,16 +22,20 @@ type recursor struct {
 	client      *client
 	store       *store
 	addrTypes   []uint16
-	scope       scope
+	filter      serverFilter
 	root        *delegation
-	delegations *cache[string, *delegation]
-	upstreams   *cache[netip.Addr, *upstream]
-	scouts      flights[string, struct{}] // see walk.scout
+	delegations *cache.Cache[string, *delegation]
+	upstreams   *cache.Cache[netip.Addr, *upstream]
+	rootQueries flights[string, struct{}] // by top-level domain; see walk.descend
 }
 
-func newRecursor(r *Resolver, roots []netip.Addr, cacheSize int) (*recursor, error) {
-	scope := newScope(roots, slices.Contains(r.addrTypes, dns.TypeAAAA))
-	roots = slices.DeleteFunc(roots, func(addr netip.Addr) bool { return !scope.allows(addr) })
+func newRecursor(r *Resolver, hintsPath string) (*recursor, error) {
+	roots, err := readRootHints(hintsPath)
+	if err != nil {
+		return nil, fmt.Errorf("--dns_root_hints: %w", err)
+	}
+	filter := newServerFilter(roots, slices.Contains(r.addrTypes, dns.TypeAAAA))
+	roots = slices.DeleteFunc(roots, func(addr netip.Addr) bool { return !filter.allows(addr) })
 	if len(roots) == 0 {
 		return nil, errors.New("--dns_root_hints: this machine has a route to none of its addresses; add IPv4 ones")
 	}
@@ -36,10 +43,10 @@ func newRecursor(r *Resolver, roots []netip.Addr, cacheSize int) (*recursor, err
 		client:      r.client,
 		store:       r.store,
 		addrTypes:   r.addrTypes,
-		scope:       scope,
+		filter:      filter,
 		root:        &delegation{zone: ".", glue: roots, queue: newQueue()},
-		delegations: newCache[string, *delegation](cacheSize / 2),
-		upstreams:   newCache[netip.Addr, *upstream](cacheSize / 4),
+		delegations: cache.NewSharded[string, *delegation](cacheSize / 2),
+		upstreams:   cache.NewSharded[netip.Addr, *upstream](cacheSize / 4),
 	}, nil
 }
 
@@ -67,7 +74,7 @@ func (r *recursor) closest(q question) *delegation {
 		name = parent(name) // these records lie above the cut
 	}
 	for ; name != "."; name = parent(name) {
-		if d := r.delegations.get(name); d != nil {
+		if d := r.delegations.Get(name); d != nil {
 			return d
 		}
 	}
@@ -80,13 +87,13 @@ func (r *recursor) candidates(d *delegation, addrs []netip.Addr) (servers []cand
 		if len(servers) == maxServers {
 			break
 		}
-		if !r.scope.allows(addr) || slices.Contains(addrs[:i], addr) {
+		if !r.filter.allows(addr) || slices.Contains(addrs[:i], addr) {
 			continue
 		}
-		u := r.upstreams.get(addr)
+		u := r.upstreams.Get(addr)
 		if u == nil {
 			u = newUpstream(netip.AddrPortFrom(addr, dnsPort))
-			r.upstreams.put(addr, u, 1, time.Now().Add(upstreamTTL))
+			r.upstreams.PutUntil(addr, u, 1, time.Now().Add(upstreamTTL))
 		}
 		_, lame := d.lame.Load(addr)
 		servers = append(servers, candidate{upstream: u, lame: lame})

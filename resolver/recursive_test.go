@@ -12,8 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 	"github.com/miekg/dns"
+
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // daemon runs nsd or unbound until the test ends, and waits until it answers.
@@ -198,7 +199,7 @@ local-zone: "test." nodefault
 		if errs := lookupAll(t.Context(), r, "h%d.wild.shop.test", 1000); errs != nil {
 			t.Fatal(errs[0])
 		}
-		if root := r.source.(*recursor).upstreams.get(netip.MustParseAddr("127.0.0.10")); root.sample.sent > 1+int(r.Stats().Timeouts) {
+		if root := r.backend.(*recursor).upstreams.Get(netip.MustParseAddr("127.0.0.10")); root.sample.sent > 1+int(r.Stats().Timeouts) {
 			t.Errorf("the root got %d queries", root.sample.sent)
 		}
 		before := r.Stats()
@@ -330,7 +331,7 @@ func TestSilentRootIsATimeout(t *testing.T) {
 
 func TestScope(t *testing.T) {
 	roots := builtInRoots()
-	public := newScope(roots, true)
+	public := newServerFilter(roots, true)
 	if len(roots) != 26 || slices.ContainsFunc(roots, func(addr netip.Addr) bool { return !public.allows(addr) }) {
 		t.Errorf("the built-in roots: %v", roots)
 	}
@@ -339,7 +340,7 @@ func TestScope(t *testing.T) {
 	if allowed := slices.DeleteFunc(inside, func(addr netip.Addr) bool { return !public.allows(addr) }); len(allowed) > 0 {
 		t.Errorf("public roots allow %v", allowed)
 	}
-	site := newScope(addrsOf("10.0.0.1"), false)
+	site := newServerFilter(addrsOf("10.0.0.1"), false)
 	for text, want := range map[string]bool{"192.168.0.1": true, "192.0.2.1": true, "127.0.0.1": false, "169.254.169.254": false, "2001:db8::1": false} {
 		if site.allows(netip.MustParseAddr(text)) != want {
 			t.Errorf("private roots and no IPv6: %s should be %v", text, want)

@@ -11,6 +11,8 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/web/cache"
 )
 
 // A failed lookup matches one of these errors, or its context's. Any other
@@ -28,8 +30,8 @@ var (
 var errClosed = fmt.Errorf("resolver: %w", net.ErrClosed)
 
 const (
-	// defaultCacheSize holds the hosts of some twenty shards in about 30 MB.
-	defaultCacheSize = 100_000
+	// cacheSize bounds the answers kept: the hosts of some twenty shards, in about 30 MB.
+	cacheSize = 100_000
 	// defaultTimeout leaves room for eight tries, and for an upstream that is
 	// itself waiting on a slow server.
 	defaultTimeout = 8 * time.Second
@@ -53,9 +55,6 @@ type Options struct {
 	// eighth of the descriptor limit, and at most 1,024. Forward mode needs one
 	// for each server and one more, and takes those in any case.
 	MaxSockets int
-	// CacheSize bounds the answers kept; a large one counts as several. The
-	// default is 100,000.
-	CacheSize int
 	// Timeout is how long one question may wait for replies, 8 s by default.
 	// Time spent waiting for its turn to be sent does not count.
 	Timeout time.Duration
@@ -71,15 +70,15 @@ type Stats struct {
 	Throttled bool  // the forwarding servers are the bottleneck now
 }
 
-// A source finds the answers that the cache lacks. There is one for each mode.
-type source interface {
+// A backend finds the answers that the cache lacks. There is one for each mode.
+type backend interface {
 	resolve(context.Context, question) (*answer, error)
 	check(context.Context) error
 }
 
 // Resolver looks up host names. Its methods may be called concurrently.
 type Resolver struct {
-	source    source
+	backend   backend
 	client    *client
 	store     *store
 	hosts     hostsTable
@@ -97,14 +96,22 @@ func New(opts Options) (*Resolver, error) {
 		return nil, err
 	}
 	opts.MaxSockets = cmp.Or(opts.MaxSockets, defaultSockets())
-	opts.CacheSize = cmp.Or(opts.CacheSize, defaultCacheSize)
 	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
 
-	r := &Resolver{store: newStore(opts.CacheSize), addrTypes: machineRoutes().addrTypes()}
+	r := &Resolver{store: &store{answers: cache.NewSharded[question, *answer](cacheSize)}, addrTypes: machineRoutes().addrTypes()}
+	var err error
+	r.backend, err = r.newBackend(opts)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// newBackend also gives the Resolver its client, and the files that the mode uses.
+func (r *Resolver) newBackend(opts Options) (backend, error) {
 	if opts.Mode == "system" {
 		r.client = newClient(opts.Timeout, min(opts.MaxSockets, systemLookups))
-		r.source = newSystem(r.client)
-		return r, nil
+		return &system{r.client, (&net.Resolver{StrictErrors: true}).LookupNetIP}, nil
 	}
 	conf, err := readResolvConf(opts.ResolvConf)
 	if err != nil {
@@ -116,26 +123,14 @@ func New(opts Options) (*Resolver, error) {
 		return nil, err
 	}
 	if opts.Mode == "recursive" {
-		roots, err := readRootHints(opts.RootHints)
-		if err != nil {
-			return nil, err
-		}
 		r.client = newClient(opts.Timeout, opts.MaxSockets)
-		r.source, err = newRecursor(r, roots, opts.CacheSize)
-		if err != nil {
-			return nil, err
-		}
-		return r, nil
+		return newRecursor(r, opts.RootHints)
 	}
 	if len(opts.Servers) > 0 {
 		conf.servers, err = parseServers(opts.Servers)
-		if err != nil {
-			return nil, err
-		}
 	}
 	r.client = newClient(opts.Timeout, max(opts.MaxSockets, len(conf.servers)+1))
-	r.source = newForwarder(r.client, conf)
-	return r, nil
+	return newForwarder(r.client, conf), err
 }
 
 func (o Options) validate() error {
@@ -146,8 +141,8 @@ func (o Options) validate() error {
 		return fmt.Errorf("--dns %s does not use --dns_servers; drop that, or use --dns forward", o.Mode)
 	case o.RootHints != "" && o.Mode != "recursive":
 		return fmt.Errorf("--dns %s does not use --dns_root_hints; drop that, or use --dns recursive", o.Mode)
-	case o.MaxSockets < 0 || o.CacheSize < 0 || o.Timeout < 0:
-		return errors.New("resolver: MaxSockets, CacheSize and Timeout may not be negative")
+	case o.MaxSockets < 0 || o.Timeout < 0:
+		return errors.New("resolver: MaxSockets and Timeout may not be negative")
 	}
 	return nil
 }
@@ -158,7 +153,7 @@ func (o Options) validate() error {
 // work. Failures remembered from before the check are forgotten.
 func (r *Resolver) Check(ctx context.Context) error {
 	defer r.store.forgetFailures()
-	if err := r.source.check(ctx); err != nil {
+	if err := r.backend.check(ctx); err != nil {
 		return fmt.Errorf("checking DNS: %w", err)
 	}
 	return nil
@@ -173,7 +168,7 @@ func (r *Resolver) Stats() Stats {
 		Timeouts: r.client.timeouts.Load(),
 		Waiting:  int(r.client.waiting.Load()),
 	}
-	if f, ok := r.source.(*forwarder); ok {
+	if f, ok := r.backend.(*forwarder); ok {
 		s.Throttled = s.Waiting > 0 && f.congested()
 	}
 	return s
@@ -184,12 +179,4 @@ func (r *Resolver) Stats() Stats {
 func (r *Resolver) Close() error {
 	r.client.close()
 	return nil
-}
-
-// count records a finished lookup.
-func (r *Resolver) count(hit bool) {
-	r.lookups.Add(1)
-	if hit {
-		r.hits.Add(1)
-	}
 }

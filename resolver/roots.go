@@ -7,8 +7,9 @@ import (
 	"net/netip"
 	"os"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
 	"github.com/miekg/dns"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
 )
 
 // maxHintsSize is 300 times the size of the real file.
@@ -43,16 +44,16 @@ func readRootHints(path string) ([]netip.Addr, error) {
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("--dns_root_hints: %w", err)
+		return nil, err
 	}
 	defer file.Close() //nolint:errcheck // only read
 	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), maxHintsSize+1))
 	if err != nil {
-		return nil, fmt.Errorf("--dns_root_hints: %w", err)
+		return nil, err
 	}
 	const form = `give a file like named.root, with lines such as "a.root-servers.net. 3600000 A 198.41.0.4"`
 	if len(data) > maxHintsSize {
-		return nil, fmt.Errorf("--dns_root_hints: %s is over 1 MiB; %s", path, form)
+		return nil, fmt.Errorf("%s is over 1 MiB; %s", path, form)
 	}
 	parser := dns.NewZoneParser(bytes.NewReader(data), ".", path)
 	parser.SetDefaultTTL(0)
@@ -63,10 +64,10 @@ func readRootHints(path string) ([]netip.Addr, error) {
 		}
 	}
 	if err := parser.Err(); err != nil {
-		return nil, fmt.Errorf("--dns_root_hints: %w; %s", err, form)
+		return nil, fmt.Errorf("%w; %s", err, form)
 	}
 	if len(roots) == 0 {
-		return nil, fmt.Errorf("--dns_root_hints: %s holds no address; %s", path, form)
+		return nil, fmt.Errorf("%s holds no address; %s", path, form)
 	}
 	return roots, nil
 }

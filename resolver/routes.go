@@ -35,12 +35,18 @@ func machineRoutes() (r routes) {
 	}
 	addrs, _ := net.InterfaceAddrs()
 	for _, addr := range addrs {
-		if prefix, ok := addr.(*net.IPNet); ok && prefix.IP.IsGlobalUnicast() {
-			r.ipv4 = r.ipv4 || prefix.IP.To4() != nil
-			r.ipv6 = r.ipv6 || prefix.IP.To4() == nil && (linux || !prefix.IP.IsPrivate())
+		prefix, ok := addr.(*net.IPNet)
+		switch {
+		case !ok || !prefix.IP.IsGlobalUnicast():
+		case prefix.IP.To4() != nil:
+			r.ipv4 = true
+		case linux || !prefix.IP.IsPrivate():
+			r.ipv6 = true
 		}
 	}
-	r.ipv4 = r.ipv4 && (!linux || hasDefaultRoute("/proc/net/route", 7, 3))
+	if linux && r.ipv4 {
+		r.ipv4 = hasDefaultRoute("/proc/net/route", 7, 3)
+	}
 	return r
 }
 

@@ -100,9 +100,10 @@ func listenAddress(addr string) (netip.AddrPort, bool) {
 
 // refuseLoop catches a resolv.conf that was pointed at this very server.
 func (r *Resolver) refuseLoop(local netip.AddrPort) error {
-	f, ok := r.source.(*forwarder)
+	f, ok := r.backend.(*forwarder)
 	if ok && slices.ContainsFunc(f.servers, func(u *upstream) bool {
-		return u.addr == local || u.addr.Port() == local.Port() && u.addr.Addr().IsLoopback() && local.Addr().IsUnspecified()
+		isCovered := u.addr.Port() == local.Port() && u.addr.Addr().IsLoopback() && local.Addr().IsUnspecified()
+		return u.addr == local || isCovered
 	}) {
 		return fmt.Errorf("a resolver on %s would forward to itself; name other servers with --dns_servers, or use --dns recursive", local)
 	}
@@ -139,7 +140,7 @@ func (s *service) respond(ctx context.Context, request, reply *dns.Msg) int {
 	asked := request.Question[0]
 	q := question{strings.ToLower(asked.Name), asked.Qtype}
 	address := q.qtype == dns.TypeA || q.qtype == dns.TypeAAAA
-	_, viaSystem := s.source.(*system)
+	_, viaSystem := s.backend.(*system)
 	switch opt := request.IsEdns0(); {
 	case opt != nil && opt.Version() != 0:
 		return dns.RcodeBadVers
@@ -150,7 +151,7 @@ func (s *service) respond(ctx context.Context, request, reply *dns.Msg) int {
 	}
 
 	l := lookup{Resolver: s.Resolver}
-	defer func() { s.count(!l.asked) }()
+	defer l.count()
 	a := s.store.get(q)
 	if addrs := s.hosts.lookup(q.name); addrs != nil && address {
 		a = addressAnswer(q, addrs, briefTTL)

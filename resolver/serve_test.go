@@ -128,7 +128,7 @@ func TestSystemMode(t *testing.T) {
 	// Go's own resolver, sent to the stand-in in place of this machine's servers.
 	viaStandin := func(timeout time.Duration) *Resolver {
 		r := open(t, Options{Mode: "system", Timeout: timeout})
-		r.source.(*system).lookup = (&net.Resolver{PreferGo: true, StrictErrors: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		r.backend.(*system).lookup = (&net.Resolver{PreferGo: true, StrictErrors: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, web.DNSAddr())
 		}}).LookupNetIP
 		return r
@@ -147,7 +147,7 @@ func TestSystemMode(t *testing.T) {
 	hasty := viaStandin(50 * time.Millisecond)
 	wantError(t, hasty, "silent.test", ErrTimeout)
 
-	hasty.source.(*system).lookup = func(context.Context, string, string) ([]netip.Addr, error) {
+	hasty.backend.(*system).lookup = func(context.Context, string, string) ([]netip.Addr, error) {
 		return nil, &net.DNSError{IsNotFound: true} // as the C library may say
 	}
 	exhaustDescriptors(t)

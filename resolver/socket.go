@@ -248,10 +248,13 @@ func (c *client) overTCP(ctx context.Context, q *query, recurse bool) (reply *dn
 			return err
 		}
 		reply, err = stream.ReadMsg()
-		if err == nil && (reply.Truncated || !q.matches(reply)) {
+		if err != nil {
+			return err
+		}
+		if reply.Truncated || !q.matches(reply) {
 			return errors.New("the reply does not answer the question")
 		}
-		return err
+		return nil
 	})
 	if err == nil {
 		<-c.slots

@@ -8,23 +8,21 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/web/cache"
 )
 
 // store keeps answers, and merges identical questions that are under way.
 type store struct {
-	answers *cache[question, *answer]
+	answers *cache.Cache[question, *answer]
 	flights flights[question, *answer]
 	era     atomic.Int64 // failures from an earlier one are void
 }
 
-func newStore(size int) *store { return &store{answers: newCache[question, *answer](size)} }
-
 func (s *store) forgetFailures() { s.era.Add(1) }
 
-func (s *store) forget(q question) { s.answers.remove(q) }
-
 func (s *store) get(q question) *answer {
-	a := s.answers.get(q)
+	a := s.answers.Get(q)
 	if a != nil && a.failure != nil && a.era != s.era.Load() {
 		return nil
 	}
@@ -37,11 +35,11 @@ func (s *store) put(q question, a *answer) {
 	for _, rr := range a.records {
 		size += dns.Len(rr)
 	}
-	s.answers.put(q, a, 1+size/128, a.expires)
+	s.answers.PutUntil(q, a, 1+size/128, a.expires)
 }
 
 // fill returns the answer that resolve gives to this caller or to another one.
-// A timeout or a server failure is an answer too, and is kept for a moment.
+// A timeout or a server failure is an answer too, and is kept briefly.
 func (s *store) fill(ctx context.Context, q question, resolve func() (*answer, error)) (*answer, error) {
 	return s.flights.do(ctx, q, func() (*answer, error) {
 		if a := s.get(q); a != nil {

@@ -29,10 +29,6 @@ type system struct {
 	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-func newSystem(c *client) *system {
-	return &system{c, (&net.Resolver{StrictErrors: true}).LookupNetIP}
-}
-
 func (s *system) resolve(ctx context.Context, q question) (a *answer, err error) {
 	err = s.client.withSlot(ctx, func() (err error) {
 		a, err = s.ask(ctx, q)
@@ -66,7 +62,7 @@ func (s *system) ask(ctx context.Context, q question) (*answer, error) {
 	failure, _ := errors.AsType[*net.DNSError](err)
 	_, otherFamily := errors.AsType[*net.AddrError](err)
 	switch {
-	case otherFamily || failure != nil && failure.IsNotFound:
+	case otherFamily, failure != nil && failure.IsNotFound:
 		// It does not say whether the name lacks only this type of address.
 		return addressAnswer(q, nil, systemTTL), nil
 	case failure != nil && failure.IsTimeout:

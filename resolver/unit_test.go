@@ -24,7 +24,7 @@ func TestBadOptions(t *testing.T) {
 		"holds no address":              hints(". NS a.test.\n"),
 		"line: 2":                       hints(". NS a.test.\na.test. A nonsense\n"),
 		"over 1 MiB":                    hints(strings.Repeat(";", maxHintsSize+1)),
-		"negative":                      {CacheSize: -1},
+		"negative":                      {MaxSockets: -1},
 	} {
 		if _, err := New(opts); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want one line with %s", err, want)
@@ -67,30 +67,6 @@ func TestDefaultRoute(t *testing.T) {
 	local = "Iface Destination Gateway Flags RefCnt Use Metric Mask\neth0 000200C0 00000000 0001 0 0 0 00FFFFFF\n"
 	if hasDefaultRoute(tempFile(t, local), 7, 3) || !hasDefaultRoute(tempFile(t, local+"eth0 00000000 010200C0 0003 0 0 0 00000000\n"), 7, 3) {
 		t.Error("the IPv4 table was misread")
-	}
-}
-
-func TestCacheIsBoundedAndKeepsWhatIsUsed(t *testing.T) {
-	const size = 10_000
-	c := newCache[int, int](size)
-	later := time.Now().Add(time.Hour)
-	c.put(-1, 1, 1, later)
-	for i := range 20 * size {
-		c.put(i, 1, 1+i%2, later)
-		if c.get(-1) == 0 || i >= 100 && i%97 == 0 && c.get(i-100) == 0 {
-			t.Fatalf("after %d entries a busy or a recent one is gone", i)
-		}
-	}
-	weight := 0
-	for i := range c.shards {
-		for _, generation := range []map[int]cacheEntry[int]{c.shards[i].young, c.shards[i].old} {
-			for _, e := range generation {
-				weight += e.weight
-			}
-		}
-	}
-	if weight > size || weight < size/2 {
-		t.Errorf("a cache of %d holds %d", size, weight)
 	}
 }
 

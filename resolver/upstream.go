@@ -86,7 +86,8 @@ func (u *upstream) sending(now time.Time, telling, held bool) *sample {
 	defer u.mu.Unlock()
 	u.lastSent = now
 	s := u.sample
-	if s == nil || !s.full && now.Sub(s.end) > sampleGap {
+	isVoid := s != nil && !s.full && now.Sub(s.end) > sampleGap
+	if s == nil || isVoid {
 		s = &sample{start: now}
 		u.sample = s
 	}

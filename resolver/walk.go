@@ -70,7 +70,7 @@ func (w *walk) follow(ctx context.Context, q question) (*answer, error) {
 	s := step{referral: w.closest(q)}
 	for s.referral != nil {
 		var err error
-		s, err = w.scout(ctx, s.referral, q)
+		s, err = w.descend(ctx, s.referral, q)
 		if err != nil {
 			return nil, err
 		}
@@ -88,11 +88,11 @@ func (w *walk) follow(ctx context.Context, q question) (*answer, error) {
 	return s.answer, nil
 }
 
-// scout is ask, except that of the lookups headed for the same top-level domain
+// descend is ask, except that of the lookups headed for the same top-level domain
 // one asks the root and the rest use its referral. A cold start would otherwise
 // send thousands of queries there. The root's servers need no sub-lookup, so
 // this wait cannot be mutual.
-func (w *walk) scout(ctx context.Context, d *delegation, q question) (s step, err error) {
+func (w *walk) descend(ctx context.Context, d *delegation, q question) (s step, err error) {
 	if d != w.root {
 		return w.ask(ctx, d, q)
 	}
@@ -101,7 +101,7 @@ func (w *walk) scout(ctx context.Context, d *delegation, q question) (s step, er
 		tld = parent(tld)
 	}
 	asked := false
-	_, err = w.scouts.do(ctx, tld, func() (_ struct{}, err error) {
+	_, err = w.rootQueries.do(ctx, tld, func() (_ struct{}, err error) {
 		asked = w.closest(q) == d
 		if asked {
 			s, err = w.ask(ctx, d, q)
@@ -193,7 +193,7 @@ func (w *walk) exchange(ctx context.Context, d *delegation, q question, servers 
 		}
 	}
 	if child := s.referral; err == nil && child != nil {
-		w.delegations.put(child.zone, child, 1+(len(child.glue)+len(child.glueless))/8, child.expires)
+		w.delegations.PutUntil(child.zone, child, 1+(len(child.glue)+len(child.glueless))/8, child.expires)
 	}
 	return s, err
 }
@@ -209,8 +209,9 @@ func (w *walk) read(reply *dns.Msg, q question, zone string) (step, bool) {
 	}
 	a.deny(reply, q.name, zone)
 	if a.soa == nil && a.rcode == dns.RcodeSuccess {
-		child := readReferral(reply, q.name, zone, w.scope.allows)
-		if child != nil && (q.qtype != dns.TypeDS || child.zone != q.name) {
+		child := readReferral(reply, q.name, zone, w.filter.allows)
+		isAboveCut := child != nil && q.qtype == dns.TypeDS && child.zone == q.name
+		if child != nil && !isAboveCut {
 			return step{referral: child}, true
 		}
 	}

@@ -17,6 +17,7 @@ import (
 // blame turns a request's error into a kind and a cause.
 func blame(t *policy.Try, err error, stage wire.Stage, proxy *wire.Proxy) {
 	_, onDisk := errors.AsType[*fs.PathError](err)
+	failsAtProxy := stage == wire.Connecting || errors.Is(err, wire.ErrProxyAuth)
 	switch {
 	case onDisk:
 		t.Kind = policy.Ours
@@ -24,7 +25,7 @@ func blame(t *policy.Try, err error, stage wire.Stage, proxy *wire.Proxy) {
 		t.Err = fmt.Errorf("a large download has no place to wait for memory (%w); free some room there, or give another --spool_dir", err)
 	case wire.IsShortage(err):
 		blameShortage(t, err)
-	case proxy != nil && (stage == wire.Connecting || errors.Is(err, wire.ErrProxyAuth)):
+	case proxy != nil && failsAtProxy:
 		t.Kind = policy.Ours
 		t.Err = proxyTrouble(proxy.URL.HostPort(), err)
 	default:
@@ -97,3 +98,16 @@ func blameShortage(t *policy.Try, err error) {
 func proxyTrouble(proxy string, err error) error {
 	return fmt.Errorf("cannot use the proxy %s: %w; check HTTP_PROXY and HTTPS_PROXY", proxy, rootCause(err))
 }
+
+// Failure says why a row has no picture.
+type Failure struct {
+	// Cause is short and stable, and names no URL or address. It ends in
+	// "(unconfirmed)" if it is final as a rule, but may not be the row's own.
+	Cause string
+	// The rest describes the last response, if there was one.
+	Status                int
+	FinalURL, ContentType string
+}
+
+// Error returns the cause.
+func (f *Failure) Error() string { return f.Cause }

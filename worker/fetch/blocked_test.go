@@ -20,7 +20,7 @@ func TestBlockedURLsAreNeverRequested(t *testing.T) {
 		}
 	}})
 	plain, spaced := r.URL("http", "a.test", "/pic/bad,1"), r.URL("http", "a.test", "/pic/bad é")
-	unusual := r.URL("http", "A.test", "/pic/./bad#3") // only this spelling has its hash
+	unusual := r.URL("http", "A.test", "/pic/./bad#3") // only this form has its hash
 	r.opts.BlockURLsFile = writeFile(t, "urls.txt", fmt.Sprintf("\ufeff# barred\r\n%s\r\n\n%X  a note\n\"%x\",7\n",
 		plain, md5.Sum([]byte(spaced)), sha256.Sum256([]byte(unusual))))
 	blocked := []string{

@@ -12,6 +12,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/optout"
 )
 
 // closeWait is how long Close waits for a request that ignores its context,
@@ -63,8 +64,8 @@ func New(opts Options) (*Client, error) {
 		settings: s,
 		dialer:   s.newDialer(),
 		memory:   newMemory(s.Cores, s.MaxMemory),
-		robots:   newSideFiles[weburl.Origin, robotsFile](robotsKept),
-		issuers:  newSideFiles[string, *Failure](issuersKept),
+		robots:   newSideFiles(robotsKept, optout.MaxRobotsBytes, s.readRobots),
+		issuers:  newSideFiles(issuersKept, maxIssuerBytes, s.readIssuer),
 		own:      newGroup(context.Background()),
 		born:     time.Now(),
 		policy:   policy.New(s.policySettings(), rand.Uint64()),
@@ -84,15 +85,7 @@ func New(opts Options) (*Client, error) {
 // error means that the row has no result: ctx ended, the client was closed, or
 // the trouble is on our side and the run must stop.
 func (c *Client) Submit(ctx context.Context, url string, done func(*Response, error)) error {
-	return c.SubmitScreened(ctx, url, nil, done)
-}
-
-// SubmitScreened is Submit for a caller that can tell from the start of a body that it
-// does not want the rest. The Response then has a Refusal. A nil Screen passes all.
-func (c *Client) SubmitScreened(ctx context.Context, url string, screen Screen, done func(*Response, error)) error {
-	e := newEntry(done)
-	e.screen = screen
-	return c.submit(ctx, url, e)
+	return c.submit(ctx, url, newEntry(done))
 }
 
 func (c *Client) submit(ctx context.Context, url string, e *entry) error {
@@ -108,7 +101,7 @@ func (c *Client) submit(ctx context.Context, url string, e *entry) error {
 		cause = row.CauseBlockedURL
 	}
 	if cause != "" {
-		c.reject(e, &Failure{Cause: cause})
+		c.post(func(now policy.Time) { c.withdraw(e, &Failure{Cause: cause}, now) })
 	} else {
 		c.route(e)
 	}

@@ -50,7 +50,8 @@ func (c *Client) carryOut(d policy.Decisions, now policy.Time) {
 }
 
 func (c *Client) setTimer(wake, now policy.Time) {
-	if wake == 0 || now < c.wake && c.wake <= wake {
+	firesSooner := now < c.wake && c.wake <= wake
+	if wake == 0 || firesSooner {
 		return
 	}
 	c.wake = wake
@@ -120,7 +121,8 @@ func (c *Client) deliver(v policy.Verdict) {
 		c.finish(e, nil, &Later{*v.Later})
 		return
 	}
-	wantsPage := v.Try.Kind == policy.Page && (e.isSideFile() || c.KeepPages && !v.Unconfirmed)
+	keepsPage := c.KeepPages && !v.Unconfirmed
+	wantsPage := e.isSideFile() || keepsPage
 	switch {
 	case v.Unasked && v.Try.Answered && v.Try.Kind != policy.Passing && v.Try.Kind != policy.Silence:
 		c.finish(e, nil, &Failure{Cause: row.CauseHostRefuses})
@@ -128,11 +130,10 @@ func (c *Client) deliver(v policy.Verdict) {
 		c.finish(e, nil, &Failure{Cause: row.CauseHostSilent})
 	case replyOf(v.Try).response != nil:
 		c.finish(e, replyOf(v.Try).response, nil)
-	case wantsPage:
+	case v.Try.Kind == policy.Page && wantsPage:
 		// A page's bytes are not held while it is judged.
 		e.keepsPage = true
 		e.Row = &policy.Row{Data: e, At: e.First()}
-		e.added = false
 		c.policy.Outside++
 		c.later(func() { c.route(e) })
 	default:
@@ -146,7 +147,8 @@ func failureOf(v policy.Verdict) *Failure {
 	if got.status != 0 {
 		failure.FinalURL = v.Try.Target.URL.String()
 	}
-	if (v.Unconfirmed || got.unconfirmed) && !row.Explain(failure.Cause).Retryable {
+	inDoubt := v.Unconfirmed || got.unconfirmed
+	if inDoubt && !row.Explain(failure.Cause).Retryable {
 		failure.Cause = row.Unconfirmed(failure.Cause)
 	}
 	return failure

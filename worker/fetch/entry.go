@@ -1,9 +1,9 @@
 package fetch
 
 import (
+	"context"
 	"errors"
 	"net/http/cookiejar"
-	"net/url"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
@@ -16,8 +16,7 @@ type entry struct {
 	*policy.Row
 	done  func(*Response, error) // nil for a control
 	group *group
-	added bool // to the policy
-	shard int  // of a row that may wait
+	shard int // of a row that may wait
 	// follows is as in ShardRow.
 	follows bool
 
@@ -37,6 +36,9 @@ func newEntry(done func(*Response, error)) *entry {
 }
 
 func entryOf(r *policy.Row) *entry { return r.Data.(*entry) }
+
+// isNew reports whether the policy has yet to take the row in.
+func (e *entry) isNew() bool { return e.First() == nil }
 
 func (e *entry) isSideFile() bool { return e.sideLimit > 0 }
 
@@ -62,8 +64,9 @@ func (e *entry) parse(text string, allowFiles bool) string {
 	text = weburl.Trim(text)
 	scheme, rest, _ := strings.Cut(text, ":")
 	isFileURL := strings.EqualFold(scheme, "file")
+	mayBePath := allowFiles && !strings.HasPrefix(rest, "//")
 	switch {
-	case !isFileURL && errors.Is(err, weburl.ErrScheme) && (!allowFiles || strings.HasPrefix(rest, "//")):
+	case !isFileURL && errors.Is(err, weburl.ErrScheme) && !mayBePath:
 		return row.CauseScheme
 	case !allowFiles:
 		return row.CauseNoScheme
@@ -78,27 +81,84 @@ func (e *entry) parse(text string, allowFiles bool) string {
 	return ""
 }
 
-// filePath reads what follows "file:". It returns "" for another machine's file.
-func filePath(path string) string {
-	if rest, ok := strings.CutPrefix(path, "//"); ok {
-		path = strings.TrimPrefix(rest, "localhost")
-		if !strings.HasPrefix(path, "/") {
-			return ""
-		}
-	}
-	if unescaped, err := url.PathUnescape(path); err == nil {
-		return unescaped
-	}
-	return path
+// group is the rows that were submitted with one context, so that it is watched
+// once and not once a row.
+type group struct {
+	given   context.Context
+	ctx     context.Context // ends with it or with the client, but has no deadline to pass for a timeout
+	cancel  context.CancelFunc
+	unwatch func() bool
+	rows    int
 }
 
-// follow returns where a redirect leads.
-func follow(at *policy.Target, to weburl.URL) *policy.Target {
-	from := at.URL
-	upgrade := from.Host == to.Host && !from.TLS && from.Port == 80 && to.TLS && to.Port == 443
-	leaves := to.Origin != from.Origin && !upgrade
-	if !leaves && to.User == "" {
-		to.User = from.User
+func newGroup(given context.Context) *group {
+	g := &group{given: given}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	return g
+}
+
+func (c *Client) groupOf(ctx context.Context) *group {
+	g := c.groups[ctx.Done()]
+	if g == nil {
+		g = newGroup(ctx)
+		g.unwatch = context.AfterFunc(ctx, func() {
+			now := c.lock()
+			defer c.unlock(now)
+			g.cancel()
+			c.sweep(now)
+		})
+		c.groups[ctx.Done()] = g
 	}
-	return &policy.Target{URL: to, Local: at.Local && to.NamesLoopback(), Anonymous: at.Anonymous || leaves}
+	return g
+}
+
+// enter is every row's first step.
+func (c *Client) enter(e *entry, g *group) {
+	e.group = g
+	g.rows++
+	c.policy.Outside++
+	c.pending.Add(1)
+}
+
+// finish is every row's last step.
+func (c *Client) finish(e *entry, response *Response, err error) {
+	if e.IsControl() {
+		return
+	}
+	g := e.group
+	g.rows--
+	if g.rows == 0 && g != c.own {
+		g.unwatch()
+		g.cancel()
+		delete(c.groups, g.given.Done())
+	}
+	c.later(func() {
+		defer c.pending.Done()
+		e.done(response, err)
+	})
+}
+
+// withdraw finishes a row that is not in the policy's hands.
+func (c *Client) withdraw(e *entry, err error, now policy.Time) {
+	if e.isNew() {
+		c.policy.Outside--
+	} else {
+		c.policy.Withdraw(e.Row, now)
+	}
+	c.finish(e, nil, err)
+}
+
+// cancelled returns why a row is no longer wanted, if so.
+func (c *Client) cancelled(e *entry) error {
+	if c.err == nil && e.group.ctx.Err() != nil {
+		return e.group.given.Err()
+	}
+	return c.err
+}
+
+// sweep finishes the waiting rows that are no longer wanted.
+func (c *Client) sweep(now policy.Time) {
+	for _, r := range c.policy.Cancel(func(r *policy.Row) bool { return c.cancelled(entryOf(r)) != nil }, now) {
+		c.finish(entryOf(r), nil, c.cancelled(entryOf(r)))
+	}
 }

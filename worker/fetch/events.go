@@ -70,7 +70,7 @@ func (c *Client) unlock(now policy.Time) {
 	if c.err != nil {
 		c.carryOut(c.policy.Close(), now)
 	}
-	if c.room != nil && (c.err != nil || c.policy.HasMuchRoom()) {
+	if c.room != nil && c.submitMayGoOn() {
 		close(c.room)
 		c.room = nil
 	}
@@ -83,6 +83,8 @@ func (c *Client) unlock(now policy.Time) {
 		do()
 	}
 }
+
+func (c *Client) submitMayGoOn() bool { return c.err != nil || c.policy.HasMuchRoom() }
 
 // later has work done when the turn has ended.
 func (c *Client) later(do func()) {

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net/url"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
 )
@@ -44,8 +47,28 @@ func (c *Client) loadFile(e *entry) (*Response, error) {
 		return nil, err
 	}
 	defer file.Close() //nolint:errcheck // only read
-	return c.memory.read(source{
+	return c.memory.read(reader{
 		body: file, length: info.Size(), limit: c.MaxBytes, screen: e.screen,
 		uncounted: func(wait func(context.Context)) { wait(e.group.ctx) },
 	})
+}
+
+// isFile tells a path that starts with two slashes from such a URL.
+func isFile(text string) bool {
+	_, err := os.Stat(weburl.Trim(text))
+	return err == nil
+}
+
+// filePath reads what follows "file:". It returns "" for another machine's file.
+func filePath(path string) string {
+	if rest, ok := strings.CutPrefix(path, "//"); ok {
+		path = strings.TrimPrefix(rest, "localhost")
+		if !strings.HasPrefix(path, "/") {
+			return ""
+		}
+	}
+	if unescaped, err := url.PathUnescape(path); err == nil {
+		return unescaped
+	}
+	return path
 }

@@ -44,23 +44,18 @@ func (c *Client) noteMissingIssuer(e *entry, t *policy.Try, err error) {
 
 // completeChain fetches a certificate, and then routes the row again if it waits.
 func (c *Client) completeChain(e *entry, url string, waits bool) {
-	var waiter *entry
-	local := false
+	u, _ := weburl.Parse(url) // it parsed before
+	target := &policy.Target{URL: u, Local: waits && e.At.Local && u.NamesLoopback(), Anonymous: true}
 	if waits {
-		waiter = e
-		local = e.At.Local
+		c.issuers.await(c, url, target, e.group, e)
+	} else {
+		c.issuers.await(c, url, target, e.group)
 	}
-	_, known := c.issuers.get(c, url, waiter, func() sideRequest[*Failure] {
-		u, _ := weburl.Parse(url) // it parsed before
-		target := &policy.Target{URL: u, Local: local && u.NamesLoopback(), Anonymous: true}
-		return sideRequest[*Failure]{target, maxIssuerBytes, e.group, func(body []byte, failure *Failure) (*Failure, bool) {
-			if failure == nil && c.trust.AddIssuer(url, body) != nil {
-				failure = &Failure{Cause: row.CauseBadResponse}
-			}
-			return failure, failure != nil && row.Explain(failure.Cause).Retryable
-		}}
-	})
-	if known && waits {
-		c.route(e)
+}
+
+func (s *settings) readIssuer(url string, body []byte, failure *Failure) (_ *Failure, passing bool) {
+	if failure == nil && s.trust.AddIssuer(url, body) != nil {
+		failure = &Failure{Cause: row.CauseBadResponse}
 	}
+	return failure, failure != nil && row.Explain(failure.Cause).Retryable
 }

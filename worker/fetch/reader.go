@@ -11,36 +11,49 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
 )
 
-// believedLength is as far as a Content-Length is believed before bytes arrive.
-const believedLength = 1 << 20
+// A Screen is shown ever longer starts of a large body, until it passes or refuses it.
+// The length is that of the whole, or -1 if the server does not say. The same body is
+// always shown the same starts, however it arrives. A Screen must not block.
+type Screen func(start []byte, length int64) (passed bool, refusal error)
 
-// A source is a body to be read into memory.
-type source struct {
+const (
+	// believedLength is as far as a Content-Length is believed before bytes arrive.
+	believedLength = 1 << 20
+	// firstLook holds most headers, and is more than sniffBytes, so that a refused
+	// body is still told from a web page.
+	firstLook = 1 << 10
+	// worthSaving is the least that a connection is given up for: several times what
+	// a new one costs, with what is already on its way when we hang up.
+	worthSaving = 64 << 10
+)
+
+// A reader is one body on its way into memory.
+type reader struct {
 	body          io.Reader
 	length, limit int64 // the length is -1 if unknown
 	// tempDir takes a body for which there is no room. Servers drop a client that does not
 	// read, so it cannot wait. A local file can, and has none.
 	tempDir   string
 	uncounted func(wait func(context.Context)) // runs each wait for room
-	screen    Screen
-}
+	screen    Screen                           // nil once there is nothing more to show
 
-// reader is one body on its way into memory.
-type reader struct {
-	source
-	screening screening
-	memory    *memory
-	buffer    *[]byte
-	filled    int64
-	room      int64 // in memory.large
+	memory   *memory
+	buffer   *[]byte
+	filled   int64
+	room     int64 // in memory.large
+	nextLook int64 // the length of the start that the screen sees next
+	refusal  error // of the screen
 }
 
 // read returns a whole body, or the start of one that the screen refuses.
-func (m *memory) read(s source) (*Response, error) {
-	if s.length > s.limit {
+func (m *memory) read(r reader) (*Response, error) {
+	if r.length > r.limit {
 		return nil, wire.ErrTooLarge
 	}
-	r := reader{source: s, memory: m, screening: newScreening(s.screen, s.length)}
+	r.memory, r.nextLook = m, firstLook
+	if r.length < 0 { // only reading it shows that it is large
+		r.nextLook = worthSaving
+	}
 	err := r.fill()
 	if err != nil {
 		r.free()
@@ -49,9 +62,9 @@ func (m *memory) read(s source) (*Response, error) {
 	m.responses.Add(1)
 	m.held.Add(int64(len(*r.buffer)))
 	m.average.Add((r.filled - m.average.Load()) / 32)
-	response := &Response{Body: (*r.buffer)[:r.filled:r.filled], Refusal: r.screening.refusal, Length: r.filled, memory: m, buffer: r.buffer, room: r.room}
+	response := &Response{Body: (*r.buffer)[:r.filled:r.filled], Refusal: r.refusal, Length: r.filled, memory: m, buffer: r.buffer, room: r.room}
 	if response.Refusal != nil {
-		response.Length = s.length
+		response.Length = r.length
 	}
 	return response, nil
 }
@@ -75,13 +88,31 @@ func (r *reader) fill() error {
 	for err == nil && r.filled != r.length {
 		err = r.step()
 		if r.buffer != nil {
-			err = cmp.Or(r.screening.show((*r.buffer)[:r.filled], r.length), err)
+			err = cmp.Or(r.show(), err)
 		}
 	}
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
+}
+
+// show has the screen look at what has arrived. It returns io.EOF if that is enough.
+func (r *reader) show() error {
+	for r.screen != nil && r.nextLook <= r.filled {
+		passed := r.length >= 0 && r.length-r.nextLook < worthSaving
+		if !passed {
+			passed, r.refusal = r.screen((*r.buffer)[:r.nextLook], r.length)
+		}
+		if r.refusal != nil {
+			return io.EOF
+		}
+		if passed {
+			r.screen = nil
+		}
+		r.nextLook *= 4
+	}
+	return nil
 }
 
 func (r *reader) step() error {

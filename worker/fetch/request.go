@@ -9,17 +9,12 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/wire"
 )
 
-const (
-	// maxRedirects is urllib's limit, so that the same rows arrive as with img2dataset.
-	maxRedirects = 10
-	// sniffBytes is how much of a body tells a page from a picture, and all that a control reads.
-	sniffBytes = 512
-)
+// sniffBytes is how much of a body tells a page from a picture, and all that a control reads.
+const sniffBytes = 512
 
 // A reply is what the client keeps of a try, beside what the policy is told.
 type reply struct {
@@ -53,18 +48,17 @@ func (c *Client) perform(session *wire.Session, t *policy.Try) {
 	idle, _ := t.Conn.(*wire.Conn)
 	c.requests.Add(1)
 	head, err := session.Send(e.group.ctx, &request, idle)
-	trace := session.Trace
-	t.Addr = trace.Addr
+	t.Addr = session.Addr
 	t.Spent = session.Spent()
-	t.Contact = trace.Stage > wire.Connecting
+	t.Contact = session.Stage > wire.Connecting
 	if err == nil && c.takeHead(e, t, &head, request.Proxy) {
 		err = c.takeBody(session, e, t)
 	}
 	if err != nil {
-		blame(t, err, trace.Stage, request.Proxy)
+		blame(t, err, session.Stage, request.Proxy)
 		c.noteMissingIssuer(e, t, err)
 	}
-	c.respell(e, t)
+	c.tryAlternate(e, t)
 	t.Conn = nil
 	if conn := session.End(); conn != nil {
 		t.Conn = conn
@@ -84,12 +78,13 @@ func (c *Client) takeHead(e *entry, t *policy.Try, head *wire.Head, proxy *wire.
 	t.RetryAfter = parseRetryAfter(head.RetryAfter, time.Now())
 	t.Kind = kindOf(status)
 	relayed := proxy.Relays(t.Target.URL.Origin)
+	isProxyError := head.FromProxy || status == http.StatusBadGateway || status == http.StatusGatewayTimeout
 	switch {
 	case status/100 == 3 && head.Location != "":
 		c.takeRedirect(e, t, head)
 	case relayed && status == http.StatusProxyAuthRequired:
 		blame(t, wire.ErrProxyAuth, wire.Reading, proxy)
-	case relayed && status/100 == 5 && (head.FromProxy || status == http.StatusBadGateway || status == http.StatusGatewayTimeout):
+	case relayed && status/100 == 5 && isProxyError:
 		t.Kind = policy.Silence // the proxy's word for it
 		t.Answered = false
 	}
@@ -129,40 +124,6 @@ func (s *settings) optsOut(t *policy.Try, head *wire.Head) bool {
 	return true
 }
 
-// takeRedirect leaves the kind Broken for one that cannot be followed. Where it
-// leads is judged here, since a login page may lie at a private address.
-func (s *settings) takeRedirect(e *entry, t *policy.Try, head *wire.Head) {
-	location, err := t.Target.URL.Resolve(head.Location)
-	if err != nil {
-		t.Cause = row.CauseBadRedirect
-		return
-	}
-	if e.Redirects >= maxRedirects {
-		t.Cause = row.CauseRedirects
-		return
-	}
-	s.redirect(e, t, location, head.Location)
-	if t.Kind == policy.Redirect {
-		e.keepCookies(t.Target, head.Cookies)
-	}
-}
-
-// redirect sends a row on to a location, which was written as text, unless that is barred.
-func (s *settings) redirect(e *entry, t *policy.Try, location weburl.URL, text string) {
-	t.Next = follow(t.Target, location)
-	cause := s.bars(t.Next)
-	if s.blockedURLs.ContainsText(text) {
-		cause = row.CauseBlockedURL
-	}
-	if cause != "" {
-		t.Cause = cause
-		*replyOf(t) = reply{}
-		return
-	}
-	e.via = append(e.via[:e.Redirects], location.String())
-	t.Kind = policy.Redirect
-}
-
 func (c *Client) takeBody(session *wire.Session, e *entry, t *policy.Try) error {
 	c.reading.Add(1)
 	defer c.reading.Add(-1)
@@ -180,7 +141,7 @@ func (c *Client) takeBody(session *wire.Session, e *entry, t *policy.Try) error 
 		body = io.LimitReader(body, limit)
 		length = min(length, limit)
 	}
-	from := source{body: body, length: length, limit: limit, tempDir: c.TempDir, uncounted: session.Uncounted}
+	from := reader{body: body, length: length, limit: limit, tempDir: c.TempDir, uncounted: session.Uncounted}
 	if !wire.IsDecoded(body) { // only its end shows whether a compressed body is sound, and of a fit size
 		from.screen = e.screen
 	}
@@ -216,8 +177,8 @@ func (c *Client) takeBody(session *wire.Session, e *entry, t *policy.Try) error 
 func isPage(response *Response) bool {
 	sniffed := http.DetectContentType(response.Body)
 	labelled := isHTML(response.ContentType) || strings.HasPrefix(response.ContentType, "application/json")
-	isText := len(response.Body) > 0 && strings.HasPrefix(sniffed, "text/")
-	return isHTML(sniffed) || (isText && labelled)
+	isLabelledText := labelled && len(response.Body) > 0 && strings.HasPrefix(sniffed, "text/")
+	return isHTML(sniffed) || isLabelledText
 }
 
 func isHTML(contentType string) bool {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/weburl"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/optout"
 )
@@ -24,7 +25,10 @@ func (f robotsFile) bars(target *policy.Target) string {
 
 // obeysRobots is also true of Wikimedia's hosts, whose robot policy asks for it.
 func (s *settings) obeysRobots(target *policy.Target) bool {
-	return s.RespectRobotsTxt || !s.IgnoreWikimediaLimits && policy.IsWikimedia(target.URL.Host)
+	if s.RespectRobotsTxt {
+		return true
+	}
+	return !s.IgnoreWikimediaLimits && policy.IsWikimedia(target.URL.Host)
 }
 
 func robotsOf(target *policy.Target) *policy.Target {
@@ -33,16 +37,7 @@ func robotsOf(target *policy.Target) *policy.Target {
 	return &robots
 }
 
-// robotsFor returns the robots.txt of a row's host. If that has to be fetched
-// first it returns false, and routes the row again afterwards.
-func (c *Client) robotsFor(e *entry) (robotsFile, bool) {
-	target := e.At
-	return c.robots.get(c, target.URL.Origin, e, func() sideRequest[robotsFile] {
-		return sideRequest[robotsFile]{robotsOf(target), optout.MaxRobotsBytes, e.group, c.readRobots}
-	})
-}
-
-func (s *settings) readRobots(body []byte, failure *Failure) (file robotsFile, passing bool) {
+func (s *settings) readRobots(_ weburl.Origin, body []byte, failure *Failure) (file robotsFile, passing bool) {
 	switch {
 	case failure == nil:
 		return robotsFile{rules: optout.ParseRobots(string(body), s.tags.Agents)}, false
@@ -53,3 +48,9 @@ func (s *settings) readRobots(body []byte, failure *Failure) (file robotsFile, p
 	}
 	return robotsFile{cause: row.CauseRobotsDown}, true
 }
+
+// WikimediaRate is the most requests a second that a job sends to Wikimedia's hosts.
+const WikimediaRate = policy.WikimediaRate
+
+// IsWikimedia reports whether a host is one of the Wikimedia Foundation's.
+func IsWikimedia(host string) bool { return policy.IsWikimedia(host) }

@@ -16,9 +16,11 @@ func (c *Client) route(e *entry) {
 	if e.path == "" {
 		cause = c.bars(e.At)
 	}
-	if cause == "" && c.obeysRobots(e.At) && e.path == "" && !e.isSideFile() && !e.IsControl() && e.group.ctx.Err() == nil {
-		file, ok := c.robotsFor(e)
+	isWebRow := e.path == "" && !e.isSideFile() && !e.IsControl()
+	if cause == "" && isWebRow && c.obeysRobots(e.At) && e.group.ctx.Err() == nil {
+		file, ok := c.robots.known(e.At.URL.Origin)
 		if !ok {
+			c.robots.await(c, e.At.URL.Origin, robotsOf(e.At), e.group, e)
 			return
 		}
 		cause = file.bars(e.At)
@@ -32,17 +34,16 @@ func (c *Client) routed(e *entry, cause string, now policy.Time) {
 	switch {
 	case err != nil:
 		c.withdraw(e, err, now)
-	case cause == row.CauseGuard && !e.added && !c.isStray(e.At):
+	case cause == row.CauseGuard && e.isNew() && !c.isStray(e.At):
 		c.policy.Outside--
 		c.policy.Forbid(e.Row, cause, now)
 	case cause != "":
 		c.withdraw(e, &Failure{Cause: cause}, now)
-	case e.added || e.IsControl():
-		c.policy.Continue(e.Row, now)
-	default:
-		e.added = true
+	case e.isNew():
 		c.policy.Outside--
 		c.policy.Add(e.Row, now)
+	default:
+		c.policy.Continue(e.Row, now)
 	}
 }
 
@@ -50,10 +51,6 @@ func (c *Client) routed(e *entry, cause string, now policy.Time) {
 // such rows a worker gets, they are no sign of a forgotten flag.
 func (s *settings) isStray(target *policy.Target) bool {
 	return target.Local && slices.Contains(s.AllowAddresses, trust.Auto)
-}
-
-func (c *Client) reject(e *entry, failure *Failure) {
-	c.post(func(now policy.Time) { c.withdraw(e, failure, now) })
 }
 
 // bars returns the cause if a block list or the guard refuses a URL. The guard

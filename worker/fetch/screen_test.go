@@ -33,7 +33,7 @@ func TestAScreenSeesTheSameStartsHoweverABodyArrives(t *testing.T) {
 				return false, nil
 			}
 			body := arrive(bytes.NewReader(make([]byte, test.size)))
-			response, err := newMemory(2, 0).read(source{body: body, length: test.length, limit: 1 << 20, screen: screen})
+			response, err := newMemory(2, 0).read(reader{body: body, length: test.length, limit: 1 << 20, screen: screen})
 			check(t, err)
 			refused, wantLength := slices.Contains(test.want, test.refuseAt), test.size
 			if refused {

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/web/cache"
 	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/recent"
 )
 
 // How long a side file is kept.
@@ -19,76 +19,74 @@ const (
 // certificate. Each is fetched once, as a row of its own, and so with the same
 // guard, limits, retries and care.
 type sideFiles[K comparable, V any] struct {
+	files *cache.Cache[K, sideFile[V]]
+	limit int64 // of the bytes that are read
+	read  sideReader[K, V]
+
 	mu      sync.Mutex
-	files   *recent.Map[K, sideFile[V]]
 	waiting map[K][]*entry // has a key while its file is being fetched
 }
+
+// A sideReader gets a file's body or its failure, and also reports whether that may pass.
+type sideReader[K, V any] func(key K, body []byte, failure *Failure) (value V, passing bool)
 
 type sideFile[V any] struct {
 	value   V
 	expires time.Time
 }
 
-// A sideRequest says how to get a side file. Read gets the body or the failure, and
-// also reports whether that may pass.
-type sideRequest[V any] struct {
-	target *policy.Target
-	limit  int64
-	group  *group
-	read   func(body []byte, failure *Failure) (value V, passing bool)
-}
-
-func newSideFiles[K comparable, V any](kept int) *sideFiles[K, V] {
-	return &sideFiles[K, V]{files: recent.New[K, sideFile[V]](kept), waiting: map[K][]*entry{}}
+func newSideFiles[K comparable, V any](kept int, limit int64, read sideReader[K, V]) *sideFiles[K, V] {
+	return &sideFiles[K, V]{files: cache.New[K, sideFile[V]](kept), limit: limit, read: read, waiting: map[K][]*entry{}}
 }
 
 func (s *sideFiles[K, V]) known(key K) (V, bool) {
-	file, ok := s.files.Get(key)
-	return file.value, ok && time.Now().Before(file.expires)
+	file := s.files.Get(key)
+	return file.value, time.Now().Before(file.expires)
 }
 
-// get returns a file if it is known. If not, it fetches it, and afterwards routes
-// the waiter again, which may be nil. The client's lock must not be held.
-func (s *sideFiles[K, V]) get(c *Client, key K, waiter *entry, request func() sideRequest[V]) (V, bool) {
+// await has a file fetched, unless it is known or on its way, and then routes the
+// waiters again. The client's lock must not be held.
+func (s *sideFiles[K, V]) await(c *Client, key K, target *policy.Target, g *group, waiters ...*entry) {
 	s.mu.Lock()
-	value, ok := s.known(key)
-	if ok {
-		s.mu.Unlock()
-		return value, true
-	}
+	_, known := s.known(key)
 	waiting, begun := s.waiting[key]
-	if waiter != nil {
-		waiting = append(waiting, waiter)
+	if !known {
+		s.waiting[key] = append(waiting, waiters...)
 	}
-	s.waiting[key] = waiting
 	s.mu.Unlock()
-	if !begun {
-		s.fetch(c, key, request())
+	switch {
+	case known:
+		c.routeAll(waiters)
+	case !begun:
+		s.fetch(c, key, target, g)
 	}
-	return value, false
 }
 
-func (s *sideFiles[K, V]) fetch(c *Client, key K, request sideRequest[V]) {
+func (s *sideFiles[K, V]) fetch(c *Client, key K, target *policy.Target, g *group) {
 	e := newEntry(func(response *Response, err error) {
-		s.keep(key, request, response, err)
+		s.keep(key, response, err)
 		s.mu.Lock()
 		waiting := s.waiting[key]
 		delete(s.waiting, key)
 		s.mu.Unlock()
-		for _, waiter := range waiting {
-			c.route(waiter)
-		}
+		c.routeAll(waiting)
 	})
-	e.At = request.target
-	e.sideLimit = request.limit
+	e.At = target
+	e.sideLimit = s.limit
 	c.mu.Lock()
-	c.enter(e, request.group)
+	c.enter(e, g)
 	c.mu.Unlock()
 	c.route(e)
 }
 
+func (c *Client) routeAll(entries []*entry) {
+	for _, e := range entries {
+		c.route(e)
+	}
+}
+
 // keep keeps nothing of a request that was cancelled.
-func (s *sideFiles[K, V]) keep(key K, request sideRequest[V], response *Response, err error) {
+func (s *sideFiles[K, V]) keep(key K, response *Response, err error) {
 	var body []byte
 	failure, failed := errors.AsType[*Failure](err)
 	if err == nil {
@@ -97,7 +95,7 @@ func (s *sideFiles[K, V]) keep(key K, request sideRequest[V], response *Response
 	} else if !failed {
 		return
 	}
-	value, passing := request.read(body, failure)
+	value, passing := s.read(key, body, failure)
 	life := sideFileLife
 	if passing {
 		life = sideFailureLife

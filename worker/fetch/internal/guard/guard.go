@@ -11,24 +11,24 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/web/trust"
 )
 
+var (
+	inside = prefixes("10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 198.18.0.0/15 127.0.0.0/8 ::1/128 fc00::/7 fec0::/10")
+	// Metadata services, link-local, multicast, unroutable and tunnel addresses.
+	reserved = prefixes(`100.100.100.200/32 168.63.129.16/32 fd00:ec2::/32 fd20:ce::/32 169.254.0.0/16 fe80::/10
+		0.0.0.0/8 192.0.0.0/24 224.0.0.0/3 ff00::/8 100::/64 2001::/32 64:ff9b:1::/48`)
+	nat64     = netip.MustParsePrefix("64:ff9b::/96")
+	sixToFour = netip.MustParsePrefix("2002::/16")
+)
+
 // Guard allows public addresses and those that the user named.
 type Guard struct {
 	localhost, private bool
 	allowed            []netip.Prefix
-	inside, reserved   []netip.Prefix
-	nat64, sixToFour   netip.Prefix
 }
 
 // New reads the values of --allow_addresses.
 func New(allow []string) (*Guard, error) {
-	g := &Guard{
-		inside: prefixes("10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 198.18.0.0/15 127.0.0.0/8 ::1/128 fc00::/7 fec0::/10"),
-		// Metadata services, link-local, multicast, unroutable and tunnel addresses.
-		reserved: prefixes(`100.100.100.200/32 168.63.129.16/32 fd00:ec2::/32 fd20:ce::/32 169.254.0.0/16 fe80::/10
-			0.0.0.0/8 192.0.0.0/24 224.0.0.0/3 ff00::/8 100::/64 2001::/32 64:ff9b:1::/48`),
-		nat64:     netip.MustParsePrefix("64:ff9b::/96"),
-		sixToFour: netip.MustParsePrefix("2002::/16"),
-	}
+	g := &Guard{}
 	for _, value := range allow {
 		value = strings.TrimSpace(value)
 		switch strings.ToLower(value) {
@@ -55,17 +55,19 @@ func New(allow []string) (*Guard, error) {
 // every redirect so far, itself names loopback.
 func (g *Guard) Allows(addr netip.Addr, local bool) bool {
 	addr = addr.WithZone("").Unmap()
-	if local && g.localhost && (addr.IsLoopback() || addr.IsUnspecified()) || contains(g.allowed, addr) {
+	isLoopback := addr.IsLoopback() || addr.IsUnspecified()
+	isLocalhost := isLoopback && local && g.localhost
+	if isLocalhost || contains(g.allowed, addr) {
 		return true
 	}
-	addr = g.embedded(addr)
+	addr = embedded(addr)
 	switch {
 	case contains(g.allowed, addr):
 		return true
-	case !addr.IsValid() || contains(g.reserved, addr):
+	case !addr.IsValid() || contains(reserved, addr):
 		return false
 	}
-	return g.private || !contains(g.inside, addr)
+	return g.private || !contains(inside, addr)
 }
 
 // AllowsName judges a name that a proxy will resolve out of our sight. It knows
@@ -79,15 +81,15 @@ func (g *Guard) AllowsName(host string) bool {
 }
 
 // embedded returns the IPv4 address that an IPv6 address stands for, if any.
-func (g *Guard) embedded(addr netip.Addr) netip.Addr {
+func embedded(addr netip.Addr) netip.Addr {
 	if !addr.Is6() || addr.IsLoopback() {
 		return addr
 	}
 	b := addr.As16()
 	switch {
-	case g.sixToFour.Contains(addr):
+	case sixToFour.Contains(addr):
 		return netip.AddrFrom4([4]byte(b[2:]))
-	case g.nat64.Contains(addr), [8]byte(b[:]) == [8]byte{}: // also the compatible and translated forms
+	case nat64.Contains(addr), [8]byte(b[:]) == [8]byte{}: // also the compatible and translated forms
 		return netip.AddrFrom4([4]byte(b[12:]))
 	}
 	return addr

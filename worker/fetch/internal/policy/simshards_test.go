@@ -108,7 +108,7 @@ func (w *worker) add(row int, waited bool, place int) {
 	w.policy.Add(&Row{Data: row, At: w.target(row), MayWait: true, Waited: waited}, w.now+Time(place))
 }
 
-// claim takes a moment, as it does on a real store.
+// claim takes some time, as it does on a real store.
 func (w *worker) claim() {
 	if w.free.Empty() || len(w.lacking) == w.openShards {
 		w.policy.SetDraining(w.free.Empty() || !w.lookout.LooksAhead())

@@ -249,7 +249,7 @@ func (w *web) addresses(name string) []netip.Addr {
 	return slices.Concat(s.addrs[first:], s.addrs[:first])
 }
 
-// request answers at the moment that a request arrives.
+// request answers at the time that a request arrives.
 func (w *web) request(target *Target, addr netip.Addr, dials bool, now Time) Outcome {
 	s := w.sites[target.URL.Host]
 	out := w.outageAt(now)

@@ -72,7 +72,7 @@ func connect(ctx context.Context, to netip.AddrPort, deadline time.Time) (*net.T
 }
 
 func (s *Session) dial(request *Request) error {
-	s.Trace.Stage = Connecting
+	s.Stage = Connecting
 	socket, err := s.connectAny(request)
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (s *Session) dial(request *Request) error {
 	if !request.URL.TLS {
 		return nil
 	}
-	s.Trace.Stage = Handshaking
+	s.Stage = Handshaking
 	return s.handshake(request.URL.Host)
 }
 
@@ -113,11 +113,12 @@ func (s *Session) connectAny(request *Request) (*net.TCPConn, error) {
 			deadline = start.Add(min(addressWait, deadline.Sub(start)/2))
 		}
 		socket, err := s.dialer.Connect(s.ctx, netip.AddrPortFrom(addr, port), deadline)
-		s.Trace.Addr = i
+		s.Addr = i
 		if err == nil {
 			return socket, nil
 		}
-		if addr.Is6() && (errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)) {
+		noRoute := errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)
+		if addr.Is6() && noRoute {
 			// A machine without IPv6 is neither offline nor out of ports, and what
 			// happened over IPv4 says more.
 			err = syscall.EHOSTUNREACH
@@ -139,35 +140,4 @@ func IsShortage(err error) bool {
 	return ok && slices.Contains([]syscall.Errno{
 		syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL, syscall.EADDRINUSE, syscall.ENOBUFS, syscall.ENOMEM, syscall.ENOSPC,
 	}, errno)
-}
-
-func (s *Session) handshake(host string) error {
-	d := s.dialer
-	config := &tls.Config{
-		ServerName:         host,
-		NextProtos:         []string{"http/1.1"},
-		MinVersion:         tls.VersionTLS10,
-		CipherSuites:       d.suites,
-		Renegotiation:      tls.RenegotiateFreelyAsClient,
-		ClientSessionCache: d.sessions,
-		// A post-quantum share would be a large part of a picture's cost, to hide a public one.
-		CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521},
-		// VerifyConnection does the verifying, on resumed sessions too.
-		InsecureSkipVerify: true,
-	}
-	if trust := d.trust; trust != nil {
-		config.VerifyConnection = func(state tls.ConnectionState) (err error) {
-			// The first handshakes wait here while the roots are read.
-			s.Uncounted(func(context.Context) { err = trust.Verify(state.PeerCertificates, host, time.Now()) })
-			return err
-		}
-	}
-	below := s.conn.stream
-	if !s.conn.secure() { // else this is TLS inside a proxy's TLS
-		below = &records{Conn: below, meter: &s.conn.meter}
-		s.readAheadOf(s.conn)
-	}
-	secure := tls.Client(below, config)
-	s.conn.stream = secure
-	return secure.Handshake() // the socket has the deadline, and closes with the context
 }

@@ -16,8 +16,8 @@ const maxHead = 256 << 10
 // maxCookies is how many one response may set; RFC 6265 asks for as many.
 const maxCookies = 50
 
-// ErrMalformed says that the server does not speak HTTP/1.
-var ErrMalformed = errors.New("malformed HTTP response")
+// errMalformed says that the server does not speak HTTP/1.
+var errMalformed = errors.New("malformed HTTP response")
 
 // Head is what we use of a response's status line and headers.
 type Head struct {
@@ -47,7 +47,7 @@ func readHead(r *bufio.Reader) (Head, error) {
 		}
 		head, ok := parseStatus(line)
 		if !ok {
-			return Head{}, ErrMalformed
+			return Head{}, errMalformed
 		}
 		if err := head.readFields(&lines); err != nil {
 			return Head{}, err
@@ -85,7 +85,7 @@ func (h *Head) readFields(lines *lineReader) error {
 		}
 		value = bytes.TrimSpace(value)
 		if len(value) > 0 && !h.set(name[:size], value) {
-			return ErrMalformed
+			return errMalformed
 		}
 	}
 }
@@ -150,7 +150,7 @@ func (l *lineReader) next() ([]byte, error) {
 		line, err := l.r.ReadSlice('\n')
 		l.left -= len(line)
 		if l.left < 0 {
-			return nil, ErrMalformed
+			return nil, errMalformed
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {
 			long = append(long, line...)

@@ -46,8 +46,8 @@ func (t *Trust) completeChain(certs []*x509.Certificate, now time.Time) error {
 		if len(urls) == 0 {
 			return err
 		}
-		issuer, ok := t.fetched.Get(urls[0])
-		if !ok {
+		issuer := t.fetched.Get(urls[0])
+		if issuer == nil {
 			return &MissingIssuerError{URL: urls[0], err: err}
 		}
 		certs = append(slices.Clip(certs), issuer)

@@ -21,7 +21,7 @@ import (
 var (
 	ErrProxyAuth    = errors.New("it wants a name and password that it was not given")
 	ErrProxyRefused = errors.New("the proxy refused the host")
-	ErrProxyFailed  = errors.New("the proxy could not reach the host")
+	errProxyFailed  = errors.New("the proxy could not reach the host")
 )
 
 // Proxy is an HTTP, HTTPS or SOCKS5 proxy. It resolves the hosts.
@@ -130,7 +130,7 @@ func (s *Session) tunnel(request *Request) error {
 	if p.Relays(request.URL.Origin) {
 		return nil
 	}
-	s.Trace.Stage = Tunnelling
+	s.Stage = Tunnelling
 	if p.socks {
 		return s.socksTunnel(p, target)
 	}
@@ -145,7 +145,7 @@ func (s *Session) tunnel(request *Request) error {
 	case status == http.StatusForbidden, status == http.StatusMethodNotAllowed:
 		return ErrProxyRefused
 	}
-	return ErrProxyFailed
+	return errProxyFailed
 }
 
 func (s *Session) socksTunnel(p *Proxy, target string) error {
@@ -162,7 +162,7 @@ func (s *Session) socksTunnel(p *Proxy, target string) error {
 	case strings.Contains(err.Error(), "not allowed by ruleset"):
 		return ErrProxyRefused
 	}
-	return ErrProxyFailed
+	return errProxyFailed
 }
 
 // opened dials a connection that is open already.

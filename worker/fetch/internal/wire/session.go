@@ -45,12 +45,6 @@ const (
 	Reading
 )
 
-// Trace tells how a request went.
-type Trace struct {
-	Stage Stage
-	Addr  int // the index of the last address tried
-}
-
 // Conn is a connection between requests.
 type Conn struct {
 	meter
@@ -67,7 +61,9 @@ func (c *Conn) secure() bool { return c.stream != net.Conn(&c.meter) }
 
 // Session makes one request after another, reusing its buffers.
 type Session struct {
-	Trace Trace
+	// How far the request came, and the index of the last address tried.
+	Stage Stage
+	Addr  int
 
 	dialer       *Dialer
 	reader       *bufio.Reader
@@ -92,15 +88,16 @@ func (d *Dialer) NewSession() *Session {
 // Send makes a request and reads the head of its response. It takes over conn,
 // which may be nil, and dials if that is of no use. Call End after each Send.
 func (s *Session) Send(ctx context.Context, request *Request, conn *Conn) (Head, error) {
-	s.ctx, s.discarding, s.Trace = ctx, false, Trace{Addr: request.First}
+	s.ctx, s.discarding = ctx, false
+	s.Stage, s.Addr = Connecting, request.First
 	s.clock = clock{timeout: request.Timeout, headWait: request.HeadWait, start: time.Now().Add(-request.Spent)}
 	// Beyond this, framing or compression that yields nothing has gone on too long.
 	s.wireLimit = 2*min(request.MaxBytes, 1<<40) + 1<<20
 	if conn != nil {
 		s.adopt(conn)
 		err := s.roundTrip(request)
-		stale := err != nil && s.clock.bytes < 100 && !errors.Is(err, os.ErrDeadlineExceeded) || // room for a TLS alert
-			s.head.Status == http.StatusRequestTimeout
+		wasClosed := err != nil && s.clock.bytes < 100 && !errors.Is(err, os.ErrDeadlineExceeded) // room for a TLS alert
+		stale := wasClosed || s.head.Status == http.StatusRequestTimeout
 		if !stale || ctx.Err() != nil {
 			return s.head, err
 		}
@@ -136,12 +133,12 @@ func (s *Session) roundTrip(request *Request) error {
 	if request.Proxy.Relays(u.Origin) {
 		target, proxyAuth = u.String(), request.Proxy.header
 	}
-	s.Trace.Stage = Waiting
+	s.Stage = Waiting
 	if err := s.ask("GET ", target, " HTTP/1.1\r\nHost: ", u.Authority(), "\r\n", request.Header, proxyAuth); err != nil {
 		return err
 	}
 	now := time.Now()
-	s.Trace.Stage = Reading
+	s.Stage = Reading
 	s.clock.bodyStart, s.clock.last, s.clock.graced = now, now, false
 	s.body = newBody(s.reader, &s.head, &s.dialer.BodyBytes)
 	return nil
@@ -182,13 +179,7 @@ func (s *Session) End() *Conn {
 	if conn == nil {
 		return nil
 	}
-	reusable := s.Trace.Stage == Reading && !s.head.closes && s.body.left <= discardBytes
-	if reusable && (s.body.err == nil || s.body.chunks != nil) {
-		s.discarding = true
-		reusable = conn.SetDeadline(time.Now().Add(discardWait)) == nil
-	}
-	reusable = reusable && s.body.discard() && s.reader.Buffered() == 0 && (!conn.secure() || s.ahead.Buffered() == 0)
-	if reusable && s.unwatch() {
+	if s.drain() && s.unwatch() {
 		s.conn = nil
 	} else {
 		s.drop()
@@ -199,4 +190,21 @@ func (s *Session) End() *Conn {
 		s.ahead.Reset(nil)
 	}
 	return conn
+}
+
+// drain reads what is left of the response if that is cheap, and reports whether another may follow.
+func (s *Session) drain() bool {
+	if s.Stage != Reading || s.head.closes || s.body.left > discardBytes {
+		return false
+	}
+	if s.body.err == nil || s.body.chunks != nil {
+		s.discarding = true
+		if err := s.conn.SetDeadline(time.Now().Add(discardWait)); err != nil {
+			return false
+		}
+	}
+	if !s.body.discard() || s.reader.Buffered() > 0 {
+		return false
+	}
+	return !s.conn.secure() || s.ahead.Buffered() == 0
 }

@@ -3,6 +3,7 @@ package wire
 import (
 	"crypto/sha256"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +14,7 @@ import (
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/recent"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/cache"
 )
 
 // ErrUntrusted wraps every reason to refuse a certificate.
@@ -25,14 +26,14 @@ var ErrUntrusted = errors.New("certificate refused")
 // every time.
 type Trust struct {
 	roots   func() rootSet
-	leaves  *recent.Map[digest, period]
-	issuers *recent.Map[digest, issuer]            // by the certificates sent after the leaf
-	fetched *recent.Map[string, *x509.Certificate] // by the URL that a certificate names for its issuer
+	leaves  *cache.Cache[digest, period]
+	issuers *cache.Cache[digest, issuer]            // by the certificates sent after the leaf
+	fetched *cache.Cache[string, *x509.Certificate] // by the URL that a certificate names for its issuer
 }
 
 type digest [sha256.Size]byte
 
-// period is when all of a verified chain is valid.
+// period is when all of a verified chain is valid. The zero one is long past.
 type period struct{ from, until time.Time }
 
 func (p period) covers(now time.Time) bool { return !now.Before(p.from) && !now.After(p.until) }
@@ -69,8 +70,8 @@ func NewTrust(extraFile string) (*Trust, error) {
 
 func newTrust(load func() rootSet) *Trust {
 	return &Trust{
-		roots: sync.OnceValue(load), leaves: recent.New[digest, period](8192), issuers: recent.New[digest, issuer](512),
-		fetched: recent.New[string, *x509.Certificate](512),
+		roots: sync.OnceValue(load), leaves: cache.New[digest, period](8192), issuers: cache.New[digest, issuer](512),
+		fetched: cache.New[string, *x509.Certificate](512),
 	}
 }
 
@@ -113,10 +114,10 @@ func (t *Trust) verifyChain(certs []*x509.Certificate, now time.Time) error {
 	issuerKey := digest(hash.Sum(nil))
 	hash.Write(leaf.Raw)
 	leafKey := digest(hash.Sum(nil))
-	if valid, ok := t.leaves.Get(leafKey); ok && valid.covers(now) {
+	if t.leaves.Get(leafKey).covers(now) {
 		return nil
 	}
-	if known, ok := t.issuers.Get(issuerKey); ok && known.covers(now) {
+	if known := t.issuers.Get(issuerKey); known.covers(now) {
 		if _, err := leaf.Verify(x509.VerifyOptions{Roots: known.pool, CurrentTime: now}); err == nil {
 			t.leaves.Put(leafKey, known.within(leaf))
 			return nil
@@ -159,10 +160,8 @@ func (p period) within(certs ...*x509.Certificate) period {
 // constrains reports whether an authority limits the names or policies of the
 // leaves below it, so that each must be checked against the whole chain.
 func constrains(cert *x509.Certificate) bool {
-	for _, extension := range cert.Extensions {
-		if id := extension.Id.String(); id == "2.5.29.30" || id == "2.5.29.36" {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(cert.Extensions, func(extension pkix.Extension) bool {
+		id := extension.Id.String()
+		return id == "2.5.29.30" || id == "2.5.29.36"
+	})
 }

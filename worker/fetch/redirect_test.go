@@ -50,19 +50,19 @@ func TestARefusedURLIsAskedOnceWithPlainAmpersands(t *testing.T) {
 	}
 }
 
-func TestABlockListCatchesEitherSpelling(t *testing.T) {
+func TestABlockListCatchesEitherForm(t *testing.T) {
 	t.Parallel()
 	server := serve(t, func(_ http.ResponseWriter, request *http.Request) { t.Errorf("%s was requested", request.URL) })
 	r := newRig(t, standin.Options{})
 	bare := strings.TrimPrefix(server, "http:")
 	var list strings.Builder
 	want := map[string]string{}
-	for i, spelling := range []string{server + "/%d?a&b", server + "/%d?a&amp;b", bare + "/%d?a&amp;b"} {
-		fmt.Fprintf(&list, spelling+"\n%x\n", 2*i, sha256.Sum256(fmt.Appendf(nil, spelling, 2*i+1)))
+	for i, form := range []string{server + "/%d?a&b", server + "/%d?a&amp;b", bare + "/%d?a&amp;b"} {
+		fmt.Fprintf(&list, form+"\n%x\n", 2*i, sha256.Sum256(fmt.Appendf(nil, form, 2*i+1)))
 	}
 	for i := range 6 {
-		for _, spelling := range []string{server + "/%d?a&b", server + "/%d?a&amp;b", bare + "/%d?a&b"} {
-			want[fmt.Sprintf(spelling, i)] = row.CauseBlockedURL
+		for _, form := range []string{server + "/%d?a&b", server + "/%d?a&amp;b", bare + "/%d?a&b"} {
+			want[fmt.Sprintf(form, i)] = row.CauseBlockedURL
 		}
 	}
 	r.opts.BlockURLsFile = writeFile(t, "urls.txt", list.String())
