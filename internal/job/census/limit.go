@@ -66,7 +66,8 @@ type tally struct {
 func (l Limit) tally(all []Results) (t tally) {
 	waiting := 0
 	for _, r := range all {
-		if r.Seconds == 0 || (l.Round > 0 && r.Round != l.Round) {
+		isOfOtherRound := l.Round > 0 && r.Round != l.Round
+		if r.Seconds == 0 || isOfOtherRound {
 			continue
 		}
 		t.reported++
@@ -103,7 +104,7 @@ func (l Limit) after(all []Results) Limit {
 		return l
 	case !isTolerated && t.Refused >= max(leastRefused, cheap*t.Seconds):
 		l.fall(t.perSecond, refused, len(all))
-	case isTolerated && (t.Served >= leastServed || t.Seconds >= longRound):
+	case isTolerated && t.Served >= leastServed, isTolerated && t.Seconds >= longRound:
 		l.Falls = max(l.Falls-1, 0)
 		l.rise(asked, len(all))
 	case t.Seconds >= longRound: // the refusals are too few to matter

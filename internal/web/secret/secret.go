@@ -62,8 +62,8 @@ func find(text string) (inLogin, inParameters []span) {
 func ofParameter(text string, at span) []span {
 	whole := text[at.from:at.to]
 	isPlain := strings.Contains(whole, blank) && !suspicious.MatchString(whole)
-	isMarked := strings.Contains(whole, Mark)
-	if !isMarked && (isPlain || harmless.MatchString(whole)) {
+	isHarmless := isPlain || harmless.MatchString(whole)
+	if isHarmless && !strings.Contains(whole, Mark) {
 		return nil
 	}
 	if name := named.FindStringSubmatch(whole); name != nil {

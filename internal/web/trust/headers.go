@@ -79,7 +79,12 @@ func parseHost(value string) (host, bool) {
 // Contains reports whether a request to an origin may have credentials.
 func (hosts Hosts) Contains(o weburl.Origin) bool {
 	return slices.ContainsFunc(hosts, func(h host) bool {
-		named := o.Host == h.name || (h.isTail && strings.HasSuffix(o.Host, h.name))
-		return named && (h.port == 0 || h.port == o.Port)
+		switch {
+		case h.port != 0 && h.port != o.Port:
+			return false
+		case h.isTail:
+			return strings.HasSuffix(o.Host, h.name)
+		}
+		return o.Host == h.name
 	})
 }

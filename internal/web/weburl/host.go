@@ -9,8 +9,8 @@ import (
 	"golang.org/x/net/idna"
 )
 
-// CleanHost returns a host as DNS and TLS want it, and its address if it is one.
-func CleanHost(host string) (string, netip.Addr, bool) {
+// cleanHost returns a host as DNS and TLS want it, and its address if it is one.
+func cleanHost(host string) (string, netip.Addr, bool) {
 	if inner, ok := strings.CutPrefix(host, "["); ok {
 		inner, closed := strings.CutSuffix(inner, "]")
 		addr, err := netip.ParseAddr(inner)
@@ -45,7 +45,9 @@ func CleanHost(host string) (string, netip.Addr, bool) {
 
 func isPlain(host string) bool {
 	for i := range len(host) {
-		if c := host[i]; (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '.' && c != '-' && c != '_' {
+		switch c := host[i]; {
+		case 'a' <= c && c <= 'z', isDigit(c), c == '.', c == '-', c == '_':
+		default:
 			return false
 		}
 	}
@@ -74,7 +76,7 @@ func parseIPv4(host string) (netip.Addr, bool) {
 }
 
 func number(text string) (uint64, bool) {
-	if text == "" || text[0] < '0' || text[0] > '9' {
+	if text == "" || !isDigit(text[0]) {
 		return 0, false
 	}
 	base := 10

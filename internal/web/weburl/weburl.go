@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// MaxLength is the longest URL that is read. Few servers take more than 8 KiB.
-const MaxLength = 64 << 10
+// maxLength is the longest URL that is read. Few servers take more than 8 KiB.
+const maxLength = 64 << 10
 
 // The ways in which text fails to be a URL of the web.
 var (
@@ -57,7 +57,7 @@ func Parse(text string) (URL, error) {
 	case !strings.EqualFold(scheme, "http"):
 		return u, ErrScheme
 	}
-	if len(text) > MaxLength {
+	if len(text) > maxLength {
 		return u, ErrInvalid
 	}
 	rest = strings.TrimLeft(rest, `/\`)
@@ -118,7 +118,7 @@ func (u URL) Resolve(ref string) (URL, error) {
 	}
 	path, _, _ := strings.Cut(u.Target, "?")
 	switch {
-	case len(ref) > MaxLength:
+	case len(ref) > maxLength:
 		return URL{}, ErrInvalid
 	case strings.HasPrefix(ref, "//"):
 		return Parse(u.Scheme() + ":" + ref)
@@ -177,8 +177,10 @@ func cutScheme(text string) (scheme, rest string) {
 	for i := range len(text) {
 		switch c := text[i]; {
 		case 'a' <= c|0x20 && c|0x20 <= 'z':
-		case i > 0 && ('0' <= c && c <= '9' || c == '+' || c == '-' || c == '.'):
-		case i > 0 && c == ':':
+		case i == 0:
+			return "", text
+		case isDigit(c), c == '+', c == '-', c == '.':
+		case c == ':':
 			return text[:i], text[i+1:]
 		default:
 			return "", text
@@ -204,7 +206,7 @@ func (u *URL) setAuthority(host string) bool {
 		host = host[:colon]
 	}
 	var ok bool
-	u.Host, u.Addr, ok = CleanHost(host)
+	u.Host, u.Addr, ok = cleanHost(host)
 	return ok
 }
 
@@ -269,6 +271,9 @@ func startsEscape(text string) bool {
 	return len(text) >= digits && !slices.ContainsFunc([]byte(text[:digits]), func(c byte) bool { return !isHex(c) })
 }
 
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
 func isHex(c byte) bool {
-	return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f'
+	isLetter := 'a' <= c|0x20 && c|0x20 <= 'f'
+	return isLetter || isDigit(c)
 }

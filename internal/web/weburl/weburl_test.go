@@ -49,7 +49,7 @@ func TestParseRefuses(t *testing.T) {
 		ErrInvalid: {
 			"http://", "http://a b.test/", "http://a..test/", "http://a.test:99999/", "http://a.test:x/", "http://[::1/",
 			"http://[fe80::1%25lo]/", "http://1.2.3.256/", "http://1.2.3.4.5/", "http://a\r\n.test/", "http://a%0d.test/",
-			"http://" + strings.Repeat("a", 64) + ".test/", "http://a.test/" + strings.Repeat("a", MaxLength),
+			"http://" + strings.Repeat("a", 64) + ".test/", "http://a.test/" + strings.Repeat("a", maxLength),
 		},
 	} {
 		for _, text := range texts {
@@ -90,7 +90,7 @@ func FuzzParse(f *testing.F) {
 			u, err = u.Resolve(ref)
 		}
 		clean := u.String()
-		if err != nil || len(clean) > MaxLength {
+		if err != nil || len(clean) > maxLength {
 			return
 		}
 		if strings.ContainsFunc(clean+u.User, func(r rune) bool { return r <= ' ' || r > '~' }) || u.Target[0] != '/' {

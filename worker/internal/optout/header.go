@@ -1,5 +1,5 @@
 // Package optout reads the ways in which a site, or the user, says that a
-// picture must not be taken: X-Robots-Tag, robots.txt and a list of hosts.
+// picture must not be taken: X-Robots-Tag, robots.txt, and lists of hosts and URLs.
 package optout
 
 import (
@@ -32,17 +32,17 @@ func (t Tags) Disallow(value string) bool {
 }
 
 func (t Tags) optsOut(directive string) bool {
-	if directive == "none" && slices.ContainsFunc(t.Directives, func(d string) bool { return d == "noindex" || d == "nofollow" }) {
-		return true
-	}
-	return slices.Contains(t.Directives, directive)
+	return slices.ContainsFunc(t.Directives, func(d string) bool {
+		isImplied := directive == "none" && slices.Contains([]string{"noindex", "nofollow"}, d)
+		return d == directive || isImplied
+	})
 }
 
 // isAgent tells a name before a colon from a directive that takes a value, and
 // from the hour of a date.
 func isAgent(name string) bool {
-	return !strings.HasPrefix(name, "max-") && name != "unavailable_after" &&
-		(!strings.Contains(name, " ") || name[0] < '0' || name[0] > '9')
+	isDate := strings.Contains(name, " ") && '0' <= name[0] && name[0] <= '9'
+	return !isDate && !strings.HasPrefix(name, "max-") && name != "unavailable_after"
 }
 
 func isSeparator(r rune) bool {

@@ -59,8 +59,10 @@ func namesInHostsLine(line string) []string {
 		return nil
 	}
 	addr, err := netip.ParseAddr(fields[0])
-	isServer := addr.IsGlobalUnicast() || (addr.Is4() && addr.IsLoopback() && !strings.HasSuffix(fields[0], ".1"))
-	if err != nil || (isServer && fitOfHost(fields[1]) < sidefile.Likely) {
+	isLocalServer := addr.Is4() && addr.IsLoopback() && !strings.HasSuffix(fields[0], ".1")
+	isServer := addr.IsGlobalUnicast() || isLocalServer
+	hasNote := isServer && fitOfHost(fields[1]) < sidefile.Likely
+	if err != nil || hasNote {
 		return nil
 	}
 	return fields[1:]

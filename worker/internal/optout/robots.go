@@ -41,7 +41,8 @@ func ParseRobots(text string, agents []string) Robots {
 			value = strings.ToLower(value)
 			product := ProductName(value)
 			forUs = forUs || slices.Contains(agents, value) || slices.Contains(agents, product)
-			forAll, named = forAll || product == "*", named || forUs
+			forAll = forAll || product == "*"
+			named = named || forUs
 		case "allow", "disallow":
 			inRules = true
 			if value == "" {
@@ -108,14 +109,20 @@ func matches(pattern, target string) bool {
 	return ok && (!anchored || target == "")
 }
 
-// normalize gives equal paths equal spelling. In a literal, which is a URL's
+// normalize gives equal paths the same form. In a literal, which is a URL's
 // path and not a pattern, "*" and "$" are only characters.
 func normalize(text string, literal bool) string {
 	const digits = "0123456789ABCDEF"
 	out := make([]byte, 0, len(text))
 	for i := 0; i < len(text); i++ {
 		c := text[i]
-		encode := c <= ' ' || c >= 0x7f || strings.IndexByte("%\"<>`", c) >= 0 || c == '*' && literal || c == '$' && (literal || i < len(text)-1)
+		encode := c <= ' ' || c >= 0x7f || strings.IndexByte("%\"<>`", c) >= 0
+		switch c {
+		case '*':
+			encode = literal
+		case '$':
+			encode = literal || i < len(text)-1
+		}
 		if c == '%' && i+2 < len(text) {
 			if octet, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
 				c, i = byte(octet), i+2
@@ -132,5 +139,6 @@ func normalize(text string, literal bool) string {
 }
 
 func isUnreserved(c byte) bool {
-	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.IndexByte("-._~", c) >= 0
+	isLetter := 'a' <= c|0x20 && c|0x20 <= 'z'
+	return isLetter || strings.IndexByte("0123456789-._~", c) >= 0
 }

@@ -55,7 +55,8 @@ func hashIn(cell string) []byte {
 		cell = cell[:end]
 	}
 	sum, err := hex.DecodeString(cell)
-	if err != nil || (len(sum) != md5.Size && len(sum) != sha256.Size) {
+	isHash := len(sum) == md5.Size || len(sum) == sha256.Size
+	if err != nil || !isHash {
 		return nil
 	}
 	return sum
@@ -122,7 +123,7 @@ func withoutNote(line string, inTable bool) string {
 		switch {
 		case line[at] == ' ' && !afterPicture && end == at: // a space that was not encoded
 			end = next
-		case line[at] == ' ', afterPicture && (inTable || !continuesURL(part, false)):
+		case line[at] == ' ', afterPicture && inTable, afterPicture && !continuesURL(part, false):
 			return line[:end]
 		case continuesURL(part, inTable):
 			end = next
@@ -139,6 +140,8 @@ func continuesURL(part string, inTable bool) bool {
 		return false
 	case strings.ContainsAny(part, "/="), row.IsPictureName(part):
 		return true
+	case inTable:
+		return false
 	}
-	return !inTable && (strings.ContainsAny(part, "&%_") || strings.Trim(part, "0123456789") == "")
+	return strings.ContainsAny(part, "&%_") || strings.Trim(part, "0123456789") == ""
 }

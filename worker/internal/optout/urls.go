@@ -35,7 +35,7 @@ func halfSHA256(text string) digest {
 	return digest(sum[:])
 }
 
-// plainDigest leaves out the scheme and the spelling of &, as all give the same picture.
+// plainDigest leaves out the scheme and how & is written, as all give the same picture.
 func plainDigest(u weburl.URL) digest { return halfSHA256(u.Authority() + u.Unescaped().Target) }
 
 // Seal must follow the last Add.
@@ -47,11 +47,14 @@ func (s *URLs) Seal() {
 
 // ContainsText reports whether the set has the hash of exactly this text.
 func (s URLs) ContainsText(text string) bool {
-	return len(s.md5) > 0 && s.md5.has(md5.Sum([]byte(text))) || len(s.sha256) > 0 && s.sha256.has(halfSHA256(text))
+	if len(s.md5) > 0 && s.md5.has(md5.Sum([]byte(text))) {
+		return true
+	}
+	return len(s.sha256) > 0 && s.sha256.has(halfSHA256(text))
 }
 
 // Contains reports whether the set has a URL, or the hash of one of its usual
-// spellings: with either scheme or none, with or without percent-encoding, and with & or &amp;.
+// forms: with either scheme or none, with or without percent-encoding, and with & or &amp;.
 func (s URLs) Contains(u weburl.URL) bool {
 	if len(s.plain) > 0 && s.plain.has(plainDigest(u)) {
 		return true
@@ -59,14 +62,14 @@ func (s URLs) Contains(u weburl.URL) bool {
 	if len(s.md5)+len(s.sha256) == 0 {
 		return false
 	}
-	spellings := []string{u.Authority() + u.Target}
-	if decoded, err := url.PathUnescape(spellings[0]); err == nil && decoded != spellings[0] {
-		spellings = append(spellings, decoded)
+	forms := []string{u.Authority() + u.Target}
+	if decoded, err := url.PathUnescape(forms[0]); err == nil && decoded != forms[0] {
+		forms = append(forms, decoded)
 	}
 	if plain := u.Authority() + u.Unescaped().Target; strings.Contains(plain, "&") {
-		spellings = append(spellings, plain, strings.ReplaceAll(plain, "&", "&amp;"))
+		forms = append(forms, plain, strings.ReplaceAll(plain, "&", "&amp;"))
 	}
-	return slices.ContainsFunc(spellings, func(rest string) bool {
+	return slices.ContainsFunc(forms, func(rest string) bool {
 		return s.ContainsText("http://"+rest) || s.ContainsText("https://"+rest) || s.ContainsText("//"+rest)
 	})
 }

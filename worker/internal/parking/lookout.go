@@ -32,7 +32,8 @@ type View struct {
 
 func (v View) hasNoRoom(host Host) bool {
 	backlog := v.Of[host]
-	return backlog.Full && (backlog.Room == 0 || v.Awaited[host])
+	hasRoom := backlog.Room != 0 && !v.Awaited[host]
+	return backlog.Full && !hasRoom
 }
 
 func (v View) anyIsFull() bool {

@@ -120,18 +120,21 @@ func (l *Lot) Attend(w Worker, now time.Duration) {
 		}
 		left := l.count(s)
 		wait := wait{left: left, ahead: ahead, backlogs: backlogs}
-		isHopeless := len(left) > 0 && (waiting >= l.Places/2 || now+wait.untilTurn() > s.deadline)
-		isLate := now >= s.deadline || (isHopeless && !s.spared)
+		willBeLate := waiting >= l.Places/2 || now+wait.untilTurn() > s.deadline
+		isHopeless := len(left) > 0 && willBeLate && !s.spared
+		isLate := now >= s.deadline || isHopeless
 		if l.Patience > 0 && isLate && l.isWorthCommitting(w, s, wait.with(queued()[s.id]), now) {
 			w.PutOff(s.id, l.putOff(s), backlogs)
 			continue
 		}
-		if len(left) > 0 {
-			waiting++
-			w.Park(s.id, sum(left))
-		}
+		total := 0
 		for host, rows := range left {
 			ahead[host] += rows
+			total += rows
+		}
+		if total > 0 {
+			waiting++
+			w.Park(s.id, total)
 		}
 	}
 }
@@ -170,22 +173,11 @@ func (l *Lot) takeTurn(s *shard, backlogs Backlogs, given map[Host]int) (turn []
 func (l *Lot) count(s *shard) map[Host]int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return countRows(s.rows)
-}
-
-func countRows(rows map[Host][]int32) map[Host]int {
 	counts := map[Host]int{}
-	for host := range rows {
-		counts[host] = len(rows[host])
+	for host, rows := range s.rows {
+		counts[host] = len(rows)
 	}
 	return counts
-}
-
-func sum(counts map[Host]int) (total int) {
-	for _, n := range counts {
-		total += n
-	}
-	return total
 }
 
 // isWorthCommitting is false of a shard that is nearly through, and of one that has little but
@@ -204,9 +196,12 @@ func (l *Lot) isWorthCommitting(w Worker, s *shard, wait wait, now time.Duration
 }
 
 // putOff returns how many rows the shard was waiting for.
-func (l *Lot) putOff(s *shard) int {
+func (l *Lot) putOff(s *shard) (total int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.putOff = true
-	return sum(countRows(s.rows))
+	for _, rows := range s.rows {
+		total += len(rows)
+	}
+	return total
 }
