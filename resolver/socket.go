@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -102,6 +103,19 @@ func (c *client) openSocket(server netip.AddrPort) (*socket, error) {
 	return s, nil
 }
 
+// trySocket returns nil if no socket can be had at once.
+func (c *client) trySocket(server netip.AddrPort) *socket {
+	entered := tryEnter(c.slots)
+	if !entered {
+		return nil
+	}
+	s, err := c.openSocket(server)
+	if err != nil {
+		<-c.slots
+	}
+	return s
+}
+
 func (s *socket) close() {
 	s.once.Do(func() {
 		_ = s.conn.Close() // UDP has nothing to flush
@@ -189,7 +203,10 @@ func (c *client) attachShared(q *query) bool {
 	u.socketMu.Lock()
 	defer u.socketMu.Unlock()
 	if s := u.socket; s == nil || s.used >= socketQueries || time.Since(s.opened) > socketAge {
-		c.renewSocket(u)
+		u.socket = cmp.Or(c.trySocket(u.addr), s)
+		if s != nil && s != u.socket {
+			s.retire()
+		}
 	}
 	s := u.socket
 	if s == nil {
@@ -207,26 +224,22 @@ func (c *client) attachShared(q *query) bool {
 // attachOwn puts a query on a socket of its own. If it has to wait for one, it
 // calls release first.
 func (c *client) attachOwn(ctx context.Context, q *query, release func()) error {
-	attach := func() error {
-		s, err := c.openSocket(q.server.addr)
+	s := c.trySocket(q.server.addr)
+	if s == nil {
+		release()
+		err := c.withSlot(ctx, func() (err error) {
+			s, err = c.openSocket(q.server.addr)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		s.mu.Lock()
-		s.retired = true
-		s.add(q)
-		s.unlock()
-		return nil
 	}
-	entered := tryEnter(c.slots)
-	if entered {
-		if err := attach(); err == nil {
-			return nil
-		}
-		<-c.slots
-	}
-	release()
-	return c.withSlot(ctx, attach)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retired = true
+	s.add(q)
+	return nil
 }
 
 // overTCP repeats a query whose reply did not fit in a packet.
@@ -260,21 +273,4 @@ func (c *client) overTCP(ctx context.Context, q *query, recurse bool) (reply *dn
 		<-c.slots
 	}
 	return reply, took, err
-}
-
-// renewSocket replaces a server's socket, if another can be had. The caller holds socketMu.
-func (c *client) renewSocket(u *upstream) {
-	entered := tryEnter(c.slots)
-	if !entered {
-		return
-	}
-	fresh, err := c.openSocket(u.addr)
-	if err != nil {
-		<-c.slots
-		return
-	}
-	if u.socket != nil {
-		u.socket.retire()
-	}
-	u.socket = fresh
 }

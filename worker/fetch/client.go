@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -101,7 +102,7 @@ func (c *Client) submit(ctx context.Context, url string, e *entry) error {
 		cause = row.CauseBlockedURL
 	}
 	if cause != "" {
-		c.post(func(now policy.Time) { c.withdraw(e, &Failure{Cause: cause}, now) })
+		c.post(func(policy.Time) { c.withdraw(e, &Failure{Cause: cause}) })
 	} else {
 		c.route(e)
 	}
@@ -130,10 +131,7 @@ func (c *Client) admit(ctx context.Context, e *entry) error {
 		}
 		c.mu.Lock()
 	}
-	if c.err != nil {
-		return c.err
-	}
-	return ctx.Err()
+	return cmp.Or(c.err, ctx.Err())
 }
 
 // Drain says that no more rows are coming for now, so that nothing is held back
@@ -152,7 +150,7 @@ func (c *Client) Stats() Stats {
 	status := c.policy.Status(c.memory.nearlySpent())
 	return Stats{
 		Bytes: c.dialer.BodyBytes.Load(), Requests: c.requests.Load(),
-		InFlight: status.InFlight, Limit: status.Limit, Waiting: status.Waiting, Bottleneck: status.Bottleneck, Detail: status.Detail,
+		InFlight: status.InFlight, Waiting: status.Waiting, Bottleneck: status.Bottleneck, Detail: status.Detail,
 	}
 }
 
@@ -160,7 +158,7 @@ func (c *Client) Stats() Stats {
 // error that matches context.Canceled. Responses stay valid until released.
 func (c *Client) Close() {
 	now := c.lock()
-	c.stop(fmt.Errorf("the downloader was closed: %w", context.Canceled), now)
+	c.stop(fmt.Errorf("the downloader was closed: %w", context.Canceled))
 	c.unlock(now)
 
 	ended := make(chan struct{})
@@ -175,7 +173,7 @@ func (c *Client) Close() {
 }
 
 // stop ends the client for good, and with it every row.
-func (c *Client) stop(err error, now policy.Time) {
+func (c *Client) stop(err error) {
 	if c.err != nil {
 		return
 	}
@@ -184,7 +182,7 @@ func (c *Client) stop(err error, now policy.Time) {
 	for _, g := range c.groups {
 		g.cancel()
 	}
-	c.sweep(now)
+	c.sweep()
 	for _, worker := range c.workers {
 		close(worker)
 	}

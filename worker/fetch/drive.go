@@ -44,7 +44,7 @@ func (c *Client) carryOut(d policy.Decisions, now policy.Time) {
 		go c.explore()
 	}
 	if d.Stop != nil {
-		c.stop(d.Stop, now)
+		c.stop(d.Stop)
 	}
 	c.setTimer(d.Wake, now)
 }

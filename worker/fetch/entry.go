@@ -16,7 +16,6 @@ type entry struct {
 	*policy.Row
 	done  func(*Response, error) // nil for a control
 	group *group
-	shard int // of a row that may wait
 	// follows is as in ShardRow.
 	follows bool
 
@@ -36,9 +35,6 @@ func newEntry(done func(*Response, error)) *entry {
 }
 
 func entryOf(r *policy.Row) *entry { return r.Data.(*entry) }
-
-// isNew reports whether the policy has yet to take the row in.
-func (e *entry) isNew() bool { return e.First() == nil }
 
 func (e *entry) isSideFile() bool { return e.sideLimit > 0 }
 
@@ -105,7 +101,7 @@ func (c *Client) groupOf(ctx context.Context) *group {
 			now := c.lock()
 			defer c.unlock(now)
 			g.cancel()
-			c.sweep(now)
+			c.sweep()
 		})
 		c.groups[ctx.Done()] = g
 	}
@@ -139,12 +135,8 @@ func (c *Client) finish(e *entry, response *Response, err error) {
 }
 
 // withdraw finishes a row that is not in the policy's hands.
-func (c *Client) withdraw(e *entry, err error, now policy.Time) {
-	if e.isNew() {
-		c.policy.Outside--
-	} else {
-		c.policy.Withdraw(e.Row, now)
-	}
+func (c *Client) withdraw(e *entry, err error) {
+	c.policy.Withdraw(e.Row)
 	c.finish(e, nil, err)
 }
 
@@ -157,8 +149,8 @@ func (c *Client) cancelled(e *entry) error {
 }
 
 // sweep finishes the waiting rows that are no longer wanted.
-func (c *Client) sweep(now policy.Time) {
-	for _, r := range c.policy.Cancel(func(r *policy.Row) bool { return c.cancelled(entryOf(r)) != nil }, now) {
+func (c *Client) sweep() {
+	for _, r := range c.policy.Cancel(func(r *policy.Row) bool { return c.cancelled(entryOf(r)) != nil }) {
 		c.finish(entryOf(r), nil, c.cancelled(entryOf(r)))
 	}
 }

@@ -104,7 +104,6 @@ type Stats struct {
 	Bytes    int64 // of bodies, as they came over the network
 	Requests int64 // redirects and retries included
 	InFlight int   // requests open now
-	Limit    int   // the most that may be open now
 	Waiting  int   // rows that are submitted, and neither open nor done
 	// Bottleneck is what limits the speed: "CPU", "bandwidth", "DNS",
 	// "a slow host", "the rate limit", "the network", or "" if nothing does.

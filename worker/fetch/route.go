@@ -33,17 +33,13 @@ func (c *Client) routed(e *entry, cause string, now policy.Time) {
 	err := c.cancelled(e)
 	switch {
 	case err != nil:
-		c.withdraw(e, err, now)
-	case cause == row.CauseGuard && e.isNew() && !c.isStray(e.At):
-		c.policy.Outside--
+		c.withdraw(e, err)
+	case cause == row.CauseGuard && e.IsNew() && !c.isStray(e.At):
 		c.policy.Forbid(e.Row, cause, now)
 	case cause != "":
-		c.withdraw(e, &Failure{Cause: cause}, now)
-	case e.isNew():
-		c.policy.Outside--
-		c.policy.Add(e.Row, now)
+		c.withdraw(e, &Failure{Cause: cause})
 	default:
-		c.policy.Continue(e.Row, now)
+		c.policy.Add(e.Row, now)
 	}
 }
 

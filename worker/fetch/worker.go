@@ -6,7 +6,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/job/census"
-	"github.com/img2dataset-go/img2dataset-go/worker/fetch/internal/policy"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/parking"
 )
 
@@ -34,7 +33,7 @@ func (l *Later) Error() string { return l.Host.Name + " has no room for the row 
 // SubmitShardRow is Submit for a row that may get a *Later.
 func (c *Client) SubmitShardRow(ctx context.Context, r ShardRow, done func(*Response, error)) error {
 	e := newEntry(done)
-	e.screen, e.shard = r.Screen, r.Shard
+	e.screen, e.Shard = r.Screen, r.Shard
 	e.MayWait, e.Waited = true, r.Waited
 	e.follows = r.Follows
 	return c.submit(ctx, r.URL, e)
@@ -51,14 +50,14 @@ func (c *Client) Backlogs() parking.Backlogs {
 func (c *Client) Queued() map[int]map[parking.Host]bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.policy.Queued(func(r *policy.Row) int { return entryOf(r).shard })
+	return c.policy.Queued()
 }
 
 // Recall hands back those rows of a shard.
 func (c *Client) Recall(shard int) {
 	now := c.lock()
 	defer c.unlock(now)
-	c.policy.Recall(func(r *policy.Row) bool { return entryOf(r).shard == shard }, now)
+	c.policy.Recall(shard)
 }
 
 // Report is for a client that takes its share of the caps from a census. After the

@@ -244,28 +244,26 @@ func (p *Policy) isCapped(s *scope, pace float64) bool {
 }
 
 // Queued returns, for each of the caller's shards, the hosts with a backlog that has rows which it would take back.
-func (p *Policy) Queued(shardOf func(*Row) int) map[int]map[parking.Host]bool {
+func (p *Policy) Queued() map[int]map[parking.Host]bool {
 	queued := map[int]map[parking.Host]bool{}
 	for s, h := range p.heldHosts {
 		for _, r := range h.queue {
 			if !r.MayWait {
 				continue
 			}
-			shard := shardOf(r)
-			if queued[shard] == nil {
-				queued[shard] = map[parking.Host]bool{}
+			if queued[r.Shard] == nil {
+				queued[r.Shard] = map[parking.Host]bool{}
 			}
-			queued[shard][s.parkingHost()] = true
+			queued[r.Shard][s.parkingHost()] = true
 		}
 	}
 	return queued
 }
 
-// Recall hands back some such rows, even if they were asked before.
-func (p *Policy) Recall(which func(*Row) bool, now Time) {
-	p.now = now
+// Recall hands back those rows of a shard, even if they were asked before.
+func (p *Policy) Recall(shard int) {
 	for s, h := range p.heldHosts {
-		p.handBackOf(h, s, func(r *Row) bool { return r.MayWait && which(r) })
+		p.handBackOf(h, s, func(r *Row) bool { return r.MayWait && r.Shard == shard })
 	}
 }
 

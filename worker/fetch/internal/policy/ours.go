@@ -64,6 +64,7 @@ type guardWatch struct {
 
 // Forbid takes in a new row whose URL the guard refuses.
 func (p *Policy) Forbid(r *Row, cause string, now Time) {
+	p.Outside--
 	p.rows++
 	p.guard.held = append(p.guard.held, &Try{Outcome: Outcome{Kind: Forbidden, Cause: cause}, Row: r, ended: now})
 }

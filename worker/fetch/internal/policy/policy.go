@@ -59,7 +59,7 @@ type Room struct {
 // Call Decide after each event or batch of events, at Decisions.Wake, and after each Tick.
 type Policy struct {
 	Settings
-	// Outside is the rows that wait with the caller before they are added.
+	// Outside is the new rows that wait with the caller, who counts them in. Add, Forbid and Withdraw count them out.
 	Outside int
 
 	now    Time
@@ -121,25 +121,27 @@ func New(settings Settings, seed uint64) *Policy {
 	return p
 }
 
-// Add takes in a new row.
+// Add takes in a row from Outside, or takes back one that Ended left with the caller.
 func (p *Policy) Add(r *Row, now Time) {
 	p.now = now
+	if !r.IsNew() {
+		p.enqueue(r)
+		return
+	}
+	p.Outside--
 	p.rows++
 	r.first = r.At
 	r.added = now
 	p.admit(r)
 }
 
-// Continue takes back a row that Ended left with the caller.
-func (p *Policy) Continue(r *Row, now Time) {
-	p.now = now
-	p.enqueue(r)
-}
-
-// Withdraw forgets a row that Ended left with the caller.
-func (p *Policy) Withdraw(r *Row, now Time) {
-	p.now = now
-	p.forget(r)
+// Withdraw forgets such a row.
+func (p *Policy) Withdraw(r *Row) {
+	if r.IsNew() {
+		p.Outside--
+	} else {
+		p.forget(r)
+	}
 }
 
 // Abandon takes in a request that the caller cut short, and forgets its row.
@@ -150,8 +152,7 @@ func (p *Policy) Abandon(t *Try, now Time) {
 
 // Cancel forgets the waiting rows that are no longer wanted, and returns them.
 // Rows with an open request are not among them: those end through Abandon.
-func (p *Policy) Cancel(unwanted func(*Row) bool, now Time) []*Row {
-	p.now = now
+func (p *Policy) Cancel(unwanted func(*Row) bool) []*Row {
 	isUnwanted := func(r *Row) bool { return !r.isOurs() && unwanted(r) }
 	cancelled := p.delayed.Extract(isUnwanted)
 	for _, h := range p.hosts {

@@ -11,10 +11,11 @@ func TestRowsAreCancelledWhileTheirLookupsWait(t *testing.T) {
 	w.addCrawl(400, time.Millisecond)
 	p, room := New(newJob(w).settings, 1), Room{Requests: 100}
 	for row := range w.links {
+		p.Outside++
 		p.Add(&Row{At: w.target(row)}, Epoch)
 	}
 	lookups := p.Decide(Epoch, room).Lookups
-	if cancelled := p.Cancel(all, Epoch); len(cancelled) != len(w.links) || len(lookups) == len(w.sites) {
+	if cancelled := p.Cancel(all); len(cancelled) != len(w.links) || len(lookups) == len(w.sites) {
 		t.Fatalf("%d rows were cancelled after %d lookups", len(cancelled), len(lookups))
 	}
 	for _, lookup := range lookups {

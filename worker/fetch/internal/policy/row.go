@@ -24,6 +24,7 @@ type Row struct {
 	Redirects int
 	// MayWait says that the caller takes it back while its host has no room, and Waited that it has done so.
 	MayWait, Waited bool
+	Shard           int // of one that may wait
 
 	pqueue.Handle
 	first  *Target
@@ -47,6 +48,9 @@ type Row struct {
 
 // First returns the row's URL before any redirect.
 func (r *Row) First() *Target { return r.first }
+
+// IsNew reports whether the row has yet to be added.
+func (r *Row) IsNew() bool { return r.first == nil }
 
 // IsControl reports whether the row only asks if a URL still works, so that the start of its body will do.
 func (r *Row) IsControl() bool { return r.controlOf != nil }

@@ -105,7 +105,8 @@ func (w *worker) feed() {
 }
 
 func (w *worker) add(row int, waited bool, place int) {
-	w.policy.Add(&Row{Data: row, At: w.target(row), MayWait: true, Waited: waited}, w.now+Time(place))
+	w.policy.Outside++
+	w.policy.Add(&Row{Data: row, At: w.target(row), MayWait: true, Waited: waited, Shard: row / w.shardSize}, w.now+Time(place))
 }
 
 // claim takes some time, as it does on a real store.
@@ -178,11 +179,10 @@ func (w *worker) attend() {
 
 // The rest makes it a parking.Worker.
 
-func (w *worker) shardOf(r *Row) int         { return r.Data.(int) / w.shardSize }
 func (w *worker) Backlogs() parking.Backlogs { return w.policy.Backlogs() }
 func (w *worker) Park(int, int)              {}
 
-func (w *worker) Queued() map[int]map[parking.Host]bool { return w.policy.Queued(w.shardOf) }
+func (w *worker) Queued() map[int]map[parking.Host]bool { return w.policy.Queued() }
 
 func (w *worker) Rows(shard int, use func(parking.Rows)) {
 	first, end := w.rowsOf(shard)
@@ -209,5 +209,5 @@ func (w *worker) PutOff(shard, rows int, backlogs parking.Backlogs) {
 	if rows > 0 {
 		w.release(shard, rows)
 	}
-	w.policy.Recall(func(r *Row) bool { return w.shardOf(r) == shard }, w.now)
+	w.policy.Recall(shard)
 }

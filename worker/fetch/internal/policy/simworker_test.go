@@ -276,7 +276,7 @@ func (w *worker) requestEnded(t *Try) {
 	w.policy.Ended(t, w.now)
 	if t.Kind == Redirect {
 		w.redirects++
-		w.policy.Continue(t.Row, w.now)
+		w.policy.Add(t.Row, w.now)
 	}
 }
 

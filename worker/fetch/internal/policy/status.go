@@ -25,9 +25,9 @@ const (
 
 // Status is a snapshot of the work.
 type Status struct {
-	InFlight, Limit, Waiting, Hosts int
-	Bottleneck                      string
-	Detail                          string // which host or part of our side, and why
+	InFlight, Waiting, Hosts int
+	Bottleneck               string
+	Detail                   string // which host or part of our side, and why
 }
 
 func (p *Policy) waiting() int { return p.rows + p.Outside - p.inFlight }
@@ -35,7 +35,7 @@ func (p *Policy) waiting() int { return p.rows + p.Outside - p.inFlight }
 // Status describes the work as of the last decision. Memory that is nearly spent
 // means that pictures wait for the CPU.
 func (p *Policy) Status(memoryNearlySpent bool) Status {
-	status := Status{InFlight: p.inFlight, Limit: p.sides[Direct].window.Limit(), Waiting: max(p.waiting(), 0), Hosts: len(p.hosts)}
+	status := Status{InFlight: p.inFlight, Waiting: max(p.waiting(), 0), Hosts: len(p.hosts)}
 	status.Bottleneck, status.Detail = p.bottleneck(memoryNearlySpent)
 	return status
 }

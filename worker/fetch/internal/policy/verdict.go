@@ -8,7 +8,7 @@ import (
 const slowestMemory = 256
 
 // Ended takes in a request that has ended. After a Redirect or Deferred the row is
-// the caller's, until Continue or Withdraw.
+// the caller's, until Add or Withdraw.
 func (p *Policy) Ended(t *Try, now Time) {
 	p.release(t, now)
 	r := t.Row
