@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
@@ -70,6 +71,16 @@ func TestMissingIntermediate(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnOldFailureToFetchAnIntermediateIsForgotten(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, standin.Options{})
+	c := r.client()
+	old := sideFile[*Failure]{&Failure{Cause: row.CauseTimeout}, time.Now().Add(-time.Second)}
+	c.issuers.files.Put(r.URL("http", "issuers.test", "/issuer.der"), old)
+	expect(t, fetchAll(t, c, r.URL("http", "127.0.0.1", "/pic/control")), tally{success: 1})
+	expect(t, fetchAll(t, c, r.URL("https", "partial1.test", "/pic/a")), tally{success: 1})
 }
 
 func TestTDMReservationCountsOnlyIfNamed(t *testing.T) {

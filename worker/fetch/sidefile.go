@@ -39,9 +39,13 @@ func newSideFiles[K comparable, V any](kept int, limit int64, read sideReader[K,
 	return &sideFiles[K, V]{files: cache.New[K, sideFile[V]](kept), limit: limit, read: read, waiting: map[K][]*entry{}}
 }
 
-func (s *sideFiles[K, V]) known(key K) (V, bool) {
+// known gives nothing of a file that has expired.
+func (s *sideFiles[K, V]) known(key K) (value V, ok bool) {
 	file := s.files.Get(key)
-	return file.value, time.Now().Before(file.expires)
+	if !time.Now().Before(file.expires) {
+		return value, false
+	}
+	return file.value, true
 }
 
 // await has a file fetched, unless it is known or on its way, and then routes the
