@@ -105,10 +105,10 @@ func (l *List) otherColumns(saved []*listColumn) (others []*listColumn, err erro
 		side *side
 		name string
 	}
-	originOf := func(s *side, name string) origin { return origin{s, s.index.Spelled(name)} }
+	originOf := func(s *side, name string) origin { return origin{s, s.index.Canonical(name)} }
 	if l.isFirstEdition() && l.joined != nil { // a name is one column, whoever has it
 		both := table.NewIndex(slices.Concat(l.header, l.joined[0].header))
-		originOf = func(_ *side, name string) origin { return origin{name: both.Spelled(name)} }
+		originOf = func(_ *side, name string) origin { return origin{name: both.Canonical(name)} }
 	}
 	used := map[origin]bool{}
 	for _, column := range saved {
@@ -118,7 +118,7 @@ func (l *List) otherColumns(saved []*listColumn) (others []*listColumn, err erro
 	}
 	for _, s := range l.sides() {
 		if len(s.header) > table.MaxColumns && !l.isFirstEdition() {
-			return nil, fmt.Errorf("%s has more than %d columns, the limit for saving all; name those that you need with %s", s.sources[0].Name(), table.MaxColumns, additionalFlag)
+			return nil, fmt.Errorf("%s has more than %d columns, the limit for saving all; name those that you need with %s", s.files[0].Name(), table.MaxColumns, additionalFlag)
 		}
 		for _, name := range l.namesToSave(s) {
 			if name != "" && !used[originOf(s, name)] {
@@ -134,7 +134,7 @@ func (l *List) otherColumns(saved []*listColumn) (others []*listColumn, err erro
 func (l *List) namesToSave(s *side) []string {
 	switch {
 	case s != &l.side:
-		key := s.index.Spelled(s.reading.Columns[0].Name)
+		key := s.index.Canonical(s.reading.Columns[0].Name)
 		return slices.DeleteFunc(slices.Clone(s.header), func(name string) bool { return name == key })
 	case l.datasets != nil:
 		return l.datasets.Free

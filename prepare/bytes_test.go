@@ -21,7 +21,7 @@ pq.write_table(pa.table({"url": urls, "c": [""] * 200 + ["x" * 50_000] * 200}), 
 		list, err := OpenList(t.Context(), configFor(t, filepath.Join(dir, name), "caption_col=c"), OpenOptions{})
 		must(t, err)
 		rows := 0
-		must(t, list.sources[0].table.Read(t.Context(), table.Pass{Batch: func(batch table.Batch) error {
+		must(t, list.files[0].table.Read(t.Context(), table.Pass{Batch: func(batch table.Batch) error {
 			rows += batch.Len
 			if batch.Bytes() > 3<<20 {
 				t.Errorf("%s: a batch of %d rows takes %d bytes", name, batch.Len, batch.Bytes())

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
@@ -131,7 +130,8 @@ func (r *cellReader) readItems(visit func([]column.Cell) error) error {
 	for position, p := range r.places {
 		url := p.item.At(p.source.inItem)
 		// Empty text in the one list of URLs makes a failed row, so that no key shifts.
-		lacksURL := url.IsNull() || (len(r.urls) > 1 && isBlank(url))
+		isGap := len(r.urls) > 1 && isBlank(url)
+		lacksURL := isGap || url.IsNull()
 		if lacksURL && isBlank(p.fallback) {
 			continue
 		}
@@ -160,14 +160,6 @@ func (r *cellReader) putItem(p place) {
 		default:
 			r.cells[firstReadCell+i] = column.Cell{}
 		}
-	}
-}
-
-// countBare adds the rows that had no URL, and so never reached the chooser, to its counts.
-func (f *fileSplit) countBare(rows int64) {
-	if rows > 0 {
-		f.listRows += rows
-		f.dropped = slices.Insert(f.dropped, 0, manifest.Dropped{Step: manifest.NoURLStep, Rows: rows})
 	}
 }
 

@@ -3,7 +3,6 @@ package prepare
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -20,22 +19,22 @@ import (
 // A chooser takes a whole list through the steps that pick and order its rows. Its
 // builders hold one row at a time, and the steps see that packed into bytes.
 type chooser struct {
-	*converter
+	converter
 	list *List
 	warn func(string)
-	// Places among the converter's columns.
-	saved, tested, compared, score, sides, untested, identity []int
+	// Some of the converter's builders each.
+	saved, tested, compared, score, sides, untested, identity builders
 	generation                                                uint64 // seeds the hash of the identity
 
-	filter   *where.Filter
-	sieve    *table.Sieve // may be nil
-	sifted   bool         // the sieve has tested the rows of this batch
-	joiners  []*joiner
-	gatherer *gatherer // with --group_rows
-	unique   *choose.Unique
-	split    *choose.Split
-	steps    []step      // in their order
-	next     choose.Sink // what follows --unique
+	filter      *where.Filter
+	prefilter   *table.Prefilter // may be nil
+	prefiltered bool             // it has tested the rows of this batch
+	joiners     []*joiner
+	grouper     *grouper // with --group_rows
+	unique      *choose.Unique
+	split       *choose.Split
+	steps       []step      // in their order
+	next        choose.Sink // what follows --unique
 
 	read                  *cellReader
 	rows                  int64 // that the list has made
@@ -45,77 +44,84 @@ type chooser struct {
 
 type step struct {
 	flag string
-	choose.Ending
+	choose.Finisher
 }
 
-func (l *List) newChooser(ctx context.Context, space *sorter.Space, warn func(string), kept choose.Sink) (*chooser, error) {
-	c := &chooser{converter: newConverter(nil, l.config.InputEncoding), list: l, warn: warn, next: kept, read: l.newCellReader()}
-	c.saved, c.tested, c.compared = c.addColumns(l.columns.saved), c.addColumns(l.columns.tested), c.addColumns(l.columns.compared)
-	c.score, c.sides = c.addColumns(l.columns.score), c.addColumns(l.columns.sides)
+// newChooser chains the steps, from the last to the first.
+func (l *List) newChooser(ctx context.Context, space *sorter.Space, warn func(string), kept choose.Sink) (c *chooser, err error) {
+	options := l.config
+	c = &chooser{converter: converter{encoding: options.InputEncoding}, list: l, warn: warn, next: kept, read: l.newCellReader()}
+	c.saved, c.tested, c.compared = c.build(l.columns.saved...), c.build(l.columns.tested...), c.build(l.columns.compared...)
+	c.score, c.sides = c.build(l.columns.score...), c.build(l.columns.sides...)
 	c.untested = slices.Concat(c.saved, c.compared, c.score, c.sides)
-	options, draw := l.config, c.planDraw()
-	prepend := func(flag string, s choose.Ending) { c.steps = slices.Insert(c.steps, 0, step{flag, s}) }
+	draw := c.planDraw()
 	if options.OnlySplit != "" {
-		c.next = c.addSplit(kept)
+		c.addSplit()
 	}
 	if options.Shuffle {
-		shuffle := choose.Shuffle(ctx, space, draw, c.next)
-		c.next = shuffle.Add
-		prepend("", shuffle)
+		c.prepend("", choose.Shuffle(ctx, space, draw, c.next))
 	}
 	if options.Sample > 0 {
-		sample := choose.Sample(ctx, space, options.Sample, draw, c.next)
-		c.next = sample.Add
-		prepend("sample", sample)
+		c.prepend("sample", choose.Sample(ctx, space, options.Sample, draw, c.next))
 	}
 	if options.Top != "" {
 		rows, share, _ := config.Top(options) // the options are valid
-		top := choose.Top(ctx, space, rows, share, func(packed []byte) choose.Rank { return marksOf(packed).rank }, c.next)
-		c.next = top.Add
-		prepend("top", top)
+		rank := func(packed []byte) choose.Rank { return trailerOf(packed).rank }
+		c.prepend("top", choose.Top(ctx, space, rows, share, rank, c.next))
 	}
 	if len(options.Unique) > 0 {
 		c.unique = choose.NewUnique(ctx, space, c.next)
-		prepend("unique", c.unique)
+		c.prepend("unique", c.unique)
 	}
 	joinStep := ""
 	if options.Join != "" {
 		joinStep = "join"
 	}
 	if options.GroupRows {
-		c.gatherer = &gatherer{c: c, place: c.addColumn(l.columns.sample), last: make([][]byte, len(c.saved))}
-		c.tested = append(c.tested, c.gatherer.place)
-		prepend(joinStep, c.gatherer)
+		c.grouper = &grouper{c: c, sample: c.build(l.columns.sample), last: make([][]byte, len(c.saved))}
+		c.tested = append(c.tested, c.grouper.sample...)
+		c.prepend(joinStep, c.grouper)
 		joinStep = ""
 	}
 	if options.Join != "" {
-		c.addJoiners(ctx, space)
+		c.addJoiners(ctx, space, joinStep)
 	}
-	for _, j := range slices.Backward(c.joiners) {
-		prepend(joinStep, j)
-	}
-	var err error
 	c.filter, err = l.compileFilter()
 	if err != nil {
 		return nil, err
 	}
-	c.sieve, err = l.newSieve()
+	c.prefilter, err = l.newPrefilter()
 	return c, err
 }
 
-// addColumn returns the place of a builder for one more column.
-func (c *chooser) addColumn(wanted *listColumn) int {
-	builder := column.NewBuilder(wanted.typ)
-	builder.Repair = c.repair
-	c.columns, c.builders = append(c.columns, wanted), append(c.builders, builder)
-	return len(c.columns) - 1
+// prepend puts a step before the others. It is the next to take rows, unless it needs their keys.
+func (c *chooser) prepend(flag string, s choose.Finisher) {
+	c.steps = slices.Insert(c.steps, 0, step{flag, s})
+	if plain, ok := s.(choose.Step); ok {
+		c.next = plain.Add
+	}
 }
 
-func (c *chooser) addColumns(columns []*listColumn) (places []int) {
-	for _, wanted := range columns {
-		places = append(places, c.addColumn(wanted))
+// addSplit makes the last step. --max_rows counts the rows of all splits together.
+func (c *chooser) addSplit() {
+	options := c.list.config
+	splits, _ := config.Splits(options) // the options are valid
+	var shares []float64
+	for _, split := range splits {
+		shares = append(shares, split.Share)
 	}
-	return places
+	group := func(packed []byte) uint64 { return trailerOf(packed).group }
+	c.split = choose.NewSplit(shares, config.SplitPlace(options), options.Seed, group, c.next)
+	c.prepend(manifest.SplitStep, c.split)
+	var dealt int64
+	c.next = func(packed []byte) error {
+		dealt++
+		err := c.split.Add(packed)
+		if err == nil && dealt == options.MaxRows {
+			return errMaxRows
+		}
+		return err
+	}
 }
 
 // planDraw has a row's luck depend on its URL and, in an export, its key in the source.
@@ -126,10 +132,10 @@ func (c *chooser) planDraw() choose.Draw {
 	if !draws || l.drawsByPlace || l.isFirstEdition() {
 		return draw
 	}
-	for _, i := range c.saved {
-		isSourceKey := l.datasets != nil && c.columns[i].name == sourceKeyColumn
-		if c.columns[i].role == roleURL || isSourceKey {
-			c.identity = append(c.identity, i)
+	for _, b := range c.saved {
+		isSourceKey := l.datasets != nil && b.name == sourceKeyColumn
+		if b.role == roleURL || isSourceKey {
+			c.identity = append(c.identity, b)
 		}
 	}
 	// Each download and export adds such a column, so a sample of a sample is drawn anew.
@@ -138,7 +144,7 @@ func (c *chooser) planDraw() choose.Draw {
 			c.generation++
 		}
 	}
-	draw.Identify = func(packed []byte) uint64 { return marksOf(packed).identity }
+	draw.Identify = func(packed []byte) uint64 { return trailerOf(packed).identity }
 	return draw
 }
 
@@ -150,7 +156,7 @@ func (c *chooser) run(ctx context.Context) error {
 	}
 	var sample []byte
 	err := c.readSide(ctx, c.read, func(cells []column.Cell) error {
-		if c.gatherer == nil {
+		if c.grouper == nil {
 			c.rows++
 		} else if id, _ := cells[c.list.columns.sample.from].Text(); !bytes.Equal(id, sample) {
 			sample = append(sample[:0], id...)
@@ -160,7 +166,7 @@ func (c *chooser) run(ctx context.Context) error {
 	})
 	for _, j := range c.joiners {
 		if err == nil {
-			err = j.readTable(ctx)
+			err = c.readSide(ctx, j.table.newCellReader(), j.reader(j.items, j.table.tableKey, j.AddToTable))
 		}
 	}
 	for _, s := range c.steps {
@@ -169,152 +175,4 @@ func (c *chooser) run(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// take converts no more of a row than --where needs, unless that keeps it.
-func (c *chooser) take(cells []column.Cell) error {
-	if !c.sifted {
-		c.resetAt(c.tested)
-		c.addAt(c.tested, cells)
-		if keep, err := c.test(); !keep {
-			return err
-		}
-	}
-	c.resetAt(c.untested)
-	c.addAt(c.untested, cells)
-	return c.passOn()
-}
-
-func (c *chooser) resetAt(places []int) {
-	for _, i := range places {
-		c.builders[i].Reset()
-	}
-}
-
-func (c *chooser) addAt(places []int, cells []column.Cell) {
-	c.mended = false
-	for _, i := range places {
-		c.add(i, cells)
-		if c.mended {
-			c.builders[i].ReplaceCuts()
-		}
-	}
-}
-
-func (c *chooser) pack(into []byte, places []int) []byte {
-	for _, i := range places {
-		into = c.builders[i].Pack(into, 0)
-	}
-	return into
-}
-
-func (c *chooser) testedValue(i int) any { return c.builders[c.tested[i]].Value(0) }
-
-func (c *chooser) test() (bool, error) {
-	if c.gatherer != nil {
-		return c.gatherer.test()
-	}
-	return c.testRow()
-}
-
-func (c *chooser) testRow() (bool, error) {
-	if c.filter == nil {
-		return true, nil
-	}
-	keep, err := c.filter.Keeps(c.testedValue)
-	if err != nil {
-		return false, listError{fmt.Errorf("--where: %w", err)} // another spelling may take up the plan
-	}
-	if !keep {
-		c.filtered++
-	}
-	return keep, nil
-}
-
-func (c *chooser) testAndPassOn() error {
-	if keep, err := c.test(); !keep {
-		return err
-	}
-	return c.passOn()
-}
-
-func (c *chooser) passOn() error {
-	if c.misfit != nil {
-		return c.misfit
-	}
-	if c.gatherer != nil {
-		c.gatherer.add()
-		return nil
-	}
-	c.packed = c.marks(0).appendTo(c.pack(c.packed[:0], c.saved))
-	return c.send(c.comparedKey())
-}
-
-// send passes on what is packed. It takes the key for --unique.
-func (c *chooser) send(key []byte) error {
-	if c.unique == nil {
-		return c.next(c.packed)
-	}
-	return c.unique.Add(key, c.packed)
-}
-
-// comparedKey is nil if any of its values is unknown.
-func (c *chooser) comparedKey() []byte {
-	c.key = c.pack(c.key[:0], c.compared)
-	for rest := c.key; len(rest) > 0 && !c.list.isFirstEdition(); {
-		var text []byte
-		text, rest = column.UnpackText(rest)
-		if column.IsUnknown(text) {
-			return nil
-		}
-	}
-	return c.key
-}
-
-// progress returns the share of the rows that can still come out which have, or 0 if that is unknown.
-func (c *chooser) progress() float64 {
-	for _, s := range slices.Backward(c.steps) {
-		if share, holdsRows := s.Progress(); holdsRows {
-			return share
-		}
-	}
-	return c.shareRead()
-}
-
-func (c *chooser) shareRead() float64 {
-	rows := c.list.roughRows()
-	if rows == 0 {
-		return 0
-	}
-	return min(float64(c.read.rows)/rows, 1)
-}
-
-// counts returns, after run, the list's rows and those that each step left out. An export's
-// size filters come first, though their rows never reach the chooser.
-func (c *chooser) counts() (rows int64, dropped []manifest.Dropped) {
-	rows = c.rows
-	if c.list.datasets != nil {
-		dropped = c.list.datasets.Dropped()
-	}
-	for _, filter := range dropped {
-		rows += filter.Rows
-	}
-	return rows, append(dropped, c.dropped()...)
-}
-
-// dropped counts, after run, the rows that each step left out.
-func (c *chooser) dropped() (counts []manifest.Dropped) {
-	for _, s := range c.steps {
-		if s.flag != "" {
-			counts = append(counts, manifest.Dropped{Step: s.flag, Rows: s.Dropped()})
-		}
-	}
-	if c.filter == nil {
-		return counts
-	}
-	joins := len(c.joiners)
-	if c.gatherer != nil {
-		joins = min(joins, 1)
-	}
-	return slices.Insert(counts, joins, manifest.Dropped{Step: "where", Rows: c.filtered})
 }

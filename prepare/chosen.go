@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,7 +15,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
-	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
@@ -39,25 +38,25 @@ func (l *List) newSpace() *sorter.Space {
 }
 
 func (l *List) isOneFile() bool {
-	return chooses(l.config) || l.config.GroupRows || l.flattens() || (l.datasets != nil && l.datasets.Filtered)
+	isFiltered := l.datasets != nil && l.datasets.Filtered
+	return chooses(l.config) || l.config.GroupRows || l.flattens() || isFiltered
 }
 
 func (s *splitter) splitChosen(ctx context.Context) error {
 	if s.verified != nil {
 		return errVerified // choosing twice would take too long, so shards are checked as they are cut
 	}
-	f := &fileSplit{splitter: s, form: column.Packed, flaws: newFlaws(&source{location: "the list"}, s.hooks.Warn)}
-	var saved fileRecord
-	found, err := s.book.get(ctx, entryName(filesDir, wholeList), &saved)
+	f := &fileSplit{splitter: s, form: column.Packed, flaws: newFlaws(&listFile{location: "the list"}, s.hooks.Warn)}
+	saved, err := loadEntry[fileRecord](ctx, s.ledger.store, filesDir, wholeList)
 	if err != nil {
 		return err
 	}
-	if found {
+	if saved != nil {
 		now, err := s.wholeRecord(ctx, saved.Rows)
 		if err != nil {
 			return err
 		}
-		f.trusted = now == saved
+		f.trusted = now == *saved
 	}
 	if f.trusted {
 		if skipped, err := f.skip(ctx, saved.Rows); skipped || err != nil {
@@ -80,21 +79,17 @@ func (s *splitter) splitChosen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.book.putFile(ctx, wholeList, record)
+	return s.ledger.putFile(ctx, wholeList, record)
 }
 
 // wholeRecord describes all the files by their sizes and dates.
 func (s *splitter) wholeRecord(ctx context.Context, rows int64) (fileRecord, error) {
-	err := s.list.eachFile(ctx, func(ctx context.Context, _ int, file *source) error {
-		_, err := file.stat(ctx)
-		return file.blame(err)
-	})
-	if err != nil {
+	if err := s.list.statAll(ctx); err != nil {
 		return fileRecord{}, err
 	}
-	record := fileRecord{Reading: s.book.reading, FirstShard: s.plan.Manifest().FirstShard, Rows: rows}
+	record := fileRecord{Reading: s.ledger.reading, FirstShard: s.plan.Manifest().FirstShard, Rows: rows}
 	hash := xxh3.New()
-	for _, file := range s.list.allSources() {
+	for _, file := range s.list.allFiles() {
 		info, err := file.stat(ctx)
 		if err == nil && info.ContentID != "" {
 			fmt.Fprintln(hash, info.Size, info.ContentID)
@@ -102,7 +97,7 @@ func (s *splitter) wholeRecord(ctx context.Context, rows int64) (fileRecord, err
 			continue
 		}
 		if err != nil || info.ModTime.IsZero() || info.Size < 0 {
-			return fileRecord{}, file.blame(err)
+			return fileRecord{}, file.annotate(err)
 		}
 		fmt.Fprintln(hash, info.Size, info.ModTime.UnixNano())
 		record.Modified = max(record.Modified, info.ModTime.UnixNano())
@@ -143,45 +138,22 @@ func (f *fileSplit) readChosen(ctx context.Context) (err error) {
 	}
 	space.FirstSpill = func(taken int64) error { return c.checkScratch(space.Dir, taken) }
 	err = c.run(ctx)
-	if errors.Is(err, errEnough) {
-		err = cmp.Or(flush(), errMaxRows)
-	}
-	if err == nil {
-		err = flush()
+	if err == nil || errors.Is(err, errMaxRows) {
+		err = cmp.Or(flush(), err)
 	}
 	if err == nil {
 		f.listRows, f.dropped = c.counts()
 		f.further = c.finishJoins()
 		f.checkShares()
-		f.countBare(c.read.bare)
+		if c.read.bare > 0 { // rows with no URL never reach the chooser
+			f.listRows += c.read.bare
+			f.dropped = slices.Insert(f.dropped, 0, manifest.Dropped{Step: manifest.NoURLStep, Rows: c.read.bare})
+		}
 	}
 	if errors.Is(err, errMaxRows) && c.read.bare > 0 {
 		f.hooks.Warn(fmt.Sprintf("%d of the list's rows that were read had no URL, and made no sample", c.read.bare))
 	}
 	return err
-}
-
-// checkShares notices a list that is a sample or a split by the same seed, or what one has left.
-func (f *fileSplit) checkShares() {
-	options, left := f.list.config, f.listRows
-	for _, step := range f.dropped {
-		rows := left
-		left -= step.Rows
-		switch {
-		case step.Step == "sample" && options.Sample < 1 && isUnlikely(left, rows, options.Sample):
-			f.hooks.Warn(fmt.Sprintf("--sample %v kept %d of %d rows, so these were sampled by this seed before; give another --seed", options.Sample, left, rows))
-		case step.Step != manifest.SplitStep || !isUnlikely(left, rows, f.list.splitShare()):
-		case options.SplitBy != "":
-			f.hooks.Warn(fmt.Sprintf("%s has %d of %d rows, far from its share, as --split_by makes few or large groups; another --seed may do better", options.OnlySplit, left, rows))
-		default:
-			f.hooks.Warn(fmt.Sprintf("%s has %d of %d rows, so these were split by this seed before, or share their keys; give another --seed", options.OnlySplit, left, rows))
-		}
-	}
-}
-
-func isUnlikely(kept, rows int64, share float64) bool {
-	expected := float64(rows) * share
-	return math.Abs(float64(kept)-expected) > 6*math.Sqrt(expected)+6
 }
 
 func (f *fileSplit) estimateRows(ctx context.Context, progress float64) error {
@@ -224,36 +196,4 @@ func (c *chooser) checkScratch(dir string, taken int64) error {
 	}
 	c.warn(fmt.Sprintf("sorting the list needs %s in %s, which has %s free; the first shard comes once all of it is read", needs, dir, humanize.Bytes(free)))
 	return nil
-}
-
-// roughRows is the number of the list's own rows, going by its first files, or 0.
-func (l *List) roughRows() float64 {
-	var rows float64
-	for _, file := range l.first() {
-		rows += float64(file.table.Rows)
-	}
-	return rows * float64(len(l.sources)) / float64(len(l.first()))
-}
-
-// mostChosen returns about how many rows --top, --sample and --split leave of the list's.
-func (l *List) mostChosen(rows int64) int64 {
-	leave := func(most int64, share float64) {
-		if most > 0 {
-			rows = min(rows, most)
-		} else if share > 0 {
-			rows = int64(float64(rows) * share)
-		}
-	}
-	most, share, _ := config.Top(l.config) // the options are valid
-	leave(most, share)
-	leave(int64(l.config.Sample), l.config.Sample)
-	leave(0, l.splitShare())
-	return rows
-}
-
-func (l *List) allSources() (all []*source) {
-	for _, s := range l.sides() {
-		all = append(all, s.sources...)
-	}
-	return all
 }

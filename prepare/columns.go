@@ -193,3 +193,22 @@ func (l *List) flaggedColumns(url *listColumn) (flagged []*listColumn, err error
 	add(row.KeyColumn, roleKey, cmp.Or(c.KeyCol, l.keptKeyColumn()), "--key_col")
 	return flagged, err
 }
+
+// savedAs returns the column that has a role, or nil.
+func (l *List) savedAs(role role) *listColumn {
+	at := slices.IndexFunc(l.columns.saved, func(c *listColumn) bool { return c.role == role })
+	if at < 0 {
+		return nil
+	}
+	return l.columns.saved[at]
+}
+
+// urlCells returns the places, among a row's cells, of its URL and then of any fallback.
+func (l *List) urlCells() (places []int) {
+	for _, c := range l.columns.saved {
+		if c.role == roleURL {
+			places = append(places, c.from)
+		}
+	}
+	return places
+}

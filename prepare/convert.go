@@ -6,15 +6,18 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // A converter gives cells their columns' types, and tells of those that do not fit.
 type converter struct {
-	columns  []*listColumn
-	builders []*column.Builder
+	builders builders
 	encoding string // as --input_encoding
 
 	// Where the cells come from:
@@ -22,26 +25,67 @@ type converter struct {
 	form  column.Form
 	row   int64 // within the file
 
-	mended bool // a string was, since the builders were reset
+	mended bool // a string was, in the row that is being loaded
 	// misfit is the first cell that did not fit. Its row must go no further.
 	misfit error
 }
 
-func newConverter(columns []*listColumn, encoding string) *converter {
-	c := &converter{columns: columns, encoding: encoding}
-	for _, wanted := range columns {
-		builder := column.NewBuilder(wanted.typ)
-		builder.Repair = c.repair
-		c.builders = append(c.builders, builder)
-	}
-	return c
+// A builder holds the converted values of one column.
+type builder struct {
+	*listColumn
+	values *column.Builder
 }
 
-func (c *converter) reset() {
-	for _, builder := range c.builders {
-		builder.Reset()
+type builders []builder
+
+func (bs builders) reset() {
+	for _, b := range bs {
+		b.values.Reset()
 	}
+}
+
+// pack appends their first row to into.
+func (bs builders) pack(into []byte) []byte {
+	for _, b := range bs {
+		into = b.values.Pack(into, 0)
+	}
+	return into
+}
+
+// unpack adds a packed row, and returns what follows it.
+func (bs builders) unpack(packed []byte) []byte {
+	for _, b := range bs {
+		packed = b.values.Unpack(packed)
+	}
+	return packed
+}
+
+// of returns those whose cells come from one side.
+func (bs builders) of(s *side) builders {
+	return slices.DeleteFunc(slices.Clone(bs), func(b builder) bool { return b.side != s })
+}
+
+// build adds a builder for each of some columns, and returns those.
+func (c *converter) build(columns ...*listColumn) (added builders) {
+	for _, wanted := range columns {
+		values := column.NewBuilder(wanted.typ)
+		values.Repair = c.repair
+		added = append(added, builder{wanted, values})
+	}
+	c.builders = append(c.builders, added...)
+	return added
+}
+
+// load leaves some builders with just the row of these cells.
+func (c *converter) load(some builders, cells []column.Cell) {
 	c.mended = false
+	for _, b := range some {
+		b.values.Reset()
+		c.add(b, cells)
+		if c.mended {
+			b.values.ReplaceCuts()
+		}
+	}
 }
 
 // flaw reports something about the current row.
@@ -61,75 +105,52 @@ func (c *converter) repair(text []byte) column.Mending {
 	return how
 }
 
-// add appends a row's cell to the column at i.
-func (c *converter) add(i int, cells []column.Cell) {
-	wanted, builder := c.columns[i], c.builders[i]
-	cell := cells[wanted.from]
-	switch wanted.role {
+// add appends a row's cell to a builder.
+func (c *converter) add(b builder, cells []column.Cell) {
+	cell := cells[b.from]
+	switch b.role {
 	case roleBoxes:
-		c.addBoxes(builder, cell)
+		if problem := wrongBoxes(b.values.AppendBoxes(cell), cell); problem != "" {
+			c.flaw(flawBoxes, "%s; the row fails, since it cannot be blurred", problem)
+		}
 	case roleURL, roleKey, roleHash:
-		text := addText(builder, cell, wanted)
-		if wanted.role == roleURL && wanted.side.mayHideURLs && holdsSeveralURLs(text) {
+		text, present := cell.Text()
+		switch {
+		case !present:
+			b.values.AppendNull()
+		case b.role == roleHash:
+			b.values.AppendString(hexadecimal(text, b.name))
+		default:
+			b.values.AppendString(bytes.TrimSpace(text))
+		}
+		if b.role == roleURL && b.side.mayHideURLs && holdsSeveralURLs(text) {
 			c.flaw(flawSeveral, "its URL seems to be several, but is taken as one; to part them, give --split_urls always")
 		}
 	default:
-		if wanted.commas && cell.Form == column.Text {
+		if b.commas && cell.Form == column.Text {
 			cell.Form = column.CommaText
 		}
 		// A type that the user gave is a wish to convert.
-		builder.Exact = wanted.given == nil && !wanted.side.isFirstEdition()
-		if !builder.Append(cell) {
-			c.noteMisfit(wanted, cell, builder.Exact)
+		b.values.Exact = b.given == nil && !b.side.isFirstEdition()
+		if !b.values.Append(cell) {
+			c.noteMisfit(b.listColumn, cell, b.values.Exact)
 		}
 	}
 }
 
 func (c *converter) noteMisfit(wanted *listColumn, cell column.Cell, stops bool) {
+	text, _ := cell.Text()
 	if stops {
-		c.misfit = cmp.Or(c.misfit, c.flaws.source.blame(newMisfit(wanted, cell, c.row+1)))
+		isInteger := cell.Form == column.Typed && cell.Values != nil && arrow.IsInteger(cell.Values.DataType().ID())
+		isWidest := wanted.typ.ID() == arrow.INT64 || wanted.typ.ID() == arrow.FLOAT64
+		m := &misfit{column: wanted, row: c.row + 1, text: string(text), hasNoWider: isInteger && isWidest}
+		c.misfit = cmp.Or(c.misfit, c.flaws.file.annotate(m))
 		return
 	}
-	text, _ := cell.Text()
 	c.flaw(flawType, "%.40q does not fit the column %q, which is %s, and is null; to keep such values, give it in --save_additional_columns as %[2]s:string", text, wanted.name, wanted.typ)
 }
 
-// addText returns the cell's text.
-func addText(builder *column.Builder, cell column.Cell, wanted *listColumn) []byte {
-	text, present := cell.Text()
-	switch {
-	case !present:
-		builder.AppendNull()
-	case wanted.role == roleHash:
-		builder.AppendString(hexadecimal(text, wanted.name))
-	default:
-		builder.AppendString(bytes.TrimSpace(text))
-	}
-	return text
-}
-
-// joinKey makes 7 match the 7.0 that pandas writes once a value is missing. An empty
-// cell gives nil.
-func joinKey(text []byte) []byte {
-	if utf8.Valid(text) {
-		text = bytes.TrimSpace(text)
-	}
-	if whole, ok := bytes.CutSuffix(text, []byte(".0")); ok && len(bytes.TrimLeft(whole, "-0123456789")) == 0 {
-		text = whole
-	}
-	if len(text) == 0 {
-		return nil
-	}
-	return text
-}
-
-func (c *converter) addBoxes(builder *column.Builder, cell column.Cell) {
-	if problem := wrongBoxes(builder.AppendBoxes(cell), cell); problem != "" {
-		c.flaw(flawBoxes, "%s; the row fails, since it cannot be blurred", problem)
-	}
-}
-
-// hexadecimal spells an expected hash as the computed one will be. Its length tells
+// hexadecimal writes an expected hash as the computed one will be. Its length tells
 // raw bytes, base64 and hexadecimal apart.
 func hexadecimal(hash []byte, algorithm string) []byte {
 	size := 32
@@ -157,6 +178,21 @@ func hexadecimal(hash []byte, algorithm string) []byte {
 // that it reads.
 func (c *converter) damaged(err *error) {
 	if cause := recover(); cause != nil {
-		*err = c.flaws.source.blame(fmt.Errorf("the file is damaged (%v); fetch or copy it again", cause))
+		*err = c.flaws.file.annotate(fmt.Errorf("the file is damaged (%v); fetch or copy it again", cause))
 	}
+}
+
+// wrongBoxes says what is wrong with those of a cell, or returns "".
+func wrongBoxes(boxes [][]float64, cell column.Cell) string {
+	const want = "each box must be [x_min, y_min, x_max, y_max] in fractions of the picture, from 0 to 1"
+	for _, box := range boxes {
+		switch row.BoxCause(box) {
+		case row.CauseBox:
+			text, _ := cell.Text()
+			return fmt.Sprintf("--bbox_col holds %.40q, but %s", text, want)
+		case row.CauseBoxRange:
+			return fmt.Sprintf("--bbox_col holds %.6g, but %s", box, want)
+		}
+	}
+	return ""
 }

@@ -84,29 +84,32 @@ func (p *Plan) resume(ctx context.Context, m Manifest, list *List) error {
 	if m.Edition != saved.Edition || m.Scanned != saved.Scanned || m.Copies != saved.Copies {
 		m.Edition, m.Scanned = saved.Edition, saved.Scanned
 		m.Copies, m.HashFollows = saved.Copies, saved.HashFollows
-		list.scans, list.mayCopy = saved.Scanned, saved.Copies
-		if err := list.readAs(ctx, saved.Edition); err != nil {
+		list.edition, list.scans, list.mayCopy = saved.Edition, saved.Scanned, saved.Copies
+		if err := list.settleColumns(ctx); err != nil {
 			return err
 		}
 	}
-	book, err := openLedger(ctx, p.store, list)
+	ledger, err := openLedger(ctx, p.store, list)
 	if err != nil {
 		return err
 	}
 	// After an error in the list, any list will do that has the same shards so far.
-	differences := m.Options.DataDifferences(saved.Options)
-	if len(differences) > 0 && (!book.stopped || len(manifest.ReadLike(m.Options, saved.Options).DataDifferences(saved.Options)) > 0) {
+	options := m.Options
+	if ledger.stopped {
+		options = manifest.ReadLike(options, saved.Options)
+	}
+	if len(options.DataDifferences(saved.Options)) > 0 {
 		return p.mismatch(m.Differences(saved)...)
 	}
-	m.Input.All, err = list.fingerprintAll(ctx, book)
+	m.Input.All, err = list.fingerprintAll(ctx, ledger)
 	if err != nil {
 		return err
 	}
-	differences = m.Differences(saved)
-	if len(differences) > 0 && !book.stopped {
+	differences := m.Differences(saved)
+	if len(differences) > 0 && !ledger.stopped {
 		return p.mismatch(differences...)
 	}
-	checked, err := p.verify(ctx, list, book, m.FirstShard)
+	checked, err := p.verify(ctx, list, ledger, m.FirstShard)
 	if err != nil {
 		return err
 	}
@@ -117,14 +120,14 @@ func (p *Plan) resume(ctx context.Context, m Manifest, list *List) error {
 	}
 	for index, record := range checked {
 		if err == nil {
-			err = book.putFile(ctx, index, record)
+			err = ledger.putFile(ctx, index, record)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	return p.update(ctx, func(now *Manifest) error {
-		if book.stopped { // so the counts may be of a list that has since been mended
+		if ledger.stopped { // so the counts may be of a list that has since been mended
 			m.Input.Mended = now.Input.Mended
 			if len(differences) > 0 && !slices.Contains(m.Input.Mended, manifest.State(*now)) {
 				m.Input.Mended = append(m.Input.Mended, manifest.State(*now))

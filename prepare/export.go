@@ -25,15 +25,15 @@ const (
 	originFlag = "export"
 )
 
-func datasetsSource(rows *export.Table) *source {
-	return &source{
+func datasetsFile(rows *export.Table) *listFile {
+	return &listFile{
 		location: rows.Name, datasets: rows, hash: rows.Fingerprint,
 		info: &storage.Info{Size: rows.Rows, ContentID: rows.Fingerprint},
 	}
 }
 
-// unasked returns a column of the sources, whatever a joined table has.
-func (l *List) unasked(name, from string) *listColumn {
+// exportColumn returns a column of the sources, whatever a joined table has.
+func (l *List) exportColumn(name, from string) *listColumn {
 	return l.take(&listColumn{name: name, wanted: table.Column{Name: from, Flag: originFlag}})
 }
 
@@ -43,7 +43,7 @@ func (l *List) carriedColumns() (carried []*listColumn) {
 		return nil
 	}
 	for _, name := range l.datasets.Carried {
-		carried = append(carried, l.unasked(name, name))
+		carried = append(carried, l.exportColumn(name, name))
 	}
 	return carried
 }
@@ -54,13 +54,13 @@ func (l *List) originColumns() []*listColumn {
 	if l.datasets == nil {
 		return nil
 	}
-	origin := []*listColumn{l.unasked(sourceKeyColumn, row.KeyColumn)}
+	origin := []*listColumn{l.exportColumn(sourceKeyColumn, row.KeyColumn)}
 	if l.datasets.Datasets > 1 {
-		origin = append(origin, l.unasked(sourceDatasetColumn, export.DatasetColumn))
+		origin = append(origin, l.exportColumn(sourceDatasetColumn, export.DatasetColumn))
 	}
 	origin = slices.DeleteFunc(origin, func(c *listColumn) bool { return l.keepsOrigin(c.name) })
 	if l.config.GroupRows {
-		origin = append(origin, l.unasked(row.PositionsColumn, export.PositionsColumn), l.unasked(row.PositionColumn, export.PositionColumn))
+		origin = append(origin, l.exportColumn(row.PositionsColumn, export.PositionsColumn), l.exportColumn(row.PositionColumn, export.PositionColumn))
 	}
 	return origin
 }
@@ -93,7 +93,7 @@ func (m *shardMaker) keptKey(given string) string {
 	key := given
 	if m.keys.Has(given) {
 		var place []byte
-		for _, carried := range m.builders[:2] { // export.ShardColumn and export.RowColumn
+		for _, carried := range m.columns[:2] { // export.ShardColumn and export.RowColumn
 			place = carried.Pack(place, m.waiting)
 		}
 		key += "-" + hashText(xxh3.Hash(place))
@@ -113,7 +113,7 @@ func (l *List) exportNames() []string {
 	if l.config.GroupRows {
 		names = append(names, row.PositionsColumn, row.PositionColumn)
 	}
-	columns, _ := row.ParseColumns(l.datasets.Export.StageColumns) // they were just spelled
+	columns, _ := row.ParseColumns(l.datasets.Export.StageColumns) // they were just formatted
 	for _, column := range columns {
 		names = append(names, column.Name)
 	}

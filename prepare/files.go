@@ -14,70 +14,95 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
-// addInput adds the files that one value of --url_list stands for.
-func (l *List) addInput(ctx context.Context, input string) error {
-	if input == "-" {
-		return l.addPipe(input, func() (*os.File, error) { return os.Stdin, nil })
-	}
-	info, err := storage.Stat(ctx, input, l.storage)
-	if errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(input, "*?[") && !strings.HasPrefix(input, "http") {
-		return l.addGlob(ctx, input)
+// findFiles finds those of --url_list, and of each --join.
+func (l *List) findFiles(ctx context.Context) (err error) {
+	if l.datasets != nil {
+		l.files = []*listFile{datasetsFile(l.datasets)}
+	} else {
+		l.files, err = l.filesOf(ctx, l.config.InputFormat, l.config.URLList...)
 	}
 	if err != nil {
-		return explainMissing(input, err)
-	}
-	return l.addFound(ctx, input, info)
-}
-
-// addMatch adds what a glob has found. Its name is no pattern, whatever it holds.
-func (l *List) addMatch(ctx context.Context, location string) error {
-	info, err := storage.Stat(ctx, location, l.storage)
-	if err != nil {
-		return explainMissing(location, err)
-	}
-	return l.addFound(ctx, location, info)
-}
-
-func explainMissing(location string, err error) error {
-	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if target, linkErr := os.Readlink(location); linkErr == nil {
-		return fmt.Errorf("%w, as it is a link to %s; mend or remove the link", err, target)
+	for _, input := range option.Each(l.config.Join) {
+		files, err := l.filesOf(ctx, "auto", input)
+		if err != nil {
+			return fmt.Errorf("--join: %w", err)
+		}
+		l.joined = append(l.joined, &join{side: side{files: files}})
 	}
-	return fmt.Errorf("%w; check --url_list", err)
-}
-
-func (l *List) addFound(ctx context.Context, location string, info storage.Info) error {
-	switch {
-	case info.IsDir:
-		return l.addFolder(ctx, location)
-	case info.Size < 0 && storage.IsLocal(location):
-		return l.addPipe(location, func() (*os.File, error) { return os.Open(storage.Join(location, "")) })
-	}
-	l.sources = append(l.sources, &source{location: location, options: l.storage, info: &info})
 	return nil
 }
 
-func (l *List) addPipe(location string, open func() (*os.File, error)) error {
-	if slices.ContainsFunc(l.sources, func(s *source) bool { return s.location == location }) {
+// filesOf returns the files that some paths, folders and globs stand for.
+func (l *List) filesOf(ctx context.Context, format string, inputs ...string) ([]*listFile, error) {
+	f := &finder{storage: l.storage, format: format, warn: l.warn}
+	for _, input := range inputs {
+		if err := f.addInput(ctx, input); err != nil {
+			return nil, err
+		}
+	}
+	return f.files, nil
+}
+
+// A finder collects the files of one flag.
+type finder struct {
+	storage storage.Options
+	format  string // as --input_format
+	warn    func(format string, args ...any)
+	files   []*listFile
+}
+
+func (f *finder) addInput(ctx context.Context, input string) error {
+	if input == "-" {
+		return f.addPipe(input, func() (*os.File, error) { return os.Stdin, nil })
+	}
+	return f.add(ctx, input, strings.ContainsAny(input, "*?[") && !strings.HasPrefix(input, "http"))
+}
+
+func (f *finder) add(ctx context.Context, location string, mayBePattern bool) error {
+	info, err := storage.Stat(ctx, location, f.storage)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && mayBePattern:
+		return f.addGlob(ctx, location)
+	case errors.Is(err, fs.ErrNotExist):
+		if target, linkErr := os.Readlink(location); linkErr == nil {
+			return fmt.Errorf("%w, as it is a link to %s; mend or remove the link", err, target)
+		}
+		return fmt.Errorf("%w; check --url_list", err)
+	case err != nil:
+		return err
+	case info.IsDir:
+		return f.addFolder(ctx, location)
+	case info.Size < 0 && storage.IsLocal(location):
+		return f.addPipe(location, func() (*os.File, error) { return os.Open(storage.Join(location, "")) })
+	}
+	f.addFile(location, &info)
+	return nil
+}
+
+func (f *finder) addPipe(location string, open func() (*os.File, error)) error {
+	if slices.ContainsFunc(f.files, func(s *listFile) bool { return s.location == location }) {
 		return fmt.Errorf("--url_list names %s twice, but a pipe can be read only once", location)
 	}
-	l.sources = append(l.sources, &source{location: location, pipe: newPipe(open), info: &storage.Info{Size: -1}})
+	p := &pipe{opener: open, closed: make(chan struct{})}
+	f.files = append(f.files, &listFile{location: location, pipe: p, info: &storage.Info{Size: -1}})
 	return nil
 }
 
-func (l *List) addFile(location string) {
-	l.sources = append(l.sources, &source{location: location, options: l.storage})
+// addFile takes a nil info for a file that nobody has looked at.
+func (f *finder) addFile(location string, info *storage.Info) {
+	f.files = append(f.files, &listFile{location: location, options: f.storage, info: info})
 }
 
 // names returns the files in a folder that are not hidden, in img2dataset's order.
-func (l *List) names(ctx context.Context, folder string) ([]string, error) {
-	entries, err := l.entries(ctx, folder)
+func (f *finder) names(ctx context.Context, folder string) ([]string, error) {
+	entries, err := f.entries(ctx, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -91,13 +116,13 @@ func (l *List) names(ctx context.Context, folder string) ([]string, error) {
 	return names, nil
 }
 
-func (l *List) entries(ctx context.Context, folder string) ([]storage.Entry, error) {
+func (f *finder) entries(ctx context.Context, folder string) ([]storage.Entry, error) {
 	if storage.IsHub(folder) {
-		entries, err := l.storage.Hub.List(ctx, folder)
+		entries, err := f.storage.Hub.List(ctx, folder)
 		// Hugging Face's own library leaves this description beside the data.
 		return slices.DeleteFunc(entries, func(e storage.Entry) bool { return e.Name == "dataset_infos.json" }), err
 	}
-	store, err := storage.Open(ctx, folder, l.storage)
+	store, err := storage.Open(ctx, folder, f.storage)
 	if err != nil {
 		return nil, err
 	}
@@ -111,45 +136,49 @@ func (l *List) entries(ctx context.Context, folder string) ([]storage.Entry, err
 	return entries, nil
 }
 
-func (l *List) addGlob(ctx context.Context, pattern string) (err error) {
-	before := len(l.sources)
-	switch {
-	case storage.IsLocal(pattern):
-		err = l.addLocalGlob(ctx, storage.Join(pattern, ""))
-	case storage.IsHub(pattern):
-		err = l.addHubGlob(ctx, pattern)
-	default:
-		err = l.addStoreGlob(ctx, pattern)
-	}
-	if err == nil && len(l.sources) == before {
-		return fmt.Errorf("no file matches %s; check --url_list", pattern)
-	}
-	return err
-}
-
-func (l *List) addHubGlob(ctx context.Context, pattern string) error {
-	matches, err := l.storage.Hub.Glob(ctx, pattern)
+func (f *finder) addGlob(ctx context.Context, pattern string) error {
+	matches, err := f.matches(ctx, pattern)
 	if err != nil {
 		return err
 	}
 	slices.Sort(matches)
+	matches = slices.Compact(matches)
+	before, isLocal := len(f.files), storage.IsLocal(pattern)
 	for _, match := range matches {
-		if err := l.addMatch(ctx, match); err != nil {
-			return err
+		isHidden := strings.HasPrefix(filepath.Base(match), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
+		switch {
+		case isLocal && isHidden:
+		case isLocal && table.FormatOf(match) != "" && len(matches) > 256:
+			f.addFile(match, nil) // thousands of lists need no look each, but Spark calls folders x.parquet too
+		case !isLocal && !storage.IsHub(pattern):
+			f.addFile(match, nil)
+		default:
+			if err := f.add(ctx, match, false); err != nil {
+				return err
+			}
 		}
+	}
+	if len(f.files) == before {
+		return fmt.Errorf("no file matches %s; check --url_list", pattern)
 	}
 	return nil
 }
 
-func (l *List) addStoreGlob(ctx context.Context, pattern string) error {
+func (f *finder) matches(ctx context.Context, pattern string) (matches []string, err error) {
+	switch {
+	case storage.IsLocal(pattern):
+		return glob(storage.Join(pattern, ""))
+	case storage.IsHub(pattern):
+		return f.storage.Hub.Glob(ctx, pattern)
+	}
 	folder, last := path.Split(pattern)
-	names, err := l.names(ctx, folder)
+	names, err := f.names(ctx, folder)
 	for _, name := range names {
-		if matches, _ := path.Match(last, name); matches {
-			l.addFile(storage.Join(folder, name))
+		if isMatch, _ := path.Match(last, name); isMatch {
+			matches = append(matches, storage.Join(folder, name))
 		}
 	}
-	return err
+	return matches, err
 }
 
 // glob is filepath.Glob in which a part ** stands for any number of folders.
@@ -182,37 +211,17 @@ func glob(pattern string) ([]string, error) {
 	return matches, nil
 }
 
-func (l *List) addLocalGlob(ctx context.Context, pattern string) error {
-	matches, err := glob(pattern)
-	if err != nil {
-		return err
-	}
-	slices.Sort(matches)
-	matches = slices.Compact(matches)
-	for _, match := range matches {
-		if strings.HasPrefix(filepath.Base(match), ".") && !strings.HasPrefix(filepath.Base(pattern), ".") {
-			continue
-		}
-		// Thousands of lists need no look each, but Spark calls folders x.parquet too.
-		if table.FormatOf(match) != "" && len(matches) > 256 {
-			l.addFile(match)
-		} else if err := l.addMatch(ctx, match); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *List) addFolder(ctx context.Context, folder string) error {
-	names, err := l.names(ctx, folder)
+func (f *finder) addFolder(ctx context.Context, folder string) error {
+	names, err := f.names(ctx, folder)
 	if err != nil {
 		return err
 	}
 	byFormat := map[string][]string{}
-	format := table.FormatOf("." + l.config.InputFormat)
+	format := table.FormatOf("." + f.format)
 	for _, name := range names {
 		lower := strings.ToLower(name)
-		aside := format == "" && (name[0] == '_' || strings.HasPrefix(lower, "readme") || strings.HasPrefix(lower, "licen"))
+		isNote := name[0] == '_' || strings.HasPrefix(lower, "readme") || strings.HasPrefix(lower, "licen")
+		aside := format == "" && isNote
 		if found := table.FormatOf(name); found != "" && !aside {
 			byFormat[found] = append(byFormat[found], name)
 		}
@@ -229,16 +238,17 @@ func (l *List) addFolder(ctx context.Context, folder string) error {
 	case len(formats) > 1:
 		return fmt.Errorf("%s holds lists of several formats (%s); pick one with --input_format", folder, strings.Join(formats, ", "))
 	}
-	chosen := pickFiles(byFormat[format], l.config.InputFormat)
+	chosen := pickFiles(byFormat[format], f.format)
 	if len(chosen) == 0 {
 		return fmt.Errorf("%s holds no %s file; give --url_list a file, or a glob such as '%s'", folder,
-			strings.Replace(l.config.InputFormat, "auto", "txt, csv, tsv, json, jsonl, parquet or arrow", 1), storage.Join(folder, "*/*.parquet"))
+			strings.Replace(f.format, "auto", "txt, csv, tsv, json, jsonl, parquet or arrow", 1), storage.Join(folder, "*/*.parquet"))
 	}
-	if left := len(byFormat[format]) - len(chosen); left > 0 || l.config.InputFormat == "auto" && len(formats) > 1 {
-		l.warnings = append(l.warnings, fmt.Sprintf("%s: only the %d files like %s are read; to read others, name them with --url_list", folder, len(chosen), chosen[0]))
+	leavesFormats := f.format == "auto" && len(formats) > 1
+	if leavesFormats || len(chosen) < len(byFormat[format]) {
+		f.warn("%s: only the %d files like %s are read; to read others, name them with --url_list", folder, len(chosen), chosen[0])
 	}
 	for _, name := range chosen {
-		l.addFile(storage.Join(folder, name))
+		f.addFile(storage.Join(folder, name), nil)
 	}
 	return nil
 }

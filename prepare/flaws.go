@@ -24,21 +24,21 @@ var (
 
 // flaws counts one file's flaws, and reports the first few of each kind.
 type flaws struct {
-	source *source
-	warn   func(string)
+	file *listFile
+	warn func(string)
 
 	mu     sync.Mutex
 	counts map[flawKind]int
 }
 
-func newFlaws(file *source, warn func(string)) *flaws {
-	return &flaws{source: file, warn: warn, counts: map[flawKind]int{}}
+func newFlaws(file *listFile, warn func(string)) *flaws {
+	return &flaws{file: file, warn: warn, counts: map[flawKind]int{}}
 }
 
 // note passes on what was found in describing the file.
 func (f *flaws) note(t *table.Table) {
 	for _, note := range t.Notes {
-		f.warn(f.source.Name() + ": " + note)
+		f.warn(f.file.Name() + ": " + note)
 	}
 }
 
@@ -51,7 +51,7 @@ func (f *flaws) add(kind flawKind, describe func() string) {
 	defer f.mu.Unlock()
 	f.counts[kind]++
 	if f.counts[kind] <= kind.told {
-		f.warn(f.source.Name() + ": " + describe())
+		f.warn(f.file.Name() + ": " + describe())
 	}
 }
 
@@ -61,7 +61,7 @@ func (f *flaws) total() {
 	defer f.mu.Unlock()
 	for _, kind := range []flawKind{flawLine, flawEncoding, flawType, flawSeveral, flawBoxes, flawKey} {
 		if count := f.counts[kind]; count > 1 {
-			f.warn(fmt.Sprintf("%s: in all, %d %s", f.source.Name(), count, kind.plural))
+			f.warn(fmt.Sprintf("%s: in all, %d %s", f.file.Name(), count, kind.plural))
 		}
 	}
 }

@@ -23,15 +23,16 @@ func (l *List) groupFields() []string {
 func (l *List) isOwn(c *listColumn) bool {
 	for _, j := range l.joined {
 		if c.side == &j.side {
-			return l.isOwn(j.listKey) || (c.own != nil && l.isOwn(c.own))
+			fallsBackToOwn := c.own != nil && l.isOwn(c.own)
+			return fallsBackToOwn || l.isOwn(j.listKey)
 		}
 	}
 	if l.datasets != nil {
-		name := l.index.Spelled(l.reading.Columns[c.from-firstReadCell].Name)
+		name := l.index.Canonical(l.reading.Columns[c.from-firstReadCell].Name)
 		return name == row.URLColumn || name == export.PositionColumn || slices.Contains(l.datasets.Own, name)
 	}
 	if l.regroups() {
-		name := l.index.Spelled(c.wanted.Name)
+		name := l.index.Canonical(c.wanted.Name)
 		return !row.IsShared(name, slices.Index(l.header, name), slices.Index(l.header, row.PositionColumn))
 	}
 	if c.from < firstReadCell {

@@ -17,8 +17,8 @@ const (
 	beatInterval = 15 * time.Second
 	// beatPatience outlasts NFS's caching of names, which is a minute at most.
 	beatPatience = 90 * time.Second
-	// lastWordsTime bounds the writing of why a prepare stopped.
-	lastWordsTime = 3 * time.Second
+	// shutdownTimeout bounds the writing of why a prepare stopped.
+	shutdownTimeout = 3 * time.Second
 )
 
 // A beat is the file that says that one prepare is running, or why it stopped.
@@ -45,10 +45,7 @@ func scratchOf(id string) string { return preparingDir + "/" + id }
 func (p *Plan) keepAlive(ctx context.Context) (*runningBeat, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	running := false
-	if p.beat != nil {
-		running = p.beat.unlink()
-	}
+	running := p.beat != nil && p.beat.unlink()
 	if !running {
 		b := &runningBeat{plan: p, id: rand.Text(), stopped: make(chan struct{})}
 		if err := p.beats.Put(ctx, b.id, beat{Process: process.Self()}); err != nil {
@@ -97,7 +94,7 @@ func (b *runningBeat) end(cause error) (err error) {
 	b.ending.Do(func() {
 		b.stop()
 		<-b.stopped
-		ctx, cancel := context.WithTimeout(context.Background(), lastWordsTime)
+		ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 		defer cancel()
 		if errors.Is(cause, context.Canceled) {
 			cause = errors.New("it was interrupted")
@@ -140,14 +137,14 @@ func isAlive(found heartbeat.Found[beat], patience time.Duration, now time.Time)
 	return !found.Damaged && found.Within(patience, now) && !found.Beat.Process.KnownDead()
 }
 
-// prepareFate returns "" if a prepare is running, and otherwise what became of
+// prepareStatus returns "" if a prepare is running, and otherwise what became of
 // it. It only reads, so it goes by whether a beat changes.
-func (p *Plan) prepareFate(ctx context.Context) (string, error) {
+func (p *Plan) prepareStatus(ctx context.Context) (string, error) {
 	all, err := p.beats.All(ctx)
 	if err != nil {
 		return "", err
 	}
-	fate, failure := "no prepare is running", ""
+	status, failure := "no prepare is running", ""
 	for _, found := range all {
 		switch {
 		case found.Beat.Error != "":
@@ -155,8 +152,8 @@ func (p *Plan) prepareFate(ctx context.Context) (string, error) {
 		case isAlive(found, p.patience, time.Time{}):
 			return "", nil
 		default:
-			fate = "no prepare is running, as the last one died"
+			status = "no prepare is running, as the last one died"
 		}
 	}
-	return cmp.Or(failure, fate), nil
+	return cmp.Or(failure, status), nil
 }

@@ -16,8 +16,8 @@ import (
 
 // surveyHosts settles which host gets a credential, and whether the list may reach loopback.
 // Most lists settle that with their first row.
-func (l *List) surveyHosts(ctx context.Context, notify func(string)) error {
-	allow := l.config.AllowAddresses
+func (l *List) surveyHosts(ctx context.Context) error {
+	allow, notify := l.config.AllowAddresses, onceEach(l.opts.Notify)
 	if l.isFirstEdition() {
 		allow = nil
 	}
@@ -26,13 +26,13 @@ func (l *List) surveyHosts(ctx context.Context, notify func(string)) error {
 		return nil
 	}
 	// A footer that shows a whole host saves the requests for a remote file's rows.
-	example := l.sources[0].table.Example
+	example := l.files[0].table.Example
 	if l.config.URLTemplate == "" && strings.Count(example, "/") > len("//") {
 		survey.See(example)
 	}
 	var unseen error
-	for i := 0; i < len(l.sources) && survey.IsOpen() && unseen == nil; i++ {
-		unseen = l.surveyFile(ctx, l.sources[i], survey, notify)
+	for i := 0; i < len(l.files) && survey.IsOpen() && unseen == nil; i++ {
+		unseen = l.surveyFile(ctx, l.files[i], survey, notify)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -47,7 +47,7 @@ func (l *List) surveyHosts(ctx context.Context, notify func(string)) error {
 }
 
 // surveyFile reads a pipe only as far as its first shard, unless a credential is at stake.
-func (l *List) surveyFile(ctx context.Context, file *source, survey *trust.Survey, notify func(string)) error {
+func (l *List) surveyFile(ctx context.Context, file *listFile, survey *trust.Survey, notify func(string)) error {
 	const leastURLs = 2 // one alone never makes a list
 	urls := l.urlCells()
 	for {

@@ -27,20 +27,6 @@ type join struct {
 	tableKey *listColumn
 }
 
-// findJoined finds the files of each --join as it would those of a list.
-func (l *List) findJoined(ctx context.Context) error {
-	for _, input := range option.Each(l.config.Join) {
-		files := &List{config: DefaultConfig(), storage: l.storage}
-		err := files.addInput(ctx, input)
-		l.joined = append(l.joined, &join{side: side{sources: files.sources}})
-		l.warnings = append(l.warnings, files.warnings...)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // joinNames returns the names of the columns that a table is matched by.
 func (l *List) joinNames(place int) (inList, inTable string) {
 	given := option.Each(l.config.JoinOn)
@@ -52,7 +38,7 @@ func (l *List) joinNames(place int) (inList, inTable string) {
 // readJoined finds the tables' columns, once those of the list are known.
 func (l *List) readJoined(ctx context.Context) error {
 	for place, j := range l.joined {
-		j = &join{side: side{sources: j.sources, title: tableTitle(place), edition: l.edition}}
+		j = &join{side: side{files: j.files, title: tableTitle(place), edition: l.edition}}
 		j.reading = table.Options{Decimal: l.config.Decimal, NoURLs: true, Memory: l.reading.Memory, FirstEdition: l.reading.FirstEdition, Rank: l.ranking(place)}
 		j.reading.Whole = l.scans
 		l.joined[place] = j
@@ -71,7 +57,7 @@ func (l *List) ranking(place int) func(names []string) int {
 		return nil
 	}
 	earlier := l.sides()[:1+place]
-	inListsFile := l.joined[place].sources[0].location == l.sources[0].location
+	inListsFile := l.joined[place].files[0].location == l.files[0].location
 	var missing []string
 	for _, name := range l.namesInOptions() {
 		title, rest := l.cutTitle(name)
@@ -144,9 +130,9 @@ func (l *List) planJoined(c *listColumn) {
 	if c.side == &l.side || l.isFirstEdition() {
 		return
 	}
-	isPlain := c.role == roleAdditional && c.name != config.LabelColumn(l.config)
+	isList := c.role == roleAdditional && c.name != config.LabelColumn(l.config) && l.collects(c.side)
 	// Every box is blurred, whichever row it is in.
-	c.collected = c.role == roleBoxes || isPlain && l.collects(c.side)
+	c.collected = c.role == roleBoxes || isList
 	names := []string{c.wanted.Name, c.name}
 	if c.wanted.Flag == additionalFlag {
 		names = names[1:] // only where it takes the place of the list's

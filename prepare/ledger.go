@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/zeebo/xxh3"
@@ -72,16 +74,12 @@ func (r fileRecord) canShowChange() bool { return r.Modified != 0 || r.ContentID
 func openLedger(ctx context.Context, store storage.Store, list *List) (*ledger, error) {
 	l := &ledger{store: store, last: -1, unsaved: map[int]page{}}
 	l.reading = hashText(xxh3.HashString(manifest.Reading(list.config, list.edition) + list.config.InputFormat + list.schema.Fingerprint()))
-	lastPage := -1
-	for entry, err := range store.List(ctx, digestsDir) {
-		if err != nil {
-			return nil, err
-		}
-		if n, err := strconv.Atoi(entry.Name[:len(entry.Name)-len(path.Ext(entry.Name))]); err == nil {
-			lastPage = max(lastPage, n)
-		}
+	pages, err := numbered(ctx, store, digestsDir, ".json")
+	if err != nil {
+		return nil, err
 	}
-	if lastPage >= 0 {
+	if len(pages) > 0 {
+		lastPage := slices.Max(pages)
 		digests, err := l.loadPage(ctx, lastPage)
 		if err != nil {
 			return nil, err
@@ -91,7 +89,7 @@ func openLedger(ctx context.Context, store storage.Store, list *List) (*ledger, 
 			l.last = max(l.last, id)
 		}
 	}
-	_, err := store.Stat(ctx, stoppedName)
+	_, err = store.Stat(ctx, stoppedName)
 	l.stopped = err == nil
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -101,13 +99,30 @@ func openLedger(ctx context.Context, store storage.Store, list *List) (*ledger, 
 
 func entryName(dir string, n int) string { return fmt.Sprintf("%s/%05d.json", dir, n) }
 
-// get reports whether there is a sound entry, and reads it.
-func (l *ledger) get(ctx context.Context, name string, entry any) (bool, error) {
-	data, err := storage.ReadAll(ctx, l.store, name, storage.MaxNote)
+// loadEntry returns nil if there is no sound one.
+func loadEntry[T any](ctx context.Context, store storage.Store, dir string, n int) (*T, error) {
+	data, err := storage.ReadAll(ctx, store, entryName(dir, n), storage.MaxNote)
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+		return nil, nil
 	}
-	return err == nil && json.Unmarshal(data, entry) == nil, err
+	entry := new(T)
+	if err != nil || json.Unmarshal(data, entry) != nil {
+		return nil, err
+	}
+	return entry, nil
+}
+
+// numbered returns the numbers that name a folder's files.
+func numbered(ctx context.Context, store storage.Store, dir, extension string) (numbers []int, err error) {
+	for entry, err := range store.List(ctx, dir) {
+		if err != nil {
+			return nil, err
+		}
+		if n, err := strconv.Atoi(strings.TrimSuffix(entry.Name, extension)); err == nil && n >= 0 {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers, nil
 }
 
 func putJSON(ctx context.Context, store storage.Store, name string, value any) error {
@@ -120,10 +135,10 @@ func putJSON(ctx context.Context, store storage.Store, name string, value any) e
 
 // file describes a file as it is now, and returns its record if it is unchanged
 // since that was made.
-func (l *ledger) file(ctx context.Context, index int, s *source) (now fileRecord, saved *fileRecord, err error) {
+func (l *ledger) file(ctx context.Context, index int, s *listFile) (now fileRecord, saved *fileRecord, err error) {
 	info, err := s.stat(ctx)
 	if err != nil {
-		return now, nil, s.blame(err)
+		return now, nil, s.annotate(err)
 	}
 	now = fileRecord{Name: path.Base(s.Name()), Size: info.Size, ContentID: info.ContentID, Reading: l.reading, Rows: uncounted}
 	if !info.ModTime.IsZero() && info.Size >= 0 {
@@ -132,25 +147,23 @@ func (l *ledger) file(ctx context.Context, index int, s *source) (now fileRecord
 	if cached, ok := l.files.Load(index); ok {
 		saved = cached.(*fileRecord)
 	} else {
-		saved = new(fileRecord)
-		if found, err := l.get(ctx, entryName(filesDir, index), saved); err != nil {
+		saved, err = loadEntry[fileRecord](ctx, l.store, filesDir, index)
+		if err != nil {
 			return now, nil, err
-		} else if !found {
-			saved = nil
 		}
 		l.files.LoadOrStore(index, saved)
 	}
 	known := ""
-	if saved == nil || !now.canShowChange() || saved.Modified != now.Modified || saved.ContentID != now.ContentID || saved.Size != now.Size {
-		saved = nil
-	} else if saved.Name == now.Name {
+	isUntouched := saved != nil && now.canShowChange() &&
+		saved.Modified == now.Modified && saved.ContentID == now.ContentID && saved.Size == now.Size
+	if isUntouched && saved.Name == now.Name {
 		known = saved.Hash
 	}
 	now.Hash, err = s.fingerprint(ctx, known)
-	if saved != nil && (saved.Hash != now.Hash || saved.Reading != now.Reading) {
+	if !isUntouched || saved.Hash != now.Hash || saved.Reading != now.Reading {
 		saved = nil
 	}
-	return now, saved, s.blame(err)
+	return now, saved, s.annotate(err)
 }
 
 func (l *ledger) putFile(ctx context.Context, index int, record fileRecord) error {
@@ -162,11 +175,11 @@ func (l *ledger) putFile(ctx context.Context, index int, record fileRecord) erro
 }
 
 func (l *ledger) loadPage(ctx context.Context, n int) (page, error) {
-	var digests page
-	if found, err := l.get(ctx, entryName(digestsDir, n), &digests); !found || digests == nil {
+	digests, err := loadEntry[page](ctx, l.store, digestsDir, n)
+	if digests == nil || *digests == nil {
 		return page{}, err
 	}
-	return digests, nil
+	return *digests, nil
 }
 
 // digest returns what a shard's rows came to before, or "". Ids should rise.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	options "github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -21,6 +21,7 @@ import (
 // one Create or Write at a time.
 type List struct {
 	config  Config
+	opts    OpenOptions
 	storage storage.Options
 	side
 	joined   []*join
@@ -50,126 +51,70 @@ type OpenOptions struct {
 	Datasets *export.Table
 }
 
-// OpenList finds the files of config.URLList, and detects the formats and checks
-// the columns of the first few. It reads on while all URLs name loopback or, if a credential
-// has no HeaderHosts, one host. It writes nothing.
-func OpenList(ctx context.Context, config Config, opts OpenOptions) (*List, error) {
-	config, err := checkOptions(config)
-	if err != nil {
+func newList(c Config, opts OpenOptions) (*List, error) {
+	c = config.WithSecrets(c.WithDependentDefaults(nil))
+	switch err := cmp.Or(config.CheckSecrets(c), c.Validate()); {
+	case err != nil:
 		return nil, err
-	}
-	if len(config.URLList) == 0 {
+	case len(c.URLList) == 0:
 		return nil, errors.New("no list was given; name one with --url_list")
-	}
-	if config.ImageCol != "" && opts.Datasets == nil {
+	case c.ImageCol != "" && opts.Datasets == nil:
 		return nil, errors.New("--image_col is for pictures that a table holds itself; convert those with: img2dataset-go export LIST --image_col NAME --output_folder NEW")
-	}
-	if options.MakesAllSplits(config) {
+	case config.MakesAllSplits(c):
 		return nil, errors.New("a plan is of one dataset, so --split needs --only_split NAME here; download and export make all splits")
 	}
-	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition})
-	l := &List{config: options.Following(config, begun.Options), datasets: opts.Datasets, storage: storage.Options{S3Endpoint: config.S3Endpoint}}
-	l.mayCopy = opts.Begun == nil || opts.Begun.Copies
-	l.storage.Hub = storage.NewHub(begun.Commits, opts.Notify)
+	begun := cmp.Or(opts.Begun, &Manifest{Edition: manifest.CurrentEdition, Copies: true})
+	l := &List{config: config.Following(c, begun.Options), opts: opts, datasets: opts.Datasets, mayCopy: begun.Copies}
+	l.edition = begun.Edition
+	l.storage = storage.Options{S3Endpoint: c.S3Endpoint, Hub: storage.NewHub(begun.Commits, opts.Notify)}
 	if l.datasets != nil && l.datasets.Hub != nil {
 		l.storage.Hub = l.datasets.Hub
-	}
-	err = l.open(ctx, begun.Edition, opts)
-	if err == nil {
-		err = l.surveyHosts(ctx, onceEach(opts.Notify))
-	}
-	if err != nil {
-		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
 }
 
-func (l *List) addInputs(ctx context.Context) error {
-	if l.datasets != nil {
-		l.sources = []*source{datasetsSource(l.datasets)}
-		return nil
-	}
-	for _, input := range l.config.URLList {
-		if err := l.addInput(ctx, input); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *List) open(ctx context.Context, edition manifest.Edition, opts OpenOptions) error {
-	if err := l.addInputs(ctx); err != nil {
-		return err
-	}
-	if err := l.findJoined(ctx); err != nil {
-		return fmt.Errorf("--join: %w", err)
-	}
-	if err := l.settleScan(ctx, opts); err != nil {
-		return err
-	}
-	return l.readAs(ctx, edition)
-}
-
-// readAs settles the columns and their types by an edition's rules.
-func (l *List) readAs(ctx context.Context, edition manifest.Edition) (err error) {
-	c := l.config
-	l.side = side{sources: l.sources, title: listTitle, edition: edition, reading: table.Options{
-		Format: c.InputFormat, Encoding: c.InputEncoding, Delimiter: c.Delimiter, Quoting: c.Quoting,
-		Decimal: c.Decimal, ColumnNames: c.ColumnNames, NoURLs: c.URLTemplate != "",
-		Whole: l.scans, Memory: c.MaxMemory, FirstEdition: edition == manifest.FirstEdition,
-	}}
-	if err := l.findColumns(ctx); err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(l.sources, func(s *source) bool { return s.table == nil || !s.table.Empty }) {
-		return fmt.Errorf("%s has no rows; check --url_list", l.sources[0].Name())
+func (l *List) checkColumns(context.Context) error {
+	if !slices.ContainsFunc(l.files, func(s *listFile) bool { return s.table == nil || !s.table.Empty }) {
+		return fmt.Errorf("%s has no rows; check --url_list", l.files[0].Name())
 	}
 	l.copies = l.mayCopy && l.isCopy()
-	if err := l.checkGroups(); err != nil {
-		return err
-	}
-	l.schema, err = l.findSchema(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = l.compileFilter()
-	if err := cmp.Or(err, l.checkScore()); err != nil {
-		return err
-	}
-	l.input = manifest.Fingerprint{Files: len(l.sources), First: joinHashes(l.first())}
-	if len(l.sources) <= firstFiles {
+	return l.checkGroups()
+}
+
+func (l *List) fingerprintFirst(ctx context.Context) (err error) {
+	l.input = manifest.Fingerprint{Files: len(l.files), First: joinHashes(l.first())}
+	if len(l.files) <= firstFiles {
 		l.input.All = l.input.First
 	}
-	l.input.Start, err = l.sources[0].start(ctx)
-	return l.sources[0].blame(err)
+	l.input.Start, err = l.files[0].start(ctx)
+	return l.files[0].annotate(err)
 }
 
 // findColumns describes the first files, and once more if the options need their names.
 func (l *List) findColumns(ctx context.Context) error {
-	if !needsNames(l.config) && l.datasets == nil {
-		url := newURLSource(l.config.URLCol, "--url_col")
+	c := l.config
+	l.side = side{files: l.files, title: listTitle, edition: l.edition, reading: table.Options{
+		Format: c.InputFormat, Encoding: c.InputEncoding, Delimiter: c.Delimiter, Quoting: c.Quoting,
+		Decimal: c.Decimal, ColumnNames: c.ColumnNames, NoURLs: c.URLTemplate != "",
+		Whole: l.scans, Memory: c.MaxMemory, FirstEdition: l.isFirstEdition(),
+	}}
+	if !needsNames(c) && l.datasets == nil {
+		url := newURLSource(c.URLCol, "--url_col")
 		l.urls = []*urlSource{url}
 		if err := l.planAndDescribe(ctx); err != nil {
 			return err
 		}
-		if err := l.findList(ctx, url, l.sources[0], nil); err != nil || !url.isList() {
+		if err := l.findList(ctx, url, l.files[0], nil); err != nil || !url.isList() {
 			return err
 		}
 	}
-	err := l.findURLSources(ctx)
-	if err == nil && l.config.URLTemplate != "" {
-		err = l.findTemplateNames(ctx)
-	}
-	if err == nil {
-		err = l.readJoined(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return l.planAndDescribe(ctx)
+	return inOrder(ctx, l.findURLSources, l.findTemplateNames, l.readJoined, l.planAndDescribe)
 }
 
 func (l *List) findTemplateNames(ctx context.Context) error {
+	if l.config.URLTemplate == "" {
+		return nil
+	}
 	t, err := l.parseTemplate(l.config.URLTemplate)
 	if err == nil {
 		_, _, err = l.findNames(ctx, table.Column{Name: l.listsOwn(t.names[0]), Flag: "--url_template"}, l.savesAll())
@@ -211,7 +156,7 @@ func (l *List) Manifest() Manifest {
 // read, and those of a table that it is joined with. Standard input is not among them.
 func (l *List) Files() []string {
 	var locations []string
-	for _, s := range l.allSources() {
+	for _, s := range l.allFiles() {
 		if s.location != "-" && s.datasets == nil {
 			locations = append(locations, s.location)
 		}
@@ -224,10 +169,10 @@ func (l *List) Schema() *arrow.Schema { return l.schema }
 
 // UnusedColumns returns those of the list's first file that its shards do not keep.
 func (l *List) UnusedColumns() []string {
-	names := l.sources[0].table.Names
+	names := l.files[0].table.Names
 	index, saved := table.NewIndex(names), map[string]bool{}
 	for _, c := range slices.Concat(l.columns.saved, l.columns.urlSources) {
-		saved[index.Spelled(c.wanted.Name)] = true
+		saved[index.Canonical(c.wanted.Name)] = true
 	}
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return saved[name] })
 }
@@ -238,7 +183,7 @@ func (l *List) Close() (err error) {
 		if l.datasets != nil && l.datasets.Close != nil {
 			l.datasets.Close()
 		}
-		for _, s := range l.allSources() {
+		for _, s := range l.allFiles() {
 			if s.pipe != nil {
 				err = errors.Join(err, s.pipe.close())
 			}

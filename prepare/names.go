@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
@@ -57,7 +56,10 @@ func (l *List) listsOwn(name string) string {
 // has reports whether a name, with or without a title, is that of any side's column.
 func (l *List) has(name string) bool {
 	title, rest := l.cutTitle(name)
-	return slices.ContainsFunc(l.sides(), func(s *side) bool { return s.has(name) || s.title == title && s.has(rest) })
+	return slices.ContainsFunc(l.sides(), func(s *side) bool {
+		hasTitled := s.title == title && s.has(rest)
+		return hasTitled || s.has(name)
+	})
 }
 
 // find gives a column its side, among some, and the name that it has there. One that none
@@ -83,12 +85,12 @@ func (l *List) find(c *listColumn, sides []*side) error {
 			c.side = owners[1]
 		}
 	default:
-		var spellings []string
+		var qualified []string
 		for _, s := range owners {
-			spellings = append(spellings, s.title+"."+name)
+			qualified = append(qualified, s.title+"."+name)
 		}
 		return fmt.Errorf("%s: %q is a column of both %s and %s; write %s", c.wanted.Flag, name,
-			owners[0].sources[0].Name(), owners[1].sources[0].Name(), strings.Join(spellings, " or "))
+			owners[0].files[0].Name(), owners[1].files[0].Name(), strings.Join(qualified, " or "))
 	}
 	return nil
 }
@@ -104,46 +106,16 @@ func (l *List) ownersOf(name string, sides []*side) []*side {
 	if len(owners) < 2 || l.isFirstEdition() {
 		return owners
 	}
-	exact := slices.DeleteFunc(slices.Clone(owners), func(s *side) bool { return s.index.Spelled(name) != name })
+	exact := slices.DeleteFunc(slices.Clone(owners), func(s *side) bool { return s.index.Canonical(name) != name })
 	if len(exact) == 0 {
 		return owners
 	}
 	return exact
 }
 
-// chooseBy finds a column to choose rows by: one of the files', or else one that is saved.
-func (l *List) chooseBy(name, flag string, role role) (*listColumn, error) {
-	column := &listColumn{name: name, role: role, wanted: table.Column{Name: name, Flag: flag}}
-	if err := l.find(column, l.sides()); err != nil {
-		return nil, err
+func (l *List) allFiles() (all []*listFile) {
+	for _, s := range l.sides() {
+		all = append(all, s.files...)
 	}
-	s, wanted := column.side, column.wanted.Name
-	isSavedName := !s.has(wanted)
-	at := slices.IndexFunc(l.columns.saved, func(saved *listColumn) bool {
-		if isSavedName && saved.name == name {
-			return true
-		}
-		if !strings.EqualFold(saved.wanted.Name, wanted) || saved.side != s && !l.isFirstEdition() {
-			return false
-		}
-		// A dataset has width, and may have LAION's WIDTH beside it.
-		return saved.wanted.Name == wanted || !slices.Contains(s.header, wanted) || !slices.Contains(s.header, saved.wanted.Name)
-	})
-	if at < 0 && isSavedName && l.datasets == nil && slices.Contains(config.AddedNames(l.config), name) {
-		return nil, fmt.Errorf("%s: %q is known only once the pictures are downloaded; choose by it afterwards, with export or remove", flag, name)
-	}
-	if at < 0 {
-		column.collected = role == roleTested && l.collects(s)
-		return s.take(column), nil
-	}
-	saved := l.columns.saved[at]
-	column.side, column.from, column.given = saved.side, saved.from, saved.given
-	column.collected = role == roleTested && saved.collected && saved.role != roleBoxes
-	if isSavedName {
-		column.own = saved.own
-	}
-	if saved.role == roleURL {
-		column.role = roleURL
-	}
-	return column, nil
+	return all
 }

@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -33,10 +34,6 @@ type chunk struct {
 	err  error
 }
 
-func newPipe(opener func() (*os.File, error)) *pipe {
-	return &pipe{opener: opener, closed: make(chan struct{})}
-}
-
 // pump does the reading, as neither opening nor reading a pipe can be cancelled.
 func (p *pipe) pump() {
 	file, err := p.opener()
@@ -49,7 +46,7 @@ func (p *pipe) pump() {
 			n, err = file.Read(buffer)
 		}
 		select {
-		case p.chunks <- chunk{append([]byte(nil), buffer[:n]...), err}:
+		case p.chunks <- chunk{bytes.Clone(buffer[:n]), err}:
 		case <-p.closed:
 			return
 		}
@@ -58,9 +55,6 @@ func (p *pipe) pump() {
 		}
 	}
 }
-
-// holds reports whether reading so many bytes would not have to wait.
-func (p *pipe) holds(n int) bool { return len(p.kept) >= n || p.ended != nil }
 
 func (p *pipe) open(ctx context.Context, sample bool) (io.ReadCloser, error) {
 	switch {
@@ -90,12 +84,8 @@ func (p *pipe) openAt(ctx context.Context) (storage.File, error) {
 			return nil, err
 		}
 	}
-	return borrowed{io.NewSectionReader(p.spool, 0, p.spool.Size())}, nil
+	return table.Section(p.spool, p.spool.Size(), nil), nil
 }
-
-type borrowed struct{ *io.SectionReader }
-
-func (borrowed) Close() error { return nil }
 
 func (p *pipe) close() error {
 	close(p.closed)

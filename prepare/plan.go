@@ -10,10 +10,21 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/job/heartbeat"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
+
+// Config holds every option of a job. Start from DefaultConfig.
+// Each field is the flag of the same name; see docs/options.md.
+type Config = config.Config
+
+// DefaultConfig returns every option at its default.
+func DefaultConfig() Config { return config.Default() }
+
+// A Manifest is a plan's config.json.
+type Manifest = manifest.Manifest
 
 // What a plan's folder holds.
 const (
@@ -145,4 +156,30 @@ func Remove(ctx context.Context, location, s3Endpoint string) error {
 		_ = syscall.Rmdir(p.Location()) // only if nothing else is in it
 	}
 	return nil
+}
+
+// finish enters the counts, now that all the list has been passed.
+func (p *Plan) finish(ctx context.Context, s *splitter) error {
+	first := p.Manifest().FirstShard
+	digest, err := s.ledger.total(ctx, first, s.next-first)
+	if err != nil {
+		return err
+	}
+	err = p.update(ctx, func(m *Manifest) error {
+		if m.Complete && m.Rows != s.rows {
+			return p.mismatch(fmt.Sprintf("the list had %d rows and now has %d", m.Rows, s.rows))
+		}
+		totals{rows: s.rows, shards: s.next - first, exact: true}.enter(m)
+		m.Input.Rows = digest
+		if s.dropped != nil {
+			m.ListRows = s.listRows
+			m.Dropped = s.dropped
+			m.FurtherTableRows = s.further
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return p.store.Remove(ctx, stoppedName)
 }

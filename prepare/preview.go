@@ -3,59 +3,70 @@ package prepare
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
-// savedAs returns the column that has a role, or nil.
-func (l *List) savedAs(role role) *listColumn {
-	at := slices.IndexFunc(l.columns.saved, func(c *listColumn) bool { return c.role == role })
-	if at < 0 {
-		return nil
-	}
-	return l.columns.saved[at]
-}
+var errSampled = errors.New("the sample is large enough")
 
-// urlCells returns the places, among a row's cells, of its URL and then of any fallback.
-func (l *List) urlCells() (places []int) {
-	for _, c := range l.columns.saved {
-		if c.role == roleURL {
-			places = append(places, c.from)
-		}
-	}
-	return places
-}
-
-// isStream reports whether what is previewed of the file must be kept in memory.
-func (s *source) isStream() bool { return s.pipe != nil && s.pipe.spool == nil }
+var errPipeFull = errors.New("no more of a pipe can be kept")
 
 // preview shows a file's rows from the first on, until see returns errSampled. It leaves a
 // pipe to be read again, so it may also end in table.ErrPaused or errPipeFull.
-func (l *List) preview(ctx context.Context, file *source, see func([]column.Cell) error) error {
+func (l *List) preview(ctx context.Context, file *listFile, see func([]column.Cell) error) error {
 	t, err := l.describe(ctx, file)
 	if err != nil {
 		return err
 	}
-	reader := l.newCellReader()
-	pass := table.Pass{Sample: true, Batch: func(batch table.Batch) error {
+	every := 0
+	if file.isStream() {
+		every = 1 // so that a writer who pauses holds back no row
+	}
+	err = l.previewRows(ctx, t, every, see, func(table.Batch) error {
+		if file.isFull() {
+			return errPipeFull
+		}
+		return nil
+	})
+	if errors.Is(err, errSampled) {
+		return nil
+	}
+	return file.annotate(err)
+}
+
+// previewRows shows a table's rows, and then each batch of them, until an error. every is as in table.Pass.
+func (s *side) previewRows(ctx context.Context, t *table.Table, every int, see func([]column.Cell) error, after func(table.Batch) error) error {
+	reader := s.newCellReader()
+	return t.Read(ctx, table.Pass{Sample: true, Every: every, Batch: func(batch table.Batch) error {
 		for row := range batch.Len {
 			if err := reader.read(batch, row, t.Form, see); err != nil {
 				return err
 			}
 		}
-		if file.isStream() && len(file.pipe.kept) > 2*typeSampleBytes {
-			return errPipeFull
+		return after(batch)
+	}})
+}
+
+// previewColumn shows a column's cells, in as many batches as it takes for so many rows, and counts them.
+func previewColumn(ctx context.Context, t *table.Table, place, least int, see func(row int, cell column.Cell)) (rows int, err error) {
+	err = t.Read(ctx, table.Pass{Sample: true, Batch: func(batch table.Batch) error {
+		for row := range batch.Len {
+			see(rows, column.Cell{Values: batch.Columns[place], Row: row, Form: t.Form})
+			rows++
 		}
+		if rows < least {
+			return nil
+		}
+		return errSampled
+	}})
+	return rows, unlessSampled(err)
+}
+
+// unlessSampled drops the errors that only end a preview.
+func unlessSampled(err error) error {
+	if errors.Is(err, errSampled) || errors.Is(err, table.ErrPaused) {
 		return nil
-	}}
-	if file.isStream() {
-		pass.Every = 1 // so that a writer who pauses holds back no row
 	}
-	err = t.Read(ctx, pass)
-	if errors.Is(err, errSampled) {
-		return nil
-	}
-	return file.blame(err)
+	return err
 }

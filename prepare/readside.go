@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/where"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
@@ -22,33 +23,29 @@ type fileBatch struct {
 }
 
 // readSide visits the cells of every row of a side's files.
-func (c *chooser) readSide(ctx context.Context, reader *cellReader, visit func([]column.Cell) error) error {
+func (c *chooser) readSide(ctx context.Context, reader *cellReader, visit func([]column.Cell) error) (err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	batches := make(chan fileBatch, batchesAhead)
-	var readErr error
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
+	var readErr error // the rows before it still count
+	go func() {
 		defer close(batches)
-		for _, file := range reader.sources {
-			// The rows before a fault still count, so it must not end the context.
-			readErr = c.sendFile(ctx, reader.side, file, batches)
-			if readErr != nil {
-				break
-			}
+		for i := 0; i < len(reader.files) && readErr == nil; i++ {
+			readErr = c.sendFile(ctx, reader.side, reader.files[i], batches)
 		}
-		return nil
-	})
-	group.Go(func() error {
-		for batch := range batches {
-			if err := c.readBatch(reader, batch, visit); err != nil {
-				return err
-			}
+	}()
+	for batch := range batches {
+		if err == nil {
+			err = c.readBatch(reader, batch, visit)
 		}
-		return readErr
-	})
-	return group.Wait()
+		if err != nil {
+			stop()
+		}
+	}
+	return cmp.Or(err, readErr)
 }
 
-func (c *chooser) sendFile(ctx context.Context, s *side, file *source, batches chan<- fileBatch) error {
+func (c *chooser) sendFile(ctx context.Context, s *side, file *listFile, batches chan<- fileBatch) error {
 	t, err := s.describe(ctx, file)
 	if err != nil {
 		return err
@@ -66,10 +63,10 @@ func (c *chooser) sendFile(ctx context.Context, s *side, file *source, batches c
 	}
 	pass := table.Pass{Batch: send, Flaw: next.flaws.addLine}
 	if len(t.Types) == len(s.paths) { // or else it has outcomes, which count in every row
-		pass.Sieve = c.sieve
+		pass.Prefilter = c.prefilter
 	}
 	if err := t.Read(ctx, pass); err != nil {
-		return file.blame(err)
+		return file.annotate(err)
 	}
 	return send(table.Batch{})
 }
@@ -80,9 +77,9 @@ func (c *chooser) readBatch(reader *cellReader, batch fileBatch, visit func([]co
 	if batch.Columns == nil {
 		c.flaws.total()
 	}
-	c.sifted = batch.Kept != nil
+	c.prefiltered = batch.Kept != nil
 	for row := range batch.Len {
-		if c.sifted && !batch.Kept[row] {
+		if c.prefiltered && !batch.Kept[row] {
 			reader.rows++
 			c.rows++
 			c.filtered++
@@ -94,4 +91,70 @@ func (c *chooser) readBatch(reader *cellReader, batch fileBatch, visit func([]co
 		}
 	}
 	return nil
+}
+
+// A prefilter tests the columns of --where as they are read, so that no other is built for a
+// row that goes. It leaves to the chooser any batch with something to tell the user.
+type prefilter struct {
+	converter
+	filter *where.Filter
+	cells  []column.Cell
+}
+
+// newPrefilter returns nil unless each row of the files is tested by itself, on cells as they
+// are read, and nothing else needs to see the rows that go.
+func (l *List) newPrefilter() (*table.Prefilter, error) {
+	needsEveryRow := l.config.Join != "" || l.config.GroupRows || l.flattens() || l.checkRow != nil
+	if l.columns.condition == nil || needsEveryRow {
+		return nil, nil
+	}
+	var places []int
+	for _, c := range l.columns.tested {
+		isFallback := l.fallbacks != nil && c.from == l.fallbacks[0].from
+		if c.from < firstReadCell || isFallback {
+			return nil, nil
+		}
+		places = append(places, c.from-firstReadCell)
+	}
+	filter, err := l.compileFilter()
+	s := &prefilter{filter: filter, cells: make([]column.Cell, firstReadCell+len(l.paths))}
+	s.encoding = l.config.InputEncoding
+	s.build(l.columns.tested...)
+	return &table.Prefilter{Columns: places, Keeps: s.keeps}, err
+}
+
+// loadBatch fills the builders, and reports whether every cell was sound.
+func (s *prefilter) loadBatch(columns []arrow.Array) bool {
+	s.builders.reset()
+	s.misfit = nil
+	s.flaws = newFlaws(&listFile{}, func(string) {})
+	for i, values := range columns {
+		b := s.builders[i]
+		path := b.side.paths[b.from-firstReadCell]
+		if b.role == roleTested && len(path) == 0 && b.values.Load(values) {
+			continue
+		}
+		for row := range values.Len() {
+			s.cells[b.from] = column.Cell{Values: values, Row: row}.At(path)
+			s.add(b, s.cells)
+		}
+	}
+	return s.misfit == nil && len(s.flaws.counts) == 0
+}
+
+func (s *prefilter) keeps(columns []arrow.Array, rows int) []bool {
+	if !s.loadBatch(columns) {
+		return nil
+	}
+	kept := make([]bool, rows)
+	var row int
+	value := func(i int) any { return s.builders[i].values.Value(row) }
+	for row = range kept {
+		var err error
+		kept[row], err = s.filter.Keeps(value)
+		if err != nil {
+			return nil
+		}
+	}
+	return kept
 }

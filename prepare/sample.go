@@ -60,9 +60,9 @@ type Draw struct {
 
 // A portion is files that are read together, for one draw or more.
 type portion struct {
-	sources []*source
-	draws   int
-	chance  float64 // that one draw takes it
+	files  []*listFile
+	draws  int
+	chance float64 // that one draw takes it
 }
 
 // Sample reads the list, or some of its files if it has many. Like Write, it uses up a pipe.
@@ -72,10 +72,10 @@ func (l *List) Sample(ctx context.Context, opts SampleOptions) (Sample, error) {
 		return Sample{}, err
 	}
 	drawRows := max(1, opts.Rows/draws)
-	s := Sample{Config: l.configForShards(), Files: len(l.sources), SharedShards: l.isOneFile()}
+	s := Sample{Config: l.configForShards(), Files: len(l.files), SharedShards: l.isOneFile()}
 	s.Config.NumberSamplePerShard = max(l.config.NumberSamplePerShard, drawRows)
 	for _, p := range portions {
-		s.FilesRead += len(p.sources)
+		s.FilesRead += len(p.files)
 	}
 	warn := onceEach(opts.Notify)
 	if s.FilesRead < s.Files {
@@ -112,8 +112,8 @@ func onceEach(notify func(string)) func(string) {
 // the list, and the files that those lie in. So large files count for more, and no
 // part of a sorted list is missed.
 func (l *List) choosePortions(ctx context.Context, files int) (portions []portion, draws int, err error) {
-	whole := []portion{{sources: l.sources, draws: mostDraws, chance: 1}}
-	if slices.ContainsFunc(l.allSources(), func(s *source) bool { return s.pipe != nil }) {
+	whole := []portion{{files: l.files, draws: mostDraws, chance: 1}}
+	if slices.ContainsFunc(l.allFiles(), func(s *listFile) bool { return s.pipe != nil }) {
 		return whole, mostDraws, nil
 	}
 	ends, err := l.fileEnds(ctx)
@@ -122,9 +122,9 @@ func (l *List) choosePortions(ctx context.Context, files int) (portions []portio
 	}
 	total := ends[len(ends)-1]
 	if files == 0 {
-		files = l.filesToRead(total / float64(len(l.sources)))
+		files = l.filesToRead(total / float64(len(l.files)))
 	}
-	if len(l.sources) <= files {
+	if len(l.files) <= files {
 		return whole, mostDraws, nil
 	}
 	random := rand.New(rand.NewPCG(uint64(l.config.Seed), 0))
@@ -132,7 +132,7 @@ func (l *List) choosePortions(ctx context.Context, files int) (portions []portio
 	for draw := range files {
 		index, _ := slices.BinarySearch(ends[1:], (float64(draw)+random.Float64())/float64(files)*total)
 		if index != last {
-			portions = append(portions, portion{sources: l.sources[index : index+1], chance: (ends[index+1] - ends[index]) / total})
+			portions = append(portions, portion{files: l.files[index : index+1], chance: (ends[index+1] - ends[index]) / total})
 			last = index
 		}
 		portions[len(portions)-1].draws++
@@ -150,16 +150,12 @@ func (l *List) filesToRead(meanSize float64) int {
 // fileEnds returns 0, and then where each file would end if they were joined.
 // If a server hides a size, all count alike.
 func (l *List) fileEnds(ctx context.Context) ([]float64, error) {
-	err := l.eachFile(ctx, func(ctx context.Context, _ int, s *source) error {
-		_, err := s.stat(ctx)
-		return s.blame(err)
-	})
-	if err != nil {
+	if err := l.statAll(ctx); err != nil {
 		return nil, err
 	}
-	sized := !slices.ContainsFunc(l.sources, func(s *source) bool { return s.Size() < 0 })
+	sized := !slices.ContainsFunc(l.files, func(s *listFile) bool { return s.Size() < 0 })
 	ends := []float64{0}
-	for i, s := range l.sources {
+	for i, s := range l.files {
 		size := int64(1)
 		if sized {
 			size = max(s.Size(), 1)
@@ -172,10 +168,10 @@ func (l *List) fileEnds(ctx context.Context) ([]float64, error) {
 // writePortion makes a plan with a shard for each draw. Meanwhile the list stands
 // for the portion alone, and keeps its columns and their types.
 func (l *List) writePortion(ctx context.Context, location string, p portion, drawRows int, number int64, warn func(string)) (*Plan, error) {
-	saved, sources := l.config, l.sources
-	defer func() { l.config, l.sources, l.drawsByPlace = saved, sources, false }()
+	saved, files := l.config, l.files
+	defer func() { l.config, l.files, l.drawsByPlace = saved, files, false }()
 	l.drawsByPlace = true
-	l.sources = p.sources
+	l.files = p.files
 	l.config.Sample = float64(p.draws * drawRows)
 	l.config.Shuffle = true
 	l.config.Seed += number
@@ -184,7 +180,7 @@ func (l *List) writePortion(ctx context.Context, location string, p portion, dra
 		l.config.Top = fmt.Sprint(math.Ceil(float64(rows) * p.chance))
 	}
 	l.config.NumberSamplePerShard = drawRows
-	if l.sources[0].table == nil {
+	if l.files[0].table == nil {
 		if err := l.describeFirst(ctx); err != nil {
 			return nil, err
 		}
@@ -206,7 +202,7 @@ func (l *List) drawsOf(p portion, m Manifest, drawRows int) []Draw {
 	shards := rows / float64(l.config.NumberSamplePerShard)
 	if !l.isOneFile() {
 		// Each file ends in a shard that is half full, on average.
-		files := float64(len(p.sources))
+		files := float64(len(p.files))
 		shards = max(math.Ceil(shards)+(files-1)/2, min(files, rows))
 	}
 	draws := make([]Draw, p.draws)

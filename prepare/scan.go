@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow/go/v17/arrow"
-
 	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
@@ -23,21 +21,21 @@ import (
 const cheapScanBytes = 1 << 30
 
 // settleScan decides whether the list is scanned, and makes that possible.
-func (l *List) settleScan(ctx context.Context, opts OpenOptions) error {
+func (l *List) settleScan(ctx context.Context) error {
 	switch {
 	case l.config.ScanList:
 		l.scans = true
-	case opts.Begun != nil:
-		l.scans = opts.Begun.Scanned
-	case opts.ScanIfCheap:
+	case l.opts.Begun != nil:
+		l.scans = l.opts.Begun.Scanned
+	case l.opts.ScanIfCheap:
 		l.scans = l.isCheapToScan(ctx)
 	}
-	for _, file := range l.allSources() {
+	for _, file := range l.allFiles() {
 		if file.pipe == nil || !l.scans {
 			continue
 		}
 		if _, err := file.pipe.openAt(ctx); err != nil { // which keeps a copy
-			return file.blame(err)
+			return file.annotate(err)
 		}
 	}
 	return nil
@@ -49,7 +47,7 @@ func (l *List) isCheapToScan(ctx context.Context) bool {
 		return false
 	}
 	left := int64(cheapScanBytes)
-	for _, file := range l.allSources() {
+	for _, file := range l.allFiles() {
 		if file.pipe != nil || !storage.IsLocal(file.location) {
 			return false
 		}
@@ -66,9 +64,9 @@ func (l *List) isCheapToScan(ctx context.Context) bool {
 }
 
 // deciding returns the files that decide the columns and their types.
-func (s *side) deciding() []*source {
+func (s *side) deciding() []*listFile {
 	if s.reading.Whole {
-		return s.sources
+		return s.files
 	}
 	return s.first()
 }
@@ -79,7 +77,7 @@ func (l *List) savesAll() bool {
 }
 
 // addLaterNames adds to the header what the files after its own have besides, since * stands for those too.
-func (s *side) addLaterNames(ctx context.Context, own *source, known table.Column) error {
+func (s *side) addLaterNames(ctx context.Context, own *listFile, known table.Column) error {
 	left := typeSampleBytes - own.Size()
 	for _, file := range s.deciding() {
 		// The names of JSON are found only by reading it.
@@ -108,13 +106,6 @@ type misfit struct {
 	hasNoWider bool
 }
 
-func newMisfit(c *listColumn, cell column.Cell, row int64) *misfit {
-	text, _ := cell.Text()
-	isInteger := cell.Form == column.Typed && cell.Values != nil && arrow.IsInteger(cell.Values.DataType().ID())
-	isWidest := c.typ.ID() == arrow.INT64 || c.typ.ID() == arrow.FLOAT64
-	return &misfit{column: c, row: row, text: string(text), hasNoWider: isInteger && isWidest}
-}
-
 func (m *misfit) Error() string {
 	typ := strings.NewReplacer(", nullable", "", "item: ", "", "utf8", "string").Replace(fmt.Sprint(m.column.typ))
 	return fmt.Sprintf("row %d: %.80q does not fit the column %q, which is %.200s by the rows before", m.row, m.text, m.column.wanted.Name, typ)
@@ -127,15 +118,15 @@ func (l *List) wayToWiden(err error) *hint.FlagError {
 	problem := err.Error() + "; the shards so far are kept, so you may mend that and run the command again. To start over "
 	canScan := !l.scans && l.datasets == nil
 	switch {
-	case isMisfit && (m.hasNoWider || !canScan):
+	case isMisfit && !canScan, isMisfit && m.hasNoWider:
 		return &hint.FlagError{Problem: problem + "with the column as text", Name: "save_additional_columns", Value: l.savingAsText(m.column), StartsOver: true}
-	case (isMisfit || isNew) && canScan:
+	case isMisfit, isNew && canScan:
 		return &hint.FlagError{Problem: problem + "with columns that hold all of the list", Name: "scan_list", StartsOver: true}
 	}
 	return nil
 }
 
-// savingAsText spells --save_additional_columns with one of them as a string.
+// savingAsText formats --save_additional_columns with one of them as a string.
 func (l *List) savingAsText(c *listColumn) string {
 	given := slices.Clone(l.config.SaveAdditionalColumns)
 	name := c.wanted.Name
@@ -154,6 +145,6 @@ func (l *List) savingAsText(c *listColumn) string {
 		given = append(given, name)
 	}
 	given[at] += ":string"
-	spelled, _ := json.Marshal(given) // strings cannot fail
-	return string(spelled)
+	text, _ := json.Marshal(given) // strings cannot fail
+	return string(text)
 }

@@ -3,7 +3,6 @@ package prepare
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -21,8 +20,6 @@ import (
 // columns: some 200,000 rows, which take a fraction of a second to read.
 const typeSampleBytes = 32 << 20
 
-var errSampled = errors.New("the sample is large enough")
-
 // A guess is what the first files show of a column's type.
 type guess struct {
 	*listColumn
@@ -33,19 +30,19 @@ type guess struct {
 
 func (g *guess) isOpen() bool { return g.role == roleAdditional || g.role == roleTested }
 
-// findSchema gives each column its type, for all shards.
-func (l *List) findSchema(ctx context.Context) (*arrow.Schema, error) {
+// findSchema gives each column its type, for all shards, and checks that --where and --by can use them.
+func (l *List) findSchema(ctx context.Context) error {
 	bySide := map[*side][]*guess{}
 	for _, c := range l.columns.all() {
 		bySide[c.side] = append(bySide[c.side], &guess{listColumn: c})
 	}
 	for _, s := range l.sides() {
 		if err := s.guessTypes(ctx, bySide[s]); err != nil {
-			return nil, err
+			return err
 		}
 		for _, g := range bySide[s] {
 			if err := l.settleType(g); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
@@ -54,7 +51,9 @@ func (l *List) findSchema(ctx context.Context) (*arrow.Schema, error) {
 	for _, c := range l.columns.saved {
 		fields = append(fields, arrow.Field{Name: c.name, Type: c.typ, Nullable: true})
 	}
-	return arrow.NewSchema(fields, nil), nil
+	l.schema = arrow.NewSchema(fields, nil)
+	_, err := l.compileFilter()
+	return cmp.Or(err, l.checkScore())
 }
 
 func (s *side) guessTypes(ctx context.Context, guesses []*guess) error {
@@ -78,7 +77,7 @@ func (s *side) guessTypes(ctx context.Context, guesses []*guess) error {
 			err = s.sampleTypes(ctx, file, t, open, &left)
 		}
 		if err != nil {
-			return file.blame(err)
+			return file.annotate(err)
 		}
 	}
 	return nil
@@ -130,37 +129,28 @@ func (s *side) typeOfCell(at int, typ arrow.DataType) (arrow.DataType, error) {
 	return typeAt(typ, path[depth:])
 }
 
-func (s *side) sampleTypes(ctx context.Context, file *source, t *table.Table, guesses []*guess, left *int) error {
-	reader := s.newCellReader()
-	marked := t.DoubtfulMarks
+func (s *side) sampleTypes(ctx context.Context, file *listFile, t *table.Table, guesses []*guess, left *int) error {
 	see := func(cells []column.Cell) error {
 		for _, g := range guesses {
 			g.See(cells[g.from])
-			if marked {
+			if t.DoubtfulMarks {
 				g.marks.See(cells[g.from])
 			}
 		}
 		return nil
 	}
-	err := t.Read(ctx, table.Pass{Sample: true, Batch: func(batch table.Batch) error {
-		for row := range batch.Len {
-			_ = reader.read(batch, row, t.Form, see) // which never fails
-		}
+	isUndecided := func(g *guess) bool {
+		seeksMark := t.DoubtfulMarks && !g.marks.Settled()
+		mayChange := seeksMark || !g.Settled()
+		return g.given == nil && mayChange
+	}
+	return unlessSampled(s.previewRows(ctx, t, 0, see, func(batch table.Batch) error {
 		*left -= int(batch.Bytes())
-		settled := !slices.ContainsFunc(guesses, func(g *guess) bool {
-			seeksMark := marked && !g.marks.Settled()
-			return g.given == nil && (!g.Settled() || seeksMark)
-		})
-		// A pipe keeps whole lines for the next reader, not just these cells.
-		if settled || *left <= 0 || file.pipe != nil && len(file.pipe.kept) > 2*typeSampleBytes {
+		if *left <= 0 || file.isFull() || !slices.ContainsFunc(guesses, isUndecided) {
 			return errSampled
 		}
 		return nil
-	}})
-	if errors.Is(err, errSampled) || errors.Is(err, table.ErrPaused) {
-		return nil
-	}
-	return err
+	}))
 }
 
 func (l *List) settleType(g *guess) error {
@@ -190,12 +180,15 @@ func (l *List) settleType(g *guess) error {
 func (g *guess) settleMark() error {
 	doubtful := g.marks.Doubtful()
 	g.commas = g.marks.Shown() == column.Comma
-	if g.side.isFirstEdition() {
-		g.commas = g.role == roleTested && (g.commas || strings.Contains(doubtful, ","))
+	isFirst := g.side.isFirstEdition()
+	if isFirst {
+		hasComma := g.commas || strings.Contains(doubtful, ",")
+		g.commas = g.role == roleTested && hasComma
 	} else if doubtful != "" {
-		return g.side.sources[0].blame(table.DoubtfulNumber(g.wanted.Name, doubtful))
+		return g.side.files[0].annotate(table.DoubtfulNumber(g.wanted.Name, doubtful))
 	}
-	if g.commas && (g.given == nil || g.side.isFirstEdition()) {
+	keepsGiven := g.given != nil && !isFirst
+	if g.commas && !keepsGiven {
 		g.typ = g.marks.AsCommas.Type()
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"regexp"
-	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
@@ -61,48 +60,17 @@ func holdsSeveralURLs(text []byte) bool {
 	return len(text) > shortest && bytes.Contains(text[shortest:], []byte("://")) && len(appendURLs(nil, text)) > 1
 }
 
-// findList looks for a source's list in a file that is described for it. It also takes
-// text for a list, if that is to be split.
-func (l *List) findList(ctx context.Context, u *urlSource, file *source, path []string) error {
-	depth, err := findListDepth(ctx, file, path, u.wanted.Flag)
-	if err != nil {
-		return err
-	}
-	if depth == noList && !l.isFirstEdition() && l.datasets == nil {
-		isAuto := l.config.SplitURLs == "auto"
-		u.splits = l.config.SplitURLs == "always" || (isAuto && startsWithSeveralURLs(ctx, file.table, path))
-		l.mayHideURLs = isAuto && !u.splits
-	}
-	if u.splits {
-		depth = len(path)
-	}
-	if depth != noList {
-		root, _ := l.split(u.wanted.Name)
-		u.toList = slices.Concat([]string{root}, path[:depth])
-		u.inItem = path[depth:]
-	}
-	return nil
-}
-
 // startsWithSeveralURLs leaves the file's faults for Write to report. It spares Parquet
 // and Arrow, where a look costs a whole page or batch, and whose writers have real lists.
 func startsWithSeveralURLs(ctx context.Context, t *table.Table, path []string) bool {
 	if t.Form == column.Typed {
 		return false
 	}
-	rows, several := 0, 0
-	_ = t.Read(ctx, table.Pass{Sample: true, Batch: func(batch table.Batch) error {
-		for row := range min(batch.Len, leastRows-rows) {
-			text, _ := column.Cell{Values: batch.Columns[0], Row: row, Form: t.Form}.At(path).Text()
-			rows++
-			if holdsSeveralURLs(text) {
-				several++
-			}
+	several := 0
+	rows, _ := previewColumn(ctx, t, 0, leastRows, func(row int, cell column.Cell) {
+		if text, _ := cell.At(path).Text(); row < leastRows && holdsSeveralURLs(text) {
+			several++
 		}
-		if rows < leastRows {
-			return nil
-		}
-		return errSampled
-	}})
-	return several*severalShare >= max(rows, 1)
+	})
+	return several*severalShare >= min(max(rows, 1), leastRows)
 }

@@ -56,7 +56,7 @@ func (p *Plan) OpenShard(ctx context.Context, id int) (*ShardReader, error) {
 // openMissing finds out why a shard is not there. A prepare ends its heartbeat
 // last, so looking in the opposite order misses nothing.
 func (p *Plan) openMissing(ctx context.Context, id int) (storage.File, error) {
-	fate, err := p.prepareFate(ctx)
+	status, err := p.prepareStatus(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -64,22 +64,23 @@ func (p *Plan) openMissing(ctx context.Context, id int) (storage.File, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case id < m.FirstShard || m.Complete && id >= m.FirstShard+m.Shards:
+	case id < m.FirstShard, m.Complete && id >= m.FirstShard+m.Shards:
 		return nil, fmt.Errorf("shard %d of %s: %w", id, p.Location(), manifest.ErrPastEnd)
-	case fate == "":
+	case status == "":
 		return nil, fmt.Errorf("shard %d of %s: %w", id, p.Location(), manifest.ErrNotYet)
 	}
 	file, err := p.store.Open(ctx, p.shardName(id))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is missing and %s; run prepare or download again to write it", p.store.Location(p.shardName(id)), fate)
+		return nil, fmt.Errorf("%s is missing and %s; run prepare or download again to write it", p.store.Location(p.shardName(id)), status)
 	}
 	return file, err
 }
 
 // WrittenShards lists the shards that are there now, in order.
 func (p *Plan) WrittenShards(ctx context.Context) ([]int, error) {
-	present, err := p.presentShards(ctx)
-	return slices.Collect(present.All()), err
+	ids, err := numbered(ctx, p.store, shardsDir, shardExtension)
+	slices.Sort(ids)
+	return slices.Compact(ids), err
 }
 
 // RemoveShard deletes a shard that is no longer needed, if it is there.
@@ -117,14 +118,17 @@ func (s *ShardReader) Schema() *arrow.Schema { return s.reader.Schema() }
 func (s *ShardReader) Records() iter.Seq2[arrow.Record, error] {
 	return func(yield func(arrow.Record, error) bool) {
 		left := int64(s.rows)
-		for i, more := 0, true; more && (left > 0 || i < s.reader.NumRecords()); i++ {
+		for i := 0; left > 0 || i < s.reader.NumRecords(); i++ {
 			record, err := s.record(i, left)
-			more = yield(record, err)
+			more := yield(record, err)
 			if err != nil {
 				return
 			}
 			left -= record.NumRows()
 			record.Release()
+			if !more {
+				return
+			}
 		}
 	}
 }

@@ -3,7 +3,6 @@ package prepare
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
@@ -22,12 +20,9 @@ import (
 // thousands would hold up the first shard.
 const firstFiles = 8
 
-// noList is the depth of a column with one URL a row.
-const noList = -1
-
 // A side is some files that are read alike: the list's, or those of the table that it is joined with.
 type side struct {
-	sources []*source
+	files   []*listFile
 	reading table.Options
 	title   string      // what its columns' names may start with
 	header  []string    // the names of its columns, if the options need them
@@ -51,7 +46,7 @@ type side struct {
 	removed atomic.Int64 // rows that the files show as removed
 }
 
-func (s *side) first() []*source { return s.sources[:min(len(s.sources), firstFiles)] }
+func (s *side) first() []*listFile { return s.files[:min(len(s.files), firstFiles)] }
 
 // restart forgets which columns were asked for.
 func (s *side) restart() {
@@ -94,26 +89,26 @@ func (s *side) take(c *listColumn) *listColumn {
 }
 
 // describe works out a file's layout, unless that was done when the list was opened.
-func (s *side) describe(ctx context.Context, file *source) (*table.Table, error) {
+func (s *side) describe(ctx context.Context, file *listFile) (*table.Table, error) {
 	if file.table != nil {
 		return file.table, nil
 	}
 	return describeFile(ctx, file, s.reading)
 }
 
-func describeFile(ctx context.Context, file *source, reading table.Options) (*table.Table, error) {
+func describeFile(ctx context.Context, file *listFile, reading table.Options) (*table.Table, error) {
 	if file.datasets != nil {
 		return table.OfDatasets(file.datasets, reading)
 	}
 	if _, err := file.stat(ctx); err != nil {
-		return nil, file.blame(err)
+		return nil, file.annotate(err)
 	}
 	t, err := table.Describe(ctx, file, reading)
 	if err != nil {
-		return nil, file.blame(err)
+		return nil, file.annotate(err)
 	}
 	t, err = withOutcomes(ctx, file, t, reading)
-	return t, file.blame(err)
+	return t, file.annotate(err)
 }
 
 func (s *side) describeFirst(ctx context.Context) error {
@@ -134,7 +129,7 @@ func (s *side) describeFirst(ctx context.Context) error {
 // findNames learns the columns of the first file that has any, by one that it must have.
 // It returns that file, described for that column alone, and the path into it. With
 // all, the other files' columns count too.
-func (s *side) findNames(ctx context.Context, known table.Column, all bool) (*source, []string, error) {
+func (s *side) findNames(ctx context.Context, known table.Column, all bool) (*listFile, []string, error) {
 	for _, file := range s.first() {
 		path, err := s.describeBy(ctx, file, known)
 		if err != nil {
@@ -149,11 +144,11 @@ func (s *side) findNames(ctx context.Context, known table.Column, all bool) (*so
 		}
 		return file, path, err
 	}
-	return s.sources[0], nil, nil
+	return s.files[0], nil, nil
 }
 
 // describeBy tries a name whole, and then without its last parts.
-func (s *side) describeBy(ctx context.Context, file *source, known table.Column) (path []string, failure error) {
+func (s *side) describeBy(ctx context.Context, file *listFile, known table.Column) (path []string, failure error) {
 	reading := s.reading
 	reading.AllNames = true
 	parts := strings.Split(known.Name, ".")
@@ -167,48 +162,6 @@ func (s *side) describeBy(ctx context.Context, file *source, known table.Column)
 		failure = cmp.Or(failure, err)
 	}
 	return nil, failure
-}
-
-// findListDepth looks for a list along the path from a file's first column.
-func findListDepth(ctx context.Context, file *source, path []string, flag string) (int, error) {
-	typ, err := firstColumnType(ctx, file.table)
-	if err != nil || typ == nil {
-		return noList, file.blame(err)
-	}
-	depth := noList
-	for at := 0; err == nil; at++ {
-		if list, ok := typ.(*arrow.ListType); ok && depth == noList {
-			depth = at
-			typ = list.Elem()
-		}
-		if at == len(path) || file.table.Form == column.JSON && typ.ID() == arrow.STRING { // or values of mixed kinds
-			return depth, nil
-		}
-		typ, err = typeAt(typ, path[at:at+1])
-	}
-	return noList, file.blame(fmt.Errorf("%s: %w", flag, err))
-}
-
-// firstColumnType is nil for text, and for what no plan can hold.
-func firstColumnType(ctx context.Context, t *table.Table) (arrow.DataType, error) {
-	if t.Form == column.Typed {
-		plain, _ := coltype.InPlan(t.Types[0]) // findTypes reports it
-		return plain, nil
-	}
-	if t.Form != column.JSON {
-		return nil, nil
-	}
-	var guess column.Guess
-	err := t.Read(ctx, table.Pass{Sample: true, Batch: func(batch table.Batch) error {
-		for row := range batch.Len {
-			guess.See(column.Cell{Values: batch.Columns[0], Row: row, Form: t.Form})
-		}
-		return errSampled
-	}})
-	if errors.Is(err, errSampled) || errors.Is(err, table.ErrPaused) {
-		err = nil
-	}
-	return guess.Type(), err
 }
 
 // typeAt follows a path into structs.

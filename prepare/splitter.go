@@ -1,7 +1,6 @@
 package prepare
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
-	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
@@ -27,7 +25,7 @@ var (
 type splitter struct {
 	plan    *Plan
 	list    *List
-	book    *ledger
+	ledger  *ledger
 	hooks   Hooks
 	present shardset.Set
 	scratch string
@@ -50,8 +48,8 @@ type splitter struct {
 	further  int64
 }
 
-func newSplitter(plan *Plan, list *List, book *ledger, hooks Hooks, firstShard int) *splitter {
-	s := &splitter{plan: plan, list: list, book: book, hooks: hooks, next: firstShard, underWay: make(chan struct{})}
+func newSplitter(plan *Plan, list *List, ledger *ledger, hooks Hooks, firstShard int) *splitter {
+	s := &splitter{plan: plan, list: list, ledger: ledger, hooks: hooks, next: firstShard, underWay: make(chan struct{})}
 	s.room = semaphore.NewWeighted(bytesAhead)
 	s.setUnderWay = sync.OnceFunc(func() { close(s.underWay) })
 	return s
@@ -63,8 +61,8 @@ func (s *splitter) run(outer context.Context) error {
 	tasks.SetLimit(min(runtime.GOMAXPROCS(0), 4) + 2)
 	s.tasks = tasks
 	err := s.splitAll(ctx)
-	if err == nil && s.next <= s.book.last {
-		err = s.plan.mismatch(fmt.Sprintf("the list had a shard %d and now ends before it", s.book.last))
+	if err == nil && s.next <= s.ledger.last {
+		err = s.plan.mismatch(fmt.Sprintf("the list had a shard %d and now ends before it", s.ledger.last))
 	}
 	// Whole shards are finished even when the list fails after them.
 	if failed := tasks.Wait(); failed != nil {
@@ -72,18 +70,6 @@ func (s *splitter) run(outer context.Context) error {
 	}
 	s.setUnderWay()
 	return err
-}
-
-func (s *splitter) splitAll(ctx context.Context) error {
-	if s.list.isOneFile() {
-		return s.splitChosen(ctx)
-	}
-	for index := 0; index < len(s.list.sources) && s.list.allowed(1, s.rows) > 0; index++ {
-		if err := s.splitFile(ctx, index); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // A fileSplit is the splitting of one file.
@@ -100,11 +86,12 @@ type fileSplit struct {
 }
 
 func (s *splitter) splitFile(ctx context.Context, index int) error {
-	src := s.list.sources[index]
-	if s.verified != nil && (s.next > s.book.last || src.pipe != nil) {
+	src := s.list.files[index]
+	canVerify := s.next <= s.ledger.last && src.pipe == nil
+	if s.verified != nil && !canVerify {
 		return errVerified
 	}
-	record, saved, err := s.book.file(ctx, index, src)
+	record, saved, err := s.ledger.file(ctx, index, src)
 	if err != nil {
 		return err
 	}
@@ -126,7 +113,7 @@ func (s *splitter) splitFile(ctx context.Context, index int) error {
 	if t.Exact {
 		skipped, err = f.skip(ctx, s.list.allowed(t.Rows, s.rows))
 	}
-	if !skipped && err == nil && !f.trusted && s.next > s.book.last {
+	if !skipped && err == nil && !f.trusted && s.next > s.ledger.last {
 		err = s.note(ctx, index, record) // there is nothing yet that it could differ from
 	}
 	if !skipped && err == nil {
@@ -152,7 +139,7 @@ func (s *splitter) note(ctx context.Context, index int, record fileRecord) error
 		s.verified[index] = record
 		return nil
 	}
-	return s.book.putFile(ctx, index, record)
+	return s.ledger.putFile(ctx, index, record)
 }
 
 // consider returns what is to be done about a shard.
@@ -160,7 +147,7 @@ func (f *fileSplit) consider(ctx context.Context, id int) (task *shardTask, err 
 	task = &shardTask{id: id, form: f.form, flaws: f.flaws, firstRow: f.taken, wanted: f.hooks.Want(id)}
 	task.write = task.wanted && !f.present.Contains(id)
 	if task.write || !f.trusted {
-		task.digest, err = f.book.digest(ctx, id)
+		task.digest, err = f.ledger.digest(ctx, id)
 	}
 	return task, err
 }
@@ -188,20 +175,6 @@ func (f *fileSplit) skip(ctx context.Context, rows int64) (bool, error) {
 	return true, nil
 }
 
-func (f *fileSplit) read(ctx context.Context, t *table.Table) error {
-	f.flaws.note(t)
-	f.form = t.Form
-	err := t.Read(ctx, table.Pass{
-		Every: f.list.config.NumberSamplePerShard,
-		Batch: func(batch table.Batch) error {
-			f.stopped = f.take(ctx, batch)
-			return f.stopped
-		},
-		Flaw: f.flaws.addLine,
-	})
-	return f.end(ctx, cmp.Or(f.stopped, f.flaws.source.blame(err)))
-}
-
 // end takes why reading has stopped, and returns what of that is an error.
 func (f *fileSplit) end(ctx context.Context, err error) error {
 	if errors.Is(err, errMaxRows) {
@@ -218,41 +191,16 @@ func (f *fileSplit) end(ctx context.Context, err error) error {
 	return err
 }
 
-// take deals a batch to shards.
-func (f *fileSplit) take(ctx context.Context, batch table.Batch) error {
-	size := int64(f.list.config.NumberSamplePerShard)
-	for from := 0; from < batch.Len; {
-		if f.taken%size == 0 {
-			if err := f.beginShard(ctx); err != nil {
-				return err
-			}
-		}
-		n := f.list.allowed(min(int64(batch.Len-from), size-f.taken%size), f.rows+f.taken)
-		p := part{batch, from, from + int(n)}
-		from, f.taken = p.to, f.taken+n
-		err := f.send(ctx, f.task, p)
-		if f.taken%size == 0 {
-			f.endShard(err == nil)
-		}
-		if err != nil {
-			return err
-		}
-		if f.list.allowed(1, f.rows+f.taken) == 0 {
-			return errMaxRows
-		}
-	}
-	return nil
-}
-
 func (f *fileSplit) beginShard(ctx context.Context) error {
-	if f.verified != nil && f.next > f.book.last {
+	if f.verified != nil && f.next > f.ledger.last {
 		return errVerified
 	}
 	if m := f.plan.Manifest(); f.verified == nil && m.Complete && f.next >= m.FirstShard+m.Shards {
 		return f.plan.mismatch(fmt.Sprintf("the list had %d rows and now has more", m.Rows))
 	}
 	task, err := f.consider(ctx, f.next)
-	if err != nil || !task.wanted && !task.needsRows() {
+	isIdle := !task.wanted && !task.needsRows()
+	if err != nil || isIdle {
 		f.setUnderWay()
 		return err
 	}
@@ -269,4 +217,17 @@ func (f *fileSplit) endShard(whole bool) {
 	}
 	f.task = nil
 	f.next++
+}
+
+// verify holds the files that may have changed against the digests of the
+// shards cut from them. It writes nothing, and returns new records for those
+// files. From a pipe on, it leaves that to Write.
+func (p *Plan) verify(ctx context.Context, list *List, ledger *ledger, firstShard int) (map[int]fileRecord, error) {
+	s := newSplitter(p, list, ledger, Hooks{Want: func(int) bool { return false }}.filled(), firstShard)
+	s.verified = map[int]fileRecord{}
+	err := s.run(ctx)
+	if errors.Is(err, errVerified) {
+		err = nil
+	}
+	return s.verified, err
 }

@@ -1,13 +1,15 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
 )
 
-// surveyors is how many files are looked at at once, to hide a store's latency.
-const surveyors = 16
+// parallelFiles is how many files are looked at at once, to hide a store's latency.
+const parallelFiles = 16
 
 // A count is what is known of one file without reading it through.
 type count struct {
@@ -62,7 +64,7 @@ func (l *List) add(counts []count) totals {
 
 // roughTotals goes by the files that OpenList has seen.
 func (l *List) roughTotals() totals {
-	counts := make([]count, len(l.sources))
+	counts := make([]count, len(l.files))
 	for i, s := range l.first() {
 		counts[i] = count{s.Size(), s.table.Rows, s.table.Exact}
 	}
@@ -70,42 +72,47 @@ func (l *List) roughTotals() totals {
 }
 
 // eachFile visits the files that are not pipes, several at once.
-func (l *List) eachFile(ctx context.Context, visit func(ctx context.Context, index int, s *source) error) error {
+func (l *List) eachFile(ctx context.Context, visit func(ctx context.Context, index int, s *listFile) error) error {
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(surveyors)
-	for index, s := range l.sources {
+	group.SetLimit(parallelFiles)
+	for index, s := range l.files {
 		if s.pipe == nil && groupCtx.Err() == nil {
 			group.Go(func() error { return visit(groupCtx, index, s) })
 		}
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return ctx.Err()
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+func (l *List) statAll(ctx context.Context) error {
+	return l.eachFile(ctx, func(ctx context.Context, _ int, file *listFile) error {
+		_, err := file.stat(ctx)
+		return file.annotate(err)
+	})
 }
 
 // fingerprintAll returns Fingerprint.All. It opens no file that the ledger knows.
-func (l *List) fingerprintAll(ctx context.Context, book *ledger) (string, error) {
-	err := l.eachFile(ctx, func(ctx context.Context, index int, s *source) error {
-		_, _, err := book.file(ctx, index, s)
+func (l *List) fingerprintAll(ctx context.Context, ledger *ledger) (string, error) {
+	err := l.eachFile(ctx, func(ctx context.Context, index int, s *listFile) error {
+		_, _, err := ledger.file(ctx, index, s)
 		return err
 	})
 	if err != nil {
 		return "", err
 	}
-	return joinHashes(l.sources), nil
+	return joinHashes(l.files), nil
 }
 
 // survey counts what it can of every file: exactly, if all have footers.
-func (l *List) survey(ctx context.Context, book *ledger) (totals, error) {
-	counts := make([]count, len(l.sources))
-	footers := l.sources[0].table.Exact
-	err := l.eachFile(ctx, func(ctx context.Context, index int, s *source) error {
-		now, saved, err := book.file(ctx, index, s)
+func (l *List) survey(ctx context.Context, ledger *ledger) (totals, error) {
+	counts := make([]count, len(l.files))
+	footers := l.files[0].table.Exact
+	err := l.eachFile(ctx, func(ctx context.Context, index int, s *listFile) error {
+		now, saved, err := ledger.file(ctx, index, s)
 		counts[index].size = now.Size
+		isCheap := footers || s.table != nil
 		if saved != nil && saved.Rows != uncounted {
 			counts[index].rows, counts[index].exact = saved.Rows, true
-		} else if err == nil && (footers || s.table != nil) {
+		} else if err == nil && isCheap {
 			t, err := l.describe(ctx, s)
 			if err != nil {
 				return err
@@ -114,7 +121,7 @@ func (l *List) survey(ctx context.Context, book *ledger) (totals, error) {
 		}
 		if err == nil && saved == nil && l.isOneFile() {
 			// The splitter notes no single files then, and a resume would open each for its hash.
-			return book.putFile(ctx, index, now)
+			return ledger.putFile(ctx, index, now)
 		}
 		return err
 	})
@@ -132,4 +139,25 @@ func (l *List) allowed(rows, taken int64) int64 {
 		return min(rows, l.config.MaxRows-taken)
 	}
 	return rows
+}
+
+// survey enters the totals and the fingerprint that take a look at every file.
+func (p *Plan) survey(ctx context.Context, list *List, ledger *ledger, warn func(string)) {
+	m := p.Manifest()
+	isKnown := m.Complete && m.Input.All != ""
+	if isKnown || len(list.files) <= firstFiles {
+		return
+	}
+	found, err := list.survey(ctx, ledger)
+	if err == nil {
+		err = p.update(ctx, func(m *Manifest) error {
+			found.enter(m)
+			m.Input.All = joinHashes(list.files)
+			return nil
+		})
+	}
+	// Any other trouble stops the writing too, or is mended when that ends.
+	if errors.As(err, new(listError)) && ctx.Err() == nil && list.config.MaxRows == 0 && ledger.markStopped(ctx, err) == nil {
+		warn("the run will stop at a later file unless that is mended by then: " + err.Error())
+	}
 }

@@ -2,12 +2,50 @@ package prepare
 
 import (
 	"context"
-	"fmt"
-	"io"
+	"sync"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
+
+// Hooks steer and follow a Write. Any may be nil. They are called from several
+// goroutines, but none of them twice at once.
+type Hooks struct {
+	// Want says whether a shard is to be written, or only counted. It may be
+	// asked more than once, and about ids that the list turns out not to have.
+	Want func(id int) bool
+	// Wait is called, in order, before each wanted shard. It may block for as
+	// long as it likes, to bound how far ahead the plan gets.
+	Wait func(ctx context.Context, id int) error
+	// Written is called, in order, once a wanted shard can be opened, also if
+	// it was there before.
+	Written func(id, rows int)
+	// Warn takes a line about the list that the user should see.
+	Warn func(message string)
+}
+
+// filled returns hooks of which none is nil.
+func (h Hooks) filled() Hooks {
+	if h.Want == nil {
+		h.Want = func(int) bool { return true }
+	}
+	if h.Wait == nil {
+		h.Wait = func(context.Context, int) error { return nil }
+	}
+	if h.Written == nil {
+		h.Written = func(int, int) {}
+	}
+	var warning sync.Mutex
+	warn := h.Warn
+	h.Warn = func(message string) {
+		warning.Lock()
+		defer warning.Unlock()
+		if warn != nil {
+			warn(message)
+		}
+	}
+	return h
+}
 
 const (
 	// partsAhead lets the reader hand over a shard of the default size whole,
@@ -91,7 +129,7 @@ func (s *splitter) start(ctx context.Context, t *shardTask) error {
 	before := s.latest
 	s.latest = t
 	s.tasks.Go(func() error {
-		err := s.do(ctx, t, before)
+		err := s.writeShard(ctx, t, before)
 		if err != nil || !t.whole {
 			return err
 		}
@@ -110,65 +148,14 @@ func (s *splitter) start(ctx context.Context, t *shardTask) error {
 	return nil
 }
 
-func (s *splitter) do(ctx context.Context, t, before *shardTask) (err error) {
-	var staged storage.Staged
-	if t.write {
-		staged, err = s.plan.store.Stage(ctx, s.plan.shardName(t.id), s.scratch)
-		if err != nil {
-			return err
-		}
-		defer staged.Abort()
-	}
-	digest, err := s.fill(t, staged)
-	if err != nil || !t.whole {
-		return err
-	}
-	if err := before.awaitChecked(ctx); err != nil {
-		return err
-	}
-	if t.digest != "" && t.digest != digest {
-		return s.plan.mismatch(fmt.Sprintf("%s has changed, as rows %d to %d are not those that made shard %d",
-			t.flaws.source.Name(), t.firstRow+1, t.firstRow+int64(t.rows), t.id))
-	}
-	close(t.checked)
-	if !t.write {
-		return nil
-	}
-	// The digest comes first, so that no worker has rows that the ledger lacks.
-	if t.digest == "" {
-		if err := s.book.putDigest(ctx, t.id, digest); err != nil {
-			return err
-		}
-	}
-	token, err := staged.Seal()
-	if err != nil {
-		return err
-	}
-	return s.plan.store.Publish(ctx, s.plan.shardName(t.id), token)
+// A part is the rows of a batch that belong to one shard.
+type part struct {
+	table.Batch
+	from, to int
 }
 
-// fill takes a task's rows, writes them to out if that is not nil, and returns
-// their digest.
-func (s *splitter) fill(t *shardTask, out io.Writer) (digest string, err error) {
-	if !t.needsRows() {
-		<-t.parts // which only ends
-		return "", nil
-	}
-	maker, ok := s.makers.Get().(*shardMaker)
-	if !ok {
-		maker, err = newShardMaker(s.list)
-		if err != nil {
-			return "", err
-		}
-	}
-	maker.begin(t, out)
-	for p := range t.parts {
-		if err := maker.addPart(p); err != nil {
-			return "", err
-		}
-		s.room.Release(p.weight())
-	}
-	sum, err := maker.end()
-	s.makers.Put(maker)
-	return hashText(sum), err
+// weight is the part's share of its batch's memory. A part that is larger than
+// bytesAhead takes all of that, and so goes alone.
+func (p part) weight() int64 {
+	return min(bytesAhead, p.Bytes()*int64(p.to-p.from)/int64(p.Len))
 }

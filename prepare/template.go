@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/secret"
 )
 
 var (
@@ -109,4 +111,17 @@ func sliceBound(given string, otherwise, length int) int {
 		at += length
 	}
 	return min(max(at, 0), length)
+}
+
+// savedTemplate makes the URLs of the plan and the dataset. Only a worker adds the secrets.
+func (l *List) savedTemplate() string {
+	template := l.config.URLTemplate
+	if !l.isFirstEdition() {
+		return secret.Hide(template)
+	}
+	const warning = "an earlier release began this job, so its url column holds the secret in --url_template; do not publish it, or start over with --incremental_mode overwrite"
+	if secret.Has(template) && !slices.Contains(l.warnings, warning) {
+		l.warn(warning)
+	}
+	return template
 }

@@ -49,13 +49,13 @@ func (l *List) CheckURLs(ctx context.Context, notify func(message string)) error
 		return err
 	}
 	s := &urlSearch{List: l, notify: onceEach(notify)}
-	for _, file := range l.sources {
+	for _, file := range l.files {
 		err := s.read(ctx, file)
 		if s.several*severalShare >= max(s.rows, 1) {
 			return fmt.Errorf("%s has several URLs in %d of its first %d cells; give --split_urls always to make a row of each, or never to take a cell as one",
 				file.Name(), s.several, s.rows)
 		}
-		if errors.Is(err, errPipeFull) && s.rival != "" {
+		if errors.Is(err, errPipeFull) && s.alternative != "" {
 			break
 		}
 		if errors.Is(err, errPipeFull) {
@@ -64,7 +64,7 @@ func (l *List) CheckURLs(ctx context.Context, notify func(message string)) error
 		if err != nil || s.suffices() { // errSampled too means that they do
 			return ctx.Err()
 		}
-		if s.rival != "" && s.filled >= enoughCells {
+		if s.alternative != "" && s.filled >= enoughCells {
 			break
 		}
 	}
@@ -74,8 +74,6 @@ func (l *List) CheckURLs(ctx context.Context, notify func(message string)) error
 	return s.verdict()
 }
 
-var errPipeFull = errors.New("no more of a pipe can be kept")
-
 // A urlSearch counts the URLs of a list.
 type urlSearch struct {
 	*List
@@ -84,9 +82,9 @@ type urlSearch struct {
 	rows, filled, urls int64
 	several            int64  // cells of Parquet or Arrow that hold more than one URL
 	cell               string // the first that is neither empty nor a URL
-	// rival is another column that holds URLs, once it has been sought.
-	rival  string
-	sought bool
+	// alternative is another column that holds URLs, once it has been sought.
+	alternative string
+	sought      bool
 }
 
 func (s *urlSearch) suffices() bool {
@@ -94,21 +92,21 @@ func (s *urlSearch) suffices() bool {
 		return true
 	}
 	// A column that is named for URLs is the right one, however few it has.
-	return s.urls > 0 && s.sought && (s.rival == "" || urlName.MatchString(s.config.URLCol))
+	isBest := s.alternative == "" || urlName.MatchString(s.config.URLCol)
+	return s.urls > 0 && s.sought && isBest
 }
 
 // read returns errSampled as soon as the URLs suffice.
-func (s *urlSearch) read(ctx context.Context, file *source) error {
+func (s *urlSearch) read(ctx context.Context, file *listFile) error {
 	t, err := s.describe(ctx, file)
 	if err != nil {
 		return err
 	}
-	reader := s.newCellReader()
-	urls := s.urlCells()
+	places := s.urlCells()
 	see := func(cells []column.Cell) error {
-		cell := cells[urls[0]]
+		cell := cells[places[0]]
 		if isBlank(cell) {
-			cell = cells[urls[len(urls)-1]]
+			cell = cells[places[len(places)-1]]
 		}
 		text, _ := cell.Text()
 		s.count(weburl.Trim(string(text)))
@@ -117,52 +115,47 @@ func (s *urlSearch) read(ctx context.Context, file *source) error {
 		}
 		return nil
 	}
-	pass := table.Pass{Sample: true, Batch: func(batch table.Batch) error {
-		for row := range batch.Len {
-			_ = reader.read(batch, row, t.Form, see) // which never fails
-		}
-		return s.judge(file)
-	}}
 	for {
-		pass.Every = 0
-		if file.pipe != nil {
-			pass.Every = s.batchOfPipe()
-		}
 		rows, filled, urls := s.rows, s.filled, s.urls
-		err := t.Read(ctx, pass)
-		if errors.Is(err, table.ErrPaused) && s.suffices() {
+		err := s.previewRows(ctx, t, s.batchOf(file), see, func(table.Batch) error { return s.judge(file) })
+		paused, interrupted := errors.Is(err, table.ErrPaused), errors.Is(err, errSeekAlternative)
+		if paused && s.suffices() {
 			return errSampled
 		}
-		if errors.Is(err, errSeekRival) || err == nil && !s.sought && s.rows > 0 && !s.suffices() {
-			s.rival, s.sought = s.findRival(ctx, file, t), true
+		endedInDoubt := err == nil && !s.sought && s.rows > 0 && !s.suffices()
+		if interrupted || endedInDoubt {
+			s.alternative, s.sought = s.findAlternative(ctx, file, t), true
 		}
-		if !errors.Is(err, table.ErrPaused) && !errors.Is(err, errSeekRival) {
+		if !paused && !interrupted {
 			return err
 		}
 		s.rows, s.filled, s.urls = rows, filled, urls // the next pass starts over
 	}
 }
 
-// batchOfPipe is small enough that a writer who pauses holds up neither the plan nor a shard.
-func (s *urlSearch) batchOfPipe() int {
-	if s.sought {
+// batchOf is small enough that a pipe's writer who pauses holds up neither the plan nor a shard.
+func (s *urlSearch) batchOf(file *listFile) int {
+	switch {
+	case file.pipe == nil:
+		return 0
+	case s.sought:
 		return s.config.NumberSamplePerShard
 	}
 	return 1
 }
 
-// errSeekRival ends a pass, since a pipe has one reader at a time.
-var errSeekRival = errors.New("the other columns are to be looked at")
+// errSeekAlternative ends a pass, since a pipe has one reader at a time.
+var errSeekAlternative = errors.New("the other columns are to be looked at")
 
-func (s *urlSearch) judge(file *source) error {
+func (s *urlSearch) judge(file *listFile) error {
 	switch {
 	case s.rows < leastRows:
 		return nil
 	case s.suffices():
 		return errSampled
 	case !s.sought:
-		return errSeekRival
-	case file.pipe != nil && len(file.pipe.kept) > 2*typeSampleBytes:
+		return errSeekAlternative
+	case file.isFull():
 		return errPipeFull
 	case s.rows >= quietRows:
 		s.notify(fmt.Sprintf("%s begins with no URLs%s; searching the rest of the list before any work starts", s.subject(), s.example()))
@@ -191,22 +184,25 @@ func isWebURL(text string) bool {
 
 // mayBePath does not insist that the file is there, as only the workers' nodes may have it.
 func mayBePath(text string) bool {
-	return strings.HasPrefix(text, "/") || strings.Contains(text, "/") && !strings.Contains(text, " ") || extension.MatchString(text) || isFile(text)
+	isRelative := strings.Contains(text, "/") && !strings.Contains(text, " ")
+	return strings.HasPrefix(text, "/") || isRelative || extension.MatchString(text) || isFile(text)
 }
 
 func isFile(text string) bool {
 	info, err := os.Stat(text)
-	return err == nil && info.Mode().IsRegular() || strings.HasPrefix(text, "file:")
+	exists := err == nil && info.Mode().IsRegular()
+	return exists || strings.HasPrefix(text, "file:")
 }
 
-// findRival returns the first column that is mostly URLs in the file's first rows, or "".
-func (s *urlSearch) findRival(ctx context.Context, file *source, t *table.Table) string {
+// findAlternative returns the first column that is mostly URLs in the file's first rows, or "".
+func (s *urlSearch) findAlternative(ctx context.Context, file *listFile, t *table.Table) string {
 	const mostColumns = 100
 	if s.config.URLTemplate != "" {
 		return ""
 	}
+	index := table.NewIndex(t.Names)
 	for _, name := range t.Names[:min(len(t.Names), mostColumns)] {
-		isOwn := func(u *urlSource) bool { return name == table.Spelled(t.Names, u.wanted.Name) }
+		isOwn := func(u *urlSource) bool { return name == index.Canonical(u.wanted.Name) }
 		if !slices.ContainsFunc(s.List.urls, isOwn) && s.holdsURLs(ctx, file, name) {
 			return name
 		}
@@ -214,27 +210,19 @@ func (s *urlSearch) findRival(ctx context.Context, file *source, t *table.Table)
 	return ""
 }
 
-func (s *urlSearch) holdsURLs(ctx context.Context, file *source, name string) bool {
+func (s *urlSearch) holdsURLs(ctx context.Context, file *listFile, name string) bool {
 	reading := s.reading
 	reading.Columns = []table.Column{reading.Columns[0], {Name: name}}
 	t, err := describeFile(ctx, file, reading)
 	if err != nil {
 		return false
 	}
-	rows, urls := 0, 0
-	_ = t.Read(ctx, table.Pass{Sample: true, Batch: func(batch table.Batch) error { // a column that cannot be read is no rival
-		for row := range batch.Len {
-			text, _ := column.Cell{Values: batch.Columns[1], Row: row, Form: t.Form}.Text()
-			rows++
-			if isWebURL(string(text)) {
-				urls++
-			}
+	urls := 0
+	rows, _ := previewColumn(ctx, t, 1, leastRows, func(_ int, cell column.Cell) { // one that cannot be read is no alternative
+		if text, _ := cell.Text(); isWebURL(string(text)) {
+			urls++
 		}
-		if rows < leastRows {
-			return nil
-		}
-		return errSampled
-	}})
+	})
 	return 2*urls > rows
 }
 
@@ -258,7 +246,7 @@ func (s *urlSearch) verdict() error {
 	if s.urls > 0 {
 		few = "next to no URLs"
 	}
-	problem := fmt.Sprintf("%s: %s gives %s%s", s.sources[0].Name(), s.subject(), few, s.example())
+	problem := fmt.Sprintf("%s: %s gives %s%s", s.files[0].Name(), s.subject(), few, s.example())
 	template := s.savedTemplate()
 	if template == "" {
 		template = "{" + s.config.URLCol + "}"
@@ -270,10 +258,39 @@ func (s *urlSearch) verdict() error {
 		return &hint.FlagError{Problem: problem + "; to put a scheme before each", Name: "url_template", Value: "https://" + template}
 	case afterOneCell.MatchString(s.cell):
 		return &hint.FlagError{Problem: problem + "; to take each line as an id and a URL", Name: "column_names", Value: "id," + s.config.URLCol}
-	case s.rival != "":
-		return &hint.FlagError{Problem: fmt.Sprintf("%s; to take those of %q", problem, s.rival), Name: "url_col", Value: s.rival}
+	case s.alternative != "":
+		return &hint.FlagError{Problem: fmt.Sprintf("%s; to take those of %q", problem, s.alternative), Name: "url_col", Value: s.alternative}
 	case strings.Contains(s.cell, "://") && s.config.URLTemplate == "":
 		return fmt.Errorf("%s; if a line has several cells, name them all with --column_names, and what parts them with --delimiter", problem)
 	}
 	return fmt.Errorf("%s; a URL starts with http:// or https://. Name their column with --url_col, or make them with --url_template; paths need --allow_local_files", problem)
+}
+
+// checkBoxes refuses a list in whose first rows no box could be blurred. Other rows fail one by one.
+func (l *List) checkBoxes(ctx context.Context) error {
+	const telling = 10 // rows with wrong boxes, where others have none
+	boxes := l.savedAs(roleBoxes)
+	if boxes == nil || boxes.side != &l.side {
+		return nil
+	}
+	var rows, wrong, right int
+	var problem string
+	_ = l.preview(ctx, l.files[0], func(cells []column.Cell) error { // Write reports the file's faults
+		rows++
+		found := column.Boxes(cells[boxes.from])
+		if text := wrongBoxes(found, cells[boxes.from]); text != "" {
+			problem = text
+			wrong++
+		} else if len(found) > 0 {
+			right++
+		}
+		if right > 0 || rows == leastRows {
+			return errSampled
+		}
+		return nil
+	})
+	if right > 0 || wrong == 0 || wrong < min(rows, telling) {
+		return nil
+	}
+	return fmt.Errorf("%s: %s; none in the first rows is, so convert them, as by dividing pixels by the width and the height", l.files[0].Name(), problem)
 }

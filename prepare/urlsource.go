@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
@@ -123,3 +126,65 @@ func savedFrom(sources []*urlSource, name, given string) *listColumn {
 	}
 	return &saved
 }
+
+// findList looks for a source's list in a file that is described for it. It also takes
+// text for a list, if that is to be split.
+func (l *List) findList(ctx context.Context, u *urlSource, file *listFile, path []string) error {
+	depth, err := findListDepth(ctx, file, path, u.wanted.Flag)
+	if err != nil {
+		return err
+	}
+	if depth == noList && !l.isFirstEdition() && l.datasets == nil {
+		isAuto := l.config.SplitURLs == "auto"
+		isDetected := isAuto && startsWithSeveralURLs(ctx, file.table, path)
+		u.splits = isDetected || l.config.SplitURLs == "always"
+		l.mayHideURLs = isAuto && !u.splits
+	}
+	if u.splits {
+		depth = len(path)
+	}
+	if depth != noList {
+		root, _ := l.split(u.wanted.Name)
+		u.toList = slices.Concat([]string{root}, path[:depth])
+		u.inItem = path[depth:]
+	}
+	return nil
+}
+
+// findListDepth looks for a list along the path from a file's first column.
+func findListDepth(ctx context.Context, file *listFile, path []string, flag string) (int, error) {
+	typ, err := firstColumnType(ctx, file.table)
+	if err != nil || typ == nil {
+		return noList, file.annotate(err)
+	}
+	depth := noList
+	for at := 0; err == nil; at++ {
+		if list, ok := typ.(*arrow.ListType); ok && depth == noList {
+			depth = at
+			typ = list.Elem()
+		}
+		mayBeMixed := file.table.Form == column.JSON && typ.ID() == arrow.STRING
+		if at == len(path) || mayBeMixed {
+			return depth, nil
+		}
+		typ, err = typeAt(typ, path[at:at+1])
+	}
+	return noList, file.annotate(fmt.Errorf("%s: %w", flag, err))
+}
+
+// firstColumnType is nil for text, and for what no plan can hold.
+func firstColumnType(ctx context.Context, t *table.Table) (arrow.DataType, error) {
+	if t.Form == column.Typed {
+		plain, _ := coltype.InPlan(t.Types[0]) // findTypes reports it
+		return plain, nil
+	}
+	if t.Form != column.JSON {
+		return nil, nil
+	}
+	var guess column.Guess
+	_, err := previewColumn(ctx, t, 0, 1, func(_ int, cell column.Cell) { guess.See(cell) })
+	return guess.Type(), err
+}
+
+// noList is the depth of a column with one URL a row.
+const noList = -1

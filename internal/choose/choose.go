@@ -5,13 +5,7 @@
 // that two are mistaken for equal are below one in 10^19.
 package choose
 
-import (
-	"context"
-
-	"github.com/zeebo/xxh3"
-
-	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
-)
+import "github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 
 // A Sink takes a row, which is valid only during the call.
 type Sink func(row []byte) error
@@ -19,11 +13,11 @@ type Sink func(row []byte) error
 // A Step takes rows, and passes some on: as they come, or at Finish.
 type Step interface {
 	Add(row []byte) error
-	Ending
+	Finisher
 }
 
-// An Ending is what all steps have, whatever they take with a row.
-type Ending interface {
+// A Finisher is what all steps have, whatever they take with a row.
+type Finisher interface {
 	Finish() error
 	// Dropped is right after Finish.
 	Dropped() int64
@@ -50,6 +44,10 @@ func (c *counter) pass(row []byte) error {
 
 func (c *counter) Dropped() int64 { return int64(c.in - c.out) }
 
+// Finish and Progress are those of a step that holds no rows.
+func (c *counter) Finish() error             { return nil }
+func (c *counter) Progress() (float64, bool) { return 0, false }
+
 // passAll passes on what a sorter holds, and closes it.
 func (c *counter) passAll(rows *sorter.Sorter) error {
 	sorted := rows.Sorted()
@@ -69,30 +67,3 @@ func closeAfter(reader *sorter.Reader, s *sorter.Sorter) error {
 	}
 	return s.Close()
 }
-
-// byKey sorts equal keys together, in the order of their numbers.
-func byKey(key []byte, number uint64) sorter.Key {
-	hash := xxh3.Hash128(key)
-	return sorter.Key{hash.Hi, hash.Lo, number}
-}
-
-func sameKey(a, b sorter.Key) bool { return a[0] == b[0] && a[1] == b[1] }
-
-type shuffle struct {
-	counter
-	*lottery
-	rows *sorter.Sorter
-}
-
-// Shuffle puts the rows in an order that follows from the draw.
-func Shuffle(ctx context.Context, space *sorter.Space, draw Draw, next Sink) Step {
-	return &shuffle{counter{next: next}, newLottery(draw, forShuffle), space.New(ctx)}
-}
-
-func (s *shuffle) Add(row []byte) error {
-	number := s.number()
-	return s.rows.Add(sorter.Key{s.ticket(row, number), number}, row)
-}
-
-func (s *shuffle) Progress() (float64, bool) { return share(s.out, s.in), true }
-func (s *shuffle) Finish() error             { return s.passAll(s.rows) }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
@@ -13,7 +14,7 @@ import (
 const maxCollected = 16 << 20
 
 // padded marks the number of a row whose key has leading zeros. So a group's records sort
-// as: a note of each such spelling, the rows without zeros, and those with them.
+// as: a note of each such form, the rows without zeros, and those with them.
 const padded = 1 << 63
 
 // JoinOptions shapes a Join.
@@ -111,7 +112,8 @@ func (j *Join) markMatches() error {
 		if !sameKey(keys.Key, g.last) {
 			g = group{inTable: g.inTable[:0]}
 		}
-		for more && (sameKey(table.Key, keys.Key) || table.Key.Compare(keys.Key) < 0) {
+		groupEnd := sorter.Key{keys.Key[0], keys.Key[1], math.MaxUint64}
+		for more && table.Key.Compare(groupEnd) < 0 {
 			if sameKey(table.Key, keys.Key) && !g.add(table.Value, j.options.Collect) {
 				return fmt.Errorf("--join_collect: the table's rows of one key take more than the limit of %d MiB; check --join_on, or save fewer of its columns", maxCollected>>20)
 			}
@@ -157,21 +159,21 @@ func (j *Join) markIn(g *group, record *sorter.Reader) error {
 // A group is the keys that are equal but for leading zeros.
 type group struct {
 	last    sorter.Key // of the list's records
-	inList  int        // how many spellings
+	inList  int        // how many forms of it
 	hasBare bool       // is among them
-	inTable []spelling
+	inTable []variant
 	size    int
 }
 
-// A spelling is the table's rows of one key.
-type spelling struct {
+// A variant is the table's rows of one of those keys.
+type variant struct {
 	zeros   byte
 	rows    []byte
 	further int64
 }
 
-func (g *group) find(zeros byte) *spelling {
-	at := slices.IndexFunc(g.inTable, func(s spelling) bool { return s.zeros == zeros })
+func (g *group) find(zeros byte) *variant {
+	at := slices.IndexFunc(g.inTable, func(s variant) bool { return s.zeros == zeros })
 	if at < 0 {
 		return nil
 	}
@@ -183,7 +185,7 @@ func (g *group) add(record []byte, collect bool) bool {
 	zeros, row := record[0], record[1:]
 	switch s := g.find(zeros); {
 	case s == nil:
-		g.inTable = append(g.inTable, spelling{zeros: zeros, rows: slices.Clone(row)})
+		g.inTable = append(g.inTable, variant{zeros: zeros, rows: slices.Clone(row)})
 	case collect:
 		s.rows = append(s.rows, row...)
 		g.size += len(row)
@@ -193,7 +195,7 @@ func (g *group) add(record []byte, collect bool) bool {
 	return g.size <= maxCollected
 }
 
-func (g *group) match(zeros byte) *spelling {
+func (g *group) match(zeros byte) *variant {
 	isUnambiguous := g.inList == 1 && len(g.inTable) == 1
 	if isUnambiguous && min(zeros, g.inTable[0].zeros) == 0 {
 		return &g.inTable[0]

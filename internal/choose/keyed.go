@@ -3,8 +3,18 @@ package choose
 import (
 	"context"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 )
+
+// byKey sorts equal keys together, in the order of their numbers.
+func byKey(key []byte, number uint64) sorter.Key {
+	hash := xxh3.Hash128(key)
+	return sorter.Key{hash.Hi, hash.Lo, number}
+}
+
+func sameKey(a, b sorter.Key) bool { return a[0] == b[0] && a[1] == b[1] }
 
 // firstNumber leaves room for notes, which sort before the rows of their key.
 const firstNumber = 256

@@ -1,14 +1,17 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/system/memlimit"
 )
 
 // withArrowFile opens a file, reads its footer and hands it to use.
@@ -25,7 +28,8 @@ func withArrowFile(ctx context.Context, open opener, options Options, use func(*
 	return use(reader)
 }
 
-func describeArrowFile(ctx context.Context, open opener, options Options) (t *Table, err error) {
+func describeArrowFile(ctx context.Context, in *input, options Options) (t *Table, err error) {
+	open := in.opener()
 	err = withArrowFile(ctx, open, options, func(reader *ipc.FileReader) error {
 		var places []int
 		t, places, err = typed(reader.Schema().Fields(), options)
@@ -48,24 +52,22 @@ func describeArrowFile(ctx context.Context, open opener, options Options) (t *Ta
 	return t, err
 }
 
-func describeArrowStream(source Source, sample io.Reader, options Options) (*Table, error) {
+func describeArrowStream(_ context.Context, sample *input, options Options) (*Table, error) {
 	reader, err := ipc.NewReader(sample, options.arrowOptions()...)
 	if err != nil {
 		return nil, err
 	}
+	file := sample.file
 	t, places, err := typed(reader.Schema().Fields(), options)
 	t.read = func(ctx context.Context, pass Pass) error {
-		in, err := open(ctx, source, pass.Sample)
-		if err != nil {
-			return err
-		}
-		defer in.close()
-		// A stream ends at its marker, so that the end of the file is never seen.
-		reader, err := ipc.NewReader(endless{in}, options.arrowOptions()...)
-		if err != nil {
-			return err
-		}
-		return readRecords(ctx, reader.Read, places, pass)
+		return withInput(ctx, file, pass.Sample, func(in *input) error {
+			// A stream ends at its marker, so that the end of the file is never seen.
+			reader, err := ipc.NewReader(endless{in}, options.arrowOptions()...)
+			if err != nil {
+				return err
+			}
+			return readRecords(ctx, reader.Read, places, pass)
+		})
 	}
 	return t, err
 }
@@ -103,24 +105,34 @@ func readRecords(ctx context.Context, next func() (arrow.Record, error), places 
 	return ctx.Err()
 }
 
-// buildDictionaries makes an array safe to share. Arrow builds a dictionary's
-// values on first use, without a lock.
-func buildDictionaries(values arrow.Array) {
-	if values == nil || values.Len() == 0 { // it may have no dictionary at all
-		return
+// arrowOptions bounds a batch, which is decompressed whole, but not in the first edition. It goes
+// by the memory there is, since pyarrow writes a table of any size as one batch.
+func (o Options) arrowOptions() []ipc.Option {
+	options := []ipc.Option{ipc.WithEnsureNativeEndian(true)}
+	if o.FirstEdition {
+		return options
 	}
-	switch values := values.(type) {
-	case *array.Dictionary:
-		buildDictionaries(values.Dictionary())
-	case *array.RunEndEncoded:
-		buildDictionaries(values.Values())
-	case array.ExtensionArray:
-		buildDictionaries(values.Storage())
-	case array.ListLike:
-		buildDictionaries(values.ListValues())
-	case *array.Struct:
-		for i := range values.NumField() {
-			buildDictionaries(values.Field(i))
-		}
+	// A batch is held as read and as decoded, beside the one before it.
+	limit := cmp.Or(o.Memory, memlimit.Detect()) / 3
+	return append(options, ipc.WithAllocator(boundedAllocator{memory.DefaultAllocator, limit}))
+}
+
+// A boundedAllocator panics with a largeBatch, as an allocator has no other way to fail.
+type boundedAllocator struct {
+	memory.Allocator
+	limit int64
+}
+
+func (a boundedAllocator) Allocate(size int) []byte {
+	if int64(size) > a.limit {
+		panic(largeBatch{int64(size), a.limit})
 	}
+	return a.Allocator.Allocate(size)
+}
+
+type largeBatch struct{ size, limit int64 }
+
+func (e largeBatch) Error() string {
+	return fmt.Sprintf("a record batch takes %d MiB or more, and the limit is a third of the memory, %d MiB; save the list in smaller batches (max_chunksize in pyarrow) "+
+		"and with no cell over %d MiB, or allow more memory (--max_memory)", e.size>>20, e.limit>>20, MaxLine>>20)
 }

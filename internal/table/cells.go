@@ -82,8 +82,8 @@ func endsLikePicture(name []byte) bool {
 	return row.IsPictureName(string(name[max(0, len(name)-5):]))
 }
 
-// A reading is one way to take the record that starts at the next line.
-type reading struct {
+// A record is one way to read the row that starts at the next line.
+type record struct {
 	cells    [][]byte
 	lines    int
 	stray    bool // a quote neither opens nor closes a cell
@@ -100,8 +100,8 @@ type rules struct {
 
 // enclosed reads a record in which quotes enclose cells. A quote that cannot be
 // doing that is text.
-func (d *dialect) enclosed(l *lines, how rules) reading {
-	r := reading{lines: 1}
+func (d *dialect) enclosed(l *lines, how rules) record {
+	r := record{lines: 1}
 	rest, _ := l.peek(0)
 	for more := true; more; {
 		rest = d.unpad(rest)
@@ -123,7 +123,7 @@ func (d *dialect) enclosed(l *lines, how rules) reading {
 
 // quotedCell reads from after an opening quote to the closing one. It returns
 // what follows that, which is nothing or starts with a delimiter.
-func (d *dialect) quotedCell(l *lines, r *reading, text []byte, how rules) (cell, after []byte, ok bool) {
+func (d *dialect) quotedCell(l *lines, r *record, text []byte, how rules) (cell, after []byte, ok bool) {
 	for used := r.lines; used < maxCellLines && len(cell) < MaxLine; {
 		at := bytes.IndexByte(text, '"')
 		if how.backslash {
@@ -139,7 +139,7 @@ func (d *dialect) quotedCell(l *lines, r *reading, text []byte, how rules) (cell
 				return nil, nil, false
 			}
 			cell, text, used = append(append(cell, text...), '\n'), next, used+1
-		case at+1 < len(text) && (text[at+1] == '"' || text[at+1] == '\\' && text[at] == '\\'):
+		case startsWithEscape(text[at:]):
 			cell, text = append(append(cell, text[:at]...), text[at+1]), text[at+2:]
 		case text[at] == '\\':
 			cell, text = append(cell, text[:at+1]...), text[at+1:]
@@ -148,12 +148,14 @@ func (d *dialect) quotedCell(l *lines, r *reading, text []byte, how rules) (cell
 			if string(d.delimiter) == " " {
 				after = text[at+1:]
 			}
-			if len(after) > 0 && (d.delimiter == nil || !bytes.HasPrefix(after, d.delimiter)) {
+			isDelimited := d.delimiter != nil && bytes.HasPrefix(after, d.delimiter)
+			if len(after) > 0 && !isDelimited {
 				return nil, nil, false
 			}
 			if cell == nil {
 				cell = text[:at]
-				r.needed = r.needed || d.delimiter != nil && bytes.Contains(cell, d.delimiter)
+				holdsDelimiter := d.delimiter != nil && bytes.Contains(cell, d.delimiter)
+				r.needed = r.needed || holdsDelimiter
 			} else {
 				cell = append(cell, text[:at]...)
 				r.needed = r.needed || used == 1
@@ -166,13 +168,21 @@ func (d *dialect) quotedCell(l *lines, r *reading, text []byte, how rules) (cell
 	return nil, nil, false
 }
 
+// startsWithEscape takes text that starts with a quote or a backslash.
+func startsWithEscape(text []byte) bool {
+	pair := string(text[:min(len(text), 2)])
+	return pair == `""` || pair == `\"` || pair == `\\`
+}
+
 // swallows reports whether the next n lines, which quotes seem to join, are
 // rather rows of their own.
 func (d *dialect) swallows(l *lines, n int) bool {
 	isRow := func(i int) bool {
 		line, _ := l.peek(i)
 		cells := d.split(nil, line)
-		return d.isRow(cells) || d.bare && d.tabs() && d.fits(cells) && (i == 0 || i == n-1)
+		isOuter := i == 0 || i == n-1
+		isBareRow := isOuter && d.bare && d.tabs() && d.fits(cells)
+		return d.isRow(cells) || isBareRow
 	}
 	for i := 1; i < n-1; i++ {
 		if isRow(i) {
@@ -184,7 +194,7 @@ func (d *dialect) swallows(l *lines, n int) bool {
 
 // choose returns the best reading of a record that has quotes, and whether
 // another one was as good.
-func (d *dialect) choose(l *lines) (r reading, doubtful bool) {
+func (d *dialect) choose(l *lines) (r record, doubtful bool) {
 	r = d.enclosed(l, rules{oneLine: d.delimiter == nil})
 	if d.quoting == "standard" || d.delimiter == nil {
 		return r, false
@@ -197,15 +207,45 @@ func (d *dialect) choose(l *lines) (r reading, doubtful bool) {
 		}
 	}
 	line, _ := l.peek(0)
-	if (r.stray || !d.fits(r.cells)) && bytes.Contains(line, []byte(`\"`)) {
+	isBroken := r.stray || !d.fits(r.cells)
+	if isBroken && bytes.Contains(line, []byte(`\"`)) {
 		if other := d.enclosed(l, rules{backslash: true}); !other.stray && d.fits(other.cells) && !d.swallows(l, other.lines) {
 			return other, false
 		}
 	}
-	if !d.fits(r.cells) || r.lines == 1 && d.bare && !d.encloses && d.tabs() {
+	quotesAreText := r.lines == 1 && d.bare && !d.encloses && d.tabs()
+	if !d.fits(r.cells) || quotesAreText {
 		if cells := d.split(nil, line); d.isRow(cells) {
 			r.cells, r.lines = cells, 1
 		}
 	}
 	return r, doubtful
+}
+
+// learnQuoting looks for signs of how the writer treats quotes.
+func (d *delimited) learnQuoting() {
+	bare := false
+	for l := d.body(d.head.lines()); d.delimiter != nil; {
+		line, err := l.peek(0)
+		if err != nil {
+			break
+		}
+		r := record{lines: 1}
+		if bytes.IndexByte(line, '"') >= 0 {
+			r = d.enclosed(l, rules{})
+			if !d.fits(r.cells) {
+				r = record{lines: 1}
+			} else if d.swallows(l, r.lines) {
+				r.needed = false // these lines can be read both ways, and show nothing
+			}
+		}
+		endsWell := d.head.whole && !l.unended
+		if r.stray {
+			bare = bare || !r.unclosed || endsWell
+		} else if r.needed {
+			d.encloses = true
+		}
+		l.drop(r.lines)
+	}
+	d.bare = bare
 }

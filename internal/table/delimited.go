@@ -2,9 +2,14 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // A delimited list is a txt, csv or tsv file.
@@ -22,16 +27,66 @@ type delimited struct {
 	short, long int
 }
 
+func describeDelimited(_ context.Context, h *head, options Options) (*Table, error) {
+	d := &delimited{head: h, firstEdition: options.FirstEdition, dialect: dialect{quoting: options.Quoting, width: 1}}
+	if !h.whole { // the last line may be half there
+		h.text = h.text[:bytes.LastIndexByte(h.text, h.lineEnd())+1]
+	}
+	if len(h.text) == 0 {
+		return nil, fmt.Errorf("line 1 is longer than the limit of %d MiB; check the file and --input_format", MaxLine>>20)
+	}
+	t := &Table{Form: column.Text}
+	names, err := d.findLayout(t, options)
+	if err != nil {
+		return nil, err
+	}
+	t.Names, d.width = names, len(names)
+	if d.width == 1 {
+		d.delimiter, d.padded = nil, true // so a comma in a URL needs no quotes
+	}
+	d.places, err = locate(names, options.Columns)
+	if err != nil {
+		return nil, err
+	}
+	d.urlAt = d.places[0]
+	isUnnamedTSV := d.tabs() && d.skip == 0 && len(options.ColumnNames) == 0
+	isBare := d.width == 1 || isUnnamedTSV
+	d.labelled = isBare && slices.Equal(d.places, []int{0}) && !options.NoURLs && !d.firstEdition
+	d.learnQuoting()
+	if err := d.settleDecimal(t, options.Decimal); err != nil {
+		return nil, err
+	}
+	rows, err := d.tryHead()
+	t.Rows, t.Empty, t.read = h.estimate(rows), h.whole && rows == 0, d.read
+	return t, err
+}
+
+// tryHead counts the rows of the head, and refuses a layout that most belie.
+func (d *delimited) tryHead() (rows int, err error) {
+	firstFlaw := 0
+	trial := *d
+	// Unless the head is the whole file, an error only means that it has ended.
+	stopped := trial.rows(d.body(d.head.lines()), func(line int, _ string) {
+		firstFlaw = cmp.Or(firstFlaw, line)
+	}, func([][]byte) error { rows++; return nil })
+	if trial.long > 2 && 2*trial.long > rows {
+		return rows, fmt.Errorf("line %d and most others have more than %d cells; check --delimiter and --quoting, or name every column with --column_names", firstFlaw, d.width)
+	}
+	if d.head.whole && !errors.Is(stopped, io.EOF) {
+		return rows, stopped
+	}
+	return rows, nil
+}
+
 func (d delimited) read(ctx context.Context, pass Pass) error {
-	return d.head.stream(ctx, d.head.source, pass.Sample, func(in io.Reader) error {
+	return d.head.stream(ctx, d.head.file, pass.Sample, func(in io.Reader) error {
 		out := newBatcher(pass, len(d.places))
-		return out.end(d.rows(d.body(in), pass.Flaw, out.add))
+		return out.end(d.rows(d.body(newLines(in, d.head.lineEnd())), pass.Flaw, out.add))
 	})
 }
 
-// body returns the lines from the first row on.
-func (d *delimited) body(in io.Reader) *lines {
-	l := newLines(in, d.head.lineEnd())
+// body passes the lines before the first row.
+func (d *delimited) body(l *lines) *lines {
 	for range d.skip {
 		if _, err := l.peek(0); err == nil {
 			l.drop(1)
@@ -58,14 +113,14 @@ func (d *delimited) rows(l *lines, flaw func(int, string), add func([][]byte) er
 	}
 }
 
-func (d *delimited) next(l *lines, flaw func(int, string)) (reading, error) {
+func (d *delimited) next(l *lines, flaw func(int, string)) (record, error) {
 	line, err := l.peek(0)
 	if err != nil {
-		return reading{}, err
+		return record{}, err
 	}
 	if d.quoting == "none" || bytes.IndexByte(line, '"') < 0 {
 		d.cells = d.split(d.cells[:0], line)
-		return reading{cells: d.cells, lines: 1}, nil
+		return record{cells: d.cells, lines: 1}, nil
 	}
 	r, doubtful := d.choose(l)
 	switch {
@@ -97,15 +152,18 @@ func (d *delimited) cutInQuotes(l *lines) bool {
 	if d.quoting == "standard" {
 		return true
 	}
-	if d.tabs() && !d.encloses || !l.unended {
+	mayEnclose := !d.tabs() || d.encloses
+	if !mayEnclose || !l.unended {
 		return false
 	}
-	last := len(l.waiting) - 1
-	return last == 0 && !d.bare || last > 0 && !d.fits(d.split(nil, l.waiting[last]))
+	if last := len(l.waiting) - 1; last > 0 {
+		return !d.fits(d.split(nil, l.waiting[last]))
+	}
+	return !d.bare
 }
 
 // pick fills d.row from a record, which need not have the right number of cells.
-func (d *delimited) pick(l *lines, r reading, flaw func(int, string)) error {
+func (d *delimited) pick(l *lines, r record, flaw func(int, string)) error {
 	cells, last := r.cells, len(r.cells)-1
 	if d.labelled {
 		d.row[0] = withoutLabels(cells[0])
@@ -140,4 +198,26 @@ func (d *delimited) pick(l *lines, r reading, flaw func(int, string)) error {
 		flaw(l.number, fmt.Sprintf("it has %d cells for %d columns; the rest are null", len(cells), d.width))
 	}
 	return nil
+}
+
+// withoutLabels returns a URL without what follows it after a tab, unless that holds more URLs.
+func withoutLabels(cell []byte) []byte {
+	url, labels, _ := bytes.Cut(bytes.TrimSpace(cell), []byte("\t"))
+	if len(labels) == 0 || !isURL(url) || bytes.Contains(labels, []byte("://")) {
+		return cell
+	}
+	return url
+}
+
+// rejoinURL mends a row whose last column has a URL with bare commas.
+func (d *dialect) rejoinURL(cells [][]byte) [][]byte {
+	if string(d.delimiter) != "," || d.urlAt != d.width-1 {
+		return cells
+	}
+	start := cells[d.urlAt]
+	url := bytes.Join(cells[d.urlAt:], d.delimiter)
+	if !isURL(start) || endsLikePicture(start) || bytes.Contains(bytes.TrimSpace(url), []byte(" ")) {
+		return cells
+	}
+	return append(cells[:d.urlAt], url)
 }

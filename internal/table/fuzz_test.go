@@ -3,7 +3,6 @@ package table
 import (
 	"bytes"
 	"context"
-	"io"
 	"strings"
 	"testing"
 
@@ -18,10 +17,8 @@ type inMemory struct {
 func (m inMemory) Name() string { return m.name }
 func (m inMemory) Size() int64  { return int64(len(m.data)) }
 
-func (m inMemory) Sample(ctx context.Context) (io.ReadCloser, error) { return m.OpenAt(ctx) }
-func (m inMemory) Open(ctx context.Context) (io.ReadCloser, error)   { return m.OpenAt(ctx) }
 func (m inMemory) OpenAt(context.Context) (storage.File, error) {
-	return spooled{io.NewSectionReader(bytes.NewReader(m.data), 0, m.Size()), io.NopCloser(nil)}, nil
+	return Section(bytes.NewReader(m.data), m.Size(), nil), nil
 }
 
 // fuzzText checks that a text reader never panics, which Describe and Read

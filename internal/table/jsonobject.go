@@ -40,14 +40,11 @@ func (o *outline) enter(member string, names []string) {
 // describeObject describes a list that is one JSON object. Its columns lie one
 // after another, so each is read through an opening of its own.
 func describeObject(ctx context.Context, h *head, options Options) (*Table, error) {
-	source := again{h.source}
+	file := reopened{h.file}
 	o := outline{rank: options.Rank}
-	err := h.stream(ctx, source, true, func(in io.Reader) error {
+	err := h.stream(ctx, file, true, func(in io.Reader) error {
 		s := jsonscan.NewStream(in, MaxLine)
-		if err := o.scan(s, options.Columns, options.AllNames || options.Known != nil); err != nil {
-			return located(s, err)
-		}
-		return nil
+		return located(s, o.scan(s, options.Columns, options.AllNames || options.Known != nil))
 	})
 	if len(o.leaders) == 1 {
 		o.records, o.firstRow = &o.leaders[0], false
@@ -59,10 +56,10 @@ func describeObject(ctx context.Context, h *head, options Options) (*Table, erro
 		return nil, fmt.Errorf("each of the arrays %s has %q; give --save_additional_columns a column that only the right one has, or save that array as a file of its own",
 			listed(o.leaders), options.Columns[0].Name)
 	case o.firstRow:
-		return describeRecords(ctx, h, source, walkValues, options)
+		return describeRecords(ctx, h, file, walkValues, options)
 	case o.records != nil || o.indexed:
-		return describeRecords(ctx, h, source, walkDocument(o.records, !options.FirstEdition), options)
-	case len(find(o.columns, options.Columns[0].Name)) == 0 && len(o.inner) > 0:
+		return describeRecords(ctx, h, file, walkDocument(o.records, !options.FirstEdition), options)
+	case !Has(o.columns, options.Columns[0].Name) && len(o.inner) > 0:
 		return nil, missingColumn(o.inner, options.Columns[0])
 	}
 	places, err := locate(o.columns, options.Columns)
@@ -112,7 +109,7 @@ func (o *outline) scan(s *jsonscan.Stream, wanted []Column, all bool) error {
 
 // scanMember passes a member that is a container, unless it holds the answer.
 func (o *outline) scanMember(s *jsonscan.Stream, name, urlName string) error {
-	isColumn := len(find(o.columns, urlName)) > 0
+	isColumn := Has(o.columns, urlName)
 	if err := s.Enter(); err != nil {
 		return err
 	}
@@ -152,7 +149,7 @@ func withColumns(ctx context.Context, h *head, names []string, streams []*jsonsc
 	if len(streams) == len(names) {
 		return use(streams)
 	}
-	return h.stream(ctx, again{h.source}, false, func(in io.Reader) error {
+	return h.stream(ctx, reopened{h.file}, false, func(in io.Reader) error {
 		s := jsonscan.NewStream(in, MaxLine)
 		if err := enter(s, &names[len(streams)]); err != nil {
 			return located(s, err)

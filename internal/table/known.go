@@ -24,29 +24,17 @@ func (e *NewColumnError) Error() string {
 	return fmt.Sprintf("row %d: the column %q is new, and the shards have no place for it", e.Row, e.Name)
 }
 
-// A missingError means that a file lacks a column.
-type missingError struct {
-	error
-	names []string // that it has
-}
-
-// LacksColumn reports whether an error means that, and returns the columns that the file has.
-func LacksColumn(err error) (names []string, lacks bool) {
-	missing, lacks := errors.AsType[missingError](err)
-	return missing.names, lacks
-}
-
 // mayLack reports whether a file need not have a column.
 func (o Options) mayLack(c Column) bool {
 	return o.Known != nil && c.Flag == "--save_additional_columns" && o.Known.Has(c.Name)
 }
 
 // describeKnown is describe for a file that may lack some known columns, and must have no others.
-func describeKnown(ctx context.Context, source Source, options Options) (*Table, error) {
-	t, err := describe(ctx, source, options)
+func describeKnown(ctx context.Context, file File, options Options) (*Table, error) {
+	t, err := describe(ctx, file, options)
 	if missing, ok := errors.AsType[missingError](err); ok && options.Known != nil {
 		index := NewIndex(missing.names)
-		t, err = describeWithout(ctx, source, options, func(c Column) bool { return options.mayLack(c) && !index.Has(c.Name) })
+		t, err = describeWithout(ctx, file, options, func(c Column) bool { return options.mayLack(c) && !index.Has(c.Name) })
 	}
 	if err != nil {
 		return nil, err
@@ -66,10 +54,10 @@ func describeKnown(ctx context.Context, source Source, options Options) (*Table,
 func (o Options) isNew(name string) bool { return o.Known != nil && name != "" && !o.Known.Has(name) }
 
 // describeWithout has nulls stand in for the columns that the file lacks.
-func describeWithout(ctx context.Context, source Source, options Options, lacks func(Column) bool) (*Table, error) {
+func describeWithout(ctx context.Context, file File, options Options, lacks func(Column) bool) (*Table, error) {
 	wanted := options.Columns
 	options.Columns = slices.DeleteFunc(slices.Clone(wanted), lacks)
-	t, err := describe(ctx, source, options)
+	t, err := describe(ctx, file, options)
 	if err != nil {
 		return nil, err
 	}

@@ -2,15 +2,11 @@ package table
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // layoutLines is how many lines are searched for a header and a delimiter.
@@ -22,55 +18,13 @@ type candidate struct {
 	rows      [][][]byte
 }
 
-func describeDelimited(h *head, format string, stated bool, options Options) (*Table, error) {
-	d := &delimited{head: h, firstEdition: options.FirstEdition, dialect: dialect{quoting: options.Quoting, width: 1}}
-	if !h.whole { // the last line may be half there
-		h.text = h.text[:bytes.LastIndexByte(h.text, h.lineEnd())+1]
-	}
-	if len(h.text) == 0 {
-		return nil, fmt.Errorf("line 1 is longer than the limit of %d MiB; check the file and --input_format", MaxLine>>20)
-	}
-	t := &Table{Form: column.Text}
-	names := []string{options.Columns[0].Name}
-	if format != "txt" || !stated {
-		candidates, err := d.candidates(format, options.Delimiter)
-		if err != nil {
-			return nil, err
-		}
-		names, err = d.findLayout(t, candidates, format, options)
-		if err != nil {
-			return nil, err
-		}
-	}
-	t.Names = names
-	d.width = len(names)
-	if d.width == 1 {
-		d.delimiter, d.padded = nil, true // so a comma in a URL needs no quotes
-	}
-	var err error
-	d.places, err = locate(names, options.Columns)
-	if err != nil {
-		return nil, err
-	}
-	d.urlAt = d.places[0]
-	isBare := d.width == 1 || d.tabs() && d.skip == 0 && len(options.ColumnNames) == 0
-	d.labelled = isBare && slices.Equal(d.places, []int{0}) && !options.NoURLs && !d.firstEdition
-	d.learnQuoting()
-	if err := d.settleDecimal(t, options.Decimal); err != nil {
-		return nil, err
-	}
-	rows, err := d.tryHead()
-	t.Rows, t.Empty, t.read = h.estimate(rows), h.whole && rows == 0, d.read
-	return t, err
-}
-
 // candidates divides the first lines by each delimiter, the likeliest first.
-func (d *delimited) candidates(format, given string) ([]candidate, error) {
+func (d *delimited) candidates(given string) ([]candidate, error) {
 	delimiters := []string{"\t", ",", ";", "|"}
-	if format == "csv" {
+	if d.head.format == "csv" {
 		delimiters = []string{",", "\t", ";", "|"}
 	}
-	first, _ := d.body(bytes.NewReader(d.head.text)).peek(0)
+	first, _ := d.body(d.head.lines()).peek(0)
 	if named := statedDelimiter(first); named != "" {
 		delimiters, d.skip = []string{named}, 1
 	}
@@ -87,12 +41,12 @@ func (d *delimited) candidates(format, given string) ([]candidate, error) {
 	var candidates []candidate
 	for _, delimiter := range delimiters {
 		c, trial := candidate{delimiter: delimiter}, dialect{delimiter: []byte(delimiter), padded: delimiter != " " || d.wideGaps, wideGaps: d.wideGaps}
-		for l := d.body(bytes.NewReader(d.head.text)); len(c.rows) < layoutLines; l.drop(1) {
+		for l := d.body(d.head.lines()); len(c.rows) < layoutLines; l.drop(1) {
 			line, err := l.peek(0)
 			if err != nil {
 				break
 			}
-			l.waiting[0] = append([]byte{}, line...)
+			l.waiting[0] = slices.Clone(line)
 			cells := trial.split(nil, l.waiting[0])
 			if d.quoting != "none" && bytes.IndexByte(line, '"') >= 0 {
 				cells = trial.enclosed(l, rules{oneLine: true}).cells
@@ -110,7 +64,7 @@ func (d *delimited) candidates(format, given string) ([]candidate, error) {
 func texts(cells [][]byte) []string {
 	names := make([]string, len(cells))
 	for i, cell := range cells {
-		names[i] = string(column.Mend(bytes.TrimSpace(cell), true))
+		names[i] = mended(bytes.TrimSpace(cell))
 	}
 	return names
 }
@@ -118,9 +72,18 @@ func texts(cells [][]byte) []string {
 func hasURL(cells [][]byte) bool { return slices.ContainsFunc(cells, isURL) }
 
 // findLayout settles the delimiter and the first row, and names the columns.
-func (d *delimited) findLayout(t *Table, candidates []candidate, format string, options Options) ([]string, error) {
-	plain := (format == "txt" || format == "") && len(options.Columns) == 1 && options.Delimiter == ""
-	if c, at := findHeader(candidates, options.Columns); at >= 0 && (format != "txt" || len(c.rows[at]) > 1) {
+func (d *delimited) findLayout(t *Table, options Options) ([]string, error) {
+	urlName, isTXT := options.Columns[0].Name, d.head.format == "txt"
+	if isTXT && d.head.stated {
+		return []string{urlName}, nil
+	}
+	candidates, err := d.candidates(options.Delimiter)
+	if err != nil {
+		return nil, err
+	}
+	c, at := findHeader(candidates, options.Columns)
+	isLoneWord := at >= 0 && isTXT && len(c.rows[at]) == 1
+	if at >= 0 && !isLoneWord {
 		d.takeHeader(t, c, at)
 		if len(options.ColumnNames) > 0 {
 			return options.ColumnNames, nil
@@ -130,7 +93,7 @@ func (d *delimited) findLayout(t *Table, candidates []candidate, format string, 
 	c, width := mostRegular(candidates, len(options.ColumnNames))
 	d.delimiter = []byte(c.delimiter)
 	if len(options.ColumnNames) > 0 {
-		urlAt := find(options.ColumnNames, options.Columns[0].Name)
+		urlAt := NewIndex(options.ColumnNames).find(urlName)
 		if len(urlAt) == 1 && !options.NoURLs && !d.firstEdition && c.startsWithHeader(urlAt[0]) {
 			d.takeHeader(t, c, 0)
 		}
@@ -138,26 +101,46 @@ func (d *delimited) findLayout(t *Table, candidates []candidate, format string, 
 	}
 	first := slices.IndexFunc(c.rows, func(cells [][]byte) bool { return len(cells) == width && hasURL(cells) })
 	places := urlPlaces(c, width)
-	bareURLs := first < 0 || c.delimiter != "\t" && (format == "txt" || slices.Equal(places, []int{0}) && !hasWords(c))
-	if first > 0 && len(c.rows[first-1]) == width && (c.delimiter == ";" || c.delimiter == "|") {
-		bareURLs = false // the line above is a header
+	isOneColumn := width == 1 && d.head.isPlain()
+	if options.NoURLs {
+		isDivided := slices.ContainsFunc(candidates, func(c candidate) bool { return len(c.rows) > 0 && len(c.rows[0]) > 1 })
+		isPlainList := width == 1 && isTXT
+		isOneColumn = isPlainList || !isDivided
+	} else if d.head.isPlain() && len(options.Columns) == 1 && options.Delimiter == "" {
+		isOneColumn = isOneColumn || c.hasWholeURLs(first, places, isTXT)
 	}
-	bareIDs := options.NoURLs && !slices.ContainsFunc(candidates, func(c candidate) bool { return len(c.rows) > 0 && len(c.rows[0]) > 1 })
-	if width == 1 && format != "csv" && format != "tsv" && (!options.NoURLs || format == "txt") || plain && bareURLs && !options.NoURLs || bareIDs {
-		return []string{options.Columns[0].Name}, nil
+	if isOneColumn {
+		return []string{urlName}, nil
 	}
 	for at, cells := range c.rows {
 		if at == first {
 			break
 		}
-		if !isBlank(cells) && (first < 0 || len(cells) == width && !slices.ContainsFunc(places, func(i int) bool { return len(cells[i]) == 0 })) {
+		fillsPlaces := len(cells) == width && !slices.ContainsFunc(places, func(i int) bool { return len(cells[i]) == 0 })
+		mayBeHeader := first < 0 || fillsPlaces
+		if mayBeHeader && !isBlank(cells) {
 			return nil, fmt.Errorf("%w (if line %d is no header, give --column_names)", missingURLs(texts(cells), options, places), d.skip+at+1)
 		}
 	}
 	if first < 0 {
-		return []string{options.Columns[0].Name}, nil // the head is blank
+		return []string{urlName}, nil // the head is blank
 	}
 	return nameByContent(width, places, options.Columns)
+}
+
+// hasWholeURLs reports whether each line is one URL, in which the delimiter is only a character. It takes
+// the first row that has a URL, or -1, and the columns that have them.
+func (c candidate) hasWholeURLs(first int, places []int, isTXT bool) bool {
+	followsHeader := first > 0 && len(c.rows[first-1]) == len(c.rows[first])
+	switch {
+	case first < 0:
+		return true
+	case c.delimiter == "\t", followsHeader && strings.Contains(";|", c.delimiter):
+		return false
+	case isTXT:
+		return true
+	}
+	return slices.Equal(places, []int{0}) && !hasWords(c)
 }
 
 // hasWords reports whether most lines have spaces after their first cell, as
@@ -182,14 +165,16 @@ func findHeader(candidates []candidate, columns []Column) (best candidate, bestA
 				links++
 				continue
 			}
-			names := texts(c.rows[at])
-			if len(find(names, columns[0].Name)) == 0 {
+			width, index := len(c.rows[at]), NewIndex(texts(c.rows[at]))
+			urlAt := index.find(columns[0].Name)
+			if len(urlAt) == 0 {
 				continue
 			}
-			if links > 0 && !isAboveHeader(c.rows[:at], len(names), find(names, columns[0].Name)[0]) {
+			shape := dialect{width: width, urlAt: urlAt[0]}
+			if links > 0 && slices.ContainsFunc(c.rows[:at], shape.isRow) { // no row is above the header
 				break
 			}
-			score, index := len(names), NewIndex(names)
+			score := width
 			for _, wanted := range columns {
 				score += 1000 * min(1, len(index.find(wanted.Name)))
 			}
@@ -201,18 +186,12 @@ func findHeader(candidates []candidate, columns []Column) (best candidate, bestA
 	return best, bestAt
 }
 
-// isAboveHeader reports whether no line could be a row under a header below it.
-func isAboveHeader(lines [][][]byte, width, urlAt int) bool {
-	shape := dialect{width: width, urlAt: urlAt}
-	return !slices.ContainsFunc(lines, shape.isRow)
-}
-
 func (d *delimited) takeHeader(t *Table, c candidate, at int) {
 	if slices.ContainsFunc(c.rows[:at], func(cells [][]byte) bool { return !isBlank(cells) }) {
 		t.Notes = append(t.Notes, fmt.Sprintf("the header is on line %d, and the lines above it are not rows", d.skip+at+1))
 	}
 	d.delimiter, d.skip = []byte(c.delimiter), d.skip+at
-	line, _ := d.body(bytes.NewReader(d.head.text)).peek(0)
+	line, _ := d.body(d.head.lines()).peek(0)
 	if c.delimiter != " " {
 		d.padded = bytes.Count(line, d.delimiter) == bytes.Count(line, []byte(c.delimiter+" "))
 	}
@@ -234,8 +213,10 @@ func mostRegular(candidates []candidate, want int) (best candidate, bestWidth in
 		}
 		for _, cells := range c.rows {
 			width := len(cells)
-			if count := counts[width]; width > 1 && count > bestCount && (width == want || want == 0 && 2*count > links) {
-				best, bestWidth, bestCount = c, width, count
+			isUsual := want == 0 && 2*counts[width] > links
+			isFit := width == want || isUsual
+			if width > 1 && isFit && counts[width] > bestCount {
+				best, bestWidth, bestCount = c, width, counts[width]
 			}
 		}
 	}
@@ -304,45 +285,54 @@ func nameByContent(width int, places []int, columns []Column) ([]string, error) 
 	return names, nil
 }
 
-// learnQuoting looks for signs of how the writer treats quotes.
-func (d *delimited) learnQuoting() {
-	bare := false
-	for l := d.body(bytes.NewReader(d.head.text)); d.delimiter != nil; {
-		line, err := l.peek(0)
-		if err != nil {
-			break
-		}
-		r := reading{lines: 1}
-		if bytes.IndexByte(line, '"') >= 0 {
-			r = d.enclosed(l, rules{})
-			if !d.fits(r.cells) {
-				r = reading{lines: 1}
-			} else if d.swallows(l, r.lines) {
-				r.needed = false // these lines can be read both ways, and show nothing
-			}
-		}
-		bare = bare || r.stray && (!r.unclosed || d.head.whole && !l.unended)
-		d.encloses = d.encloses || r.needed && !r.stray
-		l.drop(r.lines)
+// statedDelimiter reads the first line by which Excel tells it, or returns "".
+func statedDelimiter(line []byte) string {
+	named, ok := strings.CutPrefix(strings.Trim(string(line), `"`), "sep=")
+	if !ok || utf8.RuneCountInString(named) != 1 {
+		return ""
 	}
-	d.bare = bare
+	return named
 }
 
-// tryHead counts the rows of the head, and refuses a layout that most belie.
-func (d *delimited) tryHead() (rows int, err error) {
-	firstFlaw := 0
-	trial := *d
-	// Unless the head is the whole file, an error only means that it has ended.
-	stopped := trial.rows(d.body(bytes.NewReader(d.head.text)), func(line int, _ string) {
-		if firstFlaw == 0 {
-			firstFlaw = line
+// hasWideGaps reports whether runs of spaces part the cells. A writer that puts one space
+// between cells, and so two around an empty one, gives each line as many.
+func (d *delimited) hasWideGaps() bool {
+	var filled []bool // by column
+	single := dialect{delimiter: []byte(" ")}
+	for l := d.body(d.head.lines()); ; {
+		if _, err := l.peek(0); err != nil {
+			return slices.Contains(filled, false)
 		}
-	}, func([][]byte) error { rows++; return nil })
-	if trial.long > 2 && 2*trial.long > rows {
-		return rows, fmt.Errorf("line %d and most others have more than %d cells; check --delimiter and --quoting, or name every column with --column_names", firstFlaw, d.width)
+		r := single.enclosed(l, rules{})
+		if !isBlank(r.cells) {
+			if filled == nil {
+				filled = make([]bool, len(r.cells))
+			}
+			if len(r.cells) != len(filled) {
+				return true
+			}
+			for i, cell := range r.cells {
+				filled[i] = filled[i] || len(cell) > 0
+			}
+		}
+		l.drop(r.lines)
 	}
-	if d.head.whole && !errors.Is(stopped, io.EOF) {
-		return rows, stopped
+}
+
+// dropCommentSigns takes the # from the start of each line on which it names no column.
+func (c candidate) dropCommentSigns() {
+	for at, cells := range c.rows[:max(len(c.rows)-1, 0)] {
+		if string(bytes.TrimSpace(cells[0])) == "#" && len(cells) == len(c.rows[at+1])+1 {
+			c.rows[at] = cells[1:]
+		}
 	}
-	return rows, nil
+}
+
+// startsWithHeader reports whether the first line heads the column at urlAt in other
+// words than --column_names.
+func (c candidate) startsWithHeader(urlAt int) bool {
+	if len(c.rows) == 0 || len(c.rows[0]) <= urlAt || hasURL(c.rows[0]) {
+		return false
+	}
+	return bytes.Contains(bytes.ToLower(c.rows[0][urlAt]), []byte("url"))
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -44,22 +45,25 @@ func (l *lines) read() (err error) {
 			return fmt.Errorf("line %d is longer than the limit of %d MiB; check the file and --input_format", l.number+len(l.waiting), MaxLine>>20)
 		}
 	}
-	if err != nil && (!errors.Is(err, io.EOF) || len(line) == 0) {
+	isLastLine := errors.Is(err, io.EOF) && len(line) > 0
+	if err != nil && !isLastLine {
 		return err
 	}
 	l.unended = err != nil
-	// DOS ends a file with Ctrl-Z.
 	end := len(line)
-	for end > 0 && (line[end-1] == '\n' || line[end-1] == '\r' || line[end-1] == 0x1a) {
+	for end > 0 && endsLine(line[end-1]) {
 		end--
 	}
 	start := 0
 	if end > 0 && line[0] == '\n' { // the rest of a CRLF among lone CRs
 		start++
 	}
-	l.waiting = append(l.waiting, withoutBOM(line[start:end]))
+	l.waiting = append(l.waiting, bytes.TrimPrefix(line[start:end], []byte(bom))) // as where cat has joined files
 	return err
 }
+
+// endsLine counts Ctrl-Z, with which DOS ends a file.
+func endsLine(c byte) bool { return c == '\n' || c == '\r' || c == 0x1a }
 
 // drop forgets the first n lines, which must have been peeked at.
 func (l *lines) drop(n int) {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,22 +12,6 @@ import (
 )
 
 func sameName(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) }
-
-// find returns where a name is among names: as it is spelled or, failing that,
-// in another case. More than one place is an ambiguity.
-func find(names []string, wanted string) (places []int) {
-	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, sameName} {
-		for i, name := range names {
-			if same(name, wanted) {
-				places = append(places, i)
-			}
-		}
-		if len(places) > 0 {
-			break
-		}
-	}
-	return places
-}
 
 // An Index finds many names among many.
 type Index struct {
@@ -45,7 +30,8 @@ func NewIndex(names []string) Index {
 	return x
 }
 
-// find is the function of that name.
+// find returns where a name is: as it is written or, failing that, in another case.
+// More than one place is an ambiguity.
 func (x Index) find(wanted string) []int {
 	places := x.byFold[fold(wanted)]
 	exact := slices.DeleteFunc(slices.Clone(places), func(i int) bool { return x.names[i] != wanted })
@@ -58,8 +44,8 @@ func (x Index) find(wanted string) []int {
 // Has reports whether a name stands for one of the index.
 func (x Index) Has(name string) bool { return len(x.byFold[fold(name)]) > 0 }
 
-// Spelled returns a name as the index has it, if it does.
-func (x Index) Spelled(name string) string {
+// Canonical returns a name as the index has it, if it does.
+func (x Index) Canonical(name string) string {
 	if places := x.find(name); len(places) > 0 {
 		return x.names[places[0]]
 	}
@@ -121,10 +107,12 @@ func offering(names []string, wanted Column, places []int) error {
 }
 
 // Has reports whether a name stands for one of names.
-func Has(names []string, name string) bool { return len(find(names, name)) > 0 }
+func Has(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return sameName(other, name) })
+}
 
 // Spelled returns a name as names have it, if they do.
-func Spelled(names []string, name string) string { return NewIndex(names).Spelled(name) }
+func Spelled(names []string, name string) string { return NewIndex(names).Canonical(name) }
 
 // listed quotes names for a message of one line.
 func listed(names []string) string {
@@ -139,4 +127,16 @@ func listed(names []string) string {
 		return "none"
 	}
 	return strings.Join(quoted, ", ")
+}
+
+// A missingError means that a file lacks a column.
+type missingError struct {
+	error
+	names []string // that it has
+}
+
+// LacksColumn reports whether an error means that, and returns the columns that the file has.
+func LacksColumn(err error) (names []string, lacks bool) {
+	missing, lacks := errors.AsType[missingError](err)
+	return missing.names, lacks
 }

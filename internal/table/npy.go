@@ -28,33 +28,31 @@ var (
 	errNPY = errors.New("this NumPy file is not one row of integers, strings or u8,u8 pairs; save it so, or as text with one id a line")
 )
 
+// An npy is the header of such a file.
 type npy struct {
-	rows  int64
-	width int
-	spell func(into, item []byte) []byte
+	rows       int64
+	width      int
+	appendText func(into, item []byte) []byte
 }
 
-func describeNPY(source Source, sample io.Reader, options Options) (*Table, error) {
-	file, err := readNPYHeader(sample)
+func describeNPY(_ context.Context, sample *input, options Options) (*Table, error) {
+	header, err := readNPYHeader(sample)
 	if err != nil {
 		return nil, err
 	}
-	name := "1"
+	file, name := sample.file, "1"
 	if len(options.Columns) > 0 {
 		name = options.Columns[0].Name
 	}
-	t := &Table{Form: column.Text, Names: []string{name}, Rows: file.rows, Exact: true, Empty: file.rows == 0}
+	t := &Table{Form: column.Text, Names: []string{name}, Rows: header.rows, Exact: true, Empty: header.rows == 0}
 	t.read = func(ctx context.Context, pass Pass) error {
-		in, err := open(ctx, source, pass.Sample)
-		if err != nil {
-			return err
-		}
-		defer in.close()
-		if _, err := readNPYHeader(in); err != nil {
-			return err
-		}
-		out := newBatcher(pass, len(options.Columns))
-		return out.end(file.read(endless{in}, make([][]byte, len(options.Columns)), out.add))
+		return withInput(ctx, file, pass.Sample, func(in *input) error {
+			if _, err := readNPYHeader(in); err != nil {
+				return err
+			}
+			out := newBatcher(pass, len(options.Columns))
+			return out.end(header.read(endless{in}, make([][]byte, len(options.Columns)), out.add))
+		})
 	}
 	_, err = locate(t.Names, options.Columns)
 	return t, err
@@ -66,7 +64,7 @@ func (f npy) read(in io.Reader, row [][]byte, add func([][]byte) error) error {
 		if _, err := io.ReadFull(in, item); err != nil {
 			return err
 		}
-		text = f.spell(text[:0], item)
+		text = f.appendText(text[:0], item)
 		for i := range row {
 			row[i] = text
 		}
@@ -102,7 +100,7 @@ func readNPYHeader(in io.Reader) (npy, error) {
 // itemsOf has a width of 0 for a type that is not known.
 func itemsOf(header []byte) npy {
 	if npyHalves.Match(header) {
-		return npy{width: 16, spell: func(into, item []byte) []byte {
+		return npy{width: 16, appendText: func(into, item []byte) []byte {
 			return fmt.Appendf(into, "%016x%016x", binary.LittleEndian.Uint64(item), binary.LittleEndian.Uint64(item[8:]))
 		}}
 	}
@@ -113,26 +111,26 @@ func itemsOf(header []byte) npy {
 	width, _ := strconv.Atoi(string(found[2])) // it is digits
 	switch kind := found[1][0]; {
 	case kind == 'S':
-		return npy{width: width, spell: func(into, item []byte) []byte { return append(into, bytes.TrimRight(item, "\x00")...) }}
+		return npy{width: width, appendText: func(into, item []byte) []byte { return append(into, bytes.TrimRight(item, "\x00")...) }}
 	case kind == 'U':
-		return npy{width: 4 * width, spell: spellUTF32}
+		return npy{width: 4 * width, appendText: appendUTF32}
 	case kind == 'f' && width == 8:
-		return npy{width: width, spell: spellFloat}
+		return npy{width: width, appendText: appendFloat}
 	case kind != 'f' && width <= 8:
-		return npy{width: width, spell: func(into, item []byte) []byte { return spellInteger(into, item, kind == 'i') }}
+		return npy{width: width, appendText: func(into, item []byte) []byte { return appendInteger(into, item, kind == 'i') }}
 	}
 	return npy{}
 }
 
-func spellUTF32(into, item []byte) []byte {
+func appendUTF32(into, item []byte) []byte {
 	for ; len(item) > 0; item = item[4:] {
 		into = utf8.AppendRune(into, rune(binary.LittleEndian.Uint32(item)))
 	}
 	return bytes.TrimRight(into, "\x00")
 }
 
-// spellFloat leaves out NaN, for which pandas has made floats of integers.
-func spellFloat(into, item []byte) []byte {
+// appendFloat leaves out NaN, for which pandas has made floats of integers.
+func appendFloat(into, item []byte) []byte {
 	number := math.Float64frombits(binary.LittleEndian.Uint64(item))
 	if math.IsNaN(number) {
 		return into
@@ -140,7 +138,7 @@ func spellFloat(into, item []byte) []byte {
 	return strconv.AppendFloat(into, number, 'f', -1, 64)
 }
 
-func spellInteger(into, item []byte, signed bool) []byte {
+func appendInteger(into, item []byte, signed bool) []byte {
 	var word [8]byte
 	copy(word[8-len(item):], item) // at the top, so that shifting down extends the sign
 	bits, unused := binary.LittleEndian.Uint64(word[:]), 64-8*len(item)

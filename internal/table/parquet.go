@@ -1,15 +1,34 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/memlimit"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/parquetfix"
 )
+
+// A page is decompressed whole, so its size is checked first, but not in the first edition.
+// maxPage holds the 1,024 rows that pyarrow puts in a page, at 256 KiB each.
+const maxPage = 256 << 20
+
+func (o Options) pageLimit() int64 {
+	if o.FirstEdition {
+		return math.MaxInt64
+	}
+	if o.Pictures {
+		return max(maxPage, cmp.Or(o.Memory, memlimit.Detect())/8)
+	}
+	return maxPage
+}
 
 // typed returns the table of a file that has a schema, and the wanted columns' places.
 func typed(fields []arrow.Field, options Options) (*Table, []int, error) {
@@ -45,7 +64,8 @@ func withParquet(ctx context.Context, open opener, options Options, use func(*pa
 	return parquetfix.UseLimited(file, options.pageLimit(), use)
 }
 
-func describeParquet(ctx context.Context, open opener, isLocal bool, options Options) (t *Table, err error) {
+func describeParquet(ctx context.Context, in *input, options Options) (t *Table, err error) {
+	open, isLocal := in.opener(), storage.IsLocal(in.file.Name())
 	err = withParquet(ctx, open, options, func(reader *parquetfix.File) error {
 		var fields []arrow.Field
 		for _, field := range reader.Manifest.Fields {
@@ -109,18 +129,18 @@ func readGroup(ctx context.Context, reader *parquetfix.File, group int, rows int
 	// The footer knows of long rows further on, and only the rows themselves
 	// show what a dictionary's values come to. So batches start small, and double.
 	most, next := rowsThatFit(rows, groupBytes), int64(16)
-	var sieve *Sieve // the first batch begins the columns in their own order, which a server needs
+	var prefilter *Prefilter // the first batch begins the columns in their own order, which a server needs
 	for rows > 0 {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		count := min(rows, most, next)
-		batch, err := readBatch(columns, places, int(count), sieve)
+		batch, err := readBatch(columns, places, int(count), prefilter)
 		if err != nil {
 			return err
 		}
 		rows -= count
-		sieve = pass.Sieve
+		prefilter = pass.Prefilter
 		next = min(2*count, rowsThatFit(count, batch.Bytes()))
 		if err := pass.Batch(batch); err != nil {
 			return err
@@ -135,7 +155,7 @@ func rowsThatFit(rows, bytes int64) int64 {
 	return min(batchRows, max(1, batchBytes/rowBytes))
 }
 
-func readBatch(columns map[int]*parquetfix.Column, places []int, rows int, sieve *Sieve) (Batch, error) {
+func readBatch(columns map[int]*parquetfix.Column, places []int, rows int, prefilter *Prefilter) (Batch, error) {
 	batch := Batch{Len: rows, Columns: make([]arrow.Array, len(places))}
 	read := func(i int) (err error) {
 		first := slices.Index(places, places[i]) // it may be wanted twice
@@ -145,15 +165,15 @@ func readBatch(columns map[int]*parquetfix.Column, places []int, rows int, sieve
 		batch.Columns[i] = batch.Columns[first]
 		return err
 	}
-	if sieve != nil {
+	if prefilter != nil {
 		var tested []arrow.Array
-		for _, i := range sieve.Columns {
+		for _, i := range prefilter.Columns {
 			if err := read(i); err != nil {
 				return Batch{}, err
 			}
 			tested = append(tested, batch.Columns[i])
 		}
-		batch.Kept = sieve.Keeps(tested, rows)
+		batch.Kept = prefilter.Keeps(tested, rows)
 	}
 	for i := range places {
 		if err := read(i); err != nil {
@@ -161,4 +181,17 @@ func readBatch(columns map[int]*parquetfix.Column, places []int, rows int, sieve
 		}
 	}
 	return batch, nil
+}
+
+// exampleOf returns the least value of a column in the first row group, if the footer has it.
+func exampleOf(reader *pqarrow.FileReader, place int) string {
+	groups, field := reader.ParquetReader().MetaData().RowGroups, reader.Manifest.Fields[place]
+	if len(groups) == 0 || !field.IsLeaf() || field.ColIndex >= len(groups[0].Columns) {
+		return ""
+	}
+	chunk := groups[0].Columns[field.ColIndex].MetaData
+	if chunk == nil || chunk.Statistics == nil {
+		return ""
+	}
+	return string(chunk.Statistics.MinValue)
 }

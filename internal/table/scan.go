@@ -20,7 +20,7 @@ import (
 )
 
 // A Scan reads a file whose columns nobody has named, and leaves it to Visit to say which
-// row is a header. Its source must open any number of times.
+// row is a header. The file must open any number of times.
 type Scan struct {
 	// Rate says how much a cell looks like what is sought: 0 not at all, 1 as any word
 	// might, and more if it plainly does. That decides the delimiter.
@@ -47,13 +47,15 @@ type Row struct {
 }
 
 // Run reads the file.
-func (s Scan) Run(ctx context.Context, source Source) (err error) {
+func (s Scan) Run(ctx context.Context, file File) (err error) {
 	defer explain(&err)
-	t, err := Describe(ctx, source, Options{scan: &s})
-	if err == nil && t.scan != nil {
-		err = t.scan()
-	} else if err == nil {
-		err = s.readColumns(ctx, source, t)
+	t, err := Describe(ctx, file, Options{headOnly: true})
+	switch {
+	case err != nil:
+	case t.head != nil:
+		err = t.head.stream(ctx, file, false, func(in io.Reader) error { return s.readText(t.head, in) })
+	default:
+		err = s.readColumns(ctx, file, t)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, errEnough) {
 		return nil
@@ -79,23 +81,21 @@ func (s *Scan) visitAlike(row Row, count int) error {
 	return s.Visit(row)
 }
 
-// describeText leaves a text file to the scan's own reading.
-func (s *Scan) describeText(ctx context.Context, h *head, format string) *Table {
-	read := func(in io.Reader) error {
-		in = &bounded{source: in, most: s.MostBytes}
-		if !looksLikeJSON(h.text) && format != "json" && format != "jsonl" {
-			return s.readLines(h, in)
-		}
-		text := bytes.TrimSpace(h.text)
-		end, err := jsonscan.End(text)
-		return s.readJSON(in, format == "jsonl" || (err == nil && end < len(text)))
+// readText has rules of its own, since a list's need a named column and rows that are alike.
+func (s *Scan) readText(h *head, in io.Reader) error {
+	in = &bounded{in: in, most: s.MostBytes}
+	if !looksLikeJSON(h.text) && h.format != "json" && h.format != "jsonl" {
+		return s.readLines(h, in)
 	}
-	return &Table{scan: func() error { return h.stream(ctx, h.source, false, read) }}
+	text := bytes.TrimSpace(h.text)
+	end, err := jsonscan.End(text)
+	isSeveral := err == nil && end < len(text)
+	return s.readJSON(in, h.format == "jsonl" || isSeveral)
 }
 
 // A bounded reader fails once it has given more than most bytes.
 type bounded struct {
-	source     io.Reader
+	in         io.Reader
 	read, most int64
 }
 
@@ -103,13 +103,13 @@ func (b *bounded) Read(p []byte) (int, error) {
 	if b.read > b.most {
 		return 0, fmt.Errorf("it unpacks to more than the limit of %d MiB; split it", b.most>>20)
 	}
-	n, err := b.source.Read(p)
+	n, err := b.in.Read(p)
 	b.read += int64(n)
 	return n, err
 }
 
 // readColumns reads a file that tells its columns.
-func (s *Scan) readColumns(ctx context.Context, source Source, t *Table) error {
+func (s *Scan) readColumns(ctx context.Context, file File, t *Table) error {
 	if err := s.checkRows(t.Rows); err != nil || t.Empty {
 		return err
 	}
@@ -121,7 +121,7 @@ func (s *Scan) readColumns(ctx context.Context, source Source, t *Table) error {
 	for _, name := range row.Names {
 		options.Columns = append(options.Columns, Column{Name: name, Flag: "the name"})
 	}
-	t, err := Describe(ctx, source, options)
+	t, err := Describe(ctx, file, options)
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,9 @@ func (s *Scan) readColumns(ctx context.Context, source Source, t *Table) error {
 	isRaw := make([]bool, len(row.Names))
 	return t.Read(ctx, Pass{Batch: func(batch Batch) error {
 		for i, values := range batch.Columns {
-			isRaw[i] = isRaw[i] || t.Form == column.Typed && holdsRawBytes(values)
+			if !isRaw[i] && t.Form == column.Typed {
+				isRaw[i] = holdsRawBytes(values)
+			}
 		}
 		for at := range batch.Len {
 			for i, values := range batch.Columns {

@@ -63,7 +63,7 @@ func (j *jsonScan) rows(path string, value []byte) error {
 // record takes a value as one row, and what it nests as further ones.
 func (j *jsonScan) record(path string, value []byte) error {
 	row := Row{Path: path}
-	if !isContainer(value) {
+	if !jsonscan.IsContainer(value) {
 		return j.visit(Row{Path: path, Names: []string{joinPath(path, "")}, Cells: []string{scalarText(value)}})
 	}
 	for name, item := range jsonscan.Items(value) {
@@ -73,7 +73,7 @@ func (j *jsonScan) record(path string, value []byte) error {
 		} else if value[0] == '[' {
 			member = strconv.Itoa(place + 1)
 		}
-		if !isContainer(item) {
+		if !jsonscan.IsContainer(item) {
 			row.Names = append(row.Names, joinPath(path, member))
 			row.Cells = append(row.Cells, scalarText(item))
 		} else if err := j.rows(joinPath(path, member), item); err != nil {
@@ -106,10 +106,8 @@ func joinPath(path, member string) string {
 	return path + member
 }
 
-func isContainer(value []byte) bool { return len(value) > 0 && (value[0] == '[' || value[0] == '{') }
-
 func firstItem(value []byte) (name string, item []byte) {
-	if isContainer(value) {
+	if jsonscan.IsContainer(value) {
 		for name, item := range jsonscan.Items(value) {
 			return string(name), item
 		}

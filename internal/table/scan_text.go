@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"io"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
@@ -28,7 +27,7 @@ func (s *Scan) readLines(h *head, in io.Reader) error {
 // gives none better than the whole lines must be in most of them.
 func (s *Scan) bestDialect(h *head) dialect {
 	delimiters := []string{"\t", ",", ";", "|", " "}
-	if first, _ := newLines(bytes.NewReader(h.text), h.lineEnd()).peek(0); statedDelimiter(first) != "" {
+	if first, _ := h.lines().peek(0); statedDelimiter(first) != "" {
 		delimiters = []string{statedDelimiter(first)}
 	}
 	best := dialect{padded: true}
@@ -39,8 +38,8 @@ func (s *Scan) bestDialect(h *head) dialect {
 		if delimiter == " " && !isRegular {
 			continue
 		}
-		winsTie := isRegular && best.delimiter == nil && delimiter != " "
-		if score > bestScore || (score == bestScore && winsTie) {
+		winsTie := score == bestScore && isRegular && best.delimiter == nil && delimiter != " "
+		if score > bestScore || winsTie {
 			best, bestScore = d, score
 		}
 	}
@@ -49,7 +48,7 @@ func (s *Scan) bestDialect(h *head) dialect {
 
 func (s *Scan) rateDialect(d dialect, h *head) (score int, isRegular bool) {
 	rows, divided := 0, 0
-	_ = s.eachLine(d, newLines(bytes.NewReader(h.text), h.lineEnd()), func(row Row) error { // it ends with the head
+	_ = s.eachLine(d, h.lines(), func(row Row) error { // it ends with the head
 		best := 0
 		for _, cell := range row.Cells {
 			best = max(best, s.Rate(cell))
@@ -113,14 +112,15 @@ func (d *dialect) withoutComment(line []byte) []byte {
 		return line
 	}
 	standsAlone := bytes.HasPrefix(line[len(before):], []byte("# ")) && bytes.HasSuffix(before, []byte(" "))
-	if len(bytes.TrimSpace(before)) == 0 || (standsAlone && !bytes.ContainsAny(before, "\t,;|\"")) {
+	followsOneCell := standsAlone && !bytes.ContainsAny(before, "\t,;|\"")
+	if len(bytes.TrimSpace(before)) == 0 || followsOneCell {
 		return bytes.TrimSpace(before)
 	}
 	return line
 }
 
 // quoted lets a cell go on over lines, unless one of those is as good a row as the first.
-func (s *Scan) quoted(d dialect, l *lines) reading {
+func (s *Scan) quoted(d dialect, l *lines) record {
 	r := d.enclosed(l, rules{oneLine: d.delimiter == nil})
 	for i := 1; i < r.lines; i++ {
 		cells := d.split(nil, l.waiting[i])
@@ -130,15 +130,6 @@ func (s *Scan) quoted(d dialect, l *lines) reading {
 		}
 	}
 	return r
-}
-
-// statedDelimiter reads the first line by which Excel tells it, or returns "".
-func statedDelimiter(line []byte) string {
-	named, ok := strings.CutPrefix(strings.Trim(string(line), `"`), "sep=")
-	if !ok || utf8.RuneCountInString(named) != 1 {
-		return ""
-	}
-	return named
 }
 
 func mended(text []byte) string {

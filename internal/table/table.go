@@ -5,18 +5,18 @@
 package table
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
-	"github.com/img2dataset-go/img2dataset-go/internal/table/jsonscan"
 )
 
 const (
@@ -34,24 +34,8 @@ var ErrPaused = errors.New("the list has paused")
 
 var errCutOff = errors.New("the file is cut off; fetch or copy it again")
 
-// A Source is one file of a list. Each method starts at its beginning.
-type Source interface {
-	// Name is a path whose extension may tell the format.
-	Name() string
-	// Sample opens the file for a look, which may end in ErrPaused.
-	Sample(ctx context.Context) (io.ReadCloser, error)
-	// Open opens the file for the last time, if it is a pipe.
-	Open(ctx context.Context) (io.ReadCloser, error)
-	// OpenAt opens the file for random access.
-	OpenAt(ctx context.Context) (storage.File, error)
-	// Size is -1 when it is not known.
-	Size() int64
-}
-
 // Options holds what the user said about the list. "" and "auto" mean detect.
 type Options struct {
-	scan *Scan
-
 	Format, Encoding, Delimiter, Quoting, Decimal string
 	ColumnNames                                   []string
 	// Columns are the ones to read. The first holds the URLs, unless NoURLs is set.
@@ -73,6 +57,8 @@ type Options struct {
 	// Rank, if set, picks by their columns among the arrays of a JSON object that have the
 	// first column. The highest is read, and a draw is an error. Without it, the first is.
 	Rank func(names []string) int
+
+	headOnly bool // of a text file, for a Scan
 }
 
 // A Column is a name, and the flag that asked for it.
@@ -104,33 +90,15 @@ type Table struct {
 	limited []Column
 	// hugeCell is what checkCells found, so that no later pass loads that again.
 	hugeCell atomic.Pointer[error]
-	scan     func() error // in place of read, for a Scan of text
+	head     *head // in place of all else, with Options.headOnly
 }
 
-// A Batch is some rows of Options.Columns. It stays valid, and several
-// goroutines may read it at once.
-type Batch struct {
-	Columns []arrow.Array
-	Len     int
-	// Kept is the verdict of the pass's Sieve, or nil. The cells of other rows may be empty.
-	Kept []bool
-}
-
-// A Sieve picks rows by some of their columns, before the others are built.
-type Sieve struct {
+// A Prefilter picks rows by some of their columns, before the others are built.
+type Prefilter struct {
 	// Columns are places among Options.Columns.
 	Columns []int
 	// Keeps takes those columns of a batch. It returns nil to have all of the batch built.
 	Keeps func(columns []arrow.Array, rows int) []bool
-}
-
-// Bytes returns the memory that the rows take.
-func (b Batch) Bytes() int64 {
-	var bytes uint64
-	for _, values := range b.Columns {
-		bytes += values.Data().SizeInBytes()
-	}
-	return int64(bytes)
 }
 
 // A Pass is one reading of a table.
@@ -144,8 +112,8 @@ type Pass struct {
 	Batch func(Batch) error
 	// Skip, if set, is asked before each Parquet row group, whether to pass over so many rows.
 	Skip func(rows int64) bool
-	// Sieve, if set, is asked about most batches of Parquet.
-	Sieve *Sieve
+	// Prefilter, if set, is asked about most batches of Parquet.
+	Prefilter *Prefilter
 	// Flaw, if set, hears of each line that is malformed or doubtful.
 	Flaw func(line int, what string)
 }
@@ -195,74 +163,40 @@ func explain(err *error) {
 }
 
 // Describe finds a file's format and layout, and checks that it has the columns.
-func Describe(ctx context.Context, source Source, options Options) (*Table, error) {
+func Describe(ctx context.Context, file File, options Options) (*Table, error) {
 	for {
 		// A paused sample that was too short to judge by is longer next time.
-		if t, err := describeKnown(ctx, source, options); !errors.Is(err, ErrPaused) {
+		if t, err := describeKnown(ctx, file, options); !errors.Is(err, ErrPaused) {
 			return t, err
 		}
 	}
 }
 
-func describe(ctx context.Context, source Source, options Options) (t *Table, err error) {
-	defer explain(&err)
-	in, err := open(ctx, source, true)
-	if err != nil {
-		return nil, err
+// OfDatasets is Describe for the sources of an export.
+func OfDatasets(rows *export.Table, options Options) (*Table, error) {
+	t := &Table{Form: column.Typed, Rows: rows.Rows, Exact: !rows.Filtered}
+	for _, field := range rows.Schema.Fields() {
+		if !strings.HasPrefix(field.Name, export.Prefix) || slices.Contains(rows.Free, field.Name) {
+			t.Names = append(t.Names, field.Name)
+		}
 	}
-	defer in.close()
-	magic, err := in.Peek(8)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+	var names []string
+	for _, wanted := range options.Columns {
+		name := wanted.Name
+		if !rows.Schema.HasField(name) {
+			places, err := locate(t.Names, []Column{wanted})
+			if err != nil {
+				return nil, err
+			}
+			name = t.Names[places[0]]
+		}
+		names = append(names, name)
+		t.Types = append(t.Types, rows.Schema.Field(rows.Schema.FieldIndices(name)[0]).Type)
 	}
-	format, stated := FormatOf("."+options.Format), true
-	if format == "" {
-		format, stated = FormatOf(in.name), false
+	t.read = func(ctx context.Context, pass Pass) error {
+		return rows.Read(ctx, names, func(columns []arrow.Array, length int) error {
+			return pass.Batch(Batch{Columns: columns, Len: length})
+		})
 	}
-	switch {
-	case bytes.HasPrefix(magic, []byte("PAR1")):
-		return describeParquet(ctx, unpacked(source, in), storage.IsLocal(source.Name()), options)
-	case bytes.HasPrefix(magic, []byte(npyMagic)):
-		return describeNPY(source, in, options)
-	case bytes.HasPrefix(magic, []byte("ARROW1")):
-		return describeArrowFile(ctx, unpacked(source, in), options)
-	case bytes.HasPrefix(magic, []byte("\xff\xff\xff\xff")):
-		return describeArrowStream(source, in, options)
-	}
-	if err := refuseByMagic(magic); err != nil {
-		return nil, err
-	}
-	head, err := readHead(source, in, options.Encoding)
-	switch {
-	case err != nil:
-		return nil, err
-	case bytes.HasPrefix(head.text, []byte("version https://git-lfs")):
-		return nil, errors.New("this is a Git LFS pointer, not the list itself; run git lfs pull")
-	case isWebPage(head.text):
-		return nil, errors.New("this is a web page, not a list; give the link that downloads the file itself")
-	case format == "parquet" || format == "arrow":
-		return nil, fmt.Errorf("this is no %s file; fetch it again, or give its real format with --input_format", format)
-	case head.whole && len(bytes.TrimSpace(head.text)) == 0:
-		return &Table{Form: column.Text, Empty: true, Exact: true}, nil
-	case options.scan != nil:
-		return options.scan.describeText(ctx, head, format), nil
-	case format == "json" || format == "jsonl" || !stated && (format == "" || format == "txt") && looksLikeJSON(head.text):
-		return describeJSON(ctx, head, format, options)
-	}
-	return describeDelimited(head, format, stated, options)
-}
-
-func isWebPage(text []byte) bool {
-	start := bytes.ToLower(bytes.TrimSpace(text[:min(len(text), 256)]))
-	return bytes.HasPrefix(start, []byte("<!doctype html")) || bytes.HasPrefix(start, []byte("<html"))
-}
-
-func looksLikeJSON(text []byte) bool {
-	text = bytes.TrimSpace(text)
-	if len(text) == 0 || text[0] != '{' && text[0] != '[' {
-		return false
-	}
-	end, err := jsonscan.End(text)
-	rest := bytes.TrimSpace(text[end:])
-	return errors.Is(err, jsonscan.ErrShort) || errors.Is(err, jsonscan.ErrDeep) || err == nil && (len(rest) == 0 || rest[0] == '{')
+	return t, nil
 }

@@ -2,7 +2,6 @@ package table
 
 import (
 	"archive/zip"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,12 +17,12 @@ var (
 
 // unzip returns the list that is in the input's file, or nil if that is no zip. A zip's
 // index is at its end, so a pipe is copied first.
-func (in *input) unzip(ctx context.Context, source Source, magic []byte) (io.Reader, error) {
+func (in *input) unzip(magic []byte) (io.Reader, error) {
 	const firstFile, noFile = "PK\x03\x04", "PK\x05\x06"
 	if string(magic) != firstFile && string(magic) != noFile {
 		return nil, nil
 	}
-	file, err := source.OpenAt(ctx)
+	file, err := in.file.OpenAt(in.raw.ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -101,14 +100,4 @@ func listIn(files []*zip.File) (*zip.File, error) {
 		return nil, fmt.Errorf("the zip holds several files that may be the list: %s; unpack it and give one or their folder, or pipe one in with unzip -p FILE NAME", listed(names))
 	}
 	return lists[0], nil
-}
-
-// NameOfList returns the name whose extension may tell a source's format: its own, or that of the list in its zip.
-func NameOfList(ctx context.Context, source Source) (string, error) {
-	in, err := open(ctx, source, true)
-	if err != nil {
-		return "", err
-	}
-	in.close()
-	return in.name, nil
 }

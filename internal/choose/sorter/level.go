@@ -2,6 +2,7 @@ package sorter
 
 import (
 	"bufio"
+	"container/heap"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -102,4 +103,57 @@ func (c *cursor) readValue(into []byte) ([]byte, error) {
 	into = slices.Grow(into[:0], size)[:size]
 	_, err := io.ReadFull(c.in, into)
 	return into, scratchError(err)
+}
+
+// merge reads all the runs of some levels, through half of a sorter's memory.
+func (s *Sorter) merge(levels ...*level) *Reader {
+	runs := 0
+	for _, level := range levels {
+		runs += len(level.runs)
+	}
+	var open cursors
+	for _, level := range levels {
+		for _, run := range level.runs {
+			c := level.open(run, s.space.memory()/2/runs)
+			if err := c.readKey(); err != nil {
+				return &Reader{err: err}
+			}
+			open = append(open, c)
+		}
+	}
+	heap.Init(&open)
+	return &Reader{ctx: s.ctx, next: open.next}
+}
+
+// cursors is a heap by key.
+type cursors []*cursor
+
+func (c *cursors) next(r *Reader) (more bool, err error) {
+	if len(*c) == 0 {
+		return false, nil
+	}
+	least := (*c)[0]
+	r.Key = least.key
+	r.Value, err = least.readValue(r.Value)
+	if err != nil {
+		return false, err
+	}
+	if least.left == 0 {
+		heap.Pop(c)
+		return true, nil
+	}
+	err = least.readKey()
+	heap.Fix(c, 0)
+	return true, err
+}
+
+func (c *cursors) Len() int           { return len(*c) }
+func (c *cursors) Less(i, j int) bool { return (*c)[i].key.Compare((*c)[j].key) < 0 }
+func (c *cursors) Swap(i, j int)      { (*c)[i], (*c)[j] = (*c)[j], (*c)[i] }
+func (c *cursors) Push(x any)         { *c = append(*c, x.(*cursor)) }
+
+func (c *cursors) Pop() any {
+	last := (*c)[len(*c)-1]
+	*c = (*c)[:len(*c)-1]
+	return last
 }

@@ -169,3 +169,31 @@ func (s *Sorter) Close() error {
 	s.entries, s.values, s.levels = nil, nil, nil
 	return err
 }
+
+// A Reader gives records in order, in the manner of bufio.Scanner.
+type Reader struct {
+	Key   Key
+	Value []byte // valid until Next
+
+	ctx  context.Context
+	next func(*Reader) (bool, error)
+	read int
+	err  error
+}
+
+// Next moves to the next record, and reports whether there is one.
+func (r *Reader) Next() bool {
+	r.read++
+	if r.err == nil && r.read%4096 == 1 {
+		r.err = r.ctx.Err()
+	}
+	if r.err != nil {
+		return false
+	}
+	more, err := r.next(r)
+	r.err = err
+	return more && err == nil
+}
+
+// Err says why the records ended early, if they did.
+func (r *Reader) Err() error { return r.err }

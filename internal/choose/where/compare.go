@@ -6,25 +6,17 @@ import (
 	"strings"
 )
 
-// orderType returns the type in which the arguments are compared. Text lists and their
-// datasets hold times as text, so that counts as a time beside a text that spells one.
-func (c call) orderType() (valueType, error) {
+// ordered converts the arguments to the type in which they are compared. Text lists and their
+// datasets hold times as text, so that counts as a time beside a text that holds one.
+func (c call) ordered() ([]term, error) {
 	typ, err := c.common(c.args...)
 	switch {
 	case err != nil:
-		return 0, err
-	case typ == lists:
-		return 0, errors.New("lists cannot be compared; write 'a' in x, or len(x)")
-	case c.dialect != firstEdition && slices.ContainsFunc(c.args, term.spellsTime):
-		return times, nil
-	}
-	return typ, nil
-}
-
-func (c call) ordered() ([]term, error) {
-	typ, err := c.orderType()
-	if err != nil {
 		return nil, err
+	case typ == lists:
+		return nil, errors.New("lists cannot be compared; write 'a' in x, or len(x)")
+	case c.dialect != firstEdition && slices.ContainsFunc(c.args, term.holdsTime):
+		typ = times
 	}
 	return convertAll(c.args, typ)
 }

@@ -89,8 +89,8 @@ func byEachName(table map[string]operation) map[string]operation {
 
 func (o operation) takes(args int, switches map[string]bool) bool {
 	for key := range switches {
-		isKnown := o.isSearch || o.isTest && key == "na"
-		if !isKnown {
+		isForNulls := o.isTest && key == "na"
+		if !o.isSearch && !isForNulls {
 			return false
 		}
 	}
@@ -119,15 +119,6 @@ func (c call) need(family valueType) error {
 		}
 	}
 	return nil
-}
-
-// alike converts the arguments to their common type.
-func (c call) alike() ([]term, error) {
-	typ, err := c.common(c.args...)
-	if err != nil {
-		return nil, err
-	}
-	return convertAll(c.args, typ)
 }
 
 // logic makes "and", which false decides, or "or", which true does.
@@ -166,7 +157,11 @@ func isNull(c call) (term, error) {
 }
 
 func coalesce(c call) (term, error) {
-	choices, err := c.alike()
+	typ, err := c.common(c.args...)
+	if err != nil {
+		return term{}, err
+	}
+	choices, err := convertAll(c.args, typ)
 	if err != nil {
 		return term{}, err
 	}

@@ -194,7 +194,7 @@ func Parse(data []byte, location string) (Manifest, error) {
 	if err == nil && m.Edition > CurrentEdition {
 		return Manifest{}, fmt.Errorf("%s is of edition %d, and this build knows only up to edition %d; use a newer img2dataset-go", location, m.Edition, CurrentEdition)
 	}
-	if err == nil && (m.FirstShard < 0 || m.Shards < 0) {
+	if err == nil && min(m.FirstShard, m.Shards) < 0 {
 		err = errors.New("a count is negative")
 	}
 	if err == nil && (m.Export != nil) != (m.FormatVersion == ExportVersion) {
@@ -223,12 +223,14 @@ func (m Manifest) Differences(saved Manifest) []string {
 	differ := func(a, b string) bool { return a != b && a != "" && b != "" }
 	now, was := m.Input, saved.Input
 	differences := m.Options.DataDifferences(saved.Options)
+	countsDiffer := m.Complete && saved.Complete && m.Rows != saved.Rows
+	rowsDiffer := countsDiffer || differ(now.Rows, was.Rows)
 	switch {
 	case now.Files != was.Files:
 		return append(differences, fmt.Sprintf("the list's number of files was %d and is now %d", was.Files, now.Files))
 	case differ(now.Start, was.Start) || differ(now.First, was.First) || differ(now.All, was.All):
 		return append(differences, "the list's content has changed")
-	case len(differences) == 0 && (differ(now.Rows, was.Rows) || m.Complete && saved.Complete && m.Rows != saved.Rows):
+	case len(differences) == 0 && rowsDiffer:
 		return append(differences, "the list's rows have changed")
 	}
 	return differences
@@ -254,7 +256,7 @@ func State(m Manifest) string {
 	return fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprint(m.Input.Files, m.Input.Start, m.Input.First, Reading(m.Options, m.Edition))))
 }
 
-// Reading spells the options that an error in the list may call for.
+// Reading formats the options that an error in the list may call for.
 func Reading(c config.Config, edition Edition) string {
 	options := []any{c.ColumnNames, c.Delimiter, c.Quoting, c.InputEncoding}
 	if edition != FirstEdition {

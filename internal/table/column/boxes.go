@@ -21,7 +21,7 @@ func Boxes(c Cell) [][]float64 {
 	var ok bool
 	if lists, isList := c.Values.(array.ListLike); present && isList {
 		boxes, ok = listedBoxes(lists, c.Row)
-	} else if text, _ := c.Text(); isMissing(bytes.TrimSpace(text)) {
+	} else if text, _ := c.Text(); IsUnknown(text) {
 		return nil
 	} else {
 		boxes, ok = writtenBoxes(text)

@@ -1,12 +1,13 @@
 package column
 
 import (
-	"math"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/table/jsonscan"
 )
 
@@ -96,123 +97,105 @@ func (c Cell) Text() ([]byte, bool) {
 	return []byte(c.Values.ValueStr(c.Row)), true
 }
 
-// Append adds a cell, converted to the column's type. It reports false if some
-// of the value did not fit, and is null in the column. See also Exact.
-func (b *Builder) Append(c Cell) bool {
-	switch values := c.Values.(type) { // first, as nearly all cells of Parquet are of these
-	case *array.Int64:
-		if b.id == arrow.INT64 && values.IsValid(c.Row) {
-			b.appendBits(uint64(values.Value(c.Row)))
-			return true
-		}
-	case *array.Float64:
-		if b.id == arrow.FLOAT64 && values.IsValid(c.Row) {
-			b.appendBits(math.Float64bits(values.Value(c.Row)))
-			return true
-		}
-	case *array.String:
-		if b.id == arrow.STRING && c.Form == Typed && values.IsValid(c.Row) {
-			b.AppendString(bytesOf(values.Value(c.Row)))
-			return true
+// IsNull reports whether the cell has no value.
+func (c Cell) IsNull() bool {
+	_, present := c.direct()
+	return !present
+}
+
+// FieldOf returns the place of a struct's field, in another case if need be, or -1.
+func FieldOf(typ *arrow.StructType, name string) int {
+	if at, found := typ.FieldIdx(name); found {
+		return at
+	}
+	for at := range typ.NumFields() {
+		if strings.EqualFold(typ.Field(at).Name, name) {
+			return at
 		}
 	}
-	c, ok := c.direct()
-	if !ok {
-		b.AppendNull()
-		return true
+	return -1
+}
+
+func jsonCell(value []byte) Cell {
+	if jsonscan.IsNull(value) {
+		return Cell{}
 	}
-	if text, ok := c.bytes(); ok {
-		if c.Form == JSON {
-			return b.appendJSON(text)
-		}
-		if c.Form == CommaText && (arrow.IsInteger(b.id) || arrow.IsFloating(b.id)) {
-			b.respelled = withPoint(b.respelled[:0], text)
-			return b.appendText(b.respelled)
-		}
-		if b.id == arrow.FIXED_SIZE_BINARY && len(text) == b.width {
-			b.AppendBytes(text)
-			return true
-		}
-		if c.Form == Typed {
-			return b.appendQuoted(text)
-		}
-		return b.appendText(text)
+	return Cell{Raw: value, Form: JSON}
+}
+
+// At follows a path of names into structs or JSON objects. Where there is none it
+// returns a null.
+func (c Cell) At(path []string) Cell {
+	for _, name := range path {
+		c = c.field(name)
 	}
+	return c
+}
+
+func (c Cell) field(name string) Cell {
+	c, present := c.direct()
+	if !present {
+		return Cell{}
+	}
+	if structs, ok := c.Values.(*array.Struct); ok {
+		if at := FieldOf(structs.DataType().(*arrow.StructType), name); at >= 0 {
+			return Cell{Values: structs.Field(at), Row: c.Row}
+		}
+	}
+	if object, _ := c.bytes(); c.Form == JSON && object[0] == '{' {
+		for member, value := range jsonscan.Items(object) {
+			if strings.EqualFold(string(member), name) {
+				return jsonCell(value)
+			}
+		}
+	}
+	return Cell{}
+}
+
+// AppendItems appends the items of a list. Any other value counts as a list of one.
+func (c Cell) AppendItems(items []Cell) []Cell {
+	c, present := c.direct()
+	if !present {
+		return items
+	}
+	if lists, ok := c.Values.(array.ListLike); ok {
+		start, end := lists.ValueOffsets(c.Row)
+		for row := start; row < end; row++ {
+			items = append(items, Cell{Values: lists.ListValues(), Row: int(row)})
+		}
+		return items
+	}
+	list, _ := c.bytes()
+	if c.Form != JSON || list[0] != '[' {
+		return append(items, c)
+	}
+	for _, value := range jsonscan.Items(list) {
+		items = append(items, jsonCell(value))
+	}
+	return items
+}
+
+// Size returns about how many bytes a Typed cell takes.
+func (c Cell) Size() int {
+	const ofNumber = 4
+	c, present := c.direct()
+	if !present {
+		return ofNumber
+	}
+	size := 0
 	switch values := c.Values.(type) {
 	case array.ListLike:
-		if b.id == arrow.LIST || b.id == arrow.MAP && values.DataType().ID() == arrow.MAP {
-			return b.appendList(values, c.Row)
+		start, end := values.ValueOffsets(c.Row)
+		for row := start; row < end; row++ {
+			size += Cell{Values: values.ListValues(), Row: int(row)}.Size()
 		}
 	case *array.Struct:
-		if b.id == arrow.STRUCT {
-			return b.appendStruct(values, c.Row)
-		}
-	case *array.Timestamp:
-		if b.id == arrow.TIMESTAMP {
-			return b.appendTimestamp(values, c.Row)
+		for i := range values.NumField() {
+			size += Cell{Values: values.Field(i), Row: c.Row}.Size()
 		}
 	default:
-		if b.width > 0 && b.sameLayout(values.DataType()) {
-			at := (values.Data().Offset() + c.Row) * b.width
-			b.AppendBytes(values.Data().Buffers()[1].Bytes()[at : at+b.width])
-			return true
-		}
+		data, _ := c.bytes()
+		size = len(data)
 	}
-	if narrow, ok := c.Values.(*array.Int32); ok && b.id == arrow.INT64 { // too common to go by way of text
-		b.appendBits(uint64(narrow.Value(c.Row)))
-		return true
-	}
-	if b.id == arrow.FLOAT64 && c.Values.DataType().ID() == arrow.FLOAT32 {
-		return b.appendFloat(float64(c.Values.(*array.Float32).Value(c.Row)))
-	}
-	text, _ := c.Text()
-	return b.appendText(text)
-}
-
-func (b *Builder) sameLayout(typ arrow.DataType) bool {
-	id := typ.ID()
-	isNumber := arrow.IsInteger(id) || arrow.IsFloating(id)
-	return id == b.id && isNumber || id == arrow.DURATION && b.id == arrow.INT64 || arrow.TypeEqual(typ, b.typ)
-}
-
-// appendTimestamp converts to the column's unit, if that loses nothing.
-func (b *Builder) appendTimestamp(values *array.Timestamp, row int) bool {
-	from, to := values.DataType().(*arrow.TimestampType).Unit, b.typ.(*arrow.TimestampType).Unit
-	value := int64(values.Value(row))
-	converted := arrow.ConvertTimestampValue(from, to, value)
-	if arrow.ConvertTimestampValue(to, from, converted) != value {
-		b.AppendNull()
-		return false
-	}
-	b.appendBits(uint64(converted))
-	return true
-}
-
-func (b *Builder) appendList(lists array.ListLike, row int) bool {
-	fits := true
-	start, end := lists.ValueOffsets(row)
-	for i := start; i < end; i++ {
-		fits = b.children[0].Append(Cell{Values: lists.ListValues(), Row: int(i)}) && fits
-	}
-	b.finish(true)
-	return fits
-}
-
-func (b *Builder) appendStruct(structs *array.Struct, row int) bool {
-	from, to := structs.DataType().(*arrow.StructType), b.typ.(*arrow.StructType)
-	fits, used := true, 0
-	for i, child := range b.children {
-		at, found := from.FieldIdx(to.Field(i).Name)
-		if !to.Field(0).Nullable { // the pairs of a map, whose names vary by writer
-			at, found = i, true
-		}
-		if !found {
-			child.AppendNull()
-			continue
-		}
-		used++
-		fits = child.Append(Cell{Values: structs.Field(at), Row: row}) && fits
-	}
-	b.finish(true)
-	return fits && used == from.NumFields()
+	return max(size, ofNumber)
 }

@@ -7,10 +7,13 @@ package column
 
 import (
 	"encoding/binary"
-	"iter"
+	"hash"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
 // A Builder holds values of one plain type in Arrow's layout.
@@ -29,26 +32,28 @@ type Builder struct {
 	data     []byte
 	cuts     map[int]int // by row, the bytes at its end that stand for a cut character
 	children []*Builder
+	nodes    []*Builder // the column and all below it, in the order of Arrow's format
 	root     *Builder
 
-	respelled []byte // scratch
+	scratch []byte
 }
 
 // NewBuilder returns an empty column of a type that coltype.InPlan returned.
-func NewBuilder(typ arrow.DataType) *Builder { return newBuilder(typ, nil) }
-
-func newBuilder(typ arrow.DataType, root *Builder) *Builder {
-	b := &Builder{typ: typ, id: typ.ID(), root: root}
-	if root == nil {
-		b.root = b
-	}
+func NewBuilder(typ arrow.DataType) *Builder {
+	b := &Builder{typ: typ, id: typ.ID()}
+	b.nodes = []*Builder{b}
 	switch typ := typ.(type) {
 	case arrow.NestedType:
 		for _, field := range typ.Fields() {
-			b.children = append(b.children, newBuilder(field.Type, b.root))
+			child := NewBuilder(field.Type)
+			b.children = append(b.children, child)
+			b.nodes = append(b.nodes, child.nodes...)
 		}
 	case arrow.FixedWidthDataType:
 		b.width = typ.BitWidth() / 8
+	}
+	for _, node := range b.nodes {
+		node.root = b
 	}
 	b.Reset()
 	return b
@@ -74,10 +79,9 @@ func (b *Builder) Reset() {
 func (b *Builder) Len() int { return b.n }
 
 // Size returns about how many bytes the values take.
-func (b *Builder) Size() int {
-	size := len(b.data) + len(b.offsets)
-	for _, child := range b.children {
-		size += child.Size()
+func (b *Builder) Size() (size int) {
+	for _, node := range b.nodes {
+		size += len(node.data) + len(node.offsets)
 	}
 	return size
 }
@@ -137,23 +141,6 @@ func (b *Builder) appendBits(bits uint64) {
 	b.finish(true)
 }
 
-// nodes yields the column and all below it, in the order of Arrow's format.
-func (b *Builder) nodes() iter.Seq[*Builder] {
-	return func(yield func(*Builder) bool) { b.walk(yield) }
-}
-
-func (b *Builder) walk(yield func(*Builder) bool) bool {
-	if !yield(b) {
-		return false
-	}
-	for _, child := range b.children {
-		if !child.walk(yield) {
-			return false
-		}
-	}
-	return true
-}
-
 // buffers returns this node's own buffers.
 func (b *Builder) buffers() [][]byte {
 	buffers := make([][]byte, 1, 3)
@@ -169,13 +156,27 @@ func (b *Builder) buffers() [][]byte {
 	return buffers
 }
 
-// Bytes yields the column's memory, which is equal for equal values.
-func (b *Builder) Bytes() iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for node := range b.nodes() {
-			if !yield(node.valid) || !yield(node.offsets) || !yield(node.data) {
-				return
-			}
-		}
+// Digest hashes the column's memory, which is equal for equal values.
+func (b *Builder) Digest(into hash.Hash) {
+	for _, node := range b.nodes {
+		into.Write(node.valid)
+		into.Write(node.offsets)
+		into.Write(node.data)
 	}
+}
+
+// IsNull reports whether a row has no value.
+func (b *Builder) IsNull(row int) bool { return !bitutil.BitIsSet(b.valid, row) }
+
+// Array returns a copy of the values.
+func (b *Builder) Array() arrow.Array {
+	var buffers []*memory.Buffer
+	for _, buffer := range b.buffers() {
+		buffers = append(buffers, memory.NewBufferBytes(slices.Clone(buffer)))
+	}
+	var children []arrow.ArrayData
+	for _, child := range b.children {
+		children = append(children, child.Array().Data())
+	}
+	return array.MakeFromData(array.NewData(b.typ, b.n, buffers, children, b.nulls, 0))
 }

@@ -18,17 +18,17 @@ var (
 // point becomes unreadable, since its points might as well group thousands.
 func withPoint(into, text []byte) []byte {
 	text = bytes.TrimSpace(text)
-	respelled := into
+	number := into
 	for _, c := range text {
 		if c == ',' {
-			respelled = append(respelled, '.')
+			number = append(number, '.')
 		} else if c != '.' {
-			respelled = append(respelled, c)
+			number = append(number, c)
 		}
 	}
-	isPlain := len(respelled) == len(text) && jsonscan.IsNumber(respelled) // which spares most the slow match
+	isPlain := len(number) == len(text) && jsonscan.IsNumber(number) // which spares most the slow match
 	if isPlain || commaNumber.Match(text) {
-		return respelled
+		return number
 	}
 	return bytes.ReplaceAll(text, []byte("."), []byte(".."))
 }

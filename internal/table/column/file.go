@@ -82,7 +82,7 @@ func (e *Encoder) Batch(columns []*Builder) error {
 	var nodes, buffers []int64 // pairs of length and nulls, and of offset and length
 	e.body = e.body[:0]
 	for _, column := range columns {
-		for node := range column.nodes() {
+		for _, node := range column.nodes {
 			nodes = append(nodes, int64(node.n), int64(node.nulls))
 			for _, buffer := range node.buffers() {
 				start := len(e.body)

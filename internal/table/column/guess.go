@@ -6,8 +6,10 @@ import (
 	"math/bits"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/table/jsonscan"
 )
 
@@ -111,10 +113,11 @@ func (g *Guess) seeJSON(value []byte) {
 		g.seen |= object
 		for name, member := range jsonscan.Items(value) {
 			at := slices.Index(g.names, string(name))
-			if at < 0 && (len(g.names) == maxFields || !bytes.Equal(name, Mend(name, false))) {
-				g.seen |= text
-				return
-			} else if at < 0 {
+			if at < 0 {
+				if len(g.names) == maxFields || !utf8.Valid(name) {
+					g.seen |= text
+					return
+				}
 				at, g.names, g.fields = len(g.names), append(g.names, string(name)), append(g.fields, &Guess{})
 			}
 			g.fields[at].seeJSON(member)
@@ -130,27 +133,25 @@ func (g *Guess) Settled() bool {
 	if g.seen&number != 0 {
 		families |= whole
 	}
-	return g.seen&text != 0 || bits.OnesCount(uint(families)) > 1 ||
-		g.seen&huge != 0 && g.seen&negative != 0 || g.seen&(long|huge) != 0 && g.seen&fraction != 0
+	fitsNoInteger := g.seen&huge != 0 && g.seen&negative != 0
+	fitsNoFloat := g.seen&(long|huge) != 0 && g.seen&fraction != 0
+	return g.seen&text != 0 || bits.OnesCount(uint(families)) > 1 || fitsNoInteger || fitsNoFloat
 }
 
 // Type returns the Plain type for the column.
 func (g *Guess) Type() arrow.DataType {
-	if g.stated != nil && g.seen == 0 {
+	switch {
+	case g.stated == nil:
+		return g.guessed()
+	case g.seen == 0:
 		return g.stated
 	}
-	guessed := g.guessed()
-	if g.stated != nil {
-		both := Guess{stated: g.stated}
-		both.State(guessed)
-		return both.stated
-	}
-	return guessed
+	return widen(g.stated, g.guessed())
 }
 
 func (g *Guess) guessed() arrow.DataType {
 	switch {
-	case g.Settled() || g.seen == 0 || g.seen == object && len(g.names) == 0:
+	case g.Settled(), g.seen == 0, g.seen == object && len(g.names) == 0:
 		return arrow.BinaryTypes.String
 	case g.seen == boolean:
 		return arrow.FixedWidthTypes.Boolean
@@ -168,4 +169,67 @@ func (g *Guess) guessed() arrow.DataType {
 		return arrow.PrimitiveTypes.Uint64
 	}
 	return arrow.PrimitiveTypes.Int64
+}
+
+// widen returns a type for the values of two. Text is the type of last resort.
+func widen(a, b arrow.DataType) arrow.DataType {
+	unsigned := arrow.IsUnsignedInteger(a.ID()) && arrow.IsUnsignedInteger(b.ID())
+	hasUint64 := a.ID() == arrow.UINT64 || b.ID() == arrow.UINT64
+	switch {
+	case arrow.TypeEqual(a, b):
+		return a
+	case a.ID() == b.ID():
+		return widenAlike(a, b)
+	case unsigned && hasUint64:
+		return arrow.PrimitiveTypes.Uint64
+	case arrow.IsInteger(a.ID()) && arrow.IsInteger(b.ID()):
+		return arrow.PrimitiveTypes.Int64
+	case isPlainNumber(a.ID()) && isPlainNumber(b.ID()):
+		return arrow.PrimitiveTypes.Float64
+	}
+	return arrow.BinaryTypes.String
+}
+
+// widenAlike is widen for types that differ in a unit, a size or what they hold.
+func widenAlike(a, b arrow.DataType) arrow.DataType {
+	switch a := a.(type) {
+	case *arrow.TimestampType:
+		return &arrow.TimestampType{Unit: max(a.Unit, b.(*arrow.TimestampType).Unit), TimeZone: a.TimeZone}
+	case *arrow.FixedSizeBinaryType:
+		return arrow.BinaryTypes.Binary
+	case *arrow.MapType:
+		other := b.(*arrow.MapType)
+		return arrow.MapOf(widenInner(a.KeyType(), other.KeyType()), widenInner(a.ItemType(), other.ItemType()))
+	case *arrow.ListType:
+		return arrow.ListOf(widenInner(a.Elem(), b.(*arrow.ListType).Elem()))
+	case *arrow.StructType:
+		fields := a.Fields()
+		for _, field := range b.(*arrow.StructType).Fields() {
+			at := slices.IndexFunc(fields, func(known arrow.Field) bool { return known.Name == field.Name })
+			if at < 0 {
+				fields = append(fields, field)
+			} else {
+				fields[at].Type = widenInner(fields[at].Type, field.Type)
+			}
+		}
+		return arrow.StructOf(fields...)
+	}
+	return arrow.BinaryTypes.String
+}
+
+// widenInner keeps the first file's type where that loses nothing, as plans that
+// exist have it.
+func widenInner(a, b arrow.DataType) arrow.DataType {
+	if a.ID() == arrow.BINARY {
+		return a
+	}
+	if !arrow.IsInteger(a.ID()) || !arrow.IsInteger(b.ID()) {
+		return widen(a, b)
+	}
+	wider := a.(arrow.FixedWidthDataType).BitWidth() > b.(arrow.FixedWidthDataType).BitWidth()
+	keepsSign := arrow.IsSignedInteger(a.ID()) || arrow.IsUnsignedInteger(b.ID())
+	if wider && keepsSign {
+		return a
+	}
+	return widen(a, b)
 }

@@ -78,7 +78,7 @@ func (b *Builder) AppendString(text []byte) {
 // ReplaceCuts turns each cut character into one U+FFFD. It is a step of its own
 // because a plan's digests are of the bytes before it.
 func (b *Builder) ReplaceCuts() {
-	for node := range b.nodes() {
+	for _, node := range b.nodes {
 		if node.cuts != nil {
 			node.replaceOwnCuts()
 		}

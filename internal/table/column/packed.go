@@ -21,7 +21,7 @@ func (b *Builder) span(row int) (start, end int) {
 
 // Pack appends a row's value to packed.
 func (b *Builder) Pack(packed []byte, row int) []byte {
-	if !bitutil.BitIsSet(b.valid, row) {
+	if b.IsNull(row) {
 		return append(packed, 0)
 	}
 	start, end := b.span(row)
@@ -78,4 +78,18 @@ func UnpackText(packed []byte) (text, rest []byte) {
 	head, n := binary.Uvarint(packed)
 	end := n + max(int(head)-1, 0)
 	return packed[n:end], packed[end:]
+}
+
+// AppendAll adds all the values of another column as one list. If that has the same type,
+// its lists are run together.
+func (b *Builder) AppendAll(items *Builder) {
+	if arrow.TypeEqual(b.typ, items.typ) {
+		items = items.children[0]
+	}
+	var packed []byte
+	for row := range items.n {
+		packed = items.Pack(packed[:0], row)
+		b.children[0].Unpack(packed)
+	}
+	b.finish(true)
 }

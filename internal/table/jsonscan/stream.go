@@ -11,13 +11,13 @@ import (
 // A Stream walks a document of any size, holding one value at a time. The end
 // of the input is io.EOF between top-level values and ErrShort elsewhere.
 type Stream struct {
-	source   io.Reader
+	in       io.Reader
 	maxValue int
 	data     []byte
 	at       int
 	lines    int   // line ends before data[counted]
 	counted  int   // never past at
-	failed   error // why source gives no more
+	failed   error // why the input gives no more
 	open     []container
 }
 
@@ -26,9 +26,9 @@ type container struct {
 	started bool
 }
 
-// NewStream reads from source, and refuses to hold more than maxValue bytes.
-func NewStream(source io.Reader, maxValue int) *Stream {
-	return &Stream{source: source, maxValue: maxValue}
+// NewStream reads from in, and refuses to hold more than maxValue bytes.
+func NewStream(in io.Reader, maxValue int) *Stream {
+	return &Stream{in: in, maxValue: maxValue}
 }
 
 // Line returns the number of the line that the stream has come to.
@@ -54,7 +54,7 @@ func (s *Stream) fill() bool {
 	var n int
 	for n < least && s.failed == nil {
 		var more int
-		more, s.failed = s.source.Read(s.data[held+n : cap(s.data)])
+		more, s.failed = s.in.Read(s.data[held+n : cap(s.data)])
 		n += more
 	}
 	s.data = s.data[:held+n]
@@ -84,7 +84,8 @@ func (s *Stream) Value() ([]byte, error) {
 	for err == nil {
 		var end int
 		end, err = skipValue(s.data, s.at, len(s.open))
-		unsure := errors.Is(err, ErrShort) || err == nil && end == len(s.data) && first != '"' && first != '[' && first != '{'
+		mayGoOn := err == nil && end == len(s.data) && first != '"' && !opens(first)
+		unsure := mayGoOn || errors.Is(err, ErrShort)
 		if unsure && len(s.data)-s.at > s.maxValue {
 			return nil, fmt.Errorf("a JSON value is longer than the limit of %d MiB", s.maxValue>>20)
 		}
@@ -122,7 +123,7 @@ func (s *Stream) Enter() error {
 	switch {
 	case err != nil:
 		return err
-	case c != '[' && c != '{':
+	case !opens(c):
 		return unexpected(c)
 	case len(s.open) == MaxDepth:
 		return ErrDeep
@@ -168,7 +169,7 @@ func (s *Stream) Next() (name string, more bool, err error) {
 
 // Skip passes the next value, however long.
 func (s *Stream) Skip() error {
-	if c, err := s.Peek(); err != nil || c != '[' && c != '{' {
+	if c, err := s.Peek(); err != nil || !opens(c) {
 		_, err = s.Value()
 		return err
 	}

@@ -28,6 +28,14 @@ func unexpected(c byte) error { return fmt.Errorf("unexpected %q in the JSON", c
 
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
 
+// IsContainer reports whether text starts an array or an object.
+func IsContainer(text []byte) bool { return len(text) > 0 && opens(text[0]) }
+
+func opens(c byte) bool { return c == '[' || c == '{' }
+
+// IsNull reports whether a well-formed value is null, or the NaN that pandas means it by.
+func IsNull(value []byte) bool { return value[0] == 'n' || value[0] == 'N' }
+
 func skipSpace(data []byte, at int) int {
 	for at < len(data) && isSpace(data[at]) {
 		at++
@@ -70,13 +78,15 @@ func skipValue(data []byte, at, depth int) (int, error) {
 		}
 	}
 	// It may be the start of a good word, or of a number of any length.
-	if end == len(data) && (end-at < 32 || IsNumber(append(bytes.Clone(data[at:]), '0'))) {
-		return at, ErrShort
+	if end == len(data) {
+		if end-at < 32 || IsNumber(append(bytes.Clone(data[at:]), '0')) {
+			return at, ErrShort
+		}
 	}
 	return at, unexpected(data[at])
 }
 
-// IsNumber reports whether text is a number as JSON spells them, so with no
+// IsNumber reports whether text is a number as JSON writes them, so with no
 // plus sign or leading zero.
 func IsNumber(text []byte) bool {
 	digits := func() int {
@@ -95,7 +105,10 @@ func IsNumber(text []byte) bool {
 		return found
 	}
 	take('-', '-')
-	if !take('0', '0') && digits() == 0 || take('.', '.') && digits() == 0 {
+	if !take('0', '0') && digits() == 0 {
+		return false
+	}
+	if take('.', '.') && digits() == 0 {
 		return false
 	}
 	if take('e', 'E') {

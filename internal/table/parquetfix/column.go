@@ -70,16 +70,14 @@ func OpenColumn(ctx context.Context, reader *pqarrow.FileReader, field, group in
 		return nil, err
 	}
 	chunks := reader.ParquetReader().MetaData().RowGroups[group].Columns
+	included := map[int]bool{}
 	for _, leaf := range leaves(top) {
 		c.Bytes += chunks[leaf].MetaData.TotalUncompressedSize
+		included[leaf] = true
 	}
 	if recode {
 		c.read, err = recodedColumn(reader.ParquetReader(), top, group)
 		return c, err
-	}
-	included := map[int]bool{}
-	for _, leaf := range leaves(top) {
-		included[leaf] = true
 	}
 	values, err := reader.GetFieldReader(ctx, field, included, []int{group})
 	c.read = func(rows int64, _ []bool) (arrow.Array, error) {
@@ -106,7 +104,8 @@ func (c *Column) ReadWanted(rows int, wanted []bool) (values arrow.Array, err er
 		}
 	}()
 	values, err = c.read(int64(rows), wanted)
-	if err == nil && (values == nil || values.Len() != rows) {
+	isWhole := values != nil && values.Len() == rows
+	if err == nil && !isWhole {
 		err = errors.New("it ends before the rows that the footer counts")
 	}
 	return values, err

@@ -53,7 +53,8 @@ type lz4Codec struct {
 
 func (c lz4Codec) Decode(dst, src []byte) []byte {
 	// Writers disagree on whether the older LZ4 has Hadoop's framing.
-	if len(dst) == 0 || c.hadoop && decodeHadoop(dst, src) {
+	isFramed := c.hadoop && len(dst) > 0 && decodeHadoop(dst, src)
+	if isFramed || len(dst) == 0 {
 		return dst
 	}
 	n, err := lz4.UncompressBlock(src, dst)

@@ -14,13 +14,13 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
-// A File is a stranger's, for one goroutine.
+// A File is untrusted Parquet, for one goroutine.
 type File struct {
 	*pqarrow.FileReader
 	// ReadAhead has each column of text decompressed a page ahead, on another core.
 	ReadAhead bool
 
-	source   *pageWatch
+	watched  *pageWatch
 	queues   map[int]*pageQueue // by field
 	booked   int                // of bytesAhead
 	fetching sync.WaitGroup
@@ -43,7 +43,7 @@ func UseLimited(f storage.File, pageBytes int64, use func(*File) error) error {
 			watched.chunks[start] = chunkAhead{chunk.MetaData.PathInSchema, start, start + chunk.MetaData.TotalCompressedSize}
 		}
 	}
-	limited := &File{FileReader: reader, source: watched, queues: map[int]*pageQueue{}}
+	limited := &File{FileReader: reader, watched: watched, queues: map[int]*pageQueue{}}
 	defer limited.fetching.Wait() // use may panic
 	err = use(limited)
 	limited.fetching.Wait()

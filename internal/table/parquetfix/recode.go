@@ -75,8 +75,8 @@ func (p plainPages) Page() file.Page {
 		return nil
 	}
 	encoding := parquet.Encoding(page.Encoding())
-	isFaulty := encoding == byteStreamSplit || (encoding == deltaBinaryPacked && p.width == 8)
-	if !isFaulty {
+	hasLongDeltas := encoding == deltaBinaryPacked && p.width == 8
+	if encoding != byteStreamSplit && !hasLongDeltas {
 		return page
 	}
 	levels := 0

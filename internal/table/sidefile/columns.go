@@ -21,10 +21,8 @@ const (
 	mostNamed = 12
 )
 
-var (
-	// indexName is what pandas, R and DuckDB call the numbers of rows.
-	indexName = regexp.MustCompile(`^(|index|unnamed: 0|level_0|__index_level_0__|row|rowid|row_number)$`)
-)
+// indexName is what pandas, R and DuckDB call the numbers of rows.
+var indexName = regexp.MustCompile(`^(|index|unnamed: 0|level_0|__index_level_0__|row|rowid|row_number)$`)
 
 // A column is what a sample shows of one.
 type column struct {
@@ -67,7 +65,7 @@ func (r *reader) rate(cell string) int {
 }
 
 // survey finds the header and the columns.
-func (r *reader) survey(ctx context.Context, scan table.Scan, from source) ([]*column, error) {
+func (r *reader) survey(ctx context.Context, scan table.Scan, from table.File) ([]*column, error) {
 	var columns []*column
 	var lines []table.Row
 	named := map[string]*column{}
@@ -134,13 +132,13 @@ func (r *reader) choose(columns []*column) ([]*column, error) {
 	if r.file.Column != "" {
 		return r.given(columns)
 	}
-	filled := those(columns, func(c *column) bool { return c.cells > 0 })
-	named := those(columns, func(c *column) bool { return r.Heading.MatchString(lastName(c.name)) })
+	filled := filter(columns, func(c *column) bool { return c.cells > 0 })
+	named := filter(columns, func(c *column) bool { return r.Heading.MatchString(lastName(c.name)) })
 	if len(named) == 0 && r.OtherName != "" {
-		named = those(columns, func(c *column) bool { return strings.EqualFold(c.name, r.OtherName) })
+		named = filter(columns, func(c *column) bool { return strings.EqualFold(c.name, r.OtherName) })
 	}
 	if r.Every { // whose headings also match such as pdq_quality
-		named = those(named, func(c *column) bool { return c.cells == 0 || c.fits[Possible] > 0 })
+		named = filter(named, func(c *column) bool { return c.cells == 0 || c.fits[Possible] > 0 })
 	}
 	switch {
 	case len(named) > 0:
@@ -149,7 +147,7 @@ func (r *reader) choose(columns []*column) ([]*column, error) {
 		return columns[:1], nil
 	}
 	for _, fit := range []Fit{Sure, Likely} {
-		if fitting := those(filled, func(c *column) bool { return c.fit() == fit }); len(fitting) > 0 {
+		if fitting := filter(filled, func(c *column) bool { return c.fit() == fit }); len(fitting) > 0 {
 			return r.oneOf(fitting)
 		}
 	}
@@ -160,11 +158,12 @@ func (r *reader) choose(columns []*column) ([]*column, error) {
 // Beside an index it must have no name, or the index might be the one.
 func (r *reader) onlyColumn(filled []*column) ([]*column, error) {
 	hasNames := r.header.Cells != nil || filled[0].name != ""
-	others := those(filled, func(c *column) bool { return !hasNames || !indexName.MatchString(lastName(c.name)) })
-	if len(others) == 1 && (len(filled) == 1 || lastName(others[0].name) == "0") {
+	others := filter(filled, func(c *column) bool { return !hasNames || !indexName.MatchString(lastName(c.name)) })
+	isMeant := func(c *column) bool { return len(filled) == 1 || lastName(c.name) == "0" }
+	if len(others) == 1 && isMeant(others[0]) {
 		return others, nil
 	}
-	possible := those(others, func(c *column) bool { return c.fits[Possible] > 0 })
+	possible := filter(others, func(c *column) bool { return c.fits[Possible] > 0 })
 	if len(possible) == 0 {
 		return nil, fmt.Errorf("it has %s, and no %s in there", listed(filled), r.Plural)
 	}
@@ -186,7 +185,7 @@ func (r *reader) given(columns []*column) ([]*column, error) {
 		func(c *column) bool { return strings.EqualFold(c.name, wanted) },
 		func(c *column) bool { return strconv.Itoa(c.place+1) == wanted },
 	} {
-		found := those(columns, isMeant)
+		found := filter(columns, isMeant)
 		if len(found) > 1 {
 			return nil, fmt.Errorf("the columns %d and %d are both called %q; give the number of one after the #", found[0].place+1, found[1].place+1, wanted)
 		}
@@ -206,7 +205,7 @@ func (r *reader) naming(columns []*column) string {
 	return "name the right column after a #: " + strings.Join(ways, " or ")
 }
 
-func those(columns []*column, keep func(*column) bool) []*column {
+func filter(columns []*column, keep func(*column) bool) []*column {
 	return slices.DeleteFunc(slices.Clone(columns), func(c *column) bool { return !keep(c) })
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
 // A File is a side file, which can be read any number of times.
@@ -49,14 +50,9 @@ func Local(given string) (File, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(pipe, MostBytes+1))
 	f.Open = func(context.Context) (storage.File, error) {
-		return opened{io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), io.NopCloser(nil)}, nil
+		return table.Section(bytes.NewReader(data), int64(len(data)), nil), nil
 	}
 	return f, err
-}
-
-type opened struct {
-	*io.SectionReader
-	io.Closer
 }
 
 func openRegular(path string) (storage.File, error) {
@@ -71,17 +67,15 @@ func openRegular(path string) (storage.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return opened{io.NewSectionReader(file, 0, info.Size()), file}, nil
+	return table.Section(file, info.Size(), file), nil
 }
 
-// A source is a File as the lists' reader wants it.
-type source struct {
-	file File
+// A sized is a File as the lists' reader wants it.
+type sized struct {
+	File
 	size int64
 }
 
-func (s source) Name() string                                      { return s.file.Path }
-func (s source) Size() int64                                       { return s.size }
-func (s source) Sample(ctx context.Context) (io.ReadCloser, error) { return s.file.Open(ctx) }
-func (s source) Open(ctx context.Context) (io.ReadCloser, error)   { return s.file.Open(ctx) }
-func (s source) OpenAt(ctx context.Context) (storage.File, error)  { return s.file.Open(ctx) }
+func (s sized) Name() string                                     { return s.Path }
+func (s sized) Size() int64                                      { return s.size }
+func (s sized) OpenAt(ctx context.Context) (storage.File, error) { return s.Open(ctx) }

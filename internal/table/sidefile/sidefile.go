@@ -70,7 +70,7 @@ func Read(ctx context.Context, file File, kind Kind, add func(Entry) error) erro
 	if err != nil {
 		return err
 	}
-	from := source{file: file, size: opened.Size()}
+	from := sized{file, opened.Size()}
 	_ = opened.Close() // nothing was read
 	if from.size > MostBytes {
 		return fmt.Errorf("%s: it is larger than the limit of %d MiB; split it", file.Path, MostBytes>>20)
@@ -156,7 +156,7 @@ type reader struct {
 	entries       int
 }
 
-func (r *reader) read(ctx context.Context, from source) error {
+func (r *reader) read(ctx context.Context, from table.File) error {
 	scan := table.Scan{Rate: r.rate, MostRows: MostRows, MostBytes: MostBytes}
 	columns, err := r.survey(ctx, scan, from)
 	if err != nil {

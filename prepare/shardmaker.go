@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/zeebo/xxh3"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/table"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
@@ -16,21 +14,10 @@ import (
 // worker holds of it at a time.
 const batchRows, batchBytes = 1024, 4 << 20
 
-// A part is the rows of a batch that belong to one shard.
-type part struct {
-	table.Batch
-	from, to int
-}
-
-// weight is the part's share of its batch's memory. A part that is larger than
-// bytesAhead takes all of that, and so goes alone.
-func (p part) weight() int64 {
-	return min(bytesAhead, p.Bytes()*int64(p.to-p.from)/int64(p.Len))
-}
-
 // A shardMaker turns a list's cells into shards, one after another.
 type shardMaker struct {
-	*converter
+	converter
+	columns   []*column.Builder // those of the builders
 	cells     *cellReader
 	encoder   *column.Encoder
 	hash      *xxh3.Hasher
@@ -45,12 +32,12 @@ type shardMaker struct {
 }
 
 func newShardMaker(list *List) (m *shardMaker, err error) {
-	m = &shardMaker{
-		converter: newConverter(list.columns.saved, list.config.InputEncoding), cells: list.newCellReader(),
-		hash: xxh3.New(), keys: row.NewKeys(list.config.OOMShardCount, list.config.NumberSamplePerShard),
+	m = &shardMaker{cells: list.newCellReader(), hash: xxh3.New(), keepsKeys: list.keepsKeys(), groups: list.config.GroupRows}
+	m.keys = row.NewKeys(list.config.OOMShardCount, list.config.NumberSamplePerShard)
+	m.encoding = list.config.InputEncoding
+	for _, b := range m.build(list.columns.saved...) {
+		m.columns = append(m.columns, b.values)
 	}
-	m.keepsKeys = list.keepsKeys()
-	m.groups = list.config.GroupRows
 	m.encoder, err = column.NewEncoder(list.schema)
 	return m, err
 }
@@ -65,31 +52,10 @@ func (m *shardMaker) begin(task *shardTask, out io.Writer) {
 	}
 }
 
-func (m *shardMaker) addPart(p part) (err error) {
-	defer m.damaged(&err)
-	addCells := m.addCells
-	for row := p.from; row < p.to; row++ {
-		m.row = m.task.firstRow + int64(m.rows)
-		switch {
-		case m.groups:
-			err = m.addSample(p.Columns[0].(*array.Binary).Value(row))
-		case m.form == column.Packed:
-			err = m.addPacked(p.Columns[0].(*array.Binary).Value(row))
-		default:
-			err = m.cells.read(p.Batch, row, m.form, addCells)
-		}
-		if err != nil {
-			return err
-		}
-		m.rows++
-	}
-	return nil
-}
-
 func (m *shardMaker) endRow() error {
 	size := 0
-	for _, builder := range m.builders {
-		size += builder.Size()
+	for _, values := range m.columns {
+		size += values.Size()
 	}
 	m.waiting++
 	if m.waiting == batchRows || size > batchBytes {
@@ -98,41 +64,26 @@ func (m *shardMaker) endRow() error {
 	return nil
 }
 
-func (m *shardMaker) addCells(cells []column.Cell) error {
-	for i, c := range m.columns {
-		if c.role == roleKey {
-			text, _ := cells[c.from].Text()
-			m.builders[i].AppendString(m.makeKey(c, text))
-		} else {
-			m.add(i, cells)
-		}
-	}
-	if m.misfit != nil {
-		return m.misfit
-	}
-	return m.endRow()
-}
-
 // addPacked takes a row that the chooser has converted.
 func (m *shardMaker) addPacked(packed []byte) error {
-	for i, c := range m.columns {
-		if c.role == roleKey {
+	for _, b := range m.builders {
+		if b.role == roleKey {
 			var text []byte
 			text, packed = column.UnpackText(packed)
-			m.builders[i].AppendString(m.makeKey(c, text))
+			b.values.AppendString(m.makeKey(b, text))
 		} else {
-			packed = m.builders[i].Unpack(packed)
+			packed = b.values.Unpack(packed)
 		}
 	}
 	return m.endRow()
 }
 
 // makeKey returns one that is valid until the next call.
-func (m *shardMaker) makeKey(c *listColumn, text []byte) []byte {
+func (m *shardMaker) makeKey(b builder, text []byte) []byte {
 	switch {
 	case m.keepsKeys:
 		return []byte(m.keptKey(string(text)))
-	case c.wanted.Name == "": // grouped rows need theirs in the plan
+	case b.wanted.Name == "": // grouped rows need theirs in the plan
 		return []byte(m.keys.Computed(m.rows))
 	}
 	key, trouble := m.keys.Make(bytes.TrimSpace(text), m.rows)
@@ -143,16 +94,14 @@ func (m *shardMaker) makeKey(c *listColumn, text []byte) []byte {
 }
 
 func (m *shardMaker) flush() (err error) {
-	for _, builder := range m.builders {
-		for data := range builder.Bytes() {
-			_, _ = m.hash.Write(data) // it cannot fail
-		}
-		builder.ReplaceCuts()
+	for _, values := range m.columns {
+		values.Digest(m.hash)
+		values.ReplaceCuts()
 	}
 	if m.waiting > 0 && m.out != nil {
-		err = m.encoder.Batch(m.builders)
+		err = m.encoder.Batch(m.columns)
 	}
-	m.reset()
+	m.builders.reset()
 	m.waiting = 0
 	return err
 }

@@ -12,18 +12,18 @@ import (
 // sample as one row. That is packed as the number of its pictures, and then for each picture
 // and saved column the length of the packed value and the value, or 0 to repeat the last.
 
-// A gatherer is the chooser's step that packs the samples. It stands for the joins in the counts.
-type gatherer struct {
+// A grouper is the chooser's step that packs the samples. It stands for the joins in the counts.
+type grouper struct {
 	c       *chooser
-	place   int   // of the column that tells samples apart
-	samples int64 // that have come
+	sample  builders // the one that tells samples apart
+	samples int64    // that have come
 
 	// Of the open sample:
 	id               []byte
 	pictures         uint64
 	values           []byte
 	last             [][]byte // for each saved column
-	marks            marks
+	trailer          trailer
 	compared         []byte // for --unique
 	dropped, unknown bool
 
@@ -31,8 +31,8 @@ type gatherer struct {
 }
 
 // test comes first for each row. A sample stays if --where keeps all of its rows.
-func (g *gatherer) test() (bool, error) {
-	g.scratch = g.c.builders[g.place].Pack(g.scratch[:0], 0)
+func (g *grouper) test() (bool, error) {
+	g.scratch = g.sample.pack(g.scratch[:0])
 	if !bytes.Equal(g.scratch, g.id) {
 		if err := g.Finish(); err != nil {
 			return false, err
@@ -49,13 +49,13 @@ func (g *gatherer) test() (bool, error) {
 }
 
 // add takes the row that the builders hold.
-func (g *gatherer) add() {
+func (g *grouper) add() {
 	c := g.c
-	next := c.marks(g.marks.identity)
+	next := c.trailer(g.trailer.identity)
 	if g.pictures > 0 { // a sample is as good as its worst row, and on the side of its first
-		next.rank, next.group = max(next.rank, g.marks.rank), g.marks.group
+		next.rank, next.group = max(next.rank, g.trailer.rank), g.trailer.group
 	}
-	g.marks = next
+	g.trailer = next
 	g.pack()
 	key := c.comparedKey()
 	g.unknown = g.unknown || key == nil
@@ -64,9 +64,9 @@ func (g *gatherer) add() {
 	}
 }
 
-func (g *gatherer) pack() {
-	for n, i := range g.c.saved {
-		g.scratch = g.c.builders[i].Pack(g.scratch[:0], 0)
+func (g *grouper) pack() {
+	for n, b := range g.c.saved {
+		g.scratch = b.values.Pack(g.scratch[:0], 0)
 		if g.pictures > 0 && bytes.Equal(g.scratch, g.last[n]) {
 			g.values = append(g.values, 0)
 			continue
@@ -78,52 +78,52 @@ func (g *gatherer) pack() {
 }
 
 // Finish passes on the open sample.
-func (g *gatherer) Finish() (err error) {
+func (g *grouper) Finish() (err error) {
 	c := g.c
 	if g.pictures > 0 && !g.dropped {
 		c.packed = append(binary.AppendUvarint(c.packed[:0], g.pictures), g.values...)
-		c.packed = g.marks.appendTo(c.packed)
+		c.packed = g.trailer.appendTo(c.packed)
 		if g.unknown {
 			g.compared = nil
 		}
 		err = c.send(g.compared)
 	}
-	g.pictures, g.marks = 0, marks{}
+	g.pictures, g.trailer = 0, trailer{}
 	g.values, g.compared = g.values[:0], g.compared[:0]
 	g.dropped, g.unknown = false, false
 	return err
 }
 
-func (g *gatherer) Dropped() int64            { return g.c.rows - g.samples }
-func (g *gatherer) Progress() (float64, bool) { return 0, false }
+func (g *grouper) Dropped() int64            { return g.c.rows - g.samples }
+func (g *grouper) Progress() (float64, bool) { return 0, false }
 
 func picturesIn(sample []byte) int64 {
 	count, _ := binary.Uvarint(sample)
 	return int64(count)
 }
 
-// addSample takes what a gatherer has packed.
+// addSample takes what a grouper has packed.
 func (m *shardMaker) addSample(packed []byte) error {
 	pictures, size := binary.Uvarint(packed)
 	packed = packed[size:]
 	values := make([][]byte, len(m.columns))
 	var key []byte
 	for range pictures {
-		for i, c := range m.columns {
+		for i, b := range m.builders {
 			length, size := binary.Uvarint(packed)
 			if length > 0 {
 				values[i] = packed[size:][:length]
 			}
 			packed = packed[size+int(length):]
-			if c.role != roleKey {
-				m.builders[i].Unpack(values[i])
+			if b.role != roleKey {
+				b.values.Unpack(values[i])
 				continue
 			}
 			if key == nil {
 				text, _ := column.UnpackText(values[i])
-				key = slices.Clone(m.makeKey(c, text))
+				key = slices.Clone(m.makeKey(b, text))
 			}
-			m.builders[i].AppendString(key)
+			b.values.AppendString(key)
 		}
 		if err := m.endRow(); err != nil {
 			return err

@@ -19,7 +19,7 @@ import (
 var blockedCauses = []string{row.CauseBlocked, row.CauseBlockedURL, row.CauseBlockedHash}
 
 // withOutcomes has a file's status and cause read after the other columns, if it has both.
-func withOutcomes(ctx context.Context, file *source, t *table.Table, reading table.Options) (*table.Table, error) {
+func withOutcomes(ctx context.Context, file *listFile, t *table.Table, reading table.Options) (*table.Table, error) {
 	var outcome []table.Column
 	for _, wanted := range []string{row.StatusColumn, row.ErrorColumn} {
 		at := slices.IndexFunc(t.Names, func(name string) bool { return strings.ReplaceAll(plain(name), " ", "_") == wanted })
@@ -59,4 +59,28 @@ func (s *side) tellOfRemoved(warn func(string)) {
 	if rows := s.removed.Load(); rows > 0 {
 		warn(fmt.Sprintf("the list's status and error_message show %d of its rows as removed; they are not downloaded, and fail with no URL", rows))
 	}
+}
+
+// A list that is a dataset's metadata, and whose keys are kept, makes a copy of that
+// dataset. The card of a dataset has the command.
+
+// placeInList returns -1 for a column that the list's first file lacks.
+func (l *List) placeInList(name string) int { return slices.Index(l.files[0].table.Names, name) }
+
+func (l *List) isCopy() bool {
+	isDataset := l.placeInList(row.StatusColumn) >= 0 && l.placeInList(row.ErrorColumn) >= 0
+	return isDataset && l.datasets == nil && l.config.KeyCol == row.KeyColumn
+}
+
+// hashFollows reports whether a copy verifies a hash that its dataset has among the outcome's columns.
+func (l *List) hashFollows() bool {
+	verified := l.config.VerifyHash
+	return l.copies && len(verified) == 2 && l.placeInList(verified[0]) > l.placeInList(row.StatusColumn)
+}
+
+// regroups reports whether the list has a row for each picture of a grouped dataset, and
+// whether the keys and positions that tell its samples are kept.
+func (l *List) regroups() bool {
+	savesPositions := slices.ContainsFunc(l.columns.saved, func(c *listColumn) bool { return c.name == row.PositionColumn })
+	return savesPositions && l.datasets == nil && !l.flattens() && l.config.KeyCol == row.KeyColumn
 }

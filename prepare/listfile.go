@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +16,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/table"
 )
 
-// A source is one file of a list. It is safe for concurrent use, unless it is a pipe.
-type source struct {
+// A listFile is one file of a list. It is safe for concurrent use, unless it is a pipe.
+type listFile struct {
 	location string
 	options  storage.Options
 	pipe     *pipe
@@ -33,8 +34,8 @@ type listError struct{ error }
 
 func (e listError) Unwrap() error { return e.error }
 
-// blame names the file in an error that came from reading it.
-func (s *source) blame(err error) error {
+// annotate names the file in an error that came from reading it.
+func (s *listFile) annotate(err error) error {
 	// The errors of datasets name their shards, and datasets that differ are never taken as mended.
 	if err == nil || errors.Is(err, context.Canceled) || s.datasets != nil {
 		return err
@@ -45,7 +46,7 @@ func (s *source) blame(err error) error {
 	return listError{err}
 }
 
-func (s *source) Name() string {
+func (s *listFile) Name() string {
 	if s.location == "-" {
 		return "standard input"
 	}
@@ -53,7 +54,7 @@ func (s *source) Name() string {
 }
 
 // stat describes the file as it was when first asked.
-func (s *source) stat(ctx context.Context) (storage.Info, error) {
+func (s *listFile) stat(ctx context.Context) (storage.Info, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.info == nil {
@@ -67,23 +68,16 @@ func (s *source) stat(ctx context.Context) (storage.Info, error) {
 }
 
 // Size may be called after stat.
-func (s *source) Size() int64 { return s.info.Size }
+func (s *listFile) Size() int64 { return s.info.Size }
 
-func (s *source) Sample(ctx context.Context) (io.ReadCloser, error) {
+func (s *listFile) Open(ctx context.Context, sample bool) (io.ReadCloser, error) {
 	if s.pipe != nil {
-		return s.pipe.open(ctx, true)
-	}
-	return s.Open(ctx)
-}
-
-func (s *source) Open(ctx context.Context) (io.ReadCloser, error) {
-	if s.pipe != nil {
-		return s.pipe.open(ctx, false)
+		return s.pipe.open(ctx, sample)
 	}
 	return storage.OpenFile(ctx, s.location, s.options)
 }
 
-func (s *source) OpenAt(ctx context.Context) (storage.File, error) {
+func (s *listFile) OpenAt(ctx context.Context) (storage.File, error) {
 	if s.pipe != nil {
 		return s.pipe.openAt(ctx)
 	}
@@ -97,9 +91,21 @@ func (s *source) OpenAt(ctx context.Context) (storage.File, error) {
 
 func hashText(hash uint64) string { return fmt.Sprintf("%016x", hash) }
 
+// joinHashes hashes the fingerprints that the files have been asked for.
+func joinHashes(files []*listFile) string {
+	var all []byte
+	for _, file := range files {
+		if file.hash == "" {
+			return ""
+		}
+		all = append(all, file.hash...)
+	}
+	return hashText(xxh3.Hash(all))
+}
+
 // fingerprint hashes the file's size and some of its content, or takes known
 // for that. It is "" for a file that can only be read from start to end.
-func (s *source) fingerprint(ctx context.Context, known string) (string, error) {
+func (s *listFile) fingerprint(ctx context.Context, known string) (string, error) {
 	const whole, block = 1 << 20, 64 << 10
 	info, err := s.stat(ctx)
 	if err != nil || info.Size < 0 {
@@ -107,9 +113,7 @@ func (s *source) fingerprint(ctx context.Context, known string) (string, error) 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.hash == "" {
-		s.hash = known
-	}
+	s.hash = cmp.Or(s.hash, known)
 	if s.hash != "" {
 		return s.hash, nil
 	}
@@ -136,31 +140,25 @@ func (s *source) fingerprint(ctx context.Context, known string) (string, error) 
 
 // start hashes the file's first bytes, which a pipe can tell too. It is "" if
 // the pipe has not yet brought them.
-func (s *source) start(ctx context.Context) (string, error) {
+func (s *listFile) start(ctx context.Context) (string, error) {
 	const startBytes = 4 << 10
 	if s.datasets != nil {
 		return "", nil
 	}
-	file, err := s.Sample(ctx)
+	file, err := s.Open(ctx, true)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	if s.pipe != nil && !s.pipe.holds(startBytes) {
+	if s.pipe != nil && len(s.pipe.kept) < startBytes && s.pipe.ended == nil {
 		return "", nil
 	}
 	data, err := io.ReadAll(io.LimitReader(file, startBytes))
 	return hashText(xxh3.Hash(data)), err
 }
 
-// joinHashes hashes the fingerprints that the sources have been asked for.
-func joinHashes(sources []*source) string {
-	hash := xxh3.New()
-	for _, s := range sources {
-		if s.hash == "" {
-			return ""
-		}
-		_, _ = hash.WriteString(s.hash) // it cannot fail
-	}
-	return hashText(hash.Sum64())
-}
+// isStream reports whether what is previewed of the file must be kept in memory.
+func (s *listFile) isStream() bool { return s.pipe != nil && s.pipe.spool == nil }
+
+// isFull reports whether that has reached its limit.
+func (s *listFile) isFull() bool { return s.isStream() && len(s.pipe.kept) > 2*typeSampleBytes }
