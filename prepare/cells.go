@@ -40,8 +40,8 @@ func (s *side) newCellReader() *cellReader {
 // read visits what one row of a file makes: itself, or a row for each URL in its list.
 func (r *cellReader) read(batch table.Batch, row int, form column.Form, visit func([]column.Cell) error) error {
 	r.rows++
-	if r.checkRow != nil {
-		visit = r.checked(visit)
+	if r.loopbackCells != nil {
+		visit = r.refusingOutside(visit)
 	}
 	for i, values := range batch.Columns[:len(r.paths)] {
 		cell := &r.cells[firstReadCell+i]

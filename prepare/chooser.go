@@ -124,7 +124,7 @@ func (c *chooser) addSplit() {
 	}
 }
 
-// planDraw has a row's luck depend on its URL and, in an export, its key in the source.
+// planDraw has a row's random ticket depend on its URL and, in an export, its key in the source.
 func (c *chooser) planDraw() choose.Draw {
 	l := c.list
 	draw := choose.Draw{Seed: l.config.Seed}

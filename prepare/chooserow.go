@@ -93,7 +93,7 @@ func (c *chooser) comparedKey() []byte {
 type trailer struct {
 	rank     choose.Rank // for --top
 	group    uint64      // the hash that settles its split
-	identity uint64      // the hash that settles its luck
+	identity uint64      // the hash that settles its random ticket
 }
 
 const trailerSize = 3 * 8

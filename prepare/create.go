@@ -29,7 +29,10 @@ func Create(ctx context.Context, location string, list *List, firstShard int) (*
 	m.FirstShard = firstShard
 	err = p.checkEmpty(ctx)
 	if err == nil {
-		err = p.start(ctx, m)
+		_, err = p.keepAlive(ctx) // first, so that no worker sees a plan without a heartbeat
+	}
+	if err == nil {
+		err = p.save(ctx, m, storage.Exclusive)
 	}
 	if errors.Is(err, fs.ErrExist) {
 		err = p.resume(ctx, m, list)
@@ -63,14 +66,6 @@ func (p *Plan) checkEmpty(ctx context.Context) error {
 		return fmt.Errorf("%s holds %s and is %w; give --output a new or empty folder", p.Location(), entry.Name, manifest.ErrNotPlan)
 	}
 	return nil
-}
-
-func (p *Plan) start(ctx context.Context, m Manifest) error {
-	// The heartbeat comes first, so that no worker sees a plan without one.
-	if _, err := p.keepAlive(ctx); err != nil {
-		return err
-	}
-	return p.save(ctx, m, storage.Exclusive)
 }
 
 func (p *Plan) resume(ctx context.Context, m Manifest, list *List) error {

@@ -18,7 +18,7 @@ func encoded(t *testing.T, charset encoding.Encoding, text string) string {
 	return out
 }
 
-// links spells out @1, @2 and so on as URLs.
+// links expands @1, @2 and so on as URLs.
 func links(text string) string { return strings.ReplaceAll(text, "@", "http://h.test/") }
 
 func TestEveryFormGivesTheSameRows(t *testing.T) {

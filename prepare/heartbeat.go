@@ -15,8 +15,8 @@ import (
 
 const (
 	beatInterval = 15 * time.Second
-	// beatPatience outlasts NFS's caching of names, which is a minute at most.
-	beatPatience = 90 * time.Second
+	// beatTimeout outlasts NFS's caching of names, which is a minute at most.
+	beatTimeout = 90 * time.Second
 	// shutdownTimeout bounds the writing of why a prepare stopped.
 	shutdownTimeout = 3 * time.Second
 )
@@ -123,7 +123,7 @@ func (b *runningBeat) sweep(ctx context.Context) error {
 		return err
 	}
 	for _, found := range all {
-		if found.Beat.Error == "" && isAlive(found, 10*beatPatience, now) {
+		if found.Beat.Error == "" && isAlive(found, 10*beatTimeout, now) {
 			continue
 		}
 		if err := errors.Join(b.plan.store.Remove(ctx, scratchOf(found.ID)), beats.Remove(ctx, found.ID)); err != nil {

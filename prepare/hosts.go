@@ -39,7 +39,7 @@ func (l *List) surveyHosts(ctx context.Context) error {
 	}
 	l.loopback = survey.AllLoopback()
 	if l.loopback {
-		l.checkRow = refuseOutside(l.urlCells())
+		l.loopbackCells = l.urlCells()
 	}
 	host, err := survey.OneHost(unseen)
 	l.config.HeaderHosts = slices.Concat(l.config.HeaderHosts, host)
@@ -81,25 +81,15 @@ func (l *List) surveyFile(ctx context.Context, file *listFile, survey *trust.Sur
 	}
 }
 
-// refuseOutside holds a list to what its survey showed, which may not have seen all of it.
-func refuseOutside(urls []int) func([]column.Cell) error {
+// refusingOutside holds a list to what its survey showed, which may not have seen all of it.
+func (s *side) refusingOutside(visit func([]column.Cell) error) func([]column.Cell) error {
 	return func(cells []column.Cell) error {
-		for _, at := range urls {
+		for _, at := range s.loopbackCells {
 			text, _ := cells[at].Text()
 			u, err := weburl.Parse(string(text))
 			if err == nil && !u.NamesLoopback() { // one that is no URL fails as a row
 				return fmt.Errorf("the list began with loopback alone, and now names %s; give --allow_addresses localhost to fetch both, or --allow_addresses '[]' for public hosts only", u.Authority())
 			}
-		}
-		return nil
-	}
-}
-
-// checked returns a visit of rows that has checkRow see each first.
-func (s *side) checked(visit func([]column.Cell) error) func([]column.Cell) error {
-	return func(cells []column.Cell) error {
-		if err := s.checkRow(cells); err != nil {
-			return err
 		}
 		return visit(cells)
 	}

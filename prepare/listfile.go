@@ -67,6 +67,8 @@ func (s *listFile) stat(ctx context.Context) (storage.Info, error) {
 	return *s.info, nil
 }
 
+var _ table.Stream = (*listFile)(nil)
+
 // Size may be called after stat.
 func (s *listFile) Size() int64 { return s.info.Size }
 

@@ -22,7 +22,7 @@ func setOption(c *Config, name string, texts ...string) error {
 	panic(name)
 }
 
-func TestOptionSpellings(t *testing.T) {
+func TestOptionForms(t *testing.T) {
 	columns := func(c *Config) { c.SaveAdditionalColumns = []string{"a", "b c"} }
 	for _, tc := range []struct {
 		name, text string

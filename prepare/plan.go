@@ -51,7 +51,7 @@ type Plan struct {
 
 func newPlan(ctx context.Context, location, s3Endpoint string) (*Plan, error) {
 	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
-	return &Plan{store: store, beats: heartbeat.NewFolder[beat](store, preparingDir, ".json"), patience: beatPatience}, err
+	return &Plan{store: store, beats: heartbeat.NewFolder[beat](store, preparingDir, ".json"), patience: beatTimeout}, err
 }
 
 // Open opens a plan that exists, finished or not.
@@ -99,7 +99,7 @@ func (p *Plan) remember(m Manifest) Manifest {
 
 func (p *Plan) load(ctx context.Context) (Manifest, error) {
 	data, err := storage.ReadAll(ctx, p.store, manifestName, storage.MaxRecord)
-	if errors.As(err, new(*storage.TooLargeError)) { // it may be a stranger's
+	if errors.As(err, new(*storage.TooLargeError)) { // it may be some other config.json
 		return Manifest{}, fmt.Errorf("%s is %w: %w", p.Location(), manifest.ErrNotPlan, err)
 	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {

@@ -4,7 +4,7 @@
 // OpenList works out what the list is, Create starts or resumes its plan, and
 // Plan.Write cuts the shards. prepare.go has a row's way, in order:
 //
-//	splitAll    takes the files in turn, or all through the steps that choose rows
+//	run         takes the files in turn, or all through the steps that choose rows
 //	read        decodes a file into batches, with package table
 //	take        deals those to shards, each of which has a task
 //	writeShard  has one encoded, holds it against the ledger, and publishes it
@@ -17,8 +17,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
@@ -101,25 +105,19 @@ func (p *Plan) write(ctx context.Context, list *List, hooks Hooks, scratch strin
 	if err != nil {
 		return err
 	}
-	s := newSplitter(p, list, ledger, hooks, p.Manifest().FirstShard)
-	s.present, s.scratch = shardset.Of(written...), scratch
+	s := &splitter{plan: p, list: list, ledger: ledger, hooks: hooks, present: shardset.Of(written...), scratch: scratch}
 
 	surveyCtx, stopSurvey := context.WithCancel(ctx)
 	defer stopSurvey()
-	surveyed := make(chan struct{})
-	go func() {
-		defer close(surveyed)
-		select {
-		case <-s.underWay: // the first shard has the machine to itself
-			p.survey(surveyCtx, list, ledger, hooks.Warn)
-		case <-surveyCtx.Done():
-		}
-	}()
-	err = s.run(ctx)
+	var surveying sync.WaitGroup
+	s.underWay = sync.OnceFunc(func() { // the first shard has the machine to itself
+		surveying.Go(func() { p.survey(surveyCtx, list, ledger, hooks.Warn) })
+	})
+	err = s.run(ctx, p.Manifest().FirstShard)
 	if err != nil {
 		stopSurvey()
 	}
-	<-surveyed
+	surveying.Wait()
 	if err == nil {
 		return p.finish(ctx, s)
 	}
@@ -133,17 +131,28 @@ func (p *Plan) write(ctx context.Context, list *List, hooks Hooks, scratch strin
 	return err
 }
 
-// splitAll is what splitter.run does. splitFile passes over a file whose shards are there, and else reads it.
-func (s *splitter) splitAll(ctx context.Context) error {
+// run passes over the list once, and waits for the tasks that it has started.
+func (s *splitter) run(ctx context.Context, firstShard int) (err error) {
+	s.next, s.room = firstShard, semaphore.NewWeighted(bytesAhead)
+	s.tasks, ctx = errgroup.WithContext(ctx)
+	// One reader keeps about three cores busy; two more tasks wait for the disk.
+	s.tasks.SetLimit(min(runtime.GOMAXPROCS(0), 4) + 2)
 	if s.list.isOneFile() {
-		return s.splitChosen(ctx)
-	}
-	for index := 0; index < len(s.list.files) && s.list.allowed(1, s.rows) > 0; index++ {
-		if err := s.splitFile(ctx, index); err != nil {
-			return err
+		err = s.splitChosen(ctx) // which has a chooser read the files, and takes the rows that it keeps
+	} else {
+		for i := 0; err == nil && i < len(s.list.files) && s.list.allowed(1, s.rows) > 0; i++ {
+			err = s.splitFile(ctx, i) // which reads it, unless its shards are there
 		}
 	}
-	return nil
+	if err == nil && s.next <= s.ledger.last {
+		err = s.plan.mismatch(fmt.Sprintf("the list had a shard %d and now ends before it", s.ledger.last))
+	}
+	// Whole shards are finished even when the list fails after them.
+	if failed := s.tasks.Wait(); failed != nil {
+		return failed
+	}
+	s.underWay()
+	return err
 }
 
 // read passes over a file's rows.
@@ -232,23 +241,26 @@ func (s *splitter) fill(t *shardTask, out io.Writer) (digest string, err error) 
 		<-t.parts // which only ends
 		return "", nil
 	}
-	maker, ok := s.makers.Get().(*shardMaker)
+	m, ok := s.makers.Get().(*shardMaker)
 	if !ok {
-		maker, err = newShardMaker(s.list)
+		m, err = newShardMaker(s.list)
 		if err != nil {
 			return "", err
 		}
 	}
-	maker.begin(t, out)
+	m.begin(t, out)
 	for p := range t.parts {
-		if err := maker.addPart(p); err != nil {
+		if err := m.addPart(p); err != nil {
 			return "", err
 		}
 		s.room.Release(p.weight())
 	}
-	sum, err := maker.end()
-	s.makers.Put(maker)
-	return hashText(sum), err
+	defer s.makers.Put(m)
+	err = m.flush()
+	if err == nil && out != nil {
+		err = m.encoder.End()
+	}
+	return hashText(m.hash.Sum64()), err
 }
 
 // addPart takes rows of a file, or those that the chooser has converted and packed.

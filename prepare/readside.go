@@ -104,7 +104,7 @@ type prefilter struct {
 // newPrefilter returns nil unless each row of the files is tested by itself, on cells as they
 // are read, and nothing else needs to see the rows that go.
 func (l *List) newPrefilter() (*table.Prefilter, error) {
-	needsEveryRow := l.config.Join != "" || l.config.GroupRows || l.flattens() || l.checkRow != nil
+	needsEveryRow := l.config.Join != "" || l.config.GroupRows || l.flattens() || l.loopbackCells != nil
 	if l.columns.condition == nil || needsEveryRow {
 		return nil, nil
 	}

@@ -105,12 +105,3 @@ func (m *shardMaker) flush() (err error) {
 	m.waiting = 0
 	return err
 }
-
-// end finishes the shard, and returns the digest of its rows.
-func (m *shardMaker) end() (digest uint64, err error) {
-	err = m.flush()
-	if err == nil && m.out != nil {
-		err = m.encoder.End()
-	}
-	return m.hash.Sum64(), err
-}

@@ -38,8 +38,8 @@ type side struct {
 	mayHideURLs bool
 	template    template
 
-	// checkRow, if set, may refuse the whole list for one row's sake.
-	checkRow func([]column.Cell) error
+	// loopbackCells are the places of a row's URLs, if all must name loopback.
+	loopbackCells []int
 
 	edition manifest.Edition
 	copies  bool         // the dataset whose metadata the files are

@@ -1,10 +1,10 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -31,9 +31,8 @@ type splitter struct {
 	scratch string
 	// verified, if not nil, takes the files' records in place of the ledger.
 	verified map[int]fileRecord
-	// underWay is closed when the first task is done, or none is coming soon.
-	underWay    chan struct{}
-	setUnderWay func()
+	// underWay is called when a task is done, or none is coming soon.
+	underWay func()
 
 	tasks  *errgroup.Group
 	room   *semaphore.Weighted // what is left of bytesAhead
@@ -46,30 +45,6 @@ type splitter struct {
 	listRows int64
 	dropped  []manifest.Dropped
 	further  int64
-}
-
-func newSplitter(plan *Plan, list *List, ledger *ledger, hooks Hooks, firstShard int) *splitter {
-	s := &splitter{plan: plan, list: list, ledger: ledger, hooks: hooks, next: firstShard, underWay: make(chan struct{})}
-	s.room = semaphore.NewWeighted(bytesAhead)
-	s.setUnderWay = sync.OnceFunc(func() { close(s.underWay) })
-	return s
-}
-
-func (s *splitter) run(outer context.Context) error {
-	// One reader keeps about three cores busy; two more tasks wait for the disk.
-	tasks, ctx := errgroup.WithContext(outer)
-	tasks.SetLimit(min(runtime.GOMAXPROCS(0), 4) + 2)
-	s.tasks = tasks
-	err := s.splitAll(ctx)
-	if err == nil && s.next <= s.ledger.last {
-		err = s.plan.mismatch(fmt.Sprintf("the list had a shard %d and now ends before it", s.ledger.last))
-	}
-	// Whole shards are finished even when the list fails after them.
-	if failed := tasks.Wait(); failed != nil {
-		return failed
-	}
-	s.setUnderWay()
-	return err
 }
 
 // A fileSplit is the splitting of one file.
@@ -125,13 +100,10 @@ func (s *splitter) splitFile(ctx context.Context, index int) error {
 		return err
 	}
 	// A record says that the file is unchanged, so its shards' checks come first.
-	if waitErr := s.latest.awaitChecked(ctx); waitErr != nil {
-		return waitErr
+	if err := s.latest.awaitChecked(ctx); err != nil {
+		return err
 	}
-	if noteErr := s.note(ctx, index, record); noteErr != nil {
-		return noteErr
-	}
-	return err
+	return cmp.Or(s.note(ctx, index, record), err)
 }
 
 func (s *splitter) note(ctx context.Context, index int, record fileRecord) error {
@@ -201,7 +173,7 @@ func (f *fileSplit) beginShard(ctx context.Context) error {
 	task, err := f.consider(ctx, f.next)
 	isIdle := !task.wanted && !task.needsRows()
 	if err != nil || isIdle {
-		f.setUnderWay()
+		f.underWay()
 		return err
 	}
 	if err := f.start(ctx, task); err != nil {
@@ -223,9 +195,9 @@ func (f *fileSplit) endShard(whole bool) {
 // shards cut from them. It writes nothing, and returns new records for those
 // files. From a pipe on, it leaves that to Write.
 func (p *Plan) verify(ctx context.Context, list *List, ledger *ledger, firstShard int) (map[int]fileRecord, error) {
-	s := newSplitter(p, list, ledger, Hooks{Want: func(int) bool { return false }}.filled(), firstShard)
-	s.verified = map[int]fileRecord{}
-	err := s.run(ctx)
+	hooks := Hooks{Want: func(int) bool { return false }}.filled()
+	s := &splitter{plan: p, list: list, ledger: ledger, hooks: hooks, verified: map[int]fileRecord{}, underWay: func() {}}
+	err := s.run(ctx, firstShard)
 	if errors.Is(err, errVerified) {
 		err = nil
 	}

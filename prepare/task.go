@@ -142,7 +142,7 @@ func (s *splitter) start(ctx context.Context, t *shardTask) error {
 			s.hooks.Written(t.id, t.rows)
 		}
 		close(t.announced)
-		s.setUnderWay()
+		s.underWay()
 		return nil
 	})
 	return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 )
 
-// A Draw settles the luck of each row in a sample or a shuffle.
+// A Draw settles the random ticket of each row in a sample or a shuffle.
 type Draw struct {
 	Seed int64
 	// Identify returns a hash of what makes a row itself. Without it, rows go by their place.

@@ -28,7 +28,7 @@ type File interface {
 	OpenAt(ctx context.Context) (storage.File, error)
 }
 
-// A Stream is a File that needs a temporary copy for random access, but none to be read in order.
+// A Stream is a File that may need a temporary copy for random access, but none to be read in order.
 type Stream interface {
 	// Open opens it for a sample, which may end in ErrPaused, or else for the last time, if it is a pipe.
 	Open(ctx context.Context, sample bool) (io.ReadCloser, error)

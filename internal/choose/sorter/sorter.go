@@ -63,15 +63,6 @@ func (s *Space) Close() error {
 
 func (s *Space) memory() int { return cmp.Or(s.Memory, defaultMemory) }
 
-func (s *Space) announce() error {
-	firstSpill := s.FirstSpill
-	s.FirstSpill = nil
-	if firstSpill == nil {
-		return nil
-	}
-	return firstSpill(s.taken)
-}
-
 // A Sorter takes records, and then gives them back once, in order.
 type Sorter struct {
 	space *Space
@@ -119,8 +110,11 @@ func (s *Sorter) held() *Reader {
 }
 
 func (s *Sorter) spill() error {
-	if err := s.space.announce(); err != nil {
-		return err
+	if announce := s.space.FirstSpill; announce != nil {
+		s.space.FirstSpill = nil
+		if err := announce(s.space.taken); err != nil {
+			return err
+		}
 	}
 	err := s.write(0, s.held())
 	s.entries = s.entries[:0]

@@ -115,7 +115,7 @@ func TestMistakesAreErrors(t *testing.T) {
 		"s matches '('": "regexp", "s matches s": "pattern", "system(s)": "no function system", "true": "no column", "x > 0,3": `",3"`,
 		`n > 0 and length("typo") > 1`: "names no column", "at > '03/01/2021'": "is no time", "at > '2021-02-30'": "is no time", "at > 2020": "holds times",
 		"x == None": "is null", "n not in (1, null)": "is not null", "1 in tags": "cannot go with", "tags == tags": "lists", "x > 1e999": "too large",
-		// Both spellings are given.
+		// Both forms are given.
 		"n % 10 == 3": "mod(x, 10) for SQL's", "n % 10 = 3 | ok": "x.mod(10)", `typed == "s"`: "`s` for the column, or 's'",
 		`s == 'a\nb'`: `r'a\nb' for the first, or e'a\nb'`, `s ~ 'png'`: "regexp_full_match", `s like '%\_%'`: `escape ''`, `s.str.contains('\bcat')`: "backspace",
 		// Limits.

@@ -125,7 +125,7 @@ func (s *Stream) Enter() error {
 		return err
 	case !opens(c):
 		return unexpected(c)
-	case len(s.open) == MaxDepth:
+	case len(s.open) == maxDepth:
 		return ErrDeep
 	}
 	s.at++

@@ -14,14 +14,14 @@ import (
 	"unicode/utf8"
 )
 
-// MaxDepth bounds nesting. Real lists need three or four levels.
-const MaxDepth = 64
+// maxDepth bounds nesting. Real lists need three or four levels.
+const maxDepth = 64
 
 var (
 	// ErrShort means that the data ends inside a value.
 	ErrShort = errors.New("the JSON ends in the middle of a value")
-	// ErrDeep means that a value is nested more than MaxDepth levels.
-	ErrDeep = fmt.Errorf("the JSON is nested more than %d levels deep", MaxDepth)
+	// ErrDeep means that a value is nested more than maxDepth levels.
+	ErrDeep = fmt.Errorf("the JSON is nested more than %d levels deep", maxDepth)
 )
 
 func unexpected(c byte) error { return fmt.Errorf("unexpected %q in the JSON", c) }
@@ -152,7 +152,7 @@ func expect(data []byte, at int, a, b byte) (int, byte, error) {
 func closerOf(opener byte) byte { return opener + 2 } // for both [ and {
 
 func skipContainer(data []byte, at, depth int) (end int, err error) {
-	if depth > MaxDepth {
+	if depth > maxDepth {
 		return at, ErrDeep
 	}
 	closer := closerOf(data[at])

@@ -48,7 +48,7 @@ func Local(given string) (File, error) {
 		}
 		defer pipe.Close() //nolint:errcheck // only read
 	}
-	data, err := io.ReadAll(io.LimitReader(pipe, MostBytes+1))
+	data, err := io.ReadAll(io.LimitReader(pipe, mostBytes+1))
 	f.Open = func(context.Context) (storage.File, error) {
 		return table.Section(bytes.NewReader(data), int64(len(data)), nil), nil
 	}

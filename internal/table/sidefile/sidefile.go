@@ -18,8 +18,8 @@ import (
 
 // The limits of one file, as every worker holds its entries in memory.
 const (
-	MostRows  = 20_000_000
-	MostBytes = 2 << 30
+	mostRows  = 20_000_000
+	mostBytes = 2 << 30
 )
 
 // ErrEmpty is for a file with no entry.
@@ -72,8 +72,8 @@ func Read(ctx context.Context, file File, kind Kind, add func(Entry) error) erro
 	}
 	from := sized{file, opened.Size()}
 	_ = opened.Close() // nothing was read
-	if from.size > MostBytes {
-		return fmt.Errorf("%s: it is larger than the limit of %d MiB; split it", file.Path, MostBytes>>20)
+	if from.size > mostBytes {
+		return fmt.Errorf("%s: it is larger than the limit of %d MiB; split it", file.Path, mostBytes>>20)
 	}
 	name, _ := table.NameOfList(ctx, from) // reading it reports a fault
 	format := table.FormatOf(name)
@@ -157,7 +157,7 @@ type reader struct {
 }
 
 func (r *reader) read(ctx context.Context, from table.File) error {
-	scan := table.Scan{Rate: r.rate, MostRows: MostRows, MostBytes: MostBytes}
+	scan := table.Scan{Rate: r.rate, MostRows: mostRows, MostBytes: mostBytes}
 	columns, err := r.survey(ctx, scan, from)
 	if err != nil {
 		return err

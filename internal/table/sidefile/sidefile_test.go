@@ -102,7 +102,7 @@ func TestOnlyTheCheckRefusesAnEmptyFile(t *testing.T) {
 }
 
 func TestAFileOverTheLimitsIsRefusedByItsStart(t *testing.T) {
-	for size, want := range map[int64]string{MostBytes + 1: "limit of 2048 MiB", MostBytes / 2: "limit of 20 million"} {
+	for size, want := range map[int64]string{mostBytes + 1: "limit of 2048 MiB", mostBytes / 2: "limit of 20 million"} {
 		path := write(t, "a.txt", strings.Repeat("@red\n", 100_000))
 		if err := os.Truncate(path, size); err != nil {
 			t.Fatal(err)

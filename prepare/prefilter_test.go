@@ -9,7 +9,7 @@ import (
 )
 
 // Row 1500 has text that is not UTF-8, and row 2500 the only negative number.
-const sieveScript = `
+const prefilterScript = `
 import sys, pyarrow as pa, pyarrow.parquet as pq
 rows = range(3000)
 text = [None if i % 7 == 0 else b"bad \xff" if i == 1500 else f"caption {i}".encode() for i in rows]
@@ -19,7 +19,7 @@ pq.write_table(table, sys.argv[1], row_group_size=1100, data_page_size=500, writ
 
 func TestRowsThatGoAreNotBuiltButStillTold(t *testing.T) {
 	list := t.TempDir() + "/list.parquet"
-	testenv.Python(t, sieveScript, list)
+	testenv.Python(t, prefilterScript, list)
 	with := func(condition string) Config { return configFor(t, list, "caption_col=text", "where="+condition) }
 
 	var want []string
