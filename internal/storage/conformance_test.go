@@ -25,7 +25,7 @@ func TestS3Conforms(t *testing.T) {
 	conform(t, func(t *testing.T) Store {
 		store, err := openS3(server.Bucket+"/"+t.Name()+"/", Options{})
 		must(t, err)
-		store.pageSize = 3
+		store.(*s3Store).pageSize = 3
 		return store
 	})
 }

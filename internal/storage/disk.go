@@ -14,6 +14,7 @@ import (
 
 // disk is a Store in a folder of a local or network file system.
 type disk struct {
+	stagesInScratch
 	root string
 	// link and renameNew are the two ways to claim a name that a file system may
 	// offer. Tests take them away.
@@ -43,27 +44,28 @@ func (d *disk) at(ctx context.Context, action, name string, do func(path string)
 	return Explain(action, d.Location(name), err)
 }
 
-func (d *disk) Stat(ctx context.Context, name string) (described Info, err error) {
-	err = d.at(ctx, "read", name, func(path string) error {
-		return afresh(path, func() error {
-			info, err := os.Stat(path)
-			if err == nil {
-				described = describe(info)
-			}
-			return err
-		})
+// read is at for an action that may be repeated, and must see what other machines have done.
+func (d *disk) read(ctx context.Context, name string, do func(path string) error) error {
+	return d.at(ctx, "read", name, func(path string) error {
+		return uncached(path, func() error { return do(path) })
 	})
-	return described, err
 }
 
-func describe(info fs.FileInfo) Info {
-	described := Info{ModTime: info.ModTime(), IsDir: info.IsDir()}
-	if info.Mode().IsRegular() {
-		described.Size = info.Size()
-	} else if !info.IsDir() {
-		described.Size = -1
-	}
-	return described
+func (d *disk) Stat(ctx context.Context, name string) (described Info, err error) {
+	err = d.read(ctx, name, func(path string) error {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		described = Info{ModTime: info.ModTime(), IsDir: info.IsDir()}
+		if info.Mode().IsRegular() {
+			described.Size = info.Size()
+		} else if !info.IsDir() {
+			described.Size = -1
+		}
+		return nil
+	})
+	return described, err
 }
 
 func (d *disk) List(ctx context.Context, dir string) iter.Seq2[Entry, error] {
@@ -78,7 +80,7 @@ func (d *disk) List(ctx context.Context, dir string) iter.Seq2[Entry, error] {
 func listFolder(ctx context.Context, path string, yield func(Entry, error) bool) error {
 	const batch = 1024
 	var folder *os.File
-	err := afresh(path, func() (err error) {
+	err := uncached(path, func() (err error) {
 		folder, err = os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 		return err
 	})
@@ -98,7 +100,8 @@ func listFolder(ctx context.Context, path string, yield func(Entry, error) bool)
 			}
 		}
 		// Another NFS client can have removed the folder only once it was empty.
-		if errors.Is(err, io.EOF) || errors.Is(err, syscall.ESTALE) && errors.Is(lookUp(path), fs.ErrNotExist) {
+		removed := errors.Is(err, syscall.ESTALE) && errors.Is(lookUp(path), fs.ErrNotExist)
+		if removed || errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
@@ -132,13 +135,4 @@ func (d *disk) Remove(ctx context.Context, name string) error {
 		}
 		return nil // what is left is newer than this call
 	})
-}
-
-func isAny(err error, targets ...error) bool {
-	for _, target := range targets {
-		if errors.Is(err, target) {
-			return true
-		}
-	}
-	return false
 }

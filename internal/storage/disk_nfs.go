@@ -8,17 +8,17 @@ import (
 	"syscall"
 )
 
-// afresh runs an action on a path, past what an NFS client remembers. A client
+// uncached runs an action on a path, past what an NFS client remembers. A client
 // keeps "no such file" for up to a minute, and gets ESTALE for a file that another
 // has replaced since it was looked up.
-func afresh(path string, do func() error) error {
+func uncached(path string, do func() error) error {
 	const tries = 20 // each needs a new replacement to fail
 	var err error
 	refreshed := false
 	for range tries {
 		err = do()
-		missing := errors.Is(err, fs.ErrNotExist)
-		if missing && refreshed || !missing && !errors.Is(err, syscall.ESTALE) {
+		trulyMissing := refreshed && errors.Is(err, fs.ErrNotExist)
+		if trulyMissing || !isGone(err) {
 			break
 		}
 		refreshFolder(filepath.Dir(filepath.Clean(path)))
@@ -32,7 +32,7 @@ func afresh(path string, do func() error) error {
 func refreshFolder(dir string) {
 	err := openAndClose(dir)
 	parent := filepath.Dir(dir)
-	if isAny(err, fs.ErrNotExist, syscall.ESTALE) && parent != dir {
+	if isGone(err) && parent != dir {
 		refreshFolder(parent)
 		_ = openAndClose(dir) // the action itself will tell what is wrong
 	}
@@ -46,9 +46,9 @@ func openAndClose(dir string) error {
 	return folder.Close()
 }
 
-// lookUp is os.Lstat, afresh.
+// lookUp is os.Lstat, uncached.
 func lookUp(path string) error {
-	return afresh(path, func() error {
+	return uncached(path, func() error {
 		_, err := os.Lstat(path)
 		return err
 	})

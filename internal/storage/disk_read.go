@@ -14,13 +14,26 @@ import (
 )
 
 func (d *disk) Open(ctx context.Context, name string) (opened File, err error) {
-	err = d.at(ctx, "read", name, func(path string) error {
-		return afresh(path, func() (err error) {
-			opened, err = openOnDisk(path)
-			return err
-		})
+	err = d.read(ctx, name, func(path string) (err error) {
+		opened, err = openOnDisk(path)
+		return err
 	})
 	return opened, err
+}
+
+func (d *disk) readRange(ctx context.Context, name string, offset int64, into []byte) error {
+	return d.read(ctx, name, func(path string) error {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close() //nolint:errcheck // only read
+		_, err = file.ReadAt(into, offset)
+		if errors.Is(err, io.EOF) {
+			return io.ErrUnexpectedEOF
+		}
+		return err
+	})
 }
 
 func openOnDisk(path string) (File, error) {
@@ -105,7 +118,7 @@ func (f *largeFile) ReadAt(p []byte, offset int64) (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if errors.Is(err, syscall.ESTALE) || file != f.file {
-		err = afresh(f.path, func() error {
+		err = uncached(f.path, func() error {
 			if err := f.reopen(); err != nil {
 				return err
 			}

@@ -2,13 +2,16 @@ package storage
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -16,19 +19,17 @@ func (d *disk) Put(ctx context.Context, name string, data []byte, mode Mode) err
 	return d.at(ctx, "write", name, func(target string) error {
 		dir := filepath.Dir(target)
 		// A concurrent Remove of the folder takes the temporary file with it.
-		return whileVanishing(func() error {
+		return retryWhileGone(func() error {
 			file, err := createTemporary(dir)
 			if err != nil {
 				return err
 			}
 			_, err = file.Write(data)
 			err = finish(file, err, mode&Durable != 0)
-			if err == nil {
-				if mode&Exclusive != 0 {
-					err = d.claim(ctx, file.Name(), target)
-				} else {
-					err = os.Rename(file.Name(), target)
-				}
+			if err == nil && mode&Exclusive != 0 {
+				err = d.claim(ctx, file.Name(), target)
+			} else if err == nil {
+				err = os.Rename(file.Name(), target)
 			}
 			if err != nil {
 				_ = os.Remove(file.Name()) // the first error is the one to tell
@@ -51,11 +52,11 @@ func (d *disk) Stage(ctx context.Context, name, scratch string) (staged Staged, 
 		if err := checkName(scratch); err != nil {
 			return err
 		}
-		return whileVanishing(func() error {
+		return retryWhileGone(func() error {
 			file, err := createTemporary(d.Location(scratch))
 			if err == nil {
 				token := path.Join(scratch, filepath.Base(file.Name()))
-				staged = &diskStaged{file: file, buffer: bufio.NewWriterSize(&eagerFile{file: file}, bufferSize), target: target, token: token}
+				staged = &diskStaged{file: file, buffer: bufio.NewWriterSize(&writebackFile{file: file}, bufferSize), target: target, token: token}
 			}
 			return err
 		})
@@ -63,20 +64,20 @@ func (d *disk) Stage(ctx context.Context, name, scratch string) (staged Staged, 
 	return staged, err
 }
 
-// An eagerFile keeps the disk busy while it is written, which leaves little for its sync.
+// A writebackFile keeps the disk busy while it is written, which leaves little for its sync.
 // It gives back the cache of all but its end, so that the next writes reuse that memory.
-type eagerFile struct {
+type writebackFile struct {
 	file             *os.File
 	written, started int64
 }
 
-func (f *eagerFile) Write(p []byte) (int, error) {
+func (f *writebackFile) Write(p []byte) (int, error) {
 	const step, cached = 8 << 20, 32 << 20
 	n, err := f.file.Write(p)
 	f.written += int64(n)
 	if whole := f.written / step * step; whole > f.started {
 		startWriteback(f.file, f.started, whole-f.started)
-		forget(f.file, max(f.started-cached, 0), max(whole-cached, 0))
+		dropCache(f.file, max(f.started-cached, 0), max(whole-cached, 0))
 		f.started = whole
 	}
 	return n, err
@@ -125,7 +126,7 @@ func (d *disk) Publish(ctx context.Context, name, token string) error {
 		}
 		source, dir := d.Location(token), filepath.Dir(target)
 		var spent error
-		err := whileVanishing(func() error {
+		err := retryWhileGone(func() error {
 			err := os.Rename(source, target)
 			if !errors.Is(err, fs.ErrNotExist) {
 				return err
@@ -143,21 +144,85 @@ func (d *disk) Publish(ctx context.Context, name, token string) error {
 			return err
 		}
 		// Also for a spent token: whoever spent it may have died before this step.
-		if err := syncFolder(dir); err != nil {
-			return err
-		}
-		return spent
+		return cmp.Or(syncFolder(dir), spent)
 	})
 }
 
-// whileVanishing repeats an action while folders are removed from under it.
-func whileVanishing(do func() error) (err error) {
+// retryWhileGone repeats an action while folders are removed from under it.
+func retryWhileGone(do func() error) (err error) {
 	const tries = 100 // each needs a new Remove to fail; a dangling link fails them all
 	for range tries {
 		err = do()
-		if !isAny(err, fs.ErrNotExist, syscall.ESTALE) {
+		if !isGone(err) {
 			break
 		}
+	}
+	return err
+}
+
+// Temporary files are hidden from globs such as *.json and *.tar, and from List.
+const (
+	temporaryPrefix = ".img2dataset-"
+	temporarySuffix = ".tmp"
+)
+
+func isTemporary(base string) bool {
+	return strings.HasPrefix(base, temporaryPrefix) && strings.HasSuffix(base, temporarySuffix)
+}
+
+func temporaryName() string { return temporaryPrefix + rand.Text() + temporarySuffix }
+
+// createTemporary makes a new file in dir, and dir if need be. Unlike
+// os.CreateTemp it leaves the mode to the umask, so that a group can share it.
+func createTemporary(dir string) (*os.File, error) {
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	name := filepath.Join(dir, temporaryName())
+	file, err := os.OpenFile(name, flags, 0o666)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return file, err
+	}
+	if err := makeFolder(dir); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(name, flags, 0o666)
+}
+
+// finish closes a file whose writes ended in writeErr, and returns the first
+// error. NFS often reports a full disk only on sync or close.
+func finish(file *os.File, writeErr error, durable bool) error {
+	if writeErr == nil && durable {
+		writeErr = file.Sync()
+	}
+	return cmp.Or(writeErr, file.Close())
+}
+
+// makeFolder is os.MkdirAll, but durable: a synced file is lost all the same
+// if its folder is.
+func makeFolder(dir string) error {
+	parent := filepath.Dir(filepath.Clean(dir))
+	err := os.Mkdir(dir, 0o777)
+	if errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err := makeFolder(parent); err != nil {
+			return err
+		}
+		err = os.Mkdir(dir, 0o777)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(parent)
+}
+
+// syncFolder makes the names in a folder durable, where that can be asked for:
+// some network and FUSE file systems refuse, and a folder may be writable but
+// not readable. One that was just removed has nothing left to keep.
+func syncFolder(dir string) error {
+	folder, err := os.Open(dir)
+	if err == nil {
+		err = finish(folder, nil, true)
+	}
+	if isAny(err, fs.ErrNotExist, syscall.ESTALE, syscall.EACCES, syscall.EINVAL, errors.ErrUnsupported) {
+		return nil
 	}
 	return err
 }

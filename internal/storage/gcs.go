@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"hash/crc32"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"slices"
@@ -22,6 +21,7 @@ import (
 type gcsStore struct {
 	objectStore
 	*gcsClient
+	stagesInScratch
 }
 
 // openGCS takes what follows gs://.
@@ -35,7 +35,7 @@ func openGCS(location string) (Store, error) {
 }
 
 func newGCSStore(client *gcsClient, prefix string) *gcsStore {
-	return &gcsStore{newObjectStore(client, client.network, "gs://"+client.bucket, prefix), client}
+	return &gcsStore{objectStore: newObjectStore(client, client.network, "gs://"+client.bucket, prefix), gcsClient: client}
 }
 
 // gcsObject is the part of the API's description of an object that we use.
@@ -124,11 +124,7 @@ func (c *gcsClient) put(ctx context.Context, key string, data []byte, exclusive 
 	// In a public bucket Google would serve an old heartbeat for an hour.
 	description := gcsObject{Name: key, CacheControl: "no-store", Metadata: map[string]string{writeField: write}}
 	tries, err := c.insert(ctx, description, data, query)
-	// The clash may be with our own first try, whose reply was lost.
-	if errors.Is(err, fs.ErrExist) && tries > 1 {
-		return won(ctx, c, key, write)
-	}
-	return err
+	return unlessOurs(ctx, c, key, write, tries, err)
 }
 
 // insert makes an object in one request. The store checks its bytes.
@@ -178,9 +174,6 @@ func (c *gcsClient) rewrite(ctx context.Context, from, to string, description []
 func (c *gcsClient) remove(ctx context.Context, keys ...string) error {
 	return forEach(ctx, keys, func(ctx context.Context, key string) error {
 		_, err := c.call(ctx, gcsRequest{method: http.MethodDelete, url: c.objectURL(key)}, nil)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return err
+		return ignoreMissing(err)
 	})
 }

@@ -47,14 +47,13 @@ func sharedGCSClient(bucket string) (*gcsClient, error) {
 	}
 	file, _ := googleCredentialsFile()
 	key := [...]string{bucket, endpoint, file}
-	client, _ := gcsClients.LoadOrStore(key, newGCSClient(bucket, endpoint, login, defaultPatience()))
+	client, _ := gcsClients.LoadOrStore(key, newGCSClient(bucket, endpoint, login, defaultTimeouts()))
 	return client.(*gcsClient), nil
 }
 
-func newGCSClient(bucket, endpoint string, login *googleLogin, patience patience) *gcsClient {
+func newGCSClient(bucket, endpoint string, login *googleLogin, timeouts timeouts) *gcsClient {
 	const chunkSize = 16 << 20 // as in Google's client
-	link := &network{patience: patience, transport: newTransport(patience.stall)}
-	return &gcsClient{network: link, bucket: bucket, endpoint: endpoint, login: login, chunkSize: chunkSize}
+	return &gcsClient{network: newNetwork(timeouts), bucket: bucket, endpoint: endpoint, login: login, chunkSize: chunkSize}
 }
 
 // objectURL addresses an object, or for "" all of them.
@@ -96,10 +95,10 @@ func (c *gcsClient) exchange(ctx context.Context, request gcsRequest, into any) 
 	defer response.Body.Close() //nolint:errcheck // only read
 	answer, err := io.ReadAll(response.Body)
 	if err != nil {
-		return nil, passing{err}
+		return nil, transientError{err}
 	}
 	if into != nil && json.Unmarshal(answer, into) != nil {
-		return nil, passing{errors.New("the answer is not one of Google Cloud Storage")}
+		return nil, transientError{errors.New("the answer is not one of Google Cloud Storage")}
 	}
 	return response.Header, nil
 }
@@ -165,6 +164,7 @@ func gcsStatus(err error) int {
 func (c *gcsClient) advise(err error) error {
 	refusal, refused := errors.AsType[gcsError](err)
 	denied := refusal.status == http.StatusUnauthorized || refusal.status == http.StatusForbidden
+	anonymous := c.login == nil || c.login.anonymous.Load()
 	switch {
 	case err == nil || errors.Is(err, context.Canceled) || is[googleLoginError](err):
 		return err
@@ -176,7 +176,7 @@ func (c *gcsClient) advise(err error) error {
 		return fs.ErrNotExist
 	case refusal.status == http.StatusPreconditionFailed && !strings.Contains(refusal.message, "constraints/"):
 		return fs.ErrExist // and not an organisation's policy, which has the same status
-	case denied && (c.login == nil || c.login.anonymous.Load()):
+	case denied && anonymous:
 		return fmt.Errorf("%w; no credentials were found: %s", err, howToLogIn)
 	case denied && strings.Contains(refusal.message, "scope"):
 		return fmt.Errorf("%w; a Google VM's default access scope forbids writing, whatever its role: "+

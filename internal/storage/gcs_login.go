@@ -24,15 +24,15 @@ const howToLogIn = "run gcloud auth application-default login, or set GOOGLE_APP
 
 // googleLogin signs requests with Google's application default credentials.
 type googleLogin struct {
-	held      atomic.Pointer[googlePass]
+	held      atomic.Pointer[googleToken]
 	renewal   singleflight.Group
 	anonymous atomic.Bool
 }
 
-// A googlePass is what a request carries. Without credentials it is empty.
-type googlePass struct {
-	token, quotaProject string
-	renewAt, expiry     time.Time
+// A googleToken is what a request carries. Without credentials it is empty.
+type googleToken struct {
+	secret, quotaProject string
+	renewAt, expiry      time.Time
 }
 
 // googleLoginError hides its cause from errors.Is, as credentialError does.
@@ -45,21 +45,21 @@ func (e googleLoginError) Error() string {
 func (l *googleLogin) forget() { l.held.Store(nil) }
 
 func (l *googleLogin) sign(request *http.Request) error {
-	pass, err := l.pass(request.Context())
+	token, err := l.token(request.Context())
 	if err != nil {
 		return err
 	}
-	if pass.token != "" {
-		request.Header.Set("Authorization", "Bearer "+pass.token)
+	if token.secret != "" {
+		request.Header.Set("Authorization", "Bearer "+token.secret)
 	}
-	if pass.quotaProject != "" {
-		request.Header.Set("X-Goog-User-Project", pass.quotaProject)
+	if token.quotaProject != "" {
+		request.Header.Set("X-Goog-User-Project", token.quotaProject)
 	}
 	return nil
 }
 
-// pass waits for a renewal only if it must, so a slow one holds up no heartbeat.
-func (l *googleLogin) pass(ctx context.Context) (*googlePass, error) {
+// token waits for a renewal only if it must, so a slow one holds up no heartbeat.
+func (l *googleLogin) token(ctx context.Context) (*googleToken, error) {
 	held := l.held.Load()
 	if held != nil && time.Now().Before(held.renewAt) {
 		return held, nil
@@ -72,7 +72,7 @@ func (l *googleLogin) pass(ctx context.Context) (*googlePass, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case result := <-renewed:
-		return result.Val.(*googlePass), result.Err
+		return result.Val.(*googleToken), result.Err
 	}
 }
 
@@ -88,50 +88,43 @@ func (l *googleLogin) renew() (any, error) {
 	if held != nil && time.Now().Before(held.renewAt) {
 		return held, nil
 	}
-	pass, err := findGooglePass()
+	token, err := findGoogleToken()
 	if err != nil {
 		if held != nil {
-			pass = *held
-			pass.renewAt = earliest(time.Now().Add(tryAgain), held.expiry)
-			l.held.Store(&pass)
+			token = *held
+			token.renewAt = time.Now().Add(min(tryAgain, time.Until(held.expiry)))
+			l.held.Store(&token)
 		}
-		return &pass, err
+		return &token, err
 	}
-	pass.renewAt = pass.expiry.Add(-min(early, time.Until(pass.expiry)/2))
-	l.anonymous.Store(pass.token == "")
-	l.held.Store(&pass)
-	return &pass, nil
+	token.renewAt = token.expiry.Add(-min(early, time.Until(token.expiry)/2))
+	l.anonymous.Store(token.secret == "")
+	l.held.Store(&token)
+	return &token, nil
 }
 
-func earliest(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
-}
-
-func findGooglePass() (googlePass, error) {
+func findGoogleToken() (googleToken, error) {
 	const lifetime = time.Hour // of what names none
 	source, quotaProject, err := googleTokenSource()
 	if err != nil {
-		return googlePass{}, googleLoginError{err}
+		return googleToken{}, googleLoginError{err}
 	}
 	if source == nil {
-		return googlePass{expiry: time.Now().Add(lifetime)}, nil
+		return googleToken{expiry: time.Now().Add(lifetime)}, nil
 	}
-	token, err := source.Token()
+	issued, err := source.Token()
 	if is[metadata.NotDefinedError](err) { // a machine without a service account, as in Colab
-		return googlePass{expiry: time.Now().Add(lifetime)}, nil
+		return googleToken{expiry: time.Now().Add(lifetime)}, nil
 	}
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !statusMayPass(refusal.Response.StatusCode) {
-		return googlePass{}, googleLoginError{err}
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !isTransientStatus(refusal.Response.StatusCode) {
+		return googleToken{}, googleLoginError{err}
 	}
 	if err != nil {
-		return googlePass{}, passing{googleLoginError{err}}
+		return googleToken{}, transientError{googleLoginError{err}}
 	}
-	pass := googlePass{token: token.AccessToken, quotaProject: cmp.Or(os.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT"), quotaProject)}
-	pass.expiry = cmp.Or(token.Expiry, time.Now().Add(lifetime))
-	return pass, nil
+	token := googleToken{secret: issued.AccessToken, quotaProject: cmp.Or(os.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT"), quotaProject)}
+	token.expiry = cmp.Or(issued.Expiry, time.Now().Add(lifetime))
+	return token, nil
 }
 
 // googleCredentialsFile returns the file to read, and whether the user named it.

@@ -114,11 +114,11 @@ func TestAGoogleTokenServesWhileItsRenewalFails(t *testing.T) {
 	store := gcsAt(t, g.url, "bucket", &googleLogin{})
 	must(t, store.Put(t.Context(), "a", nil, 0))
 	g.tokenStatus.Store(http.StatusBadRequest)
-	store.login.held.Store(&googlePass{token: "t1", expiry: time.Now().Add(time.Hour)})
+	store.login.held.Store(&googleToken{secret: "t1", expiry: time.Now().Add(time.Hour)})
 	must(t, store.Put(t.Context(), "a", nil, 0))
 	<-store.login.renewal.DoChan("", store.login.renew)
 
-	store.login.held.Store(&googlePass{token: "t1"})
+	store.login.held.Store(&googleToken{secret: "t1"})
 	wantError(t, store.Put(t.Context(), "a", nil, 0), nil, "invalid_grant", "gcloud auth application-default login")
 	g.tokenStatus.Store(0)
 	must(t, store.Put(t.Context(), "a", nil, 0))

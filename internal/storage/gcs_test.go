@@ -16,7 +16,7 @@ import (
 )
 
 func gcsAt(t *testing.T, endpoint, bucket string, login *googleLogin) *gcsStore {
-	client := newGCSClient(bucket, endpoint, login, briskPatience())
+	client := newGCSClient(bucket, endpoint, login, briskTimeouts())
 	client.chunkSize = 512 << 10
 	return newGCSStore(client, t.Name())
 }

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -11,24 +10,19 @@ import (
 	"net/url"
 	"path"
 	"strconv"
-	"sync"
 )
 
-// gcsStaged is a hidden object under a scratch folder. One chunk is filled while
-// the one before is sent, as the store takes them only in order.
+// gcsStaged is a hidden object under a scratch folder. One chunk is in flight at a
+// time, as the store takes them only in order.
 type gcsStaged struct {
-	ctx         context.Context
-	fail        context.CancelCauseFunc
-	store       *gcsStore
-	name, token string
-
-	filling, spare []byte
-	sending        sync.WaitGroup
-	sum            uint32 // of all that was written
+	*upload
+	store *gcsStore
+	token string
 
 	// These belong to the one who sends.
 	session string // the URL of the resumable upload, once there is one
 	sent    int64
+	sum     uint32 // of all chunks so far
 }
 
 // Stage sends nothing yet. The token is the hidden object's name.
@@ -37,44 +31,10 @@ func (s *gcsStore) Stage(ctx context.Context, name, scratch string) (Staged, err
 	if err != nil {
 		return nil, err
 	}
-	staged := &gcsStaged{store: s, name: name, token: path.Join(scratch, temporaryPrefix+rand.Text()+temporarySuffix)}
-	staged.ctx, staged.fail = context.WithCancelCause(ctx)
+	staged := &gcsStaged{store: s, token: path.Join(scratch, temporaryName())}
+	send := func(_ int, chunk []byte) (int, error) { return staged.sendChunk(chunk, false) }
+	staged.upload = newUpload(ctx, s.Location(name), func(int) int { return s.chunkSize }, send, 1)
 	return staged, nil
-}
-
-func (u *gcsStaged) trouble() error {
-	return Explain("write", u.store.Location(u.name), context.Cause(u.ctx))
-}
-
-func (u *gcsStaged) Write(p []byte) (n int, err error) {
-	size := u.store.chunkSize
-	for n < len(p) && u.ctx.Err() == nil {
-		// A full chunk waits for one more byte, so the last one is never empty.
-		if len(u.filling) == size {
-			u.sendFilled()
-		}
-		piece := p[n:min(len(p), n+size-len(u.filling))]
-		u.filling = fill(u.filling, piece, size)
-		u.sum = crc32.Update(u.sum, castagnoli, piece)
-		n += len(piece)
-	}
-	return n, u.trouble()
-}
-
-func (u *gcsStaged) sendFilled() {
-	u.sending.Wait()
-	chunk := u.filling
-	u.filling, u.spare = u.spare[:0], nil
-	u.sending.Go(func() {
-		tries, err := u.sendChunk(chunk, false)
-		if err != nil {
-			u.fail(err)
-		}
-		// After a failed request the transport may still be reading it.
-		if err == nil && tries == 1 {
-			u.spare = chunk
-		}
-	})
 }
 
 func (u *gcsStaged) description() gcsObject {
@@ -88,7 +48,7 @@ func (u *gcsStaged) beginSession() error {
 		header, err := u.store.exchange(u.ctx, request, nil)
 		u.session = header.Get("Location")
 		if err == nil && u.session == "" {
-			return passing{errors.New("the store named no address for the upload")}
+			return transientError{errors.New("the store named no address for the upload")}
 		}
 		return err
 	})
@@ -103,6 +63,7 @@ func (u *gcsStaged) sendChunk(chunk []byte, last bool) (tries int, err error) {
 			return 0, err
 		}
 	}
+	u.sum = crc32.Update(u.sum, castagnoli, chunk)
 	start, end := u.sent, u.sent+int64(len(chunk))
 	err = u.store.retry(u.ctx, func() error {
 		tries++
@@ -110,16 +71,19 @@ func (u *gcsStaged) sendChunk(chunk []byte, last bool) (tries int, err error) {
 		if err != nil {
 			return err
 		}
-		complete := header.Get("X-Http-Status-Code-Override") != "308"
 		kept := keptBytes(header)
-		if last && complete || !last && kept == end {
+		confirmed := kept == end
+		if last {
+			confirmed = header.Get("X-Http-Status-Code-Override") != "308"
+		}
+		if confirmed {
 			u.sent = end
 			return nil
 		}
 		if start <= kept && kept < end {
 			u.sent = kept
 		}
-		return passing{fmt.Errorf("the store kept %d of %d bytes", kept, end)}
+		return transientError{fmt.Errorf("the store kept %d of %d bytes", kept, end)}
 	})
 	if status := gcsStatus(err); status == http.StatusNotFound || status == http.StatusGone {
 		return tries, errors.New("the store has dropped the upload; run the same command again")
@@ -154,9 +118,7 @@ func (u *gcsStaged) Seal() (string, error) {
 			u.fail(err)
 		}
 	}
-	err := u.trouble()
-	u.close()
-	if err != nil {
+	if err := u.close(); err != nil {
 		return "", err
 	}
 	return u.token, nil
@@ -179,16 +141,42 @@ func (u *gcsStaged) sendLast() error {
 	return err
 }
 
-func (u *gcsStaged) close() {
-	u.fail(fs.ErrClosed)
-	u.sending.Wait()
-	u.filling, u.spare = nil, nil
-}
-
 // Abort leaves an unfinished session alone: it is not billed, and ends in a week.
 func (u *gcsStaged) Abort() {
-	u.close()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTime)
-	defer cancel()
-	_ = u.store.remove(ctx, u.description().Name) // what stays goes with its scratch folder
+	u.abort(func(ctx context.Context) error { return u.store.remove(ctx, u.description().Name) })
+}
+
+// Publish moves the object, which is atomic and leaves no copy for soft delete
+// to keep and bill. Where that call is lacking, it copies and deletes.
+func (s *gcsStore) Publish(ctx context.Context, name, token string) error {
+	return s.at("publish", name, func(target string) error {
+		if checkName(token) != nil || !isTemporary(path.Base(token)) {
+			return fmt.Errorf("%.80q is no file staged in this store: %w", token, fs.ErrNotExist)
+		}
+		tries, err := s.move(ctx, s.key(token), target)
+		return unlessOurs(ctx, s.gcsClient, target, token, tries, err)
+	})
+}
+
+// move returns the most tries that one of its requests took.
+func (c *gcsClient) move(ctx context.Context, from, to string) (int, error) {
+	moves, err := c.call(ctx, gcsRequest{method: http.MethodPost, url: c.objectURL(from) + "/moveTo/o/" + escapeKey(to)}, &gcsObject{})
+	if !mayLackMove(err) {
+		return moves, err
+	}
+	if err := c.rewrite(ctx, from, to, nil); err != nil {
+		return moves, err
+	}
+	// Of several who copied, the one who deletes has moved it.
+	deletions, err := c.call(ctx, gcsRequest{method: http.MethodDelete, url: c.objectURL(from)}, nil)
+	return max(moves, deletions), err
+}
+
+// mayLackMove includes "not found", which emulators say of an unknown call.
+func mayLackMove(err error) bool {
+	switch gcsStatus(err) {
+	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusConflict, http.StatusNotImplemented:
+		return true
+	}
+	return errors.Is(err, fs.ErrNotExist)
 }

@@ -34,7 +34,7 @@ type hubClient struct {
 
 func newHubClient(notify func(string)) (*hubClient, error) {
 	endpoint, err := url.Parse(strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/"))
-	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+	if err != nil || endpoint.Host == "" || !isWebScheme(endpoint.Scheme) {
 		return nil, errors.New("HF_ENDPOINT is no http:// or https:// URL; correct or unset it")
 	}
 	token, err := findHubToken()
@@ -122,14 +122,14 @@ func (c *hubClient) getJSON(ctx context.Context, address string, value any) (nex
 		next = nextPage(response)
 		err = json.NewDecoder(response.Body).Decode(value)
 		if is[*json.SyntaxError](err) || is[*json.UnmarshalTypeError](err) {
-			return c.strangeAnswer()
+			return c.unexpectedAnswer()
 		}
 		return err
 	})
 	return next, err
 }
 
-func (c *hubClient) strangeAnswer() error {
+func (c *hubClient) unexpectedAnswer() error {
 	return fmt.Errorf("%s does not answer as the Hub does; check HF_ENDPOINT and any proxy", c.endpoint.Host)
 }
 

@@ -90,7 +90,7 @@ func (f *hubFile) get(ctx context.Context, part span) (*reply, error) {
 			return reply, err
 		}
 		f.signed.Store(nil)
-		if mayPass(err) {
+		if isTransient(err) {
 			return nil, err
 		}
 	}

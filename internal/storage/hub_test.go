@@ -238,7 +238,7 @@ func TestHubRateLimitWaits(t *testing.T) {
 	}
 	_, err = client.commit(t.Context(), "org/set", "main")
 	wantError(t, err, nil, "rate limit", "HF_TOKEN")
-	if slept != hubPatience || len(notices) != 1 || !strings.Contains(notices[0], "waiting 5m0s") {
+	if slept != hubMaxWait || len(notices) != 1 || !strings.Contains(notices[0], "waiting 5m0s") {
 		t.Errorf("slept %v and said %q", slept, notices)
 	}
 }

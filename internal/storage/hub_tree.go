@@ -32,16 +32,9 @@ func (e hubEntry) info() Info {
 	return Info{Size: e.Size, IsDir: e.Type == "directory", ContentID: e.OID}
 }
 
-func newHubSnapshot(client *hubClient, repository, commit string) *hubSnapshot {
-	return &hubSnapshot{
-		client: client, repository: repository, commit: commit,
-		known:   map[string]Info{"": {IsDir: true}},
-		folders: map[string][]Entry{},
-	}
-}
-
 func (s *hubSnapshot) resolveAddress(name string) string {
-	return fmt.Sprintf("%s/datasets/%s/resolve/%s/%s", s.client.endpoint, s.repository, url.PathEscape(s.commit), escapeNames(name))
+	escaped := strings.ReplaceAll(url.PathEscape(name), "%2F", "/")
+	return fmt.Sprintf("%s/datasets/%s/resolve/%s/%s", s.client.endpoint, s.repository, url.PathEscape(s.commit), escaped)
 }
 
 // walk visits what lies in a folder, page by page.
@@ -144,7 +137,10 @@ func MatchParts(pattern, names []string) bool {
 	}
 	hidden := strings.HasPrefix(names[0], ".") && !strings.HasPrefix(pattern[0], ".")
 	if pattern[0] == "**" && len(pattern) > 1 {
-		return MatchParts(pattern[1:], names) || !hidden && MatchParts(pattern, names[1:])
+		if MatchParts(pattern[1:], names) {
+			return true
+		}
+		return !hidden && MatchParts(pattern, names[1:])
 	}
 	matches, _ := path.Match(pattern[0], names[0]) // a malformed pattern matches nothing
 	return matches && !hidden && MatchParts(pattern[1:], names[1:])

@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 )
 
@@ -30,21 +32,30 @@ func LinkTargets(location string) (targets []string) {
 }
 
 // realFolder is the one that holds a path's last name.
-func realFolder(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
+func realFolder(path string) string { return resolveLinks(filepath.Dir(absoluteIfPossible(path))) }
+
+func absoluteIfPossible(path string) string {
+	absolute, _ := filepath.Abs(path) // "" without a working folder
+	return cmp.Or(absolute, path)
+}
+
+// resolveLinks follows the links in as much of a path as exists.
+func resolveLinks(name string) string {
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		return resolved
 	}
-	return resolveLinks(filepath.Dir(path))
+	parent := filepath.Dir(name)
+	if parent == name {
+		return name
+	}
+	return filepath.Join(resolveLinks(parent), filepath.Base(name))
 }
 
 // LeadsInto reports whether a location is a link that leads into a folder, or by way of it.
 func LeadsInto(folder, location string) bool {
-	for _, target := range LinkTargets(location) {
-		if Contains(folder, filepath.Dir(target)) || Contains(folder, target) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(LinkTargets(location), func(target string) bool {
+		return Contains(folder, filepath.Dir(target)) || Contains(folder, target)
+	})
 }
 
 // Unlink deletes a location if it is a symbolic link, and never what that leads to.

@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"context"
-	"fmt"
 	"net/url"
 	"os"
 	"path"
@@ -11,93 +9,6 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/web/secret"
 )
-
-const storeChoices = "a folder, or an s3:// or gs:// URL"
-
-// Open returns the store at a folder, a file:// URL, s3://bucket/prefix or
-// gs://bucket/prefix. The folder need not exist, and nothing is created or contacted.
-func Open(_ context.Context, location string, options Options) (Store, error) {
-	switch scheme, rest := splitScheme(location); scheme {
-	case "":
-		if rest == "" {
-			return nil, fmt.Errorf("%q names no folder; give %s", location, storeChoices)
-		}
-		return newDisk(rest), nil
-	case "s3":
-		store, err := openS3(rest, options)
-		if err != nil {
-			return nil, err
-		}
-		return store, nil
-	case "gs":
-		return openGCS(rest)
-	default:
-		return nil, unsupported(location, storeChoices)
-	}
-}
-
-// OpenFile opens one file by its path or its hf://, s3://, gs://, http:// or https:// URL.
-// Size is -1 for a pipe, and where a server does not tell. Reads of a remote
-// file end with ctx.
-func OpenFile(ctx context.Context, location string, options Options) (File, error) {
-	store, name, err := holder(location, options)
-	if err != nil {
-		return nil, err
-	}
-	return store.Open(ctx, name)
-}
-
-// Stat describes what OpenFile would open, or a folder.
-func Stat(ctx context.Context, location string, options Options) (Info, error) {
-	store, name, err := holder(location, options)
-	if err != nil {
-		return Info{}, err
-	}
-	return store.Stat(ctx, name)
-}
-
-// reader is the part of a Store that a web server can be too.
-type reader interface {
-	Open(ctx context.Context, name string) (File, error)
-	Stat(ctx context.Context, name string) (Info, error)
-}
-
-// holder returns what holds the file at location, and the file's name there.
-func holder(location string, options Options) (reader, string, error) {
-	switch scheme, rest := splitScheme(location); scheme {
-	case "":
-		return newDisk(rest), "", nil
-	case "s3":
-		store, err := openS3(rest, options)
-		return store, "", err
-	case "gs":
-		store, err := openGCS(rest)
-		return store, "", err
-	case "http", "https":
-		return newWeb(), location, nil
-	case "hf":
-		if options.Hub == nil {
-			return NewHub(nil, nil), location, nil
-		}
-		return options.Hub, location, nil
-	default:
-		return nil, "", unsupported(location, "a path, or an hf://, s3://, gs://, http:// or https:// URL")
-	}
-}
-
-func unsupported(location, choices string) error {
-	scheme, rest := splitScheme(location)
-	hint := ""
-	switch scheme {
-	case "gcs":
-		hint = fmt.Sprintf(" (write gs://%s)", rest)
-	case "s3a", "s3n":
-		hint = fmt.Sprintf(" (write s3://%s)", rest)
-	case "hf":
-		hint = " (only lists can be on the Hub)"
-	}
-	return fmt.Errorf("%s: %s:// is not supported here; give %s%s", Redact(location), scheme, choices, hint)
-}
 
 // splitScheme returns a URL's scheme in lower case and what follows "://". A
 // path and a file:// URL give no scheme, and the path.
@@ -116,6 +27,8 @@ func splitScheme(location string) (scheme, rest string) {
 	}
 	return "", rest
 }
+
+func isWebScheme(scheme string) bool { return scheme == "http" || scheme == "https" }
 
 // IsLocal reports whether location is on a file system of this machine.
 func IsLocal(location string) bool {
@@ -164,31 +77,16 @@ func Contains(outer, inner string) bool {
 func canonical(location string) string {
 	scheme, rest := splitScheme(location)
 	if scheme == "" {
-		if absolute, err := filepath.Abs(rest); err == nil {
-			rest = absolute
-		}
-		rest = resolveLinks(rest)
+		rest = resolveLinks(absoluteIfPossible(rest))
 	}
 	return scheme + "://" + strings.TrimSuffix(path.Clean(rest), "/") + "/"
-}
-
-// resolveLinks follows the links in as much of a path as exists.
-func resolveLinks(name string) string {
-	if resolved, err := filepath.EvalSymlinks(name); err == nil {
-		return resolved
-	}
-	parent := filepath.Dir(name)
-	if parent == name {
-		return name
-	}
-	return filepath.Join(resolveLinks(parent), filepath.Base(name))
 }
 
 // Redact returns a location fit for messages: a web URL loses its password and
 // its query, which holds the secret of a signed link.
 func Redact(location string) string {
 	location = secret.Hide(location) // which also knows those that do not parse
-	if scheme, _ := splitScheme(location); scheme != "http" && scheme != "https" {
+	if scheme, _ := splitScheme(location); !isWebScheme(scheme) {
 		return location
 	}
 	parsed, err := url.Parse(location)

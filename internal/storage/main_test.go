@@ -34,10 +34,10 @@ func TestMain(m *testing.M) {
 	testenv.Main(m)
 }
 
-// briskPatience retries at once but gives up late, as the machine may be busy.
-func briskPatience() patience {
-	p := defaultPatience()
-	p.pause, p.stranger = time.Millisecond, time.Minute
+// briskTimeouts retries at once but gives up late, as the machine may be busy.
+func briskTimeouts() timeouts {
+	p := defaultTimeouts()
+	p.pause, p.unanswered = time.Millisecond, time.Minute
 	return p
 }
 

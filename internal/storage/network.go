@@ -17,33 +17,35 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 )
 
-// patience bounds every wait for a server.
-type patience struct {
-	stall    time.Duration // without a byte in either direction
-	outage   time.Duration // of retries, once the server has answered
-	stranger time.Duration // of retries, while it never has
-	pause    time.Duration // before the first retry; it doubles up to 32 times this
-	settle   time.Duration // for rival writes to land, in a store without conditions
+// timeouts bound every wait for a server.
+type timeouts struct {
+	stall      time.Duration // without a byte in either direction
+	outage     time.Duration // of retries, once the server has answered
+	unanswered time.Duration // of retries, while it never has
+	pause      time.Duration // before the first retry; it doubles up to 32 times this
+	settle     time.Duration // for rival writes to land, in a store without conditions
 }
 
-func defaultPatience() patience {
-	return patience{
-		stall:    time.Minute,     // a busy store takes tens of seconds to join a large upload
-		outage:   2 * time.Minute, // outlasts a failover or a restarted switch
-		stranger: 5 * time.Second, // the address is more likely wrong than down
-		pause:    200 * time.Millisecond,
-		settle:   2 * time.Second, // many times the gap between two small requests
+func defaultTimeouts() timeouts {
+	return timeouts{
+		stall:      time.Minute,     // a busy store takes tens of seconds to join a large upload
+		outage:     2 * time.Minute, // outlasts a failover or a restarted switch
+		unanswered: 5 * time.Second, // the address is more likely wrong than down
+		pause:      200 * time.Millisecond,
+		settle:     2 * time.Second, // many times the gap between two small requests
 	}
 }
 
 // A network is the way to one server: an HTTP transport on which nothing waits
 // for ever, and the retries around it.
 type network struct {
-	patience
+	timeouts
 	transport *http.Transport
 	answered  atomic.Bool
 	date      atomic.Pointer[dateReading]
 }
+
+func newNetwork(p timeouts) *network { return &network{timeouts: p, transport: newTransport(p.stall)} }
 
 // A dateReading is the Date of a reply, and when it came on our own clock.
 type dateReading struct{ date, received time.Time }
@@ -68,7 +70,7 @@ func newTransport(stall time.Duration) *http.Transport {
 			if err != nil {
 				return nil, err
 			}
-			return watchedConn{conn, stall}, nil
+			return deadlineConn{conn, stall}, nil
 		},
 		TLSHandshakeTimeout:   stall / 2,
 		ResponseHeaderTimeout: stall,
@@ -78,18 +80,18 @@ func newTransport(stall time.Duration) *http.Transport {
 	}
 }
 
-// watchedConn fails a read or write that nothing has moved for too long.
-type watchedConn struct {
+// deadlineConn fails a read or write that nothing has moved for too long.
+type deadlineConn struct {
 	net.Conn
 	stall time.Duration
 }
 
-func (c watchedConn) Read(p []byte) (int, error) {
+func (c deadlineConn) Read(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(c.stall)) // fails only if closed, which Read reports
 	return c.Conn.Read(p)
 }
 
-func (c watchedConn) Write(p []byte) (int, error) {
+func (c deadlineConn) Write(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(c.stall)) // as in Read
 	return c.Conn.Write(p)
 }
@@ -108,7 +110,7 @@ func (n *network) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// retry repeats an attempt while its failures may pass and patience lasts.
+// retry repeats an attempt while its failures are transient, up to a timeout.
 func (n *network) retry(ctx context.Context, attempt func() error) error {
 	var firstFailure time.Time
 	pause := backoff.Backoff{First: n.pause, Most: 32 * n.pause}
@@ -120,13 +122,13 @@ func (n *network) retry(ctx context.Context, attempt func() error) error {
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if !mayPass(err) {
+		if !isTransient(err) {
 			return withoutURL(err)
 		}
 		if tries == 1 {
 			firstFailure = time.Now()
 		}
-		limit := n.stranger
+		limit := n.unanswered
 		if n.answered.Load() {
 			limit = n.outage
 		}
@@ -143,23 +145,23 @@ func (n *network) retry(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// passing marks a failure as worth another try.
-type passing struct{ error }
+// transientError marks a failure as worth another try.
+type transientError struct{ error }
 
-func (p passing) Unwrap() error { return p.error }
+func (p transientError) Unwrap() error { return p.error }
 
-func mayPass(err error) bool {
+func isTransient(err error) bool {
 	if err == nil || isAny(err, http.ErrSchemeMismatch, errRedirects) || is[*tls.CertificateVerificationError](err) {
 		return false
 	}
-	if is[passing](err) {
+	if is[transientError](err) {
 		return true
 	}
 	if status, ok := errors.AsType[statusError](err); ok {
-		return statusMayPass(status.code)
+		return isTransientStatus(status.code)
 	}
 	if refusal, ok := errors.AsType[gcsError](err); ok {
-		return statusMayPass(refusal.status)
+		return isTransientStatus(refusal.status)
 	}
 	if reply, ok := errors.AsType[minio.ErrorResponse](err); ok {
 		switch reply.Code {
@@ -167,12 +169,12 @@ func mayPass(err error) bool {
 			"ConditionalRequestConflict", "OperationAborted":
 			return true
 		}
-		return statusMayPass(reply.StatusCode)
+		return isTransientStatus(reply.StatusCode)
 	}
 	return is[*url.Error](err) || is[*net.OpError](err) || isAny(err, io.EOF, io.ErrUnexpectedEOF)
 }
 
-func statusMayPass(code int) bool {
+func isTransientStatus(code int) bool {
 	switch code {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests:
 		return true
@@ -195,8 +197,3 @@ func withoutURL(err error) error {
 }
 
 var errCut = errors.New("the connection was cut")
-
-func is[T error](err error) bool {
-	_, ok := errors.AsType[T](err)
-	return ok
-}

@@ -3,15 +3,18 @@ package storage
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"iter"
 	"path"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A bucket makes the requests that all object stores have. Each method but get
-// repeats its request while failures may pass. A missing key is fs.ErrNotExist.
+// repeats its request while failures are transient. A missing key is fs.ErrNotExist.
 type bucket interface {
 	get(ctx context.Context, key string, part span) (*reply, error)
 	head(ctx context.Context, key string) (object, error)
@@ -89,6 +92,28 @@ func (s *objectStore) Open(ctx context.Context, name string) (File, error) {
 	}
 	return openRemote(ctx, s.link, s.Location(name), func(ctx context.Context, part span) (*reply, error) {
 		return s.objects.get(ctx, s.key(name), part)
+	})
+}
+
+func (s *objectStore) readRange(ctx context.Context, name string, offset int64, into []byte) error {
+	return s.at("read", name, func(key string) error {
+		// Its size is taken to end with the range, so that no more is asked for.
+		end := offset + int64(len(into))
+		file := &remoteFile{ctx: ctx, network: s.link, ranged: true, version: version{size: end}}
+		file.get = func(ctx context.Context, part span) (*reply, error) {
+			answer, err := s.objects.get(ctx, key, part)
+			if err == nil && answer.size >= end {
+				answer.size = end
+			}
+			return answer, err
+		}
+		c := &cursor{file: file, offset: offset}
+		defer c.hangUp()
+		_, err := io.ReadFull(c, into)
+		if errors.Is(err, ErrChanged) { // from the size that it was taken to have
+			return io.ErrUnexpectedEOF
+		}
+		return err
 	})
 }
 
@@ -182,24 +207,29 @@ func writtenBy(ctx context.Context, objects bucket, key, write string) (bool, er
 	return err == nil && object.write == write, err
 }
 
-// won fails with fs.ErrExist unless the object at key is from that write.
-func won(ctx context.Context, objects bucket, key, write string) error {
-	ours, err := writtenBy(ctx, objects, key, write)
-	if err == nil && !ours {
-		return fs.ErrExist
+// unlessOurs drops the refusal of a repeated request if the object at key is from its own
+// write. An earlier try then took effect, and only the reply was lost.
+func unlessOurs(ctx context.Context, objects bucket, key, write string, tries int, err error) error {
+	if tries <= 1 || !isAny(err, fs.ErrExist, fs.ErrNotExist) {
+		return err
+	}
+	ours, headErr := writtenBy(ctx, objects, key, write)
+	if ours || headErr != nil {
+		return headErr
 	}
 	return err
 }
 
-// abortTime is short, as Abort often follows a signal, after which a worker has 5 s.
-const abortTime = 2 * time.Second
-
-// fill appends to the buffer of an upload. Small files stay small; any other
-// gets its whole size in one step.
-func fill(buffer, piece []byte, size int) []byte {
-	need := len(buffer) + len(piece)
-	if need > cap(buffer) && need > size/16 {
-		buffer = append(make([]byte, 0, size), buffer...)
+// forEach makes a request for each key, many at once, until one fails.
+func forEach(ctx context.Context, keys []string, request func(ctx context.Context, key string) error) error {
+	const parallel = 32 // each is a round trip that carries no data
+	requests, ctx := errgroup.WithContext(ctx)
+	requests.SetLimit(parallel)
+	for _, key := range keys {
+		requests.Go(func() error { return request(ctx, key) })
 	}
-	return append(buffer, piece...)
+	return requests.Wait()
 }
+
+// writeField is the metadata that holds object.write.
+const writeField = "Write-Id"

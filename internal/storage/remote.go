@@ -64,13 +64,15 @@ func newReply(body io.ReadCloser, header http.Header, length int64) *reply {
 	return r
 }
 
+func (r *reply) startsKnownSize() bool { return r.offset == 0 && r.size >= 0 }
+
 func (r *reply) close() { _ = r.body.Close() } // nothing was written
 
 // begin asks for the first bytes of a file. If the reply is partial, its size
 // is known and the server can be asked for ranges.
 func begin(ctx context.Context, get getter, length int64) (*reply, error) {
 	first, err := get(ctx, span{0, length})
-	if err == nil && first.partial && (first.size < 0 || first.offset != 0) {
+	if err == nil && first.partial && !first.startsKnownSize() {
 		first.close()
 		err = errNoSuchRange
 	}
@@ -214,7 +216,8 @@ func (f *remoteFile) take(offset int64) *cursor {
 	for i, c := range f.cursors {
 		gap := offset - c.offset
 		near := !f.ranged || gap <= f.reach
-		if gap >= 0 && near && (best < 0 || c.offset > f.cursors[best].offset) {
+		nearest := best < 0 || c.offset > f.cursors[best].offset
+		if gap >= 0 && near && nearest {
 			best = i
 		}
 	}

@@ -2,8 +2,6 @@ package storage
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"net/http"
 	"slices"
 	"strings"
@@ -27,7 +25,7 @@ func GivenEndpoint(store Store) string {
 }
 
 // openS3 takes what follows s3://.
-func openS3(location string, options Options) (*s3Store, error) {
+func openS3(location string, options Options) (Store, error) {
 	bucket, prefix, _ := strings.Cut(location, "/")
 	client, err := sharedS3Client(bucket, options)
 	if err != nil {
@@ -113,10 +111,7 @@ func (c *s3Client) remove(ctx context.Context, keys ...string) error {
 		}
 		return c.removeBatch(ctx, core, keys)
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	return ignoreMissing(err)
 }
 
 func (c *s3Client) removeBatch(ctx context.Context, core *minio.Core, keys []string) error {

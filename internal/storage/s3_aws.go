@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	awscredentials "github.com/aws/aws-sdk-go-v2/credentials"
@@ -110,8 +109,6 @@ func runCredentialProcess(ctx context.Context, command string) (credentials.Valu
 	value.SignerType = credentials.SignatureV4
 	return value, nil
 }
-
-func sdkWouldRetry(err error) bool { return retry.NewStandard().IsErrorRetryable(err) }
 
 // explainAWS puts a failure to find credentials in one line, with the way out.
 func explainAWS(err error) string {

@@ -49,7 +49,7 @@ func sharedS3Client(bucket string, options Options) (*s3Client, error) {
 	key := strings.Join(append(settings, bucket, options.S3Endpoint), "\x00")
 	client, ok := s3Clients.Load(key)
 	if !ok {
-		fresh, err := newS3Client(bucket, options, defaultPatience())
+		fresh, err := newS3Client(bucket, options, defaultTimeouts())
 		if err != nil {
 			return nil, err
 		}
@@ -58,14 +58,14 @@ func sharedS3Client(bucket string, options Options) (*s3Client, error) {
 	return client.(*s3Client), nil
 }
 
-func newS3Client(bucket string, options Options, patience patience) (*s3Client, error) {
+func newS3Client(bucket string, options Options, timeouts timeouts) (*s3Client, error) {
 	if s3utils.CheckValidBucketName(bucket) != nil {
 		return nil, fmt.Errorf("%q is no bucket name; write s3://bucket/folder", bucket)
 	}
 	ctx := context.Background() // only files are read
 	profile := awsProfile(ctx)
 	serviceEndpoint, _, _ := profile.GetServiceBaseEndpoint(ctx, "S3") // it cannot fail
-	c := &s3Client{network: &network{patience: patience, transport: newTransport(patience.stall)}, bucket: bucket}
+	c := &s3Client{network: newNetwork(timeouts), bucket: bucket}
 	var err error
 	c.endpoint, err = parseEndpoint(cmp.Or(options.S3Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"),
 		os.Getenv("AWS_ENDPOINT_URL"), serviceEndpoint, profile.BaseEndpoint, "https://s3.amazonaws.com"))
@@ -91,8 +91,7 @@ func parseEndpoint(endpoint string) (*url.URL, error) {
 		endpoint = "https://" + endpoint
 	}
 	parsed, err := url.Parse(endpoint)
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" ||
-		parsed.User != nil || strings.Trim(parsed.Path, "/") != "" {
+	if err != nil || !isWebScheme(parsed.Scheme) || parsed.Host == "" || parsed.User != nil || strings.Trim(parsed.Path, "/") != "" {
 		return nil, fmt.Errorf("%q is no S3 endpoint; give --s3_endpoint as https://host or http://host:port, without a bucket or a password", Redact(endpoint))
 	}
 	return parsed, nil
@@ -178,23 +177,23 @@ func (c *s3Client) advise(err error) error {
 	case reply.Code == minio.NoSuchBucket:
 		return fmt.Errorf("%s has no bucket %s; create it, or check the name and --s3_endpoint", c.endpoint.Host, c.bucket)
 	case reply.StatusCode == http.StatusForbidden && c.chain.anonymous.Load():
-		return fmt.Errorf("%w; no credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", sentence{err})
+		return fmt.Errorf("%w; no credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", oneLineError{err})
 	case reply.StatusCode == http.StatusForbidden || reply.Code == "ExpiredToken":
-		return fmt.Errorf("%w; check the AWS credentials, their rights at %s, and this machine's clock", sentence{err}, c.endpoint.Host)
+		return fmt.Errorf("%w; check the AWS credentials, their rights at %s, and this machine's clock", oneLineError{err}, c.endpoint.Host)
 	case reply.StatusCode == http.StatusInsufficientStorage || strings.Contains(reply.Code, "Quota"):
-		return fmt.Errorf("%w; free some space or have the quota raised, then run the same command again", sentence{err})
+		return fmt.Errorf("%w; free some space or have the quota raised, then run the same command again", oneLineError{err})
 	case reply.Code == "":
 		return fmt.Errorf("%w; check the network and --s3_endpoint (%s)", err, c.endpoint)
 	default:
-		return sentence{err}
+		return oneLineError{err}
 	}
 }
 
-// sentence fits a store's message, which may be a proxy's page, into one line.
-type sentence struct{ error }
+// oneLineError fits a store's message, which may be a proxy's page, into one line.
+type oneLineError struct{ error }
 
-func (s sentence) Unwrap() error { return s.error }
+func (s oneLineError) Unwrap() error { return s.error }
 
-func (s sentence) Error() string {
+func (s oneLineError) Error() string {
 	return fmt.Sprintf("%s: %.300s", replyOf(s.error).Code, oneLine(s.error.Error()))
 }

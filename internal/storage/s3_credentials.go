@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
@@ -49,8 +50,8 @@ func (c *credentialChain) RetrieveWithCredContext(*credentials.CredContext) (cre
 			c.renewAt = time.Now().Add(tryAgain)
 			return c.held, nil
 		}
-		if mayPass(err) || sdkWouldRetry(err) {
-			return value, passing{credentialError{err}}
+		if isTransient(err) || retry.NewStandard().IsErrorRetryable(err) {
+			return value, transientError{credentialError{err}}
 		}
 		return value, credentialError{err}
 	}
@@ -72,41 +73,31 @@ func (c *credentialChain) find(ctx context.Context) (credentials.Value, error) {
 	if err != nil {
 		return credentials.Value{}, err
 	}
-	switch {
-	case aws.IsCredentialsProvider(provider, (*ec2rolecreds.Provider)(nil)):
-		return c.instanceRole(ctx, provider)
-	case aws.IsCredentialsProvider(provider, (*endpointcreds.Provider)(nil)):
-		return machineRole(ctx, provider)
-	case aws.IsCredentialsProvider(provider, (*processcreds.Provider)(nil)):
+	if aws.IsCredentialsProvider(provider, (*processcreds.Provider)(nil)) {
 		return runCredentialProcess(ctx, awsProfile(ctx).CredentialProcess)
 	}
-	return retrieve(ctx, provider)
+	return c.retrieve(ctx, provider)
 }
 
-// instanceRole is the chain's last resort. Most machines are no EC2 instance, so
-// silence is an error only on one that has answered before.
-func (c *credentialChain) instanceRole(ctx context.Context, provider aws.CredentialsProvider) (credentials.Value, error) {
-	// The service answers in milliseconds, and users of public buckets elsewhere wait this out.
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	value, err := machineRole(ctx, provider)
-	if err != nil && c.held.Expiration.IsZero() {
-		return credentials.Value{SignerType: credentials.SignatureAnonymous}, nil
+func (c *credentialChain) retrieve(ctx context.Context, provider aws.CredentialsProvider) (credentials.Value, error) {
+	ofInstance := aws.IsCredentialsProvider(provider, (*ec2rolecreds.Provider)(nil))
+	ofContainer := aws.IsCredentialsProvider(provider, (*endpointcreds.Provider)(nil))
+	if ofInstance {
+		// The service answers in milliseconds, and users of public buckets elsewhere wait this out.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
 	}
-	return value, err
-}
-
-// machineRole asks the service of the container or the instance.
-func machineRole(ctx context.Context, provider aws.CredentialsProvider) (credentials.Value, error) {
-	value, err := retrieve(ctx, provider)
-	if err != nil {
-		return value, passing{err} // these services throttle
-	}
-	return value, nil
-}
-
-func retrieve(ctx context.Context, provider aws.CredentialsProvider) (credentials.Value, error) {
 	found, err := provider.Retrieve(ctx)
+	switch {
+	case err == nil:
+	case ofInstance && c.held.Expiration.IsZero():
+		// This is the chain's last resort. Most machines are no EC2 instance, so silence
+		// is an error only on one that has answered before.
+		return credentials.Value{SignerType: credentials.SignatureAnonymous}, nil
+	case ofInstance || ofContainer:
+		err = transientError{err} // these services throttle
+	}
 	return credentials.Value{
 		AccessKeyID: found.AccessKeyID, SecretAccessKey: found.SecretAccessKey, SessionToken: found.SessionToken,
 		Expiration: found.Expires, SignerType: credentials.SignatureV4,

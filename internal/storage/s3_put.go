@@ -22,9 +22,6 @@ const (
 	conditionsIgnored
 )
 
-// writeField is the metadata that holds object.write.
-const writeField = "Write-Id"
-
 func writeOptions(id string) minio.PutObjectOptions {
 	// Content-MD5 guards the bytes; signing them in chunks too is not understood everywhere.
 	return minio.PutObjectOptions{UserMetadata: map[string]string{writeField: id}, DisableContentSha256: true}
@@ -37,10 +34,14 @@ func contentMD5(data []byte) string {
 
 func (c *s3Client) put(ctx context.Context, key string, data []byte, exclusive bool) error {
 	write := s3Write{store: c, key: key, id: rand.Text(), data: data}
-	if exclusive {
-		return write.exclusively(ctx)
+	switch {
+	case !exclusive:
+		return write.send(ctx, false)
+	case c.conditions.Load() == conditionsHonoured:
+		return write.sendOnce(ctx, true)
+	default:
+		return write.probeConditions(ctx)
 	}
-	return write.send(ctx, false)
 }
 
 type s3Write struct {
@@ -68,32 +69,23 @@ func (w *s3Write) send(ctx context.Context, conditional bool) error {
 	return err
 }
 
-func (w *s3Write) exclusively(ctx context.Context) error {
-	if w.store.conditions.Load() != conditionsHonoured {
-		return w.warily(ctx)
-	}
-	return w.resolve(ctx, w.send(ctx, true))
+// sendOnce is send, and sees through a clash with its own first try.
+func (w *s3Write) sendOnce(ctx context.Context, conditional bool) error {
+	err := w.send(ctx, conditional)
+	return unlessOurs(ctx, w.store, w.key, w.id, w.sent, err)
 }
 
-// resolve sees through a clash with our own first try, whose reply was lost.
-func (w *s3Write) resolve(ctx context.Context, err error) error {
-	if errors.Is(err, fs.ErrExist) && w.sent > 1 {
-		return won(ctx, w.store, w.key, w.id)
-	}
-	return err
-}
-
-// warily serves a store not known to honour conditions: some ignore them without
-// a word. It finds out, and on such a store lets the last of the racing writers
-// win, which is right unless a request is delayed for longer than the wait.
-func (w *s3Write) warily(ctx context.Context) error {
+// probeConditions is the exclusive write to a store not known to honour conditions: some
+// ignore them without a word. It finds out, and on such a store lets the last of the racing
+// writers win, which is right unless a request is delayed for longer than the wait.
+func (w *s3Write) probeConditions(ctx context.Context) error {
 	if _, err := w.store.head(ctx, w.key); err == nil {
 		return fs.ErrExist
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	probing := w.store.conditions.Load() != conditionsIgnored
-	err := w.resolve(ctx, w.send(ctx, probing))
+	err := w.sendOnce(ctx, probing)
 	if reply := replyOf(err); reply.StatusCode == http.StatusNotImplemented || reply.Code == minio.NotImplemented {
 		err = w.send(ctx, false)
 	} else if probing {

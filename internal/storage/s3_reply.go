@@ -42,15 +42,15 @@ func (c checkedReplies) RoundTrip(request *http.Request) (*http.Response, error)
 	case root == "html":
 		return nil, errors.New("the answer is a web page, not one of S3")
 	case root == "error":
-		response.StatusCode = cmp.Or(lastingErrors[document.Code], http.StatusInternalServerError)
+		response.StatusCode = cmp.Or(permanentErrors[document.Code], http.StatusInternalServerError)
 	case err != nil && root != "":
 		return nil, errCut
 	}
 	return response, nil
 }
 
-// lastingErrors holds the statuses of the errors that no repeat would mend.
-var lastingErrors = map[string]int{
+// permanentErrors holds the statuses of the errors that no repeat would mend.
+var permanentErrors = map[string]int{
 	minio.NoSuchKey:          http.StatusNotFound,
 	minio.NoSuchUpload:       http.StatusNotFound,
 	minio.NoSuchBucket:       http.StatusNotFound,

@@ -22,7 +22,7 @@ import (
 const firstPart = 8 << 20
 
 func storeAt(t *testing.T, endpoint, bucket string) *s3Store {
-	client, err := newS3Client(bucket, Options{S3Endpoint: endpoint}, briskPatience())
+	client, err := newS3Client(bucket, Options{S3Endpoint: endpoint}, briskTimeouts())
 	must(t, err)
 	return newS3Store(client, t.Name())
 }

@@ -44,22 +44,16 @@ type uploadToken struct {
 
 // s3Staged is a multipart upload that lacks only its completion.
 type s3Staged struct {
-	ctx       context.Context
-	fail      context.CancelCauseFunc
-	store     *s3Store
-	name, key string
-	filling   []byte
-	free      chan []byte // a buffer for each part that may yet be in flight
-	sending   sync.WaitGroup
-
-	mu    sync.Mutex // guards token.ETags
+	*upload
+	store *s3Store
+	key   string
 	token uploadToken
-	parts int
+	etags sync.Map // by the part's number
 }
 
 // Stage needs no scratch folder: the store keeps the parts out of sight.
 func (s *s3Store) Stage(ctx context.Context, name, _ string) (Staged, error) {
-	staged := &s3Staged{store: s, name: name, key: s.key(name), token: uploadToken{Write: rand.Text()}}
+	staged := &s3Staged{store: s, key: s.key(name), token: uploadToken{Write: rand.Text()}}
 	err := s.at("write", name, func(key string) error {
 		return s.call(ctx, func(core *minio.Core) (err error) {
 			staged.token.Upload, err = core.NewMultipartUpload(ctx, s.bucket, key, writeOptions(staged.token.Write))
@@ -69,100 +63,46 @@ func (s *s3Store) Stage(ctx context.Context, name, _ string) (Staged, error) {
 	if err != nil {
 		return nil, err
 	}
-	staged.ctx, staged.fail = context.WithCancelCause(ctx)
-	staged.free = make(chan []byte, partsInFlight)
-	for range partsInFlight {
-		staged.free <- nil
-	}
+	staged.upload = newUpload(ctx, s.Location(name), s.partSize, staged.sendPart, partsInFlight)
 	return staged, nil
 }
 
-func (u *s3Staged) trouble() error {
-	return Explain("write", u.store.Location(u.name), context.Cause(u.ctx))
-}
-
-func (u *s3Staged) Write(p []byte) (n int, err error) {
-	for n < len(p) && u.ctx.Err() == nil {
-		size := u.store.partSize(u.parts + 1)
-		piece := p[n:min(len(p), n+size-len(u.filling))]
-		u.filling = fill(u.filling, piece, size)
-		n += len(piece)
-		if len(u.filling) == size {
-			u.sendPart()
-		}
+func (u *s3Staged) sendPart(number int, data []byte) (tries int, err error) {
+	if number > maxParts {
+		return 0, errors.New("the file is larger than this store's 10,000 parts can hold; make smaller shards with --number_sample_per_shard")
 	}
-	return n, u.trouble()
-}
-
-// sendPart starts the upload of the buffer, once there is room for another.
-func (u *s3Staged) sendPart() {
-	if u.parts == maxParts {
-		u.fail(errors.New("the file is larger than this store's 10,000 parts can hold; make smaller shards with --number_sample_per_shard"))
-		return
-	}
-	data := u.filling
-	u.filling = <-u.free
-	u.parts++
-	number := u.parts
-	u.mu.Lock()
-	u.token.ETags = append(u.token.ETags, "")
-	u.mu.Unlock()
-	u.sending.Go(func() {
-		options := minio.PutObjectPartOptions{Md5Base64: contentMD5(data), DisableContentSha256: true}
-		var part minio.ObjectPart
-		tries := 0
-		err := u.store.call(u.ctx, func(core *minio.Core) (err error) {
-			tries++
-			part, err = core.PutObjectPart(u.ctx, u.store.bucket, u.key, u.token.Upload, number, bytes.NewReader(data), int64(len(data)), options)
-			return err
-		})
-		if err != nil {
-			u.fail(err)
-		}
-		u.mu.Lock()
-		u.token.ETags[number-1] = part.ETag
-		u.mu.Unlock()
-		if err != nil || tries > 1 {
-			data = nil // the transport may still be reading it for a failed request
-		}
-		u.free <- data[:0]
+	options := minio.PutObjectPartOptions{Md5Base64: contentMD5(data), DisableContentSha256: true}
+	err = u.store.call(u.ctx, func(core *minio.Core) error {
+		tries++
+		part, err := core.PutObjectPart(u.ctx, u.store.bucket, u.key, u.token.Upload, number, bytes.NewReader(data), int64(len(data)), options)
+		u.etags.Store(number, part.ETag)
+		return err
 	})
+	return tries, err
 }
 
 func (u *s3Staged) Seal() (string, error) {
-	// An upload needs one part, even an empty one.
-	if u.ctx.Err() == nil && (len(u.filling) > 0 || u.parts == 0) {
-		u.sendPart()
+	if u.ctx.Err() == nil {
+		u.sendFilled() // an upload needs one part, even an empty one
 	}
-	u.sending.Wait()
-	err := u.trouble()
-	u.close()
-	if err != nil {
+	if err := u.close(); err != nil {
 		return "", err
+	}
+	for number := 1; number <= u.parts; number++ {
+		etag, _ := u.etags.Load(number)
+		u.token.ETags = append(u.token.ETags, etag.(string))
 	}
 	token, err := json.Marshal(u.token)
 	return string(token), err
 }
 
-func (u *s3Staged) close() {
-	u.fail(fs.ErrClosed)
-	u.sending.Wait()
-	u.filling, u.free = nil, nil
-}
-
 func (u *s3Staged) Abort() {
-	u.close()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTime)
-	defer cancel()
-	_ = u.store.abort(ctx, u.key, u.token.Upload) // what stays is left to AbortUpload
+	u.abort(func(ctx context.Context) error { return u.store.abort(ctx, u.key, u.token.Upload) })
 }
 
 func (s *s3Store) abort(ctx context.Context, key, upload string) error {
 	err := s.call(ctx, func(core *minio.Core) error { return core.AbortMultipartUpload(ctx, s.bucket, key, upload) })
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	return ignoreMissing(err)
 }
 
 func (s *s3Store) Publish(ctx context.Context, name, token string) error {
@@ -187,13 +127,7 @@ func (s *s3Store) Publish(ctx context.Context, name, token string) error {
 			_, err := core.CompleteMultipartUpload(ctx, s.bucket, key, upload.Upload, parts, minio.PutObjectOptions{})
 			return err
 		})
-		// The reply to an earlier try may have been lost.
-		if errors.Is(err, fs.ErrNotExist) && tries > 1 {
-			if done, err := writtenBy(ctx, s.s3Client, key, upload.Write); done || err != nil {
-				return err
-			}
-		}
-		return err
+		return unlessOurs(ctx, s.s3Client, key, upload.Write, tries, err)
 	})
 }
 

@@ -10,19 +10,25 @@ import (
 	"time"
 )
 
-// A Store is a folder. Names are relative to it and use slashes. Folders come
-// into being as files are written.
+// A Folder holds files to read. Names are relative to it and use slashes.
 //
 // Every error names the full location. One about a missing file matches
-// fs.ErrNotExist. A Store is safe for concurrent use.
-type Store interface {
+// fs.ErrNotExist. A Folder is safe for concurrent use.
+type Folder interface {
 	// Open opens a file for reading. The caller closes it.
 	Open(ctx context.Context, name string) (File, error)
-	// Stat describes a file or a folder; "" is the store's own folder.
+	// Stat describes a file or a folder; "" is the Folder itself.
 	Stat(ctx context.Context, name string) (Info, error)
-	// List yields what lies directly in a folder, in no set order and in
-	// bounded memory. A folder that does not exist is empty.
+	// List yields what lies directly in a folder, in no set order. A Store does so in
+	// bounded memory, and takes a folder that does not exist for empty. A web server refuses.
 	List(ctx context.Context, dir string) iter.Seq2[Entry, error]
+	// Location is the path or URL of name, as a user would type it.
+	Location(name string) string
+}
+
+// A Store is a Folder that can be written to. Folders come into being as files are written.
+type Store interface {
+	Folder
 	// Put writes a small file. Readers see all of it or none of it.
 	Put(ctx context.Context, name string, data []byte, mode Mode) error
 	// Stage starts a file of any size that will be published as name. Until
@@ -36,8 +42,9 @@ type Store interface {
 	// Remove deletes a file, or a folder with all in it. Nothing to delete is
 	// no error.
 	Remove(ctx context.Context, name string) error
-	// Location is the path or URL of name, as a user would type it.
-	Location(name string) string
+
+	// readRange is ReadRange, for less than Open takes.
+	readRange(ctx context.Context, name string, offset int64, into []byte) error
 }
 
 // A File is open for reading, in sequence or at any offset.
@@ -95,3 +102,46 @@ type Options struct {
 	// Hub reads hf:// locations. If it is nil, each is read at its latest commit.
 	Hub *Hub
 }
+
+// Bulk is what committing a shard needs beyond Store: whole folders of small
+// files, and a sweep of dead uploads that can spare live ones. Every Store that
+// Open returns has it.
+type Bulk interface {
+	// StageFolder starts a folder under scratch, which Remove drops with it.
+	StageFolder(ctx context.Context, scratch string) (StagedFolder, error)
+	// PublishFolder durably moves the files of a sealed folder into the folder
+	// name, each at once, and deletes the files there that drop names. Other
+	// files stay. A symbolic link at name is replaced, and never followed. It may be
+	// repeated and run by several processes together. Once the scratch folder is
+	// gone it changes nothing, and gives fs.ErrNotExist.
+	PublishFolder(ctx context.Context, name, token string, drop []string) error
+	// PublishTree is PublishFolder for files that lie in subfolders, which others
+	// may publish into at the same time. A folder that drop empties goes too.
+	PublishTree(ctx context.Context, name, token string, drop []string) error
+	// Uploads lists the files staged for name, whoever staged them, that lie
+	// outside any scratch folder.
+	Uploads(ctx context.Context, name string) ([]Upload, error)
+	// AbortUpload drops one of those, if it is still there.
+	AbortUpload(ctx context.Context, upload Upload) error
+}
+
+// A StagedFolder is a folder on its way to PublishFolder.
+type StagedFolder interface {
+	// Add writes a file, for PublishTree as SUBFOLDER/FILE. It is safe for concurrent use.
+	Add(ctx context.Context, name string, data []byte) error
+	// Seal makes all files durable and returns the token that publishes them.
+	Seal(ctx context.Context) (token string, err error)
+}
+
+// An Upload is a file that was staged for Name.
+type Upload struct{ Name, ID string }
+
+// stagedFolderName is the place of a staged folder within its scratch folder.
+const stagedFolderName = "folder"
+
+// stagesInScratch is for a store whose staged files all lie under their scratch folders.
+type stagesInScratch struct{}
+
+func (stagesInScratch) Uploads(context.Context, string) ([]Upload, error) { return nil, nil }
+
+func (stagesInScratch) AbortUpload(context.Context, Upload) error { return nil }

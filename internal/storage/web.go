@@ -12,14 +12,14 @@ import (
 )
 
 // webTransport lets the many files of one list share connections.
-var webTransport = sync.OnceValue(func() *http.Transport { return newTransport(defaultPatience().stall) })
+var webTransport = sync.OnceValue(func() *http.Transport { return newTransport(defaultTimeouts().stall) })
 
 var errRedirects = errors.New("the server redirects without end")
 
 // web reads files from web servers. Its names are whole URLs.
 type web struct{ *network }
 
-func newWeb() web { return web{&network{patience: defaultPatience(), transport: webTransport()}} }
+func newWeb() web { return web{&network{timeouts: defaultTimeouts(), transport: webTransport()}} }
 
 func (w web) Open(ctx context.Context, url string) (File, error) {
 	return openRemote(ctx, w.network, Redact(url), w.getter(url))
@@ -54,7 +54,8 @@ func (w web) getter(url string) getter {
 			return nil, err
 		}
 		reply := newReply(response.Body, response.Header, response.ContentLength)
-		if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent && reply.partial {
+		isRange := response.StatusCode == http.StatusPartialContent && reply.partial
+		if isRange || response.StatusCode == http.StatusOK {
 			return reply, nil
 		}
 		_ = response.Body.Close() // the status says it all
@@ -106,5 +107,6 @@ func (e statusError) Error() string {
 }
 
 func (e statusError) Is(target error) bool {
-	return target == fs.ErrNotExist && (e.code == http.StatusNotFound || e.code == http.StatusGone)
+	missing := e.code == http.StatusNotFound || e.code == http.StatusGone
+	return missing && target == fs.ErrNotExist
 }

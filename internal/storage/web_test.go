@@ -20,7 +20,7 @@ func serve(t *testing.T, handle func(n int, w http.ResponseWriter, r *http.Reque
 	return server.URL, &count
 }
 
-func webWith(p patience) web { return web{&network{patience: p, transport: newTransport(p.stall)}} }
+func webWith(p timeouts) web { return web{newNetwork(p)} }
 
 // hangUpWriter hangs up after some bytes of a body.
 type hangUpWriter struct {
@@ -57,7 +57,7 @@ func TestWebResumesAndNoticesChange(t *testing.T) {
 			}
 			send(&hangUpWriter{w, n * 300_000}, r, data)
 		})
-		file, err := webWith(briskPatience()).Open(t.Context(), url)
+		file, err := webWith(briskTimeouts()).Open(t.Context(), url)
 		must(t, err)
 		if file.Size() != size {
 			t.Errorf("Size = %d, want %d", file.Size(), size)
@@ -67,7 +67,7 @@ func TestWebResumesAndNoticesChange(t *testing.T) {
 		_, err = file.ReadAt(got[:100], 1<<20)
 		wantBytes(t, got[:100], err, data[1<<20:][:100])
 		must(t, file.Close())
-		if info, err := webWith(briskPatience()).Stat(t.Context(), url); err != nil || info.Size != size {
+		if info, err := webWith(briskTimeouts()).Stat(t.Context(), url); err != nil || info.Size != size {
 			t.Errorf("Stat = %+v, %v", info, err)
 		}
 
@@ -78,7 +78,7 @@ func TestWebResumesAndNoticesChange(t *testing.T) {
 				send(w, r, changed)
 			}
 		})
-		_, err = readAll(webWith(briskPatience()).Open(t.Context(), url))
+		_, err = readAll(webWith(briskTimeouts()).Open(t.Context(), url))
 		wantError(t, err, ErrChanged, url)
 	}
 }
@@ -123,8 +123,8 @@ func TestWebFailuresEnd(t *testing.T) {
 			http.NotFound(w, r)
 		}
 	})
-	hasty := patience{stall: 200 * time.Millisecond, pause: time.Millisecond}
-	for path, p := range map[string]patience{"/loop": briskPatience(), "/hang": hasty, "/drip": hasty, "/cut": hasty} {
+	hasty := timeouts{stall: 200 * time.Millisecond, pause: time.Millisecond}
+	for path, p := range map[string]timeouts{"/loop": briskTimeouts(), "/hang": hasty, "/drip": hasty, "/cut": hasty} {
 		_, err := readAll(webWith(p).Open(t.Context(), strings.Replace(url, "//", "//me:secret@", 1)+path+"?key=secret"))
 		wantError(t, err, nil, url+path)
 		if strings.Contains(err.Error(), "secret") {

@@ -45,7 +45,7 @@ type Fault struct {
 // Faulty is a Store that records its steps and suffers a Fault at one of them.
 // A test typically counts the steps of a clean run, then breaks each in turn.
 type Faulty struct {
-	inner storage.Store
+	storage.Store
 
 	mu      sync.Mutex
 	steps   []Step
@@ -56,7 +56,7 @@ type Faulty struct {
 }
 
 // NewFaulty wraps a store. It works normally until Inject is called.
-func NewFaulty(inner storage.Store) *Faulty { return &Faulty{inner: inner} }
+func NewFaulty(inner storage.Store) *Faulty { return &Faulty{Store: inner} }
 
 // Inject sets the next fault. The channel is closed when it strikes.
 func (f *Faulty) Inject(fault Fault) (reached <-chan struct{}) {
@@ -144,12 +144,12 @@ func (f *Faulty) suffer(ctx context.Context, fault *Fault) error {
 }
 
 // Location implements storage.Store. It is no step.
-func (f *Faulty) Location(name string) string { return f.inner.Location(name) }
+func (f *Faulty) Location(name string) string { return f.Store.Location(name) }
 
 // Open implements storage.Store.
 func (f *Faulty) Open(ctx context.Context, name string) (file storage.File, err error) {
 	err = f.step(ctx, "Open", name, func() (err error) {
-		file, err = f.inner.Open(ctx, name)
+		file, err = f.Store.Open(ctx, name)
 		return err
 	})
 	if err != nil && file != nil {
@@ -161,7 +161,7 @@ func (f *Faulty) Open(ctx context.Context, name string) (file storage.File, err 
 // Stat implements storage.Store.
 func (f *Faulty) Stat(ctx context.Context, name string) (info storage.Info, err error) {
 	err = f.step(ctx, "Stat", name, func() (err error) {
-		info, err = f.inner.Stat(ctx, name)
+		info, err = f.Store.Stat(ctx, name)
 		return err
 	})
 	return info, err
@@ -172,7 +172,7 @@ func (f *Faulty) List(ctx context.Context, dir string) iter.Seq2[storage.Entry, 
 	return func(yield func(storage.Entry, error) bool) {
 		wanted := true
 		err := f.step(ctx, "List", dir, func() error {
-			for entry, err := range f.inner.List(ctx, dir) {
+			for entry, err := range f.Store.List(ctx, dir) {
 				if err != nil {
 					return err
 				}
@@ -191,14 +191,14 @@ func (f *Faulty) List(ctx context.Context, dir string) iter.Seq2[storage.Entry, 
 
 // Put implements storage.Store.
 func (f *Faulty) Put(ctx context.Context, name string, data []byte, mode storage.Mode) error {
-	return f.step(ctx, "Put", name, func() error { return f.inner.Put(ctx, name, data, mode) })
+	return f.step(ctx, "Put", name, func() error { return f.Store.Put(ctx, name, data, mode) })
 }
 
 // Stage implements storage.Store. A fault with After leaves the file staged.
 func (f *Faulty) Stage(ctx context.Context, name, scratch string) (storage.Staged, error) {
 	staged := &faultyStaged{ctx: ctx, store: f, name: name}
 	err := f.step(ctx, "Stage", name, func() (err error) {
-		staged.inner, err = f.inner.Stage(ctx, name, scratch)
+		staged.inner, err = f.Store.Stage(ctx, name, scratch)
 		return err
 	})
 	if err != nil {
@@ -209,12 +209,12 @@ func (f *Faulty) Stage(ctx context.Context, name, scratch string) (storage.Stage
 
 // Publish implements storage.Store.
 func (f *Faulty) Publish(ctx context.Context, name, token string) error {
-	return f.step(ctx, "Publish", name, func() error { return f.inner.Publish(ctx, name, token) })
+	return f.step(ctx, "Publish", name, func() error { return f.Store.Publish(ctx, name, token) })
 }
 
 // Remove implements storage.Store.
 func (f *Faulty) Remove(ctx context.Context, name string) error {
-	return f.step(ctx, "Remove", name, func() error { return f.inner.Remove(ctx, name) })
+	return f.step(ctx, "Remove", name, func() error { return f.Store.Remove(ctx, name) })
 }
 
 type faultyStaged struct {

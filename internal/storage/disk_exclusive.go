@@ -59,13 +59,13 @@ func claimByGuard(ctx context.Context, temporary, target string) error {
 			return syscall.EEXIST
 		}
 		// Touching our own file reads the file server's clock.
-		if err := touch(temporary); err != nil {
+		if err := unix.Utimes(temporary, nil); err != nil {
 			return err
 		}
 		now, errNow := os.Lstat(temporary)
 		held, errHeld := os.Lstat(guard)
 		if errNow == nil && errHeld == nil && now.ModTime().Sub(held.ModTime()) > stale {
-			if err := os.Remove(guard); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := os.Remove(guard); ignoreMissing(err) != nil {
 				return err
 			}
 		}
@@ -85,5 +85,3 @@ func guardOf(target string) string {
 	sum := sha256.Sum256([]byte(filepath.Base(target)))
 	return filepath.Join(filepath.Dir(target), fmt.Sprintf("%s%x%s", temporaryPrefix, sum[:12], temporarySuffix))
 }
-
-func touch(name string) error { return unix.Utimes(name, nil) }

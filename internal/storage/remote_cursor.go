@@ -42,7 +42,8 @@ func (c *cursor) Read(p []byte) (n int, err error) {
 		}
 		c.hangUp()
 		ended = errors.Is(err, io.EOF) && size < 0
-		if ended || n > 0 && mayPass(err) {
+		resumable := n > 0 && isTransient(err)
+		if ended || resumable {
 			return nil // the next read asks anew
 		}
 		return err
@@ -89,7 +90,9 @@ func (c *cursor) catchUp(reply *reply) error {
 	}
 	behind := cursor{file: c.file, body: c.body, offset: reply.offset}
 	_, err := io.CopyN(io.Discard, readerFunc(behind.readBody), c.offset-reply.offset)
-	if !c.file.ranged && (errors.Is(err, io.EOF) || err == nil && behind.sum != c.sum) {
+	otherBytes := err == nil && behind.sum != c.sum
+	otherFile := otherBytes || errors.Is(err, io.EOF)
+	if otherFile && !c.file.ranged {
 		return ErrChanged
 	}
 	return err
@@ -106,7 +109,7 @@ func (c *cursor) readBody(p []byte) (int, error) {
 		c.sum = crc32.Update(c.sum, crc32.IEEETable, p[:n])
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return n, passing{err}
+		return n, transientError{err}
 	}
 	c.waited += time.Since(start)
 	c.got += int64(n)
