@@ -3,9 +3,7 @@ package writer
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"regexp"
-	"strings"
 )
 
 // captionsStart begins each line of a captions file. A quote follows at once,
@@ -14,20 +12,26 @@ const captionsStart = `{"file_name":`
 
 // wantsCaptionsFile follows any done shard. The datasets library passes over the folders
 // that lack the file if another has it, so a dataset has it in all of them or in none.
-func (a *attempt) wantsCaptionsFile(ctx context.Context, t *table) (bool, error) {
+func (a *attempt) wantsCaptionsFile(ctx context.Context) (bool, error) {
 	if !traits(a.shard.Layout).CaptionsFile {
 		return false, nil
+	}
+	if known := a.captionsFiles.Load(); known != nil {
+		return *known, nil
 	}
 	for name, err := range a.Done(ctx) {
 		if err != nil {
 			return false, err
 		}
 		stats, err := a.Stats(ctx, name.ID, name.Digits)
-		if err == nil || storeError(err) != nil {
+		if err == nil {
+			a.captionsFiles.Store(&stats.CaptionsFile)
+		}
+		if !IsDamagedOrMissing(err) {
 			return stats.CaptionsFile, err
 		}
 	}
-	return t.caption >= 0, nil
+	return a.table.caption >= 0, nil
 }
 
 // A captionsWriter lists a shard's pictures with their captions, as the imagefolder
@@ -39,8 +43,8 @@ type captionsWriter struct {
 	onlyDates bool
 }
 
-func createCaptions(ctx context.Context, a *attempt) (sampleWriter, error) {
-	file, err := a.stage(ctx, fileName(a.shard.name(), captionsSuffix))
+func createCaptions(ctx context.Context, a *attempt, name string) (sampleWriter, error) {
+	file, err := a.stage(ctx, name)
 	return &captionsWriter{file: file, onlyDates: true}, err
 }
 
@@ -86,34 +90,9 @@ func (w *captionsWriter) seal() (part, error) {
 // checkCaptionsFile holds it against the stats file, if that records one.
 func (s *Stored) checkCaptionsFile() error {
 	name := fileName(s.name, captionsSuffix)
-	if _, recorded := s.Stats.Files[name]; !recorded {
-		return nil
-	}
-	found, err := s.dataset.measure(s.ctx, name)
-	if errors.Is(err, fs.ErrNotExist) {
+	err := s.dataset.checkFile(s.ctx, name, s.Stats)
+	if errors.Is(err, ErrDataMissing) {
 		return s.dataset.damaged(name, errors.New("it is missing"))
 	}
-	if err != nil {
-		return err
-	}
-	return s.dataset.checkDigest(name, found, s.Stats)
-}
-
-// sortCaptionsFile tells ours from one that a user has made for a dataset without it.
-func (s *doomed) sortCaptionsFile(ctx context.Context, files *shardFiles) error {
-	name := fileName(s.name, captionsSuffix)
-	if _, err := s.store.Stat(ctx, name); err != nil {
-		return ignoreMissing(err)
-	}
-	_, recorded := s.written[name]
-	looksOurs, err := s.beginsLike(ctx, name, captionsStart+`"`)
-	mayBeOurs := looksOurs && !s.lacksCaptionsFile
-	files.add(name, recorded || mayBeOurs)
 	return err
-}
-
-// hasEmptyCaption is false where there is no column of captions.
-func (s *sample) hasEmptyCaption() bool {
-	caption, hasCaption := s.caption()
-	return hasCaption && strings.TrimSpace(caption) == ""
 }

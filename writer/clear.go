@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
@@ -30,6 +28,7 @@ var outlastClear = []string{jobFolder + "/overwrite.json", jobFolder + "/runs"}
 // a dataset's, and the file must look the part; all else stays. A symbolic link is
 // deleted in place of what it leads to.
 func (d *Dataset) Clear(ctx context.Context) error {
+	defer d.captionsFiles.Store(nil)
 	// Another dataset's journals must not be taken for ours.
 	if err := d.unlink(jobFolder, commitsFolder); err != nil {
 		return err
@@ -41,7 +40,7 @@ func (d *Dataset) Clear(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	shards = slices.DeleteFunc(shards, func(s *doomed) bool { return !s.proven })
+	shards = slices.DeleteFunc(shards, func(s *foundShard) bool { return !s.proven })
 	links, err := d.sharedLinks(ctx)
 	if err != nil {
 		return err
@@ -55,7 +54,7 @@ func (d *Dataset) Clear(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := forEachShard(ctx, shards, (*doomed).removeStats); err != nil {
+	if err := inParallel(ctx, parallelShards, shards, (*foundShard).removeStats); err != nil {
 		return err
 	}
 	going, _ := linksThatGo(links, shards)
@@ -65,7 +64,7 @@ func (d *Dataset) Clear(ctx context.Context) error {
 	if err := d.removeImages(ctx, shards); err != nil {
 		return err
 	}
-	if err := forEachShard(ctx, shards, (*doomed).removeData); err != nil {
+	if err := inParallel(ctx, parallelShards, shards, (*foundShard).removeData); err != nil {
 		return err
 	}
 	if err := d.clearFeathers(ctx); err != nil {
@@ -88,10 +87,8 @@ func (d *Dataset) clearJob(ctx context.Context) error {
 			}
 		}
 	}
-	for _, name := range append(names, commitsFolder) {
-		if err := d.store.Remove(ctx, name); err != nil {
-			return err
-		}
+	if err := d.removeAll(ctx, append(names, commitsFolder)...); err != nil {
+		return err
 	}
 	return d.removeIfEmpty(ctx, jobFolder)
 }
@@ -114,14 +111,15 @@ func (d *Dataset) clearFeathers(ctx context.Context) error {
 	return nil
 }
 
-// A doomed shard is one that Clear looks at.
-type doomed struct {
+// A foundShard is whatever is named like a shard, and may not be a dataset's.
+type foundShard struct {
 	*Dataset
 	name     ShardName
 	suffixes []string
 	// misfits are folders that are named like its files, and files named like its folder.
 	misfits []string
-	commits []commitEntry
+	// commits are the names of its journals and scratch folders.
+	commits []string
 	// proven says that the shard is a dataset's, and underWay that a writer has noted it.
 	proven, underWay, statsOurs bool
 	// written is what its stats file says of its other files.
@@ -133,51 +131,25 @@ type doomed struct {
 	imageRows int
 }
 
-func forEachShard(ctx context.Context, shards []*doomed, step func(*doomed, context.Context) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelShards)
-	for _, shard := range shards {
-		group.Go(func() error { return step(shard, ctx) })
-	}
-	return group.Wait()
-}
-
 // survey returns whatever is named like a shard, and finds out which are a dataset's.
-func (d *Dataset) survey(ctx context.Context) ([]*doomed, error) {
-	shards, err := d.listShards(ctx)
-	if err != nil {
-		return nil, err
-	}
-	list, err := d.readFile(ctx, clearingFile, maxJSONBytes)
+func (d *Dataset) survey(ctx context.Context) ([]*foundShard, error) {
+	clearing, err := d.readFile(ctx, clearingFile, maxJSONBytes)
 	if ignoreMissing(err) != nil {
 		return nil, err
 	}
-	byName := map[ShardName]*doomed{}
-	for _, shard := range shards {
-		byName[shard.name] = shard
+	shards, err := d.listShards(ctx, string(clearing))
+	if err != nil {
+		return nil, err
 	}
-	for line := range strings.Lines(string(list)) {
-		name, rows, ok := shardfile.CutName(line)
-		if !ok {
-			continue
-		}
-		shard := byName[name]
-		if shard == nil {
-			shard = &doomed{Dataset: d, name: name}
-			shards = append(shards, shard)
-		}
-		shard.proven = true
-		shard.imageRows, _ = strconv.Atoi(strings.TrimSpace(rows)) // an earlier build wrote none
-	}
-	return shards, forEachShard(ctx, shards, (*doomed).findProof)
+	return shards, inParallel(ctx, parallelShards, shards, (*foundShard).findProof)
 }
 
-// listShards opens no file.
-func (d *Dataset) listShards(ctx context.Context) ([]*doomed, error) {
-	byName := map[ShardName]*doomed{}
-	shard := func(name ShardName) *doomed {
+// listShards opens no file. It adds the shards in the text of a clearingFile.
+func (d *Dataset) listShards(ctx context.Context, clearing string) ([]*foundShard, error) {
+	byName := map[ShardName]*foundShard{}
+	shard := func(name ShardName) *foundShard {
 		if byName[name] == nil {
-			byName[name] = &doomed{Dataset: d, name: name}
+			byName[name] = &foundShard{Dataset: d, name: name}
 		}
 		return byName[name]
 	}
@@ -186,7 +158,8 @@ func (d *Dataset) listShards(ctx context.Context) ([]*doomed, error) {
 			return nil, err
 		}
 		name, suffix, ok := shardfile.CutName(entry.Name)
-		if !ok || suffix != "" && !slices.Contains(fileSuffixes, suffix) {
+		isShardSuffix := suffix == "" || slices.Contains(fileSuffixes, suffix)
+		if !ok || !isShardSuffix {
 			continue
 		}
 		s := shard(name)
@@ -203,43 +176,41 @@ func (d *Dataset) listShards(ctx context.Context) ([]*doomed, error) {
 	for _, entries := range commits {
 		for _, entry := range entries {
 			s := shard(entry.shard)
-			s.commits = append(s.commits, entry)
+			s.commits = append(s.commits, entry.path())
 			s.proven, s.underWay = true, true
+		}
+	}
+	for line := range strings.Lines(clearing) {
+		if name, rows, ok := shardfile.CutName(line); ok {
+			s := shard(name)
+			s.proven = true
+			s.imageRows, _ = strconv.Atoi(strings.TrimSpace(rows)) // an earlier build wrote none
 		}
 	}
 	return slices.Collect(maps.Values(byName)), nil
 }
 
-func (s *doomed) has(suffix string) bool { return slices.Contains(s.suffixes, suffix) }
+func (s *foundShard) has(suffix string) bool { return slices.Contains(s.suffixes, suffix) }
+
+func (s *foundShard) isDone() bool { return s.statsOurs && s.proven }
 
 // removeStats first removes the journals, which could bring the stats back.
-func (s *doomed) removeStats(ctx context.Context) error {
-	for _, entry := range s.commits {
-		if err := s.store.Remove(ctx, entry.path()); err != nil {
-			return err
-		}
+func (s *foundShard) removeStats(ctx context.Context) error {
+	if err := s.removeAll(ctx, s.commits...); err != nil || !s.statsOurs {
+		return err
 	}
-	if !s.statsOurs {
-		return nil
-	}
-	return s.store.Remove(ctx, fileName(s.name, statsSuffix))
+	return s.store.Remove(ctx, statsName(s.name))
 }
 
 // removeData removes the metadata last, since its keys identify the samples.
-func (s *doomed) removeData(ctx context.Context) error {
+func (s *foundShard) removeData(ctx context.Context) error {
 	files, err := s.sortFiles(ctx)
 	if err != nil {
 		return err
 	}
-	metadata := fileName(s.name, metadataSuffix)
-	var removers errgroup.Group
-	removers.SetLimit(parallelMembers)
-	for _, name := range files.ours {
-		if name != metadata {
-			removers.Go(func() error { return s.store.Remove(ctx, name) })
-		}
-	}
-	err = removers.Wait()
+	metadata := metadataName(s.name)
+	samples := slices.DeleteFunc(slices.Clone(files.ours), func(name string) bool { return name == metadata })
+	err = inParallel(ctx, parallelMembers, samples, func(name string, ctx context.Context) error { return s.store.Remove(ctx, name) })
 	if err == nil && s.has("") {
 		err = s.removeIfEmpty(ctx, s.name.String())
 	}

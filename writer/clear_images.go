@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
 // finishImageCommits carries out the journals that publish into the class folders.
@@ -41,7 +42,7 @@ func (d *Dataset) finishImageCommits(ctx context.Context) error {
 
 // findImages learns whether the shard has the imagefolder format, from its stats
 // file or else from its metadata and first picture.
-func (s *doomed) findImages(ctx context.Context, stats Stats) error {
+func (s *foundShard) findImages(ctx context.Context, stats Stats) error {
 	if stats.StatusDict != nil {
 		if traits(stats.Layout).NeedsLabels() {
 			s.imageRows = stats.Layout.RowsPerShard
@@ -51,29 +52,21 @@ func (s *doomed) findImages(ctx context.Context, stats Stats) error {
 	if !s.has(metadataSuffix) {
 		return nil
 	}
-	index, err := s.openImageIndex(ctx, s.name)
-	if index == nil {
+	stems, layout, err := s.savedStems(ctx, s.name)
+	if err != nil || layout.Format == "" {
 		return err
 	}
-	defer index.file.Close() //nolint:errcheck // only read
-	for i := 0; i < index.file.rows() && !s.proven; i++ {
-		stem, success, err := index.at(i)
-		if errors.Is(err, ErrDamaged) {
+	s.imageRows = layout.RowsPerShard
+	for _, stem := range stems {
+		if s.proven {
 			break
 		}
-		if err != nil {
-			return err
-		}
-		if !success {
-			continue
-		}
-		found, err := s.findPicture(ctx, stem, possibleExtensions(index.layout))
+		found, err := s.findPicture(ctx, stem, possibleExtensions(layout))
 		if err != nil {
 			return err
 		}
 		s.proven = found != ""
 	}
-	s.imageRows = index.layout.RowsPerShard
 	return nil
 }
 
@@ -81,7 +74,7 @@ func (s *doomed) findImages(ctx context.Context, stats Stats) error {
 // their names, and 0 for all others.
 type imageOwners func(shard string) int
 
-func imageOwnersAmong(shards []*doomed) imageOwners {
+func imageOwnersAmong(shards []*foundShard) imageOwners {
 	rows := map[string]int{}
 	for _, shard := range shards {
 		if shard.proven {
@@ -91,7 +84,7 @@ func imageOwnersAmong(shards []*doomed) imageOwners {
 	return func(shard string) int { return rows[shard] }
 }
 
-func (s *doomed) hasImages() bool { return s.proven && s.imageRows > 0 }
+func (s *foundShard) hasImages() bool { return s.proven && s.imageRows > 0 }
 
 // own reports whether a file in a class folder is named as a picture of one of the shards.
 func (o imageOwners) own(file string) bool {
@@ -108,8 +101,7 @@ func (o imageOwners) own(file string) bool {
 		return false
 	}
 	for cut := len(key); cut > 0; cut-- {
-		rows := o(key[:cut])
-		if rows == 1 && cut == len(key) || rows > 1 && len(key)-cut == len(strconv.Itoa(rows-1)) {
+		if rows := o(key[:cut]); rows > 0 && len(key)-cut == row.Digits(rows) {
 			return true
 		}
 	}
@@ -117,8 +109,8 @@ func (o imageOwners) own(file string) bool {
 }
 
 // removeImages goes by names and not by the metadata, which may be lost.
-func (d *Dataset) removeImages(ctx context.Context, shards []*doomed) error {
-	if !slices.ContainsFunc(shards, (*doomed).hasImages) {
+func (d *Dataset) removeImages(ctx context.Context, shards []*foundShard) error {
+	if !slices.ContainsFunc(shards, (*foundShard).hasImages) {
 		return nil
 	}
 	classes, err := d.classFolders(ctx)

@@ -85,8 +85,8 @@ func holdsShards(ctx context.Context, folder string) bool {
 }
 
 // linksThatGo tells which of the shared links Clear deletes, in place of what they lead to.
-func linksThatGo(links []string, shards []*doomed) (going, staying []string) {
-	hasImages := slices.ContainsFunc(shards, (*doomed).hasImages)
+func linksThatGo(links []string, shards []*foundShard) (going, staying []string) {
+	hasImages := slices.ContainsFunc(shards, (*foundShard).hasImages)
 	for _, link := range links {
 		inImages := link == imagesFolder || filepath.Dir(link) == imagesFolder
 		if inImages && !hasImages {

@@ -20,11 +20,11 @@ var statsField = regexp.MustCompile(`"failed_to_download"|"failed_to_resize"`)
 
 // findProof looks for a stats file, img2dataset's note of an unfinished shard,
 // or metadata and samples that belong together.
-func (s *doomed) findProof(ctx context.Context) error {
+func (s *foundShard) findProof(ctx context.Context) error {
 	var data []byte
 	if s.has(statsSuffix) {
 		var err error
-		data, err = s.readFile(ctx, fileName(s.name, statsSuffix), maxJSONBytes)
+		data, err = s.readFile(ctx, statsName(s.name), maxJSONBytes)
 		if err != nil && !errors.Is(err, ErrDamaged) {
 			return err
 		}
@@ -78,7 +78,7 @@ func (f *shardFiles) add(name string, ours bool) {
 	}
 }
 
-func (s *doomed) sortFiles(ctx context.Context) (files shardFiles, err error) {
+func (s *foundShard) sortFiles(ctx context.Context) (files shardFiles, err error) {
 	// The keys are read only where they were given, to keep a large dataset quick.
 	given := false
 	membersOf := map[string][]member{}
@@ -101,7 +101,7 @@ func (s *doomed) sortFiles(ctx context.Context) (files shardFiles, err error) {
 		case suffix == metadataSuffix:
 			files.add(name, contents.ours || s.hasWrittenSize(ctx, name, false))
 		case suffix != "":
-			startsRight := len(members) > 0 && (members[0].key == "" || ours(members[0].key))
+			startsRight := slices.ContainsFunc(members, func(first member) bool { return first.key == "" || ours(first.key) })
 			files.add(name, startsRight || s.hasWrittenSize(ctx, name, len(members) == 0))
 		case s.isLink(name):
 			files.add(name, s.proven)
@@ -121,18 +121,19 @@ func (s *doomed) sortFiles(ctx context.Context) (files shardFiles, err error) {
 
 // hasWrittenSize knows a file of ours that damage has made unlike itself. An archive
 // with no whole sample to tell it by may also have been cut short.
-func (s *doomed) hasWrittenSize(ctx context.Context, name string, orLess bool) bool {
+func (s *foundShard) hasWrittenSize(ctx context.Context, name string, orLess bool) bool {
 	digest, written := s.written[name]
 	if !written {
 		return false
 	}
 	info, err := s.store.Stat(ctx, name)
 	isCutShort := orLess && info.Size < digest.Size
-	return err == nil && (info.Size == digest.Size || isCutShort)
+	fits := info.Size == digest.Size || isCutShort
+	return err == nil && fits
 }
 
 // isComputed reports whether a key is one that a row of the shard has by its place.
-func (s *doomed) isComputed(key string) bool {
+func (s *foundShard) isComputed(key string) bool {
 	return isNumber(key) && strings.HasPrefix(key, s.name.String())
 }
 
@@ -142,13 +143,13 @@ type metadataContents struct {
 	keys                               map[string]bool
 }
 
-func (s *doomed) inspectMetadata(ctx context.Context, withKeys bool) (c metadataContents, err error) {
+func (s *foundShard) inspectMetadata(ctx context.Context, withKeys bool) (c metadataContents, err error) {
 	if !s.has(metadataSuffix) {
 		return c, nil
 	}
-	file, err := s.openParquet(ctx, fileName(s.name, metadataSuffix))
+	file, err := s.openParquet(ctx, metadataName(s.name))
 	if errors.Is(err, ErrDamaged) {
-		c.ours, err = s.beginsLike(ctx, fileName(s.name, metadataSuffix), "PAR1")
+		c.ours, err = s.beginsLike(ctx, metadataName(s.name), "PAR1")
 		c.cutOff = c.ours
 		return c, err
 	}
@@ -179,7 +180,7 @@ func (s *doomed) inspectMetadata(ctx context.Context, withKeys bool) (c metadata
 }
 
 // beginsLike reports whether a file starts with magic, or is a start of it.
-func (s *doomed) beginsLike(ctx context.Context, name, magic string) (bool, error) {
+func (s *foundShard) beginsLike(ctx context.Context, name, magic string) (bool, error) {
 	file, err := s.openWatched(ctx, name)
 	if err != nil {
 		return false, err
@@ -190,9 +191,22 @@ func (s *doomed) beginsLike(ctx context.Context, name, magic string) (bool, erro
 }
 
 // identify returns no members for the metadata and the stats.
-func (s *doomed) identify(ctx context.Context, suffix string) ([]member, error) {
+func (s *foundShard) identify(ctx context.Context, suffix string) ([]member, error) {
 	if identify := formats[shardfile.FormatBySuffix(suffix).Name].identify; identify != nil {
 		return identify(ctx, s.Dataset, fileName(s.name, suffix))
 	}
 	return nil, nil
+}
+
+// sortCaptionsFile tells ours from one that a user has made for a dataset without it.
+func (s *foundShard) sortCaptionsFile(ctx context.Context, files *shardFiles) error {
+	name := fileName(s.name, captionsSuffix)
+	if _, err := s.store.Stat(ctx, name); err != nil {
+		return ignoreMissing(err)
+	}
+	_, recorded := s.written[name]
+	looksOurs, err := s.beginsLike(ctx, name, captionsStart+`"`)
+	mayBeOurs := looksOurs && !s.lacksCaptionsFile
+	files.add(name, recorded || mayBeOurs)
+	return err
 }

@@ -2,9 +2,7 @@ package writer
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -23,23 +21,24 @@ func (d *Dataset) CheckStrangers(ctx context.Context, job manifest.Manifest, beg
 	if err := d.CheckLinks(ctx); err != nil {
 		return err
 	}
-	shards, err := d.listShards(ctx)
+	shards, err := d.listShards(ctx, "")
 	if err != nil {
 		return err
 	}
-	shards = slices.DeleteFunc(shards, func(s *doomed) bool {
+	shards = slices.DeleteFunc(shards, func(s *foundShard) bool {
 		isDoneOrNearly := s.has(statsSuffix) || len(s.commits) > 0
-		return !hasShard(job, s.name) || begun && isDoneOrNearly
+		isJobsOwn := begun && isDoneOrNearly
+		return isJobsOwn || !hasShard(job, s.name)
 	})
-	err = forEachShard(ctx, shards, func(s *doomed, ctx context.Context) error { return ignoreMissing(s.findProof(ctx)) })
+	err = inParallel(ctx, parallelShards, shards, func(s *foundShard, ctx context.Context) error { return ignoreMissing(s.findProof(ctx)) })
 	if err != nil {
 		return err
 	}
 	// Beside the job's record or its done shards, a file need only look the part.
-	known := begun || slices.ContainsFunc(shards, func(s *doomed) bool { return s.statsOurs && s.proven })
-	err = forEachShard(ctx, shards, func(s *doomed, ctx context.Context) error {
-		if s.statsOurs && s.proven {
-			return nil // it is done, so nothing of it is written
+	known := begun || slices.ContainsFunc(shards, (*foundShard).isDone)
+	err = inParallel(ctx, parallelShards, shards, func(s *foundShard, ctx context.Context) error {
+		if s.isDone() {
+			return nil // nothing of it is written
 		}
 		trusted := known || s.underWay
 		if trusted {
@@ -49,7 +48,7 @@ func (d *Dataset) CheckStrangers(ctx context.Context, job manifest.Manifest, beg
 		if err == nil {
 			return nil
 		}
-		if _, statErr := d.store.Stat(ctx, fileName(s.name, statsSuffix)); statErr == nil && !s.has(statsSuffix) {
+		if _, statErr := d.store.Stat(ctx, statsName(s.name)); statErr == nil && !s.has(statsSuffix) {
 			return nil // a worker has finished it since the listing
 		}
 		return ignoreMissing(err)
@@ -75,7 +74,7 @@ func (d *Dataset) CheckClear(ctx context.Context, job manifest.Manifest) error {
 	if err := d.refuseLinks(ctx, staying); err != nil {
 		return err
 	}
-	err = forEachShard(ctx, shards, func(s *doomed, ctx context.Context) error {
+	err = inParallel(ctx, parallelShards, shards, func(s *foundShard, ctx context.Context) error {
 		if !hasShard(job, s.name) {
 			return nil
 		}
@@ -85,13 +84,6 @@ func (d *Dataset) CheckClear(ctx context.Context, job manifest.Manifest) error {
 		return err
 	}
 	return d.refuseStrangeImages(ctx, job, shards, going)
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }
 
 // hasShard takes a list that is not yet counted to reach as far as its digits or its size suggest.
@@ -109,19 +101,20 @@ func hasShard(job manifest.Manifest, name ShardName) bool {
 
 // refuseStrangers takes the files that look the part for the dataset's if the shard
 // is trusted, or if its metadata is cut off, as a killed img2dataset leaves it.
-func (s *doomed) refuseStrangers(ctx context.Context, job manifest.Manifest, trusted bool) error {
+func (s *foundShard) refuseStrangers(ctx context.Context, job manifest.Manifest, trusted bool) error {
 	files, err := s.sortFiles(ctx)
 	if err != nil {
 		return err
 	}
 	strangers := slices.Concat(s.misfits, files.others)
 	hasSamplesFile := formats[job.Options.OutputFormat].create != nil
-	wasKilled := files.cutOff && (s.has("") || len(files.ours) > 1 || !hasSamplesFile)
+	beganSamples := s.has("") || len(files.ours) > 1 || !hasSamplesFile
+	wasKilled := files.cutOff && beganSamples
 	if !trusted && !wasKilled {
 		strangers = append(strangers, files.ours...)
 	}
 	if s.has(statsSuffix) && !s.statsOurs {
-		strangers = append(strangers, fileName(s.name, statsSuffix))
+		strangers = append(strangers, statsName(s.name))
 	}
 	for _, name := range strangers {
 		folder, file := path.Split(name)
@@ -150,7 +143,7 @@ func (d *Dataset) stranger(name string) error {
 
 // refuseStrangeImages looks in the class folders for pictures that are named as the
 // job's would be, and belong to no shard that is here. It passes over some links.
-func (d *Dataset) refuseStrangeImages(ctx context.Context, job manifest.Manifest, shards []*doomed, going []string) error {
+func (d *Dataset) refuseStrangeImages(ctx context.Context, job manifest.Manifest, shards []*foundShard, going []string) error {
 	if shardfile.FormatOf(job.Options.OutputFormat).ClassFolder == "" || slices.Contains(going, imagesFolder) {
 		return nil
 	}
@@ -179,4 +172,13 @@ func (d *Dataset) refuseStrangeImages(ctx context.Context, job manifest.Manifest
 		}
 	}
 	return nil
+}
+
+// overlookTornTar is for an unfinished shard of img2dataset's. A tar that ends within
+// its first header has no key to be known by, and no sample to lose.
+func (s *foundShard) overlookTornTar(ctx context.Context) {
+	info, err := s.store.Stat(ctx, fileName(s.name, shardfile.TarSuffix))
+	if err == nil && info.Size < tarBlock {
+		s.suffixes = slices.DeleteFunc(s.suffixes, func(suffix string) bool { return suffix == shardfile.TarSuffix })
+	}
 }

@@ -6,26 +6,20 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-)
-
-var (
-	// ErrSuperseded means that another attempt has finished this pass of the
-	// shard, or a later one. The shard is done.
-	ErrSuperseded = errors.New("another worker has finished the shard")
-	// ErrDataMissing means that a done shard's pictures or rows are not in the
-	// dataset, as when its tar was moved away.
-	ErrDataMissing = errors.New("the shard's data is not in the dataset")
-	// ErrDamaged means that a file can be read but is not what was written.
-	ErrDamaged = shardfile.ErrDamaged
 )
 
 // A Dataset is a folder of shards. It is safe for concurrent use.
 type Dataset struct {
 	store storage.Store
 	bulk  storage.Bulk
+	// captionsFiles remembers whether the done shards have them, once one has been read.
+	captionsFiles atomic.Pointer[bool]
 }
 
 // Open returns the dataset in a folder or at an s3:// or gs:// URL. It creates nothing.
@@ -35,11 +29,7 @@ func Open(ctx context.Context, location, s3Endpoint string) (*Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	bulk, ok := store.(storage.Bulk)
-	if !ok {
-		return nil, fmt.Errorf("%s cannot hold a dataset; give a folder, or an s3:// or gs:// URL", location)
-	}
-	return &Dataset{store: store, bulk: bulk}, nil
+	return &Dataset{store: store, bulk: store.(storage.Bulk)}, nil
 }
 
 // Location is the dataset's path or URL.
@@ -72,11 +62,6 @@ func (d *Dataset) readFile(ctx context.Context, name string, limit int64) ([]byt
 	return data, err
 }
 
-// damaged returns an error that matches ErrDamaged.
-func (d *Dataset) damaged(name string, cause error) error {
-	return fmt.Errorf("%s is %w: %w", d.store.Location(name), ErrDamaged, cause)
-}
-
 const (
 	statsSuffix    = shardfile.StatsSuffix
 	metadataSuffix = shardfile.MetadataSuffix
@@ -88,4 +73,35 @@ type ShardName = shardfile.Name
 
 func fileName(shard ShardName, suffix string) string { return shard.String() + suffix }
 
+func metadataName(shard ShardName) string { return fileName(shard, metadataSuffix) }
+
+func statsName(shard ShardName) string { return fileName(shard, statsSuffix) }
+
 func isNumber(s string) bool { return s != "" && strings.TrimLeft(s, "0123456789") == "" }
+
+// removeAll removes the names in order.
+func (d *Dataset) removeAll(ctx context.Context, names ...string) error {
+	for _, name := range names {
+		if err := d.store.Remove(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inParallel runs a step on some items at a time, until one fails.
+func inParallel[T any](ctx context.Context, limit int, items []T, step func(T, context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(limit)
+	for _, item := range items {
+		group.Go(func() error { return step(item, ctx) })
+	}
+	return group.Wait()
+}
+
+func (d *Dataset) removeIfEmpty(ctx context.Context, folder string) error {
+	for _, err := range d.store.List(ctx, folder) {
+		return err
+	}
+	return d.store.Remove(ctx, folder)
+}

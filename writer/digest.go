@@ -39,6 +39,10 @@ func (g *digester) digest() shardfile.Digest {
 	return shardfile.Digest{Size: g.size, CRC32C: fmt.Sprintf("%08x", g.crc)}
 }
 
+func digestOf(data []byte) shardfile.Digest {
+	return shardfile.Digest{Size: int64(len(data)), CRC32C: hexSum(data)}
+}
+
 // readBuffer is large enough that a file server sees few calls.
 const readBuffer = 256 << 10
 

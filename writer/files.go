@@ -10,7 +10,9 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
-var asFiles = format{create: createFolder, open: openFolder, search: searchFolder, identify: listMembers}
+func init() {
+	formats["files"] = format{create: createFolder, open: openFolder, search: searchFolder, identify: listMembers}
+}
 
 // memberExtensions are all that a sample's files can have.
 var memberExtensions = append([]string{jsonExtension, textExtension}, pictureExtensions...)
@@ -28,7 +30,7 @@ type folderWriter struct {
 }
 
 func createFolder(ctx context.Context, a *attempt, name string) (sampleWriter, error) {
-	w := &folderWriter{name: name, captionsFile: a.captionsFile, present: map[string]bool{}, owned: map[string]bool{}}
+	w := &folderWriter{name: name, captionsFile: a.stats.CaptionsFile, present: map[string]bool{}, owned: map[string]bool{}}
 	for entry, err := range a.store.List(ctx, name) {
 		if err != nil {
 			return nil, err
@@ -37,15 +39,7 @@ func createFolder(ctx context.Context, a *attempt, name string) (sampleWriter, e
 	}
 	var err error
 	w.memberStager, err = newMemberStager(ctx, a)
-	return w, err
-}
-
-func (w *folderWriter) write(s *sample) error {
-	w.own(s.key)
-	if s.outcome.Status != Success {
-		return nil
-	}
-	return s.eachMember(func(extension string, data []byte) error { return w.put(s.key+"."+extension, data) })
+	return a.byMembers(w), err
 }
 
 func (w *folderWriter) put(name string, data []byte) error {

@@ -32,7 +32,7 @@ const (
 )
 
 var (
-	allFormats  = slices.Sorted(maps.Keys(formats))
+	allFormats  = slices.Sorted(slices.Values(shardfile.FormatNames()))
 	realFormats = slices.DeleteFunc(slices.Clone(allFormats), func(name string) bool { return shardfile.FormatOf(name).StatsOnly })
 )
 

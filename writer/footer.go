@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -91,12 +90,4 @@ func (p *parquetFile) checkStart() error {
 		err = fmt.Errorf("its checksum is %s, and its footer says %s", sum.digest().CRC32C, p.footer.start.CRC32C)
 	}
 	return p.explain(err)
-}
-
-func (d *Dataset) readFooter(ctx context.Context, name string) (footer, error) {
-	file, err := d.openParquet(ctx, name)
-	if err != nil {
-		return footer{}, d.missing(name, err)
-	}
-	return file.footer, file.Close()
 }

@@ -14,7 +14,7 @@ import (
 // the format has nothing to do.
 type format struct {
 	// create writes the samples that lie beside the Parquet file.
-	create func(ctx context.Context, a *attempt, name string) (sampleWriter, error)
+	create creator
 	// open fails with fs.ErrNotExist if the file or folder is not there.
 	open func(s *Stored, name string) (sampleReader, error)
 	// search finds what is left of the samples, with the same failure.
@@ -23,14 +23,10 @@ type format struct {
 	identify func(ctx context.Context, d *Dataset, name string) ([]member, error)
 }
 
-var formats = map[string]format{
-	"webdataset":  asTar,
-	"tfrecord":    asTFRecord,
-	"files":       asFiles,
-	"imagefolder": asImageFolder,
-	"parquet":     asParquet,
-	"dummy":       {},
-}
+type creator func(ctx context.Context, a *attempt, name string) (sampleWriter, error)
+
+// formats has them by name. The file of each enters it here, but the dummy format needs no code.
+var formats = map[string]format{"dummy": {}}
 
 func traits(l shardfile.Layout) shardfile.Format { return shardfile.FormatOf(l.Format) }
 
@@ -55,6 +51,22 @@ type sampleWriter interface {
 	write(*sample) error
 	// seal ends the file and makes it durable. A part without a name stands for no file.
 	seal() (part, error)
+}
+
+// A memberWriter stages a format whose samples are sets of files.
+type memberWriter interface {
+	put(name string, data []byte) error
+	// own says that files with a stem are the shard's, and outdated unless they are put.
+	own(stem string)
+	seal() (part, error)
+}
+
+// byMembers splits each sample into its files.
+func (a *attempt) byMembers(w memberWriter) sampleWriter {
+	if a.shard.Layout.GroupRows {
+		return &groupWriter{memberWriter: w}
+	}
+	return singleWriter{w}
 }
 
 // A sampleReader finds the samples of a done shard.

@@ -75,17 +75,9 @@ func (c *sampleCounter) add(stats *Stats, stem string) bool {
 		stats.Samples++
 	}
 	c.lastKey = key
-	number, _ := strconv.Atoi(position) // groupedStem spelled it
+	number, _ := strconv.Atoi(position) // groupedStem wrote it
 	stats.Positions = max(stats.Positions, number+1)
 	return isFirst
-}
-
-// A memberWriter is a sampleWriter for a format whose samples are sets of files.
-type memberWriter interface {
-	sampleWriter
-	put(name string, data []byte) error
-	// own says that files with a stem are the shard's, and outdated unless they are put.
-	own(stem string)
 }
 
 // A groupWriter passes on each picture as it comes, and the JSON and the caption after a sample's last.
@@ -150,7 +142,7 @@ func (w *groupWriter) seal() (part, error) {
 // pictureDepth is how far inside the JSON of a sample that of a picture stands.
 const pictureDepth = 2
 
-// fields spells either the shared columns of a row or its own.
+// fields returns the JSON of either the shared columns of a row or its own.
 func (s *sample) fields(shared bool) (fields [][]byte) {
 	depth := pictureDepth + 1
 	if shared {

@@ -2,19 +2,20 @@ package writer
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
-var asImageFolder = format{create: createImageFolder, open: openImageFolder, search: searchImageFolder}
+func init() {
+	formats["imagefolder"] = format{create: createImageFolder, open: openImageFolder, search: searchImageFolder}
+}
 
 // imagesFolder holds the class folders of the imagefolder format, which all shards share.
 const imagesFolder = shardfile.ImagesFolder
@@ -26,9 +27,7 @@ type stemMaker struct {
 }
 
 func newStemMaker(shard ShardName, l shardfile.Layout) stemMaker {
-	keys := row.NewKeys(l.ShardDigits, l.RowsPerShard)
-	keys.Begin(shard.ID)
-	return stemMaker{shard: shard, keys: keys}
+	return stemMaker{shard, keysOf(ShardName{ID: shard.ID, Digits: l.ShardDigits}, l)}
 }
 
 // stem adds the row's place to a key that was given, since another shard may have it too.
@@ -53,11 +52,10 @@ type imageFolderWriter struct {
 	*memberStager
 	attempt *attempt
 	stems   stemMaker
-	rows    int
 	// written has the extension of each stem that was staged.
 	written map[string]string
 	// suspects are the stems under which an earlier pass may have left a picture.
-	suspects map[string]bool
+	suspects []string
 }
 
 func createImageFolder(ctx context.Context, a *attempt, _ string) (sampleWriter, error) {
@@ -65,45 +63,20 @@ func createImageFolder(ctx context.Context, a *attempt, _ string) (sampleWriter,
 		return nil, err
 	}
 	// A row's label may have been blanked since, so only the old metadata knows its folder.
-	earlier, err := a.earlierStems(ctx, a.shard.name())
+	earlier, _, err := a.savedStems(ctx, a.name)
 	if err != nil {
 		return nil, err
 	}
 	stager, err := newMemberStager(ctx, a)
 	return &imageFolderWriter{
-		memberStager: stager, attempt: a, stems: newStemMaker(a.shard.name(), a.shard.Layout),
-		written: map[string]string{}, suspects: earlier,
+		memberStager: stager, attempt: a, stems: stemMaker{a.name, a.keys}, written: map[string]string{}, suspects: earlier,
 	}, err
 }
 
-// earlierStems returns those of the successful rows in a shard's Parquet file, as far as it can be read.
-func (d *Dataset) earlierStems(ctx context.Context, name ShardName) (map[string]bool, error) {
-	stems := map[string]bool{}
-	index, err := d.openImageIndex(ctx, name)
-	if index == nil {
-		return stems, err
-	}
-	defer index.file.Close() //nolint:errcheck // only read
-	for i := range index.file.rows() {
-		stem, success, err := index.at(i)
-		if errors.Is(err, ErrDamaged) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		if success {
-			stems[stem] = true
-		}
-	}
-	return stems, nil
-}
-
 func (w *imageFolderWriter) write(s *sample) error {
-	stem := w.stems.stem(s.cells[s.table.label], s.key, w.rows)
-	w.rows++
+	stem := w.stems.stem(s.cells[s.table.label], s.key, w.attempt.stats.Count)
 	if s.outcome.Status != Success {
-		w.suspects[stem] = true // the old metadata may be lost
+		w.suspects = append(w.suspects, stem) // the old metadata may be lost
 		return nil
 	}
 	w.written[stem] = s.extension
@@ -126,24 +99,18 @@ func (w *imageFolderWriter) findOutdated() ([]string, error) {
 		outdated []string
 	)
 	extensions := possibleExtensions(w.attempt.shard.Layout)
-	seekers, ctx := errgroup.WithContext(w.ctx)
-	seekers.SetLimit(parallelMembers)
-	for stem := range w.suspects {
-		staged := w.written[stem]
-		if staged != "" && len(extensions) == 1 {
-			continue
+	slices.Sort(w.suspects)
+	isReplaced := func(stem string) bool { return w.written[stem] != "" && len(extensions) == 1 }
+	suspects := slices.DeleteFunc(slices.Compact(w.suspects), isReplaced)
+	err := inParallel(w.ctx, parallelMembers, suspects, func(stem string, ctx context.Context) error {
+		found, err := w.attempt.findPicture(ctx, stem, extensions)
+		if found != "" && found != w.written[stem] {
+			mu.Lock()
+			defer mu.Unlock()
+			outdated = append(outdated, stem+"."+found)
 		}
-		seekers.Go(func() error {
-			found, err := w.attempt.findPicture(ctx, stem, extensions)
-			if found != "" && found != staged {
-				mu.Lock()
-				defer mu.Unlock()
-				outdated = append(outdated, stem+"."+found)
-			}
-			return err
-		})
-	}
-	err := seekers.Wait()
+		return err
+	})
 	slices.Sort(outdated)
 	return outdated, err
 }
@@ -161,4 +128,103 @@ func (d *Dataset) findPicture(ctx context.Context, stem string, extensions []str
 		}
 	}
 	return "", nil
+}
+
+// imageLayout reports false for any file but the metadata of an imagefolder shard.
+func (p *parquetFile) imageLayout() (l shardfile.Layout, ok bool) {
+	if json.Unmarshal([]byte(p.footerValue(layoutKey)), &l) != nil {
+		return l, false
+	}
+	return l, traits(l).NeedsLabels() && slices.Contains(encodeFormats, l.EncodeFormat)
+}
+
+// An imageIndex tells from a shard's metadata where its pictures lie.
+type imageIndex struct {
+	file   *parquetFile
+	layout shardfile.Layout
+	stems  stemMaker
+	cache  groupCache
+}
+
+func newImageIndex(file *parquetFile, name ShardName, l shardfile.Layout) *imageIndex {
+	return &imageIndex{file: file, layout: l, stems: newStemMaker(name, l), cache: groupCache{file: file}}
+}
+
+// savedStems returns those of the successful rows, as far as the shard's Parquet file can be
+// read. The layout is zero unless that is an imagefolder's.
+func (d *Dataset) savedStems(ctx context.Context, name ShardName) (stems []string, l shardfile.Layout, err error) {
+	file, err := d.openParquet(ctx, metadataName(name))
+	if err != nil {
+		return nil, l, storeError(err)
+	}
+	defer file.Close() //nolint:errcheck // only read
+	l, ok := file.imageLayout()
+	if !ok {
+		return nil, shardfile.Layout{}, nil
+	}
+	index := newImageIndex(file, name, l)
+	for i := range file.rows() {
+		stem, success, err := index.at(i)
+		if errors.Is(err, ErrDamaged) {
+			break
+		}
+		if err != nil {
+			return nil, l, err
+		}
+		if success {
+			stems = append(stems, stem)
+		}
+	}
+	return stems, l, nil
+}
+
+// at returns the stem that a row's picture has, or would have.
+func (x *imageIndex) at(index int) (stem string, success bool, err error) {
+	var values []value
+	for _, name := range []string{x.layout.LabelColumn, row.KeyColumn, row.StatusColumn} {
+		column := x.file.column(name)
+		if column < 0 {
+			return "", false, x.file.explain(fmt.Errorf("it has no %s column", name))
+		}
+		v, err := x.cache.value(index, column)
+		if err != nil {
+			return "", false, err
+		}
+		values = append(values, v)
+	}
+	label, key, status := values[0], values[1].text(), row.ParseStatus(values[2].text())
+	if !row.SafeKey(key) {
+		return "", false, x.file.explain(fmt.Errorf("the key %q cannot name a file", key))
+	}
+	return x.stems.stem(cell{value: label}, key, index), status == Success, nil
+}
+
+// An imageFolderReader is a sampleReader for the imagefolder format.
+type imageFolderReader struct {
+	memberReader
+	index *imageIndex
+}
+
+func openImageFolder(s *Stored, name string) (sampleReader, error) {
+	return s.openMembers(name, &imageFolderReader{memberReader{shard: s, folder: name}, newImageIndex(s.file, s.name, s.Layout)})
+}
+
+func (r *imageFolderReader) find(index int, key string) (*storedSample, error) {
+	stem, _, err := r.index.at(index)
+	if err != nil {
+		return nil, err
+	}
+	// All but the picture is in the Parquet file.
+	return r.read(&storedSample{key: key, hasMetadata: true, hasCaption: true}, stem, possibleExtensions(r.shard.Layout))
+}
+
+func (r *imageFolderReader) audit(successes int) error {
+	return r.auditWith(successes, func(index int) (bool, error) {
+		stem, success, err := r.index.at(index)
+		if err != nil || success {
+			return false, err
+		}
+		found, err := r.shard.dataset.findPicture(r.shard.ctx, stem, possibleExtensions(r.shard.Layout))
+		return found != "", err
+	})
 }

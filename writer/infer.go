@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
@@ -21,20 +22,19 @@ func (s *Stored) infer() error {
 	if sealed := s.file.footer.layout; sealed.Format != "" {
 		layout, ok = sealed, true
 	}
+	steps := []func() error{s.mapColumns, s.inferStats}
 	if ok {
 		s.Layout = layout
-		if err := s.mapColumns(); err != nil {
-			return err
-		}
-		return s.inferStats()
+	} else {
+		s.inferColumns()
+		steps = []func() error{s.inferStageColumns, s.inferFormat, s.mapColumns, s.inferOrder, s.inferStats, s.inferEncodeFormat}
 	}
-	s.inferColumns()
-	for _, step := range []func() error{s.inferStageColumns, s.inferFormat, s.mapColumns, s.inferOrder, s.inferStats} {
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
 	}
-	return s.inferEncodeFormat()
+	return nil
 }
 
 // inferStats counts the rows if the stats file is damaged.
@@ -53,7 +53,9 @@ func (s *Stored) inferColumns() {
 	}
 	// A hash column follows the key, or with verify_hash stands right before the URL.
 	for _, name := range row.Hashes() {
-		if at := file.column(name); at > key || at >= 0 && at == file.column(row.URLColumn)-1 && s.Layout.Hash == "" {
+		at := file.column(name)
+		isExpected := at >= 0 && at == file.column(row.URLColumn)-1 && s.Layout.Hash == ""
+		if at > key || isExpected {
 			s.Layout.Hash = name
 		}
 	}
@@ -140,4 +142,27 @@ func (s *Stored) inferEncodeFormat() error {
 		}
 	}
 	return s.closeSamples()
+}
+
+// inferStageColumns finds them in a file of ours whose stats file is damaged.
+// They are those after the key that the rest of the layout does not account for.
+func (s *Stored) inferStageColumns() error {
+	known, err := outcomeColumns(s.Layout)
+	if err != nil || !s.file.writtenByGo() {
+		return err
+	}
+	isKnown := map[string]bool{}
+	for _, column := range known {
+		isKnown[column.Name] = true
+	}
+	var columns []row.Column
+	for _, field := range s.file.schema.Fields()[s.file.column(row.KeyColumn)+1:] {
+		for _, kind := range row.StageTypes() {
+			if !isKnown[field.Name] && arrow.TypeEqual(field.Type, coltype.Of(kind)) {
+				columns = append(columns, row.Column{Name: field.Name, Type: kind})
+			}
+		}
+	}
+	s.Layout.StageColumns = row.FormatColumns(columns)
+	return nil
 }

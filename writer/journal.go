@@ -74,8 +74,11 @@ type part struct {
 // deleted its staged files.
 var errVoid = errors.New("the journal is void")
 
-// rollForward publishes what a journal names, unless that pass is done.
+// rollForward publishes what a journal names, unless that pass is done. It passes over a scratch folder.
 func (d *Dataset) rollForward(ctx context.Context, entry commitEntry) error {
+	if entry.tag != journalTag {
+		return nil
+	}
 	data, err := d.readFile(ctx, entry.path(), maxJSONBytes)
 	if err != nil {
 		return ignoreMissing(err)
@@ -123,10 +126,12 @@ func (d *Dataset) publish(ctx context.Context, p part, swap bool) error {
 	}
 	// The token is spent. Only the content tells whether it was published or lost.
 	found, err := d.measure(ctx, p.Name)
-	switch missing := errors.Is(err, fs.ErrNotExist); {
+	missing := errors.Is(err, fs.ErrNotExist)
+	differs := err == nil && found != p.Digest
+	switch {
 	case missing && swap:
 		return nil // the shard looked done all along, so its tar may have been moved away
-	case missing || err == nil && found != p.Digest:
+	case missing || differs:
 		return errVoid
 	}
 	return err

@@ -88,12 +88,15 @@ func appendIndent(out []byte, depth int) []byte {
 	return out
 }
 
+func isFinite(number float64) bool { return !math.IsNaN(number) && !math.IsInf(number, 0) }
+
 func appendFloat(out []byte, number float64) []byte {
 	size := math.Abs(number)
+	isTiny := size != 0 && size < 1e-4
 	switch {
-	case math.IsNaN(size) || math.IsInf(size, 0):
+	case !isFinite(size):
 		return append(out, "null"...)
-	case size != 0 && (size < 1e-4 || size >= 1e16):
+	case isTiny || size >= 1e16:
 		return strconv.AppendFloat(out, number, 'e', -1, 64)
 	}
 	start := len(out)

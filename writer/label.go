@@ -3,7 +3,6 @@ package writer
 import (
 	"crypto/sha256"
 	"fmt"
-	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -35,7 +34,7 @@ func folderOf(label cell) string {
 	if data, ok := label.value.binary(); ok {
 		return labelFolder(string(data))
 	}
-	if number, ok := label.value.float(); ok && (math.IsNaN(number) || math.IsInf(number, 0)) {
+	if number, ok := label.value.float(); ok && !isFinite(number) {
 		return labelFolder(strings.ToLower(strconv.FormatFloat(number, 'f', -1, 64)))
 	}
 	return labelFolder(label.value.text())
@@ -91,5 +90,6 @@ func capitalsOf(label string) (*big.Int, bool) {
 
 func fitsLabel(r rune) bool {
 	invisible := unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-	return strings.ContainsRune(" -_.,'()&+=!", r) || unicode.In(r, unicode.L, unicode.N, unicode.M) && !invisible
+	isText := unicode.In(r, unicode.L, unicode.N, unicode.M) && !invisible
+	return isText || strings.ContainsRune(" -_.,'()&+=!", r)
 }

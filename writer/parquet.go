@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet"
@@ -36,20 +37,21 @@ type parquetWriter struct {
 	kept *footer
 }
 
-func createParquet(ctx context.Context, a *attempt, name string, t *table) (sampleWriter, error) {
+func createParquet(ctx context.Context, a *attempt, name string) (sampleWriter, error) {
 	file, err := a.stage(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	w := &parquetWriter{file: file, group: array.NewRecordBuilder(memory.DefaultAllocator, t.schema), layout: a.shard.Layout}
+	w := &parquetWriter{file: file, group: array.NewRecordBuilder(memory.DefaultAllocator, a.table.schema), layout: a.shard.Layout}
 	if a.shard.Unchanged != nil {
-		earlier, err := a.readFooter(ctx, name)
+		earlier, err := a.openParquet(ctx, name)
 		if err != nil {
-			return nil, err
+			return nil, a.missing(name, err)
 		}
-		w.kept = &earlier
+		defer earlier.Close() //nolint:errcheck // only read
+		w.kept = new(earlier.footer)
 	}
-	w.writer, err = pqarrow.NewFileWriter(t.schema, unfailing{file}, writerProperties(a.shard.Layout), pqarrow.DefaultWriterProps())
+	w.writer, err = pqarrow.NewFileWriter(a.table.schema, file, writerProperties(a.shard.Layout), pqarrow.DefaultWriterProps())
 	return w, w.explain(err)
 }
 
@@ -64,15 +66,6 @@ func writerProperties(l shardfile.Layout) *parquet.WriterProperties {
 		options = append(options, parquet.WithCompressionFor(l.EncodeFormat, compress.Codecs.Uncompressed))
 	}
 	return parquet.NewWriterProperties(options...)
-}
-
-// unfailing hides write errors from Arrow, which drops some and panics on
-// others. The file remembers them.
-type unfailing struct{ file *stagedFile }
-
-func (u unfailing) Write(p []byte) (int, error) {
-	u.file.add(p)
-	return len(p), nil
 }
 
 func (w *parquetWriter) write(s *sample) error {
@@ -141,4 +134,37 @@ func (w *parquetWriter) explain(err error) error {
 		return fmt.Errorf("cannot encode %s: %w", w.file.name, err)
 	}
 	return w.file.err
+}
+
+// recordBytes estimates the memory of the rows that a builder holds.
+func recordBytes(record *array.RecordBuilder) int {
+	bytes := 0
+	for _, column := range record.Fields() {
+		bytes += columnBytes(column)
+	}
+	return bytes
+}
+
+// columnBytes counts what can grow without bound in a column of a storable type.
+func columnBytes(column array.Builder) int {
+	const element = 8 // a number or an offset
+	switch b := column.(type) {
+	case *array.StringBuilder:
+		return b.DataLen()
+	case *array.BinaryBuilder:
+		return b.DataLen()
+	case *array.FixedSizeBinaryBuilder:
+		return b.Len() * b.Type().(*arrow.FixedSizeBinaryType).ByteWidth
+	case *array.ListBuilder:
+		return element*b.ValueBuilder().Len() + columnBytes(b.ValueBuilder())
+	case *array.MapBuilder:
+		return 2*element*b.KeyBuilder().Len() + columnBytes(b.KeyBuilder()) + columnBytes(b.ItemBuilder())
+	case *array.StructBuilder:
+		bytes := 0
+		for i := range b.NumField() {
+			bytes += columnBytes(b.FieldBuilder(i))
+		}
+		return bytes
+	}
+	return 0
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/compress"
 )
 
-// asParquet needs no writer of its own, as the parquetWriter fills its column.
-var asParquet = format{open: openColumn, search: searchColumn}
+// The parquet format needs no writer of its own, as the parquetWriter fills its column.
+func init() { formats["parquet"] = format{open: openColumn, search: searchColumn} }
 
 // maxParquetPicture keeps a page within the 32 bits that Parquet has for its size.
 const maxParquetPicture = 1 << 30

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strconv"
@@ -29,7 +28,7 @@ func (d *Dataset) Recover(ctx context.Context, id int) error {
 // Version returns the Pass of a shard once no swap of it is half done, or 0 if it is not
 // done. A commit of the next number fails with ErrSuperseded if another came first.
 func (d *Dataset) Version(ctx context.Context, name ShardName) (int, error) {
-	if _, err := d.settledStats(ctx, name); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrDamaged) {
+	if _, err := d.settledStats(ctx, name); storeError(err) != nil {
 		return 0, err
 	}
 	return d.donePass(ctx, name)
@@ -79,9 +78,6 @@ func (d *Dataset) recoverShard(ctx context.Context, entries []commitEntry) error
 		if !slices.Contains(names, entry.shard) {
 			names = append(names, entry.shard)
 		}
-		if entry.tag != journalTag {
-			continue
-		}
 		err := d.rollForward(ctx, entry)
 		if errors.Is(err, errVoid) {
 			err = d.dropVoid(ctx, entry)
@@ -114,8 +110,17 @@ func (d *Dataset) tidy(ctx context.Context, name ShardName, entries []commitEntr
 	if err != nil {
 		return err
 	}
-	entries = slices.DeleteFunc(slices.Clone(entries), func(e commitEntry) bool { return e.shard != name || e.pass > done })
-	if len(entries) == 0 {
+	var scratches, journals []string
+	for _, entry := range entries {
+		switch {
+		case entry.shard != name || entry.pass > done:
+		case entry.tag == journalTag:
+			journals = append(journals, entry.path())
+		default:
+			scratches = append(scratches, entry.path())
+		}
+	}
+	if len(scratches)+len(journals) == 0 {
 		return nil
 	}
 	if err := d.abortUploads(ctx, name, done); err != nil {
@@ -124,17 +129,7 @@ func (d *Dataset) tidy(ctx context.Context, name ShardName, entries []commitEntr
 	if err := d.removeFeather(ctx, name.ID); err != nil {
 		return err
 	}
-	for _, journals := range []bool{false, true} {
-		for _, entry := range entries {
-			if (entry.tag == journalTag) != journals {
-				continue
-			}
-			if err := d.store.Remove(ctx, entry.path()); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return d.removeAll(ctx, append(scratches, journals...)...)
 }
 
 // abortUploads drops the shard's unfinished uploads to an object store, unless
@@ -184,9 +179,16 @@ func (d *Dataset) removeFeather(ctx context.Context, id int) error {
 	return d.removeIfEmpty(ctx, featherFolder)
 }
 
-func (d *Dataset) removeIfEmpty(ctx context.Context, folder string) error {
-	for _, err := range d.store.List(ctx, folder) {
-		return err
+// settledStats reads a shard's stats once no swap of it is half done.
+func (d *Dataset) settledStats(ctx context.Context, name ShardName) (Stats, error) {
+	commits, err := d.commits(ctx)
+	if err != nil {
+		return Stats{}, err
 	}
-	return d.store.Remove(ctx, folder)
+	for _, entry := range commits[name.ID] {
+		if err := d.rollForward(ctx, entry); err != nil && !errors.Is(err, errVoid) {
+			return Stats{}, err
+		}
+	}
+	return d.Stats(ctx, name.ID, name.Digits)
 }

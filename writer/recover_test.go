@@ -74,10 +74,9 @@ func TestLatecomersJournalIsNotCarriedOut(t *testing.T) {
 	})
 	shard := passOf(webdatasetFormat, 1, "late")
 	late := d.newAttempt(&shard)
-	j, _, err := late.prepare(t.Context())
-	check(t, err)
+	check(t, late.prepare(t.Context()))
 	check(t, winner())
-	if err := late.decide(t.Context(), j); !errors.Is(err, ErrSuperseded) {
+	if err := late.decide(t.Context()); !errors.Is(err, ErrSuperseded) {
 		t.Fatalf("the latecomer got %v", err)
 	}
 	clean.wantWhole(t, d)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
 	"slices"
 
@@ -157,14 +156,6 @@ func (s *salvage) refuse(file, what string) error {
 	return s.dataset.damaged(file, fmt.Errorf("%s; restore it from a copy, or move it away to give that up", what))
 }
 
-// storeError passes on any error but damage and the lack of a file.
-func storeError(err error) error {
-	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrDataMissing) || errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
 func (s *salvage) open(name string) (*watchedFile, error) {
 	file, err := s.dataset.openWatched(s.ctx, name)
 	if err == nil {
@@ -196,7 +187,7 @@ func (s *salvage) isRecorded(found shardfile.Digest) bool {
 
 func (s *salvage) dropStats() {
 	s.stats = statsFile{}
-	s.note("%s is rebuilt from the rows", fileName(s.name, statsSuffix))
+	s.note("%s is rebuilt from the rows", statsName(s.name))
 }
 
 // gather finds the rows and the samples. Metadata that nothing proves is given up

@@ -147,5 +147,5 @@ func searchImageFolder(s *salvage, name string) error {
 
 func (s *salvage) refuseFolders() error {
 	cause := errors.New("only it and the list tell the folders of its pictures; restore one of them")
-	return s.dataset.damaged(fileName(s.name, metadataSuffix), cause)
+	return s.dataset.damaged(metadataName(s.name), cause)
 }

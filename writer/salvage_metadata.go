@@ -1,10 +1,12 @@
 package writer
 
-import "github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+import (
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+)
 
 // readMetadata opens the Parquet file, and finds out whether it can be used as it is.
 func (s *salvage) readMetadata() error {
-	file, err := s.open(fileName(s.name, metadataSuffix))
+	file, err := s.open(metadataName(s.name))
 	if err != nil {
 		return storeError(err)
 	}

@@ -43,7 +43,7 @@ func (s *salvage) rebuild() error {
 	if s.listed == nil {
 		source = "what is left of the shard, without the list"
 	}
-	s.note("%s is rebuilt from %s; values that only it had could not be checked", fileName(s.name, metadataSuffix), source)
+	s.note("%s is rebuilt from %s; values that only it had could not be checked", metadataName(s.name), source)
 	if s.listed == nil { // or else they never had one
 		s.noteCount(record.Column(s.Schema.FieldIndices(row.URLColumn)[0]).NullN(), "rows without a URL")
 	}
@@ -130,7 +130,7 @@ func (s *salvage) guessColumns() error {
 			fields = append(fields, nullable(name, s.guessType(name)))
 		}
 		guess := &Stored{name: s.name, Layout: s.Layout, file: &parquetFile{schema: arrow.NewSchema(fields, nil)}}
-		guess.file.watchedFile = &watchedFile{dataset: s.dataset, name: fileName(s.name, metadataSuffix)}
+		guess.file.watchedFile = &watchedFile{dataset: s.dataset, name: metadataName(s.name)}
 		if s.stats.FormatVersion == 0 {
 			guess.inferColumns()
 			guess.Layout.Format, guess.Layout.EncodeFormat = s.Layout.Format, s.Layout.EncodeFormat

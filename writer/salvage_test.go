@@ -203,7 +203,7 @@ func TestChecksumsOutliveAPassThatKeepsTheSamples(t *testing.T) {
 	d := onDisk(t)
 	first := commit(t, d, passOf(webdatasetFormat, 1, "old"))
 	commit(t, d, withNewCause(webdatasetFormat, 2, &first))
-	if got := must(d.readFooter(t.Context(), victimMetadata)).pictureSum(0); got != sumOf(must(read(t, d, true).Outcome(0)).Image) {
+	if got := read(t, d, false).file.footer.pictureSum(0); got != sumOf(must(read(t, d, true).Outcome(0)).Image) {
 		t.Errorf("row 0 has the checksum %08x", got)
 	}
 }

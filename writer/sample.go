@@ -2,10 +2,15 @@ package writer
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
@@ -104,6 +109,25 @@ func (s *sample) fillOutcome() error {
 	return nil
 }
 
+// stageValue turns an outcome's value for a stage's column into an Arrow value,
+// which every format can write.
+func stageValue(column row.Column, o *Outcome) (value, error) {
+	given := o.Columns[column.Name]
+	if given == nil {
+		return value{}, nil
+	}
+	if row.TypeOf(given) != column.Type {
+		return value{}, fmt.Errorf("the column %q holds %s, and was given a %T", column.Name, column.Type, given)
+	}
+	builder := array.NewBuilder(memory.DefaultAllocator, coltype.Of(column.Type))
+	if text, ok := given.(string); ok {
+		put(builder, validText(text))
+	} else {
+		coltype.Append(builder, column.Value(o))
+	}
+	return value{array: builder.NewArray()}, nil
+}
+
 func (c cell) String() string { return cmp.Or(c.text, c.value.text()) }
 
 // caption returns the content of KEY.txt, and whether there is such a member.
@@ -114,19 +138,23 @@ func (s *sample) caption() (string, bool) {
 	return s.cells[s.table.caption].String(), true
 }
 
-// eachMember passes on the files that make up a sample, sorted by extension as
-// webdataset writes them. The data is valid only during the call.
-func (s *sample) eachMember(write func(extension string, data []byte) error) error {
-	s.buffer = appendGroup(s.buffer[:0], "{}", len(s.cells), 0, s.appendCell)
+// A singleWriter writes samples of one picture, with their files sorted by extension as webdataset has them.
+type singleWriter struct{ memberWriter }
+
+func (w singleWriter) write(s *sample) error {
+	w.own(s.key)
+	if s.outcome.Status != Success {
+		return nil
+	}
+	s.buffer = appendGroup(s.buffer[:0], "{}", len(s.cells), 0, func(out []byte, i int) []byte { return s.appendField(out, i, 1) })
 	jsonSize := len(s.buffer)
 	caption, hasCaption := s.caption()
 	s.buffer = append(s.buffer, caption...)
 
-	type member struct {
+	members := [...]struct {
 		extension string
 		data      []byte
-	}
-	members := [...]member{{s.extension, s.outcome.Image}, {jsonExtension, s.buffer[:jsonSize]}, {textExtension, s.buffer[jsonSize:]}}
+	}{{s.extension, s.outcome.Image}, {jsonExtension, s.buffer[:jsonSize]}, {textExtension, s.buffer[jsonSize:]}}
 	for i := 1; i < len(members) && members[i-1].extension > members[i].extension; i++ {
 		members[i-1], members[i] = members[i], members[i-1]
 	}
@@ -134,7 +162,7 @@ func (s *sample) eachMember(write func(extension string, data []byte) error) err
 		if m.extension == textExtension && !hasCaption {
 			continue
 		}
-		if err := write(m.extension, m.data); err != nil {
+		if err := w.put(s.key+"."+m.extension, m.data); err != nil {
 			return err
 		}
 	}
@@ -146,8 +174,6 @@ const (
 	textExtension = "txt"
 )
 
-func (s *sample) appendCell(out []byte, i int) []byte { return s.appendField(out, i, 1) }
-
 func (s *sample) appendField(out []byte, i, depth int) []byte {
 	out = append(out, s.jsonNames[i]...)
 	switch c := &s.cells[i]; {
@@ -158,4 +184,10 @@ func (s *sample) appendField(out []byte, i, depth int) []byte {
 	default:
 		return appendJSON(out, c.value, depth)
 	}
+}
+
+// hasEmptyCaption is false where there is no column of captions.
+func (s *sample) hasEmptyCaption() bool {
+	caption, hasCaption := s.caption()
+	return hasCaption && strings.TrimSpace(caption) == ""
 }

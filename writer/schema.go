@@ -105,3 +105,9 @@ func (t *table) metadataColumns() int { return t.leading + 1 + len(t.outcomes) }
 func nullable(name string, kind arrow.DataType) arrow.Field {
 	return arrow.Field{Name: name, Type: kind, Nullable: true}
 }
+
+func sameTypes(a, b *arrow.Schema) bool {
+	return slices.EqualFunc(a.Fields(), b.Fields(), func(a, b arrow.Field) bool {
+		return arrow.TypeEqual(coltype.InDataset(a.Type), coltype.InDataset(b.Type))
+	})
+}

@@ -3,7 +3,6 @@ package writer
 import (
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,8 +14,8 @@ import (
 )
 
 func checkLayout(l shardfile.Layout) error {
-	if _, known := formats[l.Format]; !known {
-		choices := strings.Join(slices.Sorted(maps.Keys(formats)), ", ")
+	if traits(l).Name == "" {
+		choices := strings.Join(slices.Sorted(slices.Values(shardfile.FormatNames())), ", ")
 		return fmt.Errorf("--output_format %q is not one of %s", l.Format, choices)
 	}
 	if !slices.Contains(encodeFormats, l.EncodeFormat) {
@@ -38,15 +37,7 @@ var (
 	pictureExtensions = []string{"jpg", "png", "webp", "gif", "avif", "bmp", "tiff", "tif", "jpeg", "heic", "jxl", "ico", "svg"}
 )
 
-// savedExtension returns the extension that a picture is saved under.
-func savedExtension(l shardfile.Layout, o *Outcome) string {
-	if l.KeepExtension && slices.Contains(pictureExtensions, o.Extension) {
-		return o.Extension
-	}
-	return l.EncodeFormat
-}
-
-// Status says how a row ended. Its String method spells it as the metadata does.
+// Status says how a row ended. Its String method names it as the metadata does.
 type Status = row.Status
 
 // The statuses. The zero Status is none of them.
@@ -85,11 +76,34 @@ type Shard struct {
 	Unchanged *Unchanged
 }
 
-func (s *Shard) name() ShardName { return ShardName{ID: s.ID, Digits: s.Layout.ShardDigits} }
-
 func (s *Shard) check() error {
 	if s.ID < 0 || s.Pass < 1 || s.Schema == nil || s.Records == nil || s.Outcome == nil {
 		return fmt.Errorf("shard %d, pass %d: a shard needs an id from 0, a pass from 1, a schema, records and outcomes", s.ID, s.Pass)
 	}
 	return checkLayout(s.Layout)
+}
+
+// Unchanged names the files of a done shard that a further pass leaves alone.
+type Unchanged struct {
+	earlier  Stats
+	metadata bool // as well as the samples
+}
+
+// KeepWhatCan is for a pass that changes no successful row of the shard with the given
+// stats, and with sameRows no other row either. It returns nil if every file must be
+// written all the same: where pictures and changed rows share a file, and where
+// img2dataset wrote them, in another order.
+func KeepWhatCan(earlier Stats, sameRows bool) *Unchanged {
+	holdsFailedRows := traits(earlier.Layout).InColumn || earlier.Layout.GroupRows
+	samplesChange := holdsFailedRows && !sameRows
+	if earlier.FormatVersion == 0 || samplesChange {
+		return nil
+	}
+	return &Unchanged{earlier: earlier, metadata: sameRows}
+}
+
+func keysOf(name ShardName, l shardfile.Layout) *row.Keys {
+	keys := row.NewKeys(name.Digits, l.RowsPerShard)
+	keys.Begin(name.ID)
+	return keys
 }

@@ -108,7 +108,7 @@ func encodeStats(stats Stats, removed map[string]*big.Int) ([]byte, error) {
 
 // readStats returns, with ErrDamaged, as much as it could parse.
 func (d *Dataset) readStats(ctx context.Context, shard ShardName) (statsFile, error) {
-	name := fileName(shard, statsSuffix)
+	name := statsName(shard)
 	data, err := d.readFile(ctx, name, maxJSONBytes)
 	if err != nil {
 		return statsFile{}, err
@@ -126,7 +126,8 @@ func (d *Dataset) readStats(ctx context.Context, shard ShardName) (statsFile, er
 	if err == nil && file.FormatVersion > 0 {
 		err = checkLayout(file.Layout)
 	}
-	if err == nil && (file.Count < 0 || file.StatusDict == nil) {
+	isComplete := file.Count >= 0 && file.StatusDict != nil
+	if err == nil && !isComplete {
 		err = errors.New("it has no count or no status_dict")
 	}
 	if err != nil {

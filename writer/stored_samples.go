@@ -46,13 +46,18 @@ func (s *Stored) sample(row int, key string) (*storedSample, error) {
 		return nil, err
 	}
 	sample, err := s.samples.find(row, key)
-	switch {
-	case errors.Is(err, errNoSample):
+	if errors.Is(err, errNoSample) {
 		return nil, s.dataset.damaged(s.samplesName(), fmt.Errorf("it lacks sample %q", key))
-	case err != nil:
+	}
+	if err != nil {
 		return nil, err
-	case sample.extension != "" && s.Layout.GroupRows: // the digest vouches for the other members
-	case sample.extension == "" || !sample.hasMetadata || !sample.hasCaption && s.hasCaptions():
+	}
+	whole := sample.extension != ""
+	if !s.Layout.GroupRows { // there the digest vouches for the other members
+		lacksCaption := !sample.hasCaption && s.hasCaptions()
+		whole = whole && sample.hasMetadata && !lacksCaption
+	}
+	if !whole {
 		return nil, s.dataset.damaged(s.samplesName(), fmt.Errorf("it lacks a part of sample %q", key))
 	}
 	return sample, nil
@@ -63,4 +68,34 @@ func (s *Stored) closeSamples() (err error) {
 		err, s.samples = s.samples.Close(), nil
 	}
 	return err
+}
+
+// A Place is where the bytes of a picture lie, in one piece. File is a name within
+// the dataset. It is empty if they lie nowhere, as in a compressed Parquet file.
+type Place struct {
+	File   string
+	Offset int64
+}
+
+// EachPicture visits the picture of each successful row, in order, and then checks
+// the shard as Read does with images. So nothing that it showed is to be trusted
+// unless it returns nil. A picture is valid only during its visit.
+func (s *Stored) EachPicture(visit func(row int, picture []byte, place Place) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.dataset.checkFile(s.ctx, metadataName(s.name), s.Stats); err != nil {
+		return err
+	}
+	if err := s.closeSamples(); err != nil { // so that they are counted from the first
+		return err
+	}
+	return s.eachSample(func(row int, sample *storedSample) (err error) {
+		if sample.findPlace != nil {
+			sample.place, err = sample.findPlace()
+		}
+		if err != nil {
+			return err
+		}
+		return visit(row, sample.picture, sample.place)
+	})
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 )
 
@@ -21,7 +19,10 @@ const (
 	tarTime  = 946684800
 )
 
-var asTar = format{create: createTar, open: decoding(newTarDecoder).open, search: searchTar, identify: decoding(newTarDecoder).identify}
+func init() {
+	read := decoding(newTarDecoder)
+	formats["webdataset"] = format{create: createTar, open: read.open, search: searchTar, identify: read.identify}
+}
 
 // A tarWriter writes the webdataset format.
 type tarWriter struct {
@@ -32,14 +33,7 @@ type tarWriter struct {
 
 func createTar(ctx context.Context, a *attempt, name string) (sampleWriter, error) {
 	file, err := a.stage(ctx, name)
-	return &tarWriter{file: file}, err
-}
-
-func (w *tarWriter) write(s *sample) error {
-	if s.outcome.Status != Success {
-		return nil
-	}
-	return s.eachMember(func(extension string, data []byte) error { return w.put(s.key+"."+extension, data) })
+	return a.byMembers(&tarWriter{file: file}), err
 }
 
 func (w *tarWriter) put(name string, data []byte) (err error) {
@@ -104,14 +98,5 @@ func newTarDecoder(input *countingReader) decoder {
 				return 0, err
 			}
 		}
-	}
-}
-
-// overlookTornTar is for an unfinished shard of img2dataset's. A tar that ends within
-// its first header has no key to be known by, and no sample to lose.
-func (s *doomed) overlookTornTar(ctx context.Context) {
-	info, err := s.store.Stat(ctx, fileName(s.name, shardfile.TarSuffix))
-	if err == nil && info.Size < tarBlock {
-		s.suffixes = slices.DeleteFunc(s.suffixes, func(suffix string) bool { return suffix == shardfile.TarSuffix })
 	}
 }

@@ -3,16 +3,25 @@ package writer
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
+	"io"
+	"iter"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
-var asTFRecord = format{create: createTFRecord, open: decoding(newTFRecordDecoder).open, search: searchTFRecord, identify: decoding(newTFRecordDecoder).identify}
+func init() {
+	read := decoding(newTFRecordDecoder)
+	formats["tfrecord"] = format{create: createTFRecord, open: read.open, search: searchTFRecord, identify: read.identify}
+}
 
 // The field of a tf.train.Feature that holds its list.
 const (
@@ -46,8 +55,10 @@ func (w *tfrecordWriter) write(s *sample) error {
 		w.addText(textExtension, caption)
 	}
 	for i, c := range s.cells {
-		switch field := s.table.schema.Field(i); {
-		case field.Name == w.picture || hasCaption && field.Name == textExtension:
+		field := s.table.schema.Field(i)
+		clashesWithCaption := hasCaption && field.Name == textExtension
+		switch {
+		case field.Name == w.picture || clashesWithCaption:
 			// Such a column is kept in the Parquet file only.
 		case c.number != 0:
 			w.addFeature(field.Name, int64List, protowire.AppendVarint(w.list[:0], uint64(c.number)))
@@ -159,4 +170,74 @@ func maskedCRC(pieces ...[]byte) uint32 {
 		sum = crc32.Update(sum, castagnoli(), piece)
 	}
 	return bits.RotateLeft32(sum, -15) + crcMask
+}
+
+var errRecordChecksum = errors.New("a record's checksum is wrong")
+
+func newTFRecordDecoder(input *countingReader) decoder {
+	var record []byte
+	return func(s *storedSample) (int64, error) {
+		start := input.position
+		var head [tfrecordHead]byte
+		_, err := io.ReadFull(input, head[:])
+		if err != nil {
+			return 0, err
+		}
+		if maskedCRC(head[:8]) != binary.LittleEndian.Uint32(head[8:]) {
+			return 0, errRecordChecksum
+		}
+		size := min(binary.LittleEndian.Uint64(head[:]), uint64(input.size))
+		record, err = input.readInto(record, input, int64(size)+4)
+		if err != nil {
+			return 0, err
+		}
+		if maskedCRC(record[:size]) != binary.LittleEndian.Uint32(record[size:]) {
+			return 0, errRecordChecksum
+		}
+		*s = parseExample(record[:size])
+		s.place.Offset = start + tfrecordHead + int64(cap(record)-cap(s.picture)) // the picture is a slice of the record
+		return start, nil
+	}
+}
+
+// parseExample takes what it can find. A sample with parts missing is reported later.
+func parseExample(example []byte) (s storedSample) {
+	for entry := range fields(firstField(example, 1), 1) {
+		content := firstField(firstField(firstField(entry, 2), bytesList), 1)
+		switch name := string(firstField(entry, 1)); {
+		case name == row.KeyColumn:
+			s.key, s.hasMetadata = string(content), true
+		case name == textExtension:
+			s.hasCaption = true
+		case slices.Contains(encodeFormats, name) && s.note(name):
+			s.picture = content
+		}
+	}
+	return s
+}
+
+// fields yields the contents of a message's length-delimited fields of one number.
+func fields(message []byte, wanted protowire.Number) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for len(message) > 0 {
+			number, kind, size := protowire.ConsumeField(message)
+			if size < 0 {
+				return
+			}
+			if number == wanted && kind == protowire.BytesType {
+				_, _, tagSize := protowire.ConsumeTag(message)
+				if content, _ := protowire.ConsumeBytes(message[tagSize:]); !yield(content) {
+					return
+				}
+			}
+			message = message[size:]
+		}
+	}
+}
+
+func firstField(message []byte, wanted protowire.Number) []byte {
+	for content := range fields(message, wanted) {
+		return content
+	}
+	return nil
 }

@@ -58,7 +58,7 @@ func (d *Dataset) verify(ctx context.Context, v *Verdict, name ShardName, stats 
 		return err
 	}
 	var s *Stored
-	err := d.checkMetadataDigest(ctx, name, stats)
+	err := d.checkFile(ctx, metadataName(name), stats)
 	if err == nil {
 		s, err = d.openStored(ctx, name, stats)
 	}
@@ -86,14 +86,15 @@ func (d *Dataset) verify(ctx context.Context, v *Verdict, name ShardName, stats 
 func (d *Dataset) noteLostMetadata(ctx context.Context, v *Verdict, name ShardName, stats Stats) error {
 	v.DataMissing = true
 	for _, format := range shardfile.Formats {
-		possible := format == traits(stats.Layout) || stats.FormatVersion == 0 && format.OwnSamples
+		fitsImg2dataset := stats.FormatVersion == 0 && format.OwnSamples
+		possible := fitsImg2dataset || format == traits(stats.Layout)
 		if !possible || format.InColumn || format.StatsOnly {
 			continue
 		}
 		_, err := d.store.Stat(ctx, format.SamplesName(name))
 		if err == nil {
 			v.DataMissing = false
-			v.Problems = append(v.Problems, d.store.Location(fileName(name, metadataSuffix))+" is missing")
+			v.Problems = append(v.Problems, d.store.Location(metadataName(name))+" is missing")
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -102,8 +103,8 @@ func (d *Dataset) noteLostMetadata(ctx context.Context, v *Verdict, name ShardNa
 	return nil
 }
 
-func (d *Dataset) checkMetadataDigest(ctx context.Context, name ShardName, stats Stats) error {
-	file := fileName(name, metadataSuffix)
+// checkFile holds a file against the stats, if those record it.
+func (d *Dataset) checkFile(ctx context.Context, file string, stats Stats) error {
 	if _, recorded := stats.Files[file]; !recorded {
 		return nil
 	}
@@ -168,7 +169,7 @@ func (s *Stored) checkStats(counted Stats) error {
 	tally := func(s Stats) string {
 		return fmt.Sprintf("%d rows with %d successes, %d failed to download and %d to resize", s.Count, s.Successes, s.FailedToDownload, s.FailedToResize)
 	}
-	name := fileName(s.name, statsSuffix)
+	name := statsName(s.name)
 	if tally(s.Stats) != tally(counted) {
 		return s.dataset.damaged(name, fmt.Errorf("it says %s, and the metadata has %s", tally(s.Stats), tally(counted)))
 	}
@@ -231,4 +232,17 @@ func (s *Stored) checkTotals(digest shardfile.Digest, samples, successes int) er
 		return s.dataset.damaged(s.samplesName(), fmt.Errorf("it has %d samples for %d successful rows", samples, successes))
 	}
 	return s.dataset.checkDigest(s.samplesName(), digest, s.Stats)
+}
+
+// CheckMetadata holds the Parquet file against the stats file. It reads no picture
+// that lies elsewhere.
+func (s *Stored) CheckMetadata() error {
+	if _, recorded := s.Stats.Files[s.file.name]; recorded {
+		return s.dataset.checkFile(s.ctx, metadataName(s.name), s.Stats)
+	}
+	counted, err := s.checkRows()
+	if err != nil {
+		return err
+	}
+	return s.checkStats(counted)
 }

@@ -32,6 +32,35 @@ func Measures() []string { return []string{SharpnessColumn, ContrastColumn, Colo
 // Hashes lists the algorithms that a hash column can be named after.
 func Hashes() []string { return []string{"sha256", "md5", "sha512"} }
 
+// A dataset that was made with --fallback_url_col has both of these columns. ServedByColumn
+// holds the name of the column, URLColumn or FallbackURLColumn, that the row's outcome is of.
+const (
+	FallbackURLColumn = "fallback_url"
+	ServedByColumn    = "served_by"
+)
+
+// With --group_rows a sample is a run of rows with one key.
+const (
+	// PositionsColumn has the length of the list that a sample's URLs stood in.
+	PositionsColumn = "positions"
+	// PositionColumn has the place of a URL in that list, which is the N of KEY.N.jpg.
+	PositionColumn = "position"
+)
+
+// IsShared reports whether a column is the sample's, and not each picture's own. It
+// takes the column's place among all, and that of PositionColumn.
+func IsShared(name string, place, placeOfPosition int) bool {
+	return place < placeOfPosition || name == CaptionColumn || name == KeyColumn
+}
+
+// The JSON of such a sample has these fields after its columns.
+const (
+	// FirstRowField has the place of its first row in the shard.
+	FirstRowField = "first_row"
+	// PicturesField lists its rows.
+	PicturesField = "pictures"
+)
+
 // A Type is that of a column's values. It is named as in Go.
 type Type string
 
@@ -109,6 +138,32 @@ func plainValue(value any) any {
 	return value
 }
 
+// Set undoes Value, for a value of the column's type. A list is a []float64.
+func (c Column) Set(o *Outcome, value any) {
+	if value == nil {
+		return
+	}
+	text, _ := value.(string)
+	number, isNumber := value.(int)
+	if isNumber {
+		value = int64(number)
+	}
+	if c.Field == nil {
+		o.Set(c.Name, value)
+		return
+	}
+	switch field := c.Field(o).(type) {
+	case *Status:
+		*field = ParseStatus(text)
+	case *string:
+		*field = text
+	case *int:
+		*field = number
+	case *int64:
+		*field = int64(number)
+	}
+}
+
 // A Choice says which of the optional columns a shard has.
 type Choice struct {
 	EXIF            bool
@@ -152,7 +207,7 @@ func ReservedNames(responseDetails bool) []string {
 	return names
 }
 
-// FormatColumns spells stages' columns as a stats file does: "phash:string,faces:int64".
+// FormatColumns writes stages' columns as a stats file does: "phash:string,faces:int64".
 func FormatColumns(columns []Column) string {
 	var parts []string
 	for _, column := range columns {

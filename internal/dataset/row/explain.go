@@ -95,7 +95,7 @@ func explainStatus(status int) Explanation {
 	return Explanation{Kind: Dead}
 }
 
-// StatusPasses reports whether a status may be gone a moment later. Those from
+// StatusPasses reports whether a status is transient. Those from
 // 520 are CDNs' words for a server that did not answer them.
 func StatusPasses(status int) bool {
 	switch status {

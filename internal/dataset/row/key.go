@@ -33,11 +33,15 @@ type Keys struct {
 
 // NewKeys takes the values of --oom_shard_count and --number_sample_per_shard.
 func NewKeys(shardDigits, rowsPerShard int) *Keys {
-	k := &Keys{shardDigits: shardDigits, taken: map[uint64]struct{}{}}
-	if rowsPerShard > 1 {
-		k.rowDigits = len(strconv.Itoa(rowsPerShard - 1))
+	return &Keys{shardDigits: shardDigits, rowDigits: Digits(rowsPerShard), taken: map[uint64]struct{}{}}
+}
+
+// Digits returns how many follow the shard's name in a computed key.
+func Digits(rowsPerShard int) int {
+	if rowsPerShard <= 1 {
+		return 0
 	}
-	return k
+	return len(strconv.Itoa(rowsPerShard - 1))
 }
 
 // Begin starts a shard.
@@ -55,7 +59,7 @@ func (k *Keys) Computed(index int) string {
 	return k.shard + strings.Repeat("0", max(k.rowDigits-len(number), 0)) + number
 }
 
-// PlainKey spells a text over buffer with the characters that a key may have.
+// PlainKey writes a text over buffer with only the characters that a key may have.
 func PlainKey(buffer, text []byte) []byte {
 	key := buffer[:0]
 	for _, r := range string(text) {

@@ -50,6 +50,14 @@ var Formats = []Format{
 // UsualFormat is assumed where nothing tells a shard's format.
 var UsualFormat = Formats[0]
 
+// FormatNames lists the names of Formats.
+func FormatNames() (names []string) {
+	for _, f := range Formats {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
 // FormatOf returns no traits for an unknown name, as in the stats of img2dataset's shards.
 func FormatOf(name string) Format {
 	return FindFormat(func(f Format) bool { return f.Name == name })

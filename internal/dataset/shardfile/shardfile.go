@@ -33,7 +33,7 @@ func CutName(file string) (name Name, suffix string, ok bool) {
 
 // A Layout holds the options that shape a shard's files.
 type Layout struct {
-	// Format is webdataset, files, parquet, tfrecord, imagefolder or dummy.
+	// Format is the name of one of Formats.
 	Format string `json:"output_format"`
 	// EncodeFormat is jpg, png or webp.
 	EncodeFormat string `json:"encode_format"`
