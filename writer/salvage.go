@@ -2,6 +2,7 @@ package writer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,6 +102,9 @@ type salvage struct {
 	rowOf      map[string]int
 
 	found findings
+	// err is the first failure of the store. It ends the salvage, and overrules whatever
+	// was concluded from the values that could not be read.
+	err error
 }
 
 // Salvage reads what is left of a done shard, and writes nothing. It holds the
@@ -110,13 +114,23 @@ type salvage struct {
 // that is still there, and ErrDataMissing if nothing tells of the shard's rows.
 func (d *Dataset) Salvage(ctx context.Context, name ShardName, opts SalvageOptions) (*Salvaged, error) {
 	s := &salvage{Salvaged: &Salvaged{}, ctx: ctx, dataset: d, name: name, opts: opts, unreadable: map[[2]int]bool{}}
-	for _, step := range []func() error{s.readStats, s.readMetadata, s.gather, s.judgeRows} {
-		if err := step(); err != nil {
-			return nil, errors.Join(err, s.Close())
-		}
+	if err := s.run(s.readStats, s.readMetadata, s.gather, s.judgeRows); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s.Salvaged, nil
 }
+
+func (s *salvage) run(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil || s.err != nil {
+			return cmp.Or(s.err, err)
+		}
+	}
+	return nil
+}
+
+// fail keeps an error, if it is the first.
+func (s *salvage) fail(err error) { s.err = cmp.Or(s.err, err) }
 
 // Outcome returns what is left of a row. Its Image is valid until the next call.
 // It is quickest in row order.
@@ -193,10 +207,7 @@ func (s *salvage) dropStats() {
 // gather finds the rows and the samples. Metadata that nothing proves is given up
 // if there are samples that it does not know.
 func (s *salvage) gather() error {
-	if err := s.findRows(); err != nil {
-		return err
-	}
-	if err := s.search(); err != nil {
+	if err := s.run(s.findRows, s.search); err != nil {
 		return err
 	}
 	if !s.usable {
@@ -218,9 +229,7 @@ func (s *salvage) judgeRows() error {
 	for index := range s.rows {
 		r := &s.rows[index]
 		failed := row.Valid(r.outcome.Status) && r.outcome.Status != Success
-		if err := s.judgeRow(index, failed); err != nil {
-			return err
-		}
+		s.judgeRow(index, failed)
 		counts[r.condition]++
 		if r.picture == nil {
 			continue
@@ -247,30 +256,26 @@ func (s *salvage) noteCount(count int, what string) {
 	}
 }
 
-func (s *salvage) judgeRow(index int, failed bool) (err error) {
+func (s *salvage) judgeRow(index int, failed bool) {
 	r := &s.rows[index]
 	if failed && row.IsRemoved(r.outcome.Error) {
-		return nil
+		return
 	}
-	r.picture, r.condition, err = s.bestPiece(index, failed)
-	if err != nil {
-		return err
-	}
+	r.picture, r.condition = s.bestPiece(index, failed)
 	if r.picture != nil {
 		rewritten := s.sums.pictureSum(index) != 0 && s.sums.pictureSum(index) != r.picture.sum
 		if r.outcome.Status != Success || rewritten {
-			r.outcome, err = s.describe(r.key, r.outcome)
+			r.outcome = s.describe(r.key, r.outcome)
 		}
-		return err
+		return
 	}
 	// Samples that are whole tell that a row had none. One without a URL cannot be fetched.
-	unknown := !row.Valid(r.outcome.Status)
-	hadNone := unknown && s.found.proof == proven
-	if failed || hadNone || unknown && r.noURL {
-		r.condition = Sound
-	}
-	if unknown {
+	lostNothing := failed
+	if !row.Valid(r.outcome.Status) {
+		lostNothing = s.found.proof == proven || r.noURL
 		r.outcome = Outcome{Status: FailedToDownload, Error: row.CauseForgotten, Hash: r.outcome.Hash}
 	}
-	return nil
+	if lostNothing {
+		r.condition = Sound
+	}
 }

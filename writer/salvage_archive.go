@@ -65,20 +65,19 @@ func (s *salvage) searchArchive(name string, scan func(*salvage, *window)) error
 		scan(s, w)
 		return w.err
 	}
-	intact := func() (bool, error) {
-		if err := look(); err != nil || s.found.broken || s.usable && len(s.orphans()) > 0 {
-			return false, err
+	intact := func() bool {
+		s.fail(look())
+		if s.err != nil || s.found.broken {
+			return false
 		}
-		for _, p := range s.found.pieces {
-			want := uint32(0)
-			if index, known := s.rowOf[p.key]; known {
-				want = s.sums.pictureSum(index)
+		hasOrphans := s.usable && len(s.orphans()) > 0
+		return !hasOrphans && !slices.ContainsFunc(s.found.pieces, func(p *piece) bool {
+			index, known := s.rowOf[p.key]
+			if !known {
+				return !s.looksRight(p, 0)
 			}
-			if right, err := s.looksRight(p, want); !right {
-				return false, err
-			}
-		}
-		return true, nil
+			return !s.looksRight(p, s.sums.pictureSum(index))
+		})
 	}
 	proof, err := s.mend(file, intact, func() bool { return s.sums.pictures != "" })
 	if err != nil {

@@ -11,16 +11,15 @@ import (
 )
 
 // columnIntact reports whether the pictures of the parquet format show no damage.
-func (s *salvage) columnIntact() (bool, error) {
+func (s *salvage) columnIntact() bool {
 	intact := true
-	err := s.stored.eachSample(func(index int, sample *storedSample) (err error) {
-		if intact {
-			p := newPiece(piece{read: func() ([]byte, error) { return sample.picture, nil }}, sample.picture)
-			intact, err = s.looksRight(p, s.sums.pictureSum(index))
-		}
-		return err
+	err := s.stored.eachSample(func(index int, sample *storedSample) error {
+		read := func() ([]byte, error) { return sample.picture, nil }
+		intact = intact && s.looksRight(newPiece(piece{read: read}, sample.picture), s.sums.pictureSum(index))
+		return nil
 	})
-	return intact && err == nil, storeError(err)
+	s.fail(storeError(err))
+	return intact && err == nil
 }
 
 // searchColumn reads the pictures as any reader does, until that goes wrong in a row group.
@@ -38,9 +37,8 @@ func searchColumn(s *salvage, name string) error {
 			continue
 		}
 		read := func() ([]byte, error) {
-			v, err := s.cell(index, s.Layout.EncodeFormat)
-			picture, _ := v.binary()
-			return picture, err
+			picture, _ := s.cell(index, s.Layout.EncodeFormat).binary()
+			return picture, s.err
 		}
 		picture, err := read()
 		if err != nil {
@@ -113,9 +111,9 @@ func (s *salvage) searchChunk(chunk *pictureChunk, index int) error {
 	for _, picture := range slices.Concat(first, last) {
 		largest = max(largest, len(picture))
 	}
-	hidesPictures := lost > 2 && len(gap)-bytes.Count(gap, []byte{0}) > 2*largest
 	endsInCut := isCut && len(gap) >= lengthBytes && !isZero(gap[:lengthBytes])
-	if lost < 0 || hidesPictures && !endsInCut {
+	hidesPictures := !endsInCut && lost > 2 && len(gap)-bytes.Count(gap, []byte{0}) > 2*largest
+	if lost < 0 || hidesPictures {
 		return refusal
 	}
 	for i, picture := range slices.Concat(first, make([][]byte, lost), last) {

@@ -103,7 +103,8 @@ func searchFolder(s *salvage, name string) error {
 	for _, m := range members {
 		file := m.key + "." + m.extension
 		stem, extension := cutMember(file)
-		mayBeOurs := s.metadata != proven && count[m.key] > 1 && (!m.hasPosition() || s.mayBeGrouped())
+		fitsLayout := !m.hasPosition() || s.mayBeGrouped()
+		mayBeOurs := s.metadata != proven && count[m.key] > 1 && fitsLayout
 		if !known[stem] && !mayBeOurs {
 			continue
 		}
@@ -122,9 +123,9 @@ func searchImageFolder(s *salvage, name string) error {
 	stems := newStemMaker(s.name, s.Layout)
 	unfound := s.listed == nil && s.stored == nil
 	for index, r := range s.rows {
-		label, err := s.knownCell(index, s.Layout.LabelColumn)
-		if err != nil {
-			return err
+		label := s.knownCell(index, s.Layout.LabelColumn)
+		if s.err != nil {
+			return s.err
 		}
 		stem := stems.stem(cell{value: label}, r.key, index)
 		extension, err := s.dataset.findPicture(s.ctx, stem, possibleExtensions(s.Layout))
@@ -134,7 +135,9 @@ func searchImageFolder(s *salvage, name string) error {
 		if err != nil {
 			return err
 		}
-		unfound = unfound || extension == "" && r.outcome.Error == ""
+		if extension == "" && r.outcome.Error == "" {
+			unfound = true
+		}
 	}
 	if err := files.prove(); err != nil {
 		return err

@@ -2,7 +2,6 @@ package writer
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,20 +50,15 @@ func (s *salvage) takeJSON(key string, data []byte) {
 }
 
 // findStems is findKeys for grouped rows, whose keys are never computed.
-func (s *salvage) findStems() (stems []string, err error) {
+func (s *salvage) findStems() (stems []string) {
 	for index := range s.Rows {
-		key, keyErr := s.knownCell(index, row.KeyColumn)
-		position, err := s.knownCell(index, row.PositionColumn)
-		if keyErr != nil || err != nil {
-			return nil, errors.Join(keyErr, err)
+		key := s.knownCell(index, row.KeyColumn).text()
+		if key == "" || !row.SafeKey(key) {
+			key = fmt.Sprintf("lost-%s-%d", s.name, index)
 		}
-		name := key.text()
-		if name == "" || !row.SafeKey(name) {
-			name = fmt.Sprintf("lost-%s-%d", s.name, index)
-		}
-		stems = append(stems, groupedStem(name, position))
+		stems = append(stems, groupedStem(key, s.knownCell(index, row.PositionColumn)))
 	}
-	return stems, nil
+	return stems
 }
 
 // placeGroups gives the rows that samples tell of the places that they had, for want of the list.

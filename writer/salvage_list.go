@@ -15,19 +15,17 @@ import (
 )
 
 // findStandIn takes the layout and the columns from the list, or else from another shard.
-func (s *salvage) findStandIn() error {
+func (s *salvage) findStandIn() (err error) {
 	var listed *Listed
 	if s.opts.Listed != nil {
-		var err error
 		listed, err = s.opts.Listed()
-		if err != nil {
-			return err
-		}
+	}
+	if err != nil {
+		return err
 	}
 	if s.stored == nil || s.stats.FormatVersion > 0 {
 		s.Rows = max(s.Rows, s.stats.Count)
 	}
-	var err error
 	switch {
 	case listed != nil && (s.Rows == 0 || listed.Rows == s.Rows):
 		err = s.takeListed(listed)
@@ -87,7 +85,8 @@ func (s *salvage) takeSibling() error {
 		if err := sibling.Close(); err != nil {
 			return err
 		}
-		if name != s.name && (s.stats.FormatVersion == 0 || sibling.Layout == s.stats.Layout) {
+		fits := s.stats.FormatVersion == 0 || sibling.Layout == s.stats.Layout
+		if fits && name != s.name {
 			s.Layout, s.Schema = sibling.Layout, sibling.Schema
 			break
 		}
@@ -95,36 +94,27 @@ func (s *salvage) takeSibling() error {
 	return nil
 }
 
-// listedCell is null for a column that the list lacks.
-func (s *salvage) listedCell(index int, name string) value {
+// knownCell is the list's, or without a list the Parquet file's. It is null if that lacks the column.
+func (s *salvage) knownCell(index int, name string) value {
+	if s.listed == nil {
+		return s.cell(index, name)
+	}
 	if places := s.listed.Schema().FieldIndices(name); len(places) > 0 {
 		return valueAt(s.listed.Column(places[0]), index)
 	}
 	return value{}
 }
 
-// knownCell is the list's, or without a list the Parquet file's.
-func (s *salvage) knownCell(index int, name string) (value, error) {
-	if s.listed != nil {
-		return s.listedCell(index, name), nil
-	}
-	return s.cell(index, name)
-}
-
 // findKeys trusts the keys of a damaged file only if they were given by the list.
 func (s *salvage) findKeys() (keys []string, err error) {
 	if s.Layout.GroupRows {
-		return s.findStems()
+		return s.findStems(), nil
 	}
-	maker := row.NewKeys(s.name.Digits, s.Layout.RowsPerShard)
-	maker.Begin(s.name.ID)
+	maker := keysOf(s.name, s.Layout)
 	var computed []string
 	givenLead := 0 // over the computed keys that the file has
 	for index := range s.Rows {
-		v, err := s.knownCell(index, row.KeyColumn)
-		if err != nil {
-			return nil, err
-		}
+		v := s.knownCell(index, row.KeyColumn)
 		given := strings.Clone(v.text())
 		if given == "" && s.opts.KeptKeys {
 			given = "lost-" + maker.Computed(index) // that alone may be another sample's key
@@ -159,11 +149,8 @@ func (s *salvage) orderByKeys(keys []string) error {
 	order := slices.Repeat([]int32{-1}, len(keys))
 	var spare []int32
 	for position := range keys {
-		v, err := s.cell(position, row.KeyColumn)
-		if err != nil {
-			return err
-		}
-		if index, known := slices.BinarySearch(keys, v.text()); known && order[index] < 0 {
+		key := s.cell(position, row.KeyColumn).text()
+		if index, known := slices.BinarySearch(keys, key); known && order[index] < 0 {
 			order[index] = int32(position)
 		} else {
 			spare = append(spare, int32(position))

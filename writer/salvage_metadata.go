@@ -11,31 +11,29 @@ func (s *salvage) readMetadata() error {
 		return storeError(err)
 	}
 	s.file = file
-	intact := func() (bool, error) {
-		readable, err := s.parse(file)
-		if !readable || !traits(s.stored.Layout).InColumn {
-			return readable, err
+	inColumn := func() bool { return s.stored == nil || traits(s.stored.Layout).InColumn } // or may be
+	intact := func() bool {
+		if !s.parse() {
+			return false
 		}
-		return s.columnIntact()
+		return !inColumn() || s.columnIntact()
 	}
-	guarded := func() bool {
-		return s.stored != nil && !traits(s.stored.Layout).InColumn || s.sums.pictures != ""
-	}
-	s.metadata, err = s.mend(file, intact, guarded)
+	s.metadata, err = s.mend(file, intact, func() bool { return !inColumn() || s.sums.pictures != "" })
 	if err != nil {
 		return err
 	}
-	s.usable, err = s.parse(file)
-	if err == nil && s.metadata == proven && s.stats.Pass > 0 && !s.fitsStats() {
+	s.usable = s.parse()
+	if s.err == nil && s.metadata == proven && s.stats.Pass > 0 && !s.fitsStats() {
 		s.dropStats()
-		s.usable, err = s.parse(file)
+		s.usable = s.parse()
 	}
-	if err != nil || !s.usable || s.metadata >= likely {
-		return err
+	if !s.usable || s.metadata >= likely {
+		return nil
 	}
 	// A digest that differs may itself be the damage, but only in a damaged stats file.
 	err = s.stored.file.checkStart()
-	s.usable = err == nil && (s.metadata == unproven || s.stats.Pass == 0)
+	unrefuted := s.metadata == unproven || s.stats.Pass == 0
+	s.usable = err == nil && unrefuted
 	if s.usable && s.sums.pictures == "" {
 		s.note("%s could not be checked, for lack of a checksum", file.name)
 	}
@@ -54,42 +52,44 @@ func (s *salvage) fitsStats() bool {
 	copied, hasCopy := s.stored.file.imageLayout()
 	_, err := newTable(s.stored.Schema, layout)
 	leadersLead := s.stored.leading[len(s.stored.leading)-2] < s.stored.file.column(row.KeyColumn)
-	return err == nil && leadersLead && (!hasCopy || copied == layout)
+	copyDiffers := hasCopy && copied != layout
+	return err == nil && leadersLead && !copyDiffers
 }
 
-// parse opens a file as far as it goes, and reports whether all its metadata can be read.
-func (s *salvage) parse(file *watchedFile) (bool, error) {
+// parse opens the Parquet file as far as it goes, and reports whether all its metadata can be read.
+func (s *salvage) parse() bool {
 	s.stored, s.sums = nil, footer{}
-	parsed := &parquetFile{watchedFile: file}
-	if err := parsed.guard(parsed.readFooter); err != nil {
-		return false, storeError(err)
-	}
-	s.sums = parsed.footer
-	stored, err := s.dataset.newStored(s.ctx, s.name, s.stats.Stats, parsed)
-	if err := stored.closeSamples(); err != nil {
-		return false, err
-	}
-	if stored.Schema != nil {
-		s.stored = stored
+	parsed := &parquetFile{watchedFile: s.file}
+	err := parsed.guard(parsed.readFooter)
+	if err == nil {
+		var stored *Stored
+		stored, err = s.dataset.newStored(s.ctx, s.name, s.stats.Stats, parsed)
+		s.fail(stored.closeSamples())
+		s.sums = parsed.footer
+		if stored.Schema != nil {
+			s.stored = stored
+		}
 	}
 	if err == nil {
-		_, err = stored.checkRows()
+		_, err = s.stored.checkRows()
 	}
-	return err == nil, storeError(err)
+	s.fail(storeError(err))
+	return err == nil
 }
 
 // cell reads a column of the Parquet file by name. It is null if that cannot be done.
-func (s *salvage) cell(index int, name string) (value, error) {
-	if s.stored == nil || index >= s.stored.Rows {
-		return value{}, nil
+func (s *salvage) cell(index int, name string) value {
+	if s.err != nil || s.stored == nil || index >= s.stored.Rows {
+		return value{}
 	}
 	chunk := [2]int{s.stored.file.groupOf(s.stored.position(index)), s.stored.file.column(name)}
 	if chunk[1] < 0 || s.unreadable[chunk] {
-		return value{}, nil
+		return value{}
 	}
 	v, err := s.stored.value(index, chunk[1])
 	s.unreadable[chunk] = err != nil
-	return v, storeError(err)
+	s.fail(storeError(err))
+	return v
 }
 
 // findRows settles the layout, and gives the rows their keys and the outcomes that
@@ -121,25 +121,16 @@ func (s *salvage) nameRows() error {
 	for index, key := range keys {
 		s.rowOf[key] = index
 		s.rows[index].key = key
-		s.rows[index].outcome, err = s.readOutcome(func(column row.Column) (value, error) { return s.cell(index, column.Name) })
-		if err != nil {
-			return err
-		}
+		s.rows[index].outcome = s.readOutcome(func(column row.Column) value { return s.cell(index, column.Name) })
 	}
 	return nil
 }
 
-func (s *salvage) readOutcome(read func(row.Column) (value, error)) (o Outcome, err error) {
+func (s *salvage) readOutcome(read func(row.Column) value) (o Outcome) {
 	columns, err := outcomeColumns(s.Layout)
-	if err != nil {
-		return o, err
-	}
+	s.fail(err)
 	for _, column := range columns {
-		v, err := read(column)
-		if err != nil {
-			return o, err
-		}
-		setField(column, &o, v)
+		setField(column, &o, read(column))
 	}
 	if o.Status != Success && s.Schema != nil && s.Schema.HasField(s.Layout.Hash) {
 		o.Hash = "" // it is the expected one
@@ -147,5 +138,5 @@ func (s *salvage) readOutcome(read func(row.Column) (value, error)) (o Outcome, 
 	if o.Status != Success && o.Error == "" && !s.usable {
 		o.Status = 0 // it may have been removed
 	}
-	return o, nil
+	return o
 }

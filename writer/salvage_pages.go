@@ -47,7 +47,11 @@ func (s *salvage) readPages() error {
 		p.offset, p.size = end, min(p.size, s.file.Size()-end)
 		pages, end = append(pages, p), end+p.size
 	}
-	nothingFollows := end+maxPageHeader >= s.file.Size() || end+maxGap >= s.file.Size() && isZero(w.at(end, maxGap))
+	left := s.file.Size() - end
+	nothingFollows := left <= maxPageHeader
+	if !nothingFollows && left <= maxGap {
+		nothingFollows = isZero(w.at(end, maxGap))
+	}
 	if w.err != nil {
 		return w.err
 	}
@@ -66,11 +70,12 @@ func (s *salvage) readPages() error {
 		}
 	}
 	complete := s.stored != nil && s.Rows > 0 && s.stored.Rows == s.Rows
-	spareGroup = spareGroup || s.listed != nil && s.stored.Rows > s.Rows
+	hasUnlisted := s.listed != nil && s.stored.Rows > s.Rows
+	hasMore := spareGroup || hasUnlisted || !nothingFollows
 	if s.stored != nil && s.listed == nil {
 		s.Rows = max(s.Rows, s.stored.Rows)
 	}
-	if traits(s.Layout).InColumn && !complete && (spareGroup || !nothingFollows) {
+	if traits(s.Layout).InColumn && !complete && hasMore {
 		return s.refuse(s.file.name, "its footer is lost, without which its pictures cannot be told apart")
 	}
 	return nil

@@ -30,9 +30,7 @@ func (s *salvage) rebuild() error {
 	}
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, s.Schema)
 	for index := range s.rows {
-		if err := s.rebuildRow(builder, index); err != nil {
-			return err
-		}
+		s.rebuildRow(builder, index)
 	}
 	record := builder.NewRecord()
 	s.Records = func(yield func(arrow.Record, error) bool) { yield(record, nil) }
@@ -50,48 +48,45 @@ func (s *salvage) rebuild() error {
 	return nil
 }
 
-func (s *salvage) rebuildRow(builder *array.RecordBuilder, index int) (err error) {
+func (s *salvage) rebuildRow(builder *array.RecordBuilder, index int) {
 	r := &s.rows[index]
 	_, described := parseFields(s.found.described[r.key])
 	last := s.Schema.NumFields() - 1
 	for i, field := range s.Schema.Fields()[:last] {
-		v, err := s.bestValue(index, field, described[field.Name])
-		if err != nil {
-			return err
-		}
+		v := s.bestValue(index, field, described[field.Name])
 		v.copyTo(builder.Field(i))
-		r.noURL = r.noURL || field.Name == row.URLColumn && v.text() == ""
+		if field.Name == row.URLColumn && v.text() == "" {
+			r.noURL = true
+		}
 	}
 	put(builder.Field(last), keyOfStem(r.key))
 	if r.outcome.Status == Success {
-		r.outcome, err = s.describe(r.key, r.outcome)
+		r.outcome = s.describe(r.key, r.outcome)
 	}
-	return err
 }
 
 // bestValue prefers a sample to the damaged file, but only for the types that it holds exactly.
-func (s *salvage) bestValue(index int, field arrow.Field, described json.RawMessage) (value, error) {
-	if s.listed != nil {
-		return s.listedCell(index, field.Name), nil
+func (s *salvage) bestValue(index int, field arrow.Field, described json.RawMessage) value {
+	known := s.knownCell(index, field.Name)
+	isExact := field.Type.ID() == arrow.STRING || arrow.IsInteger(field.Type.ID())
+	switch {
+	case s.listed != nil:
+		return known
+	case isExact && described != nil:
+		return parseValue(described, field.Type)
 	}
-	stored, err := s.cell(index, field.Name)
-	if isExact := field.Type.ID() == arrow.STRING || arrow.IsInteger(field.Type.ID()); isExact && described != nil {
-		return parseValue(described, field.Type), err
-	}
-	return cmp.Or(stored, parseValue(described, field.Type)), err
+	return cmp.Or(known, parseValue(described, field.Type))
 }
 
 // describe returns the outcome of a row that has a picture, by its sample's own account if there is one.
-func (s *salvage) describe(key string, known Outcome) (Outcome, error) {
+func (s *salvage) describe(key string, known Outcome) Outcome {
 	_, described := parseFields(s.found.described[key])
-	o, err := s.readOutcome(func(column row.Column) (value, error) {
-		return parseValue(described[column.Name], coltype.Of(column.Type)), nil
-	})
+	o := s.readOutcome(func(column row.Column) value { return parseValue(described[column.Name], coltype.Of(column.Type)) })
 	if o.Status != Success {
 		o = known
 	}
 	o.Status, o.Error = Success, ""
-	return o, err
+	return o
 }
 
 // parseFields returns the members of a sample's JSON and their order, or none if it is damaged.

@@ -109,39 +109,39 @@ func (s *salvage) refuseOrphans() error {
 }
 
 // bestPiece returns a row's picture, or nil if it is Lost.
-func (s *salvage) bestPiece(index int, failed bool) (best *piece, condition Condition, err error) {
+func (s *salvage) bestPiece(index int, failed bool) (*piece, Condition) {
 	want := s.sums.pictureSum(index)
 	keyed := s.found.byKey[s.rows[index].key]
 	if at := slices.IndexFunc(keyed, func(p *piece) bool { return p.sum == want }); at >= 0 && want != 0 {
-		return keyed[at], Sound, nil
+		return keyed[at], Sound
 	}
 	if p := s.found.bySum[want]; p != nil && want != 0 {
-		return p, Sound, nil
+		return p, Sound
 	}
 	for _, guessed := range []bool{false, true} {
+		if guessed && failed {
+			break
+		}
+		vouchedFor := s.found.proof == proven && !guessed
 		for _, p := range keyed {
-			if p.guessed != guessed || guessed && failed {
-				continue
-			}
-			if p.sealed || s.found.proof == proven && !guessed {
-				return p, Sound, nil
-			}
-			if want != 0 && !s.isOtherDownload(index) {
-				continue
-			}
-			if decodes, err := s.decodes(p); decodes || err != nil {
-				return p, Unchecked, err
+			switch {
+			case p.guessed != guessed:
+			case p.sealed || vouchedFor:
+				return p, Sound
+			case want != 0 && !s.isOtherDownload(index):
+			case s.decodes(p):
+				return p, Unchecked
 			}
 		}
 	}
-	return nil, Lost, nil
+	return nil, Lost
 }
 
 // isOtherDownload reports whether a sample is of another pass than its row, when the
 // URL gave another picture. The row's checksum then says nothing about it.
 func (s *salvage) isOtherDownload(index int) bool {
 	r := s.rows[index]
-	o, _ := s.describe(r.key, r.outcome) // the layout has been read before
+	o := s.describe(r.key, r.outcome)
 	return s.usable && len(o.Hash) == len(r.outcome.Hash) && differsInMany(o.Hash, r.outcome.Hash)
 }
 
@@ -151,21 +151,22 @@ func differsInMany(a, b string) bool {
 	return a[:half] != b[:half] && a[half:] != b[half:]
 }
 
-func (s *salvage) decodes(p *piece) (bool, error) {
-	picture, err := p.read()
-	if err != nil || isZero(picture) {
-		return false, err
+func (s *salvage) decodes(p *piece) bool {
+	if s.err != nil {
+		return false
 	}
-	return s.opts.Decodes == nil || s.opts.Decodes(picture), nil
+	picture, err := p.read()
+	s.fail(err)
+	if err != nil || isZero(picture) {
+		return false
+	}
+	return s.opts.Decodes == nil || s.opts.Decodes(picture)
 }
 
 // looksRight reports whether a piece shows no damage, by its row's checksum if there is one.
-func (s *salvage) looksRight(p *piece, want uint32) (bool, error) {
+func (s *salvage) looksRight(p *piece, want uint32) bool {
 	if want != 0 || p.sealed {
-		return p.sum == want || p.sealed, nil
+		return p.sum == want || p.sealed
 	}
-	if p.blank {
-		return false, nil
-	}
-	return s.decodes(p)
+	return !p.blank && s.decodes(p)
 }

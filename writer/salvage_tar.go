@@ -75,7 +75,8 @@ func (s *salvage) searchTarGap(w *window, from, to int64, lastKey, nextName stri
 	from = max(from, to/tarBlock*tarBlock-maxGap)
 	gap := w.at(from, to-from)
 	size := len(bytes.TrimRight(gap, "\x00"))
-	s.found.broken = s.found.broken || size > 0 || len(gap) > 0 && nextName != ""
+	splitsMembers := len(gap) > 0 && nextName != ""
+	s.found.broken = s.found.broken || size > 0 || splitsMembers
 	if size <= tarBlock {
 		return
 	}

@@ -64,9 +64,8 @@ func (w *window) mendRecord(offset int64, record, example []byte) bool {
 	if len(example) == 0 {
 		return false
 	}
-	found := digester{size: int64(len(example)), crc: checksum(example)}
-	want := digester{size: found.size, crc: bits.RotateLeft32(binary.LittleEndian.Uint32(record[len(example):])-crcMask, 15)}
-	flips := flipsBetween(found.digest(), want.digest())
+	want := digester{size: int64(len(example)), crc: bits.RotateLeft32(binary.LittleEndian.Uint32(record[len(example):])-crcMask, 15)}
+	flips := flipsBetween(digestOf(example), want.digest())
 	if len(flips) != 1 {
 		return false
 	}
@@ -78,7 +77,8 @@ func (w *window) mendRecord(offset int64, record, example []byte) bool {
 // keyAfter returns the key of the sample that was written after another, or first, or else "".
 func (s *salvage) keyAfter(key string, first bool) string {
 	last, known := s.rowOf[key]
-	if !s.usable || !known && !first {
+	hasPlace := known || first
+	if !s.usable || !hasPlace {
 		return ""
 	}
 	after, next, nextKey := -1, s.Rows, ""

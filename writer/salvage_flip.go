@@ -61,7 +61,7 @@ const maxBlindFlip = 16 << 20
 // mend holds a file against its digest, and has it read with a flipped bit undone if
 // that explains the difference. intact reads the file as it then is. guarded says
 // that a wrong flip would spoil no picture unseen.
-func (s *salvage) mend(file *watchedFile, intact func() (bool, error), guarded func() bool) (proof, error) {
+func (s *salvage) mend(file *watchedFile, intact, guarded func() bool) (proof, error) {
 	found, err := s.dataset.measure(s.ctx, file.name)
 	if err != nil || s.isRecorded(found) {
 		return proven, err
@@ -73,31 +73,25 @@ func (s *salvage) mend(file *watchedFile, intact func() (bool, error), guarded f
 	var fitting []flip
 	for _, candidate := range flipsBetween(found, want) {
 		file.flip = candidate
-		fits, err := intact()
-		if err != nil {
-			return disproven, err
-		}
-		if fits {
+		if s.err == nil && intact() {
 			fitting = append(fitting, candidate)
 		}
 	}
 	file.flip = flip{}
 	if len(fitting) != 1 {
-		return disproven, nil
+		return disproven, s.err
 	}
 	result := likely
-	if !guarded() {
-		unseen, err := intact()
-		if err != nil || unseen && file.Size() > maxBlindFlip {
-			return disproven, err
-		}
-		if !unseen {
-			result = proven
-		}
+	switch {
+	case guarded():
+	case !intact():
+		result = proven
+	case file.Size() > maxBlindFlip:
+		return disproven, s.err
 	}
 	file.flip = fitting[0]
 	s.noteFlip(file.name, file.flip)
-	return result, nil
+	return result, s.err
 }
 
 func (s *salvage) noteFlip(file string, f flip) {
