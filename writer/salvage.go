@@ -72,7 +72,7 @@ type salvagedRow struct {
 	// outcome has no Status while nothing is known.
 	outcome   Outcome
 	condition Condition
-	picture   *piece
+	picture   *candidate
 	noURL     bool
 }
 
@@ -261,7 +261,7 @@ func (s *salvage) judgeRow(index int, failed bool) {
 	if failed && row.IsRemoved(r.outcome.Error) {
 		return
 	}
-	r.picture, r.condition = s.bestPiece(index, failed)
+	r.picture, r.condition = s.bestCandidate(index, failed)
 	if r.picture != nil {
 		rewritten := s.sums.pictureSum(index) != 0 && s.sums.pictureSum(index) != r.picture.sum
 		if r.outcome.Status != Success || rewritten {

@@ -70,14 +70,19 @@ func (s *salvage) searchArchive(name string, scan func(*salvage, *window)) error
 		if s.err != nil || s.found.broken {
 			return false
 		}
-		hasOrphans := s.usable && len(s.orphans()) > 0
-		return !hasOrphans && !slices.ContainsFunc(s.found.pieces, func(p *piece) bool {
-			index, known := s.rowOf[p.key]
-			if !known {
-				return !s.looksRight(p, 0)
+		if s.usable && len(s.orphans()) > 0 {
+			return false
+		}
+		for _, p := range s.found.candidates {
+			want := uint32(0)
+			if index, known := s.rowOf[p.key]; known {
+				want = s.sums.pictureSum(index)
 			}
-			return !s.looksRight(p, s.sums.pictureSum(index))
-		})
+			if !s.looksRight(p, want) {
+				return false
+			}
+		}
+		return true
 	}
 	proof, err := s.mend(file, intact, func() bool { return s.sums.pictures != "" })
 	if err != nil {

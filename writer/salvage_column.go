@@ -15,7 +15,7 @@ func (s *salvage) columnIntact() bool {
 	intact := true
 	err := s.stored.eachSample(func(index int, sample *storedSample) error {
 		read := func() ([]byte, error) { return sample.picture, nil }
-		intact = intact && s.looksRight(newPiece(piece{read: read}, sample.picture), s.sums.pictureSum(index))
+		intact = intact && s.looksRight(newCandidate(candidate{read: read}, sample.picture), s.sums.pictureSum(index))
 		return nil
 	})
 	s.fail(storeError(err))
@@ -52,7 +52,7 @@ func searchColumn(s *salvage, name string) error {
 		if !right && s.metadata != proven {
 			err = s.searchChunk(&chunk, index)
 		} else if len(picture) > 0 {
-			s.found.add(piece{key: r.key, extension: s.Layout.EncodeFormat, read: read}, picture)
+			s.found.add(candidate{key: r.key, extension: s.Layout.EncodeFormat, read: read}, picture)
 		}
 		if err != nil {
 			return err
@@ -75,7 +75,7 @@ func (s *salvage) searchChunk(chunk *pictureChunk, index int) error {
 	data, offset, w := chunk.rest, chunk.offset, &window{file: file.watchedFile}
 	add := func(key string, picture []byte) {
 		read := w.reader(offset+int64(cap(data)-cap(picture)), int64(len(picture)))
-		s.found.add(piece{key: key, extension: s.Layout.EncodeFormat, guessed: true, read: read}, picture)
+		s.found.add(candidate{key: key, extension: s.Layout.EncodeFormat, guessed: true, read: read}, picture)
 	}
 	wanted := map[uint32]bool{}
 	var keys []string // of the successful rows

@@ -71,10 +71,10 @@ func (s *salvage) mend(file *watchedFile, intact, guarded func() bool) (proof, e
 		return unproven, nil
 	}
 	var fitting []flip
-	for _, candidate := range flipsBetween(found, want) {
-		file.flip = candidate
+	for _, f := range flipsBetween(found, want) {
+		file.flip = f
 		if s.err == nil && intact() {
-			fitting = append(fitting, candidate)
+			fitting = append(fitting, f)
 		}
 	}
 	file.flip = flip{}

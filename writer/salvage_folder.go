@@ -17,7 +17,7 @@ type folderSearch struct {
 }
 
 type pictureFile struct {
-	piece
+	candidate
 	name string
 	// member is the file's share of the folder's digest.
 	member digester
@@ -34,7 +34,7 @@ func (f *folderSearch) add(name, key, extension string) error {
 	if extension == jsonExtension {
 		f.takeJSON(key, data)
 	} else if extension != textExtension {
-		p := piece{key: key, extension: extension, read: read}
+		p := candidate{key: key, extension: extension, read: read}
 		f.found.add(p, data)
 		f.pictures = append(f.pictures, pictureFile{p, name, digester{int64(len(data)), f.sum.crc - before}})
 	}
@@ -64,7 +64,7 @@ func (f *folderSearch) prove() error {
 }
 
 func (f *folderSearch) mendFile(file pictureFile, flip flip) error {
-	mended := file.piece
+	mended := file.candidate
 	mended.read = func() ([]byte, error) {
 		data, err := file.read()
 		flip.undo(data, 0)
@@ -76,7 +76,7 @@ func (f *folderSearch) mendFile(file pictureFile, flip flip) error {
 		return err
 	}
 	want := f.sums.pictureSum(index)
-	believed := want == 0 && f.sum.size <= maxBlindFlip && !slices.ContainsFunc(f.found.pieces, func(p *piece) bool { return p.blank })
+	believed := want == 0 && f.sum.size <= maxBlindFlip && !slices.ContainsFunc(f.found.candidates, func(p *candidate) bool { return p.blank })
 	if believed || want == sumOf(data) {
 		delete(f.found.byKey, file.key)
 		f.found.add(mended, data)

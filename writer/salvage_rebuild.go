@@ -115,7 +115,7 @@ func parseValue(text json.RawMessage, kind arrow.DataType) value {
 
 // guessColumns takes them from a sample, when nothing else is left.
 func (s *salvage) guessColumns() error {
-	for _, p := range s.found.pieces {
+	for _, p := range s.found.candidates {
 		names, described := parseFields(s.found.described[p.key])
 		if described[row.KeyColumn] == nil || described[row.URLColumn] == nil {
 			continue
@@ -129,14 +129,14 @@ func (s *salvage) guessColumns() error {
 		if s.stats.FormatVersion == 0 {
 			guess.inferColumns()
 			guess.Layout.Format, guess.Layout.EncodeFormat = s.Layout.Format, s.Layout.EncodeFormat
-			guess.Layout.RowsPerShard = max(rowsPerShardOf(keyOfStem(p.key), s.name), s.Rows, len(s.found.pieces))
+			guess.Layout.RowsPerShard = max(rowsPerShardOf(keyOfStem(p.key), s.name), s.Rows, len(s.found.candidates))
 		}
 		if guess.mapColumns() == nil {
 			s.Layout, s.Schema = guess.Layout, guess.Schema
 			return s.nameRows()
 		}
 	}
-	if len(s.found.pieces) > 0 {
+	if len(s.found.candidates) > 0 {
 		return s.refuseOrphans()
 	}
 	return s.nothingLeft()

@@ -12,10 +12,10 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
-// A piece is a picture, or what may be one.
-type piece struct {
+// A candidate is a picture, or what may be one.
+type candidate struct {
 	key, extension string
-	// guessed says that damage lies between the piece and its key, which may be wrong or empty.
+	// guessed says that damage lies between the candidate and its key, which may be wrong or empty.
 	guessed bool
 	// sealed says that a checksum of its own vouches for it.
 	sealed bool
@@ -27,9 +27,9 @@ type piece struct {
 
 // findings are what a search of the samples gave.
 type findings struct {
-	pieces []*piece
-	byKey  map[string][]*piece
-	bySum  map[uint32]*piece
+	candidates []*candidate
+	byKey      map[string][]*candidate
+	bySum      map[uint32]*candidate
 	// described has each sample's metadata, as JSON.
 	described map[string][]byte
 	// numbers has the places in the shard that grouped samples give their rows.
@@ -40,18 +40,18 @@ type findings struct {
 }
 
 func newFindings() findings {
-	return findings{byKey: map[string][]*piece{}, bySum: map[uint32]*piece{}, described: map[string][]byte{}, numbers: map[string]int{}}
+	return findings{byKey: map[string][]*candidate{}, bySum: map[uint32]*candidate{}, described: map[string][]byte{}, numbers: map[string]int{}}
 }
 
-func newPiece(p piece, content []byte) *piece {
+func newCandidate(p candidate, content []byte) *candidate {
 	p.sum = sumOf(content)
 	p.blank = len(content) == 0 || bytes.Contains(content, zeroBlock[:])
 	return &p
 }
 
-func (f *findings) add(found piece, content []byte) {
-	p := newPiece(found, content)
-	f.pieces = append(f.pieces, p)
+func (f *findings) add(found candidate, content []byte) {
+	p := newCandidate(found, content)
+	f.candidates = append(f.candidates, p)
 	f.byKey[p.key] = append(f.byKey[p.key], p)
 	f.bySum[p.sum] = p
 }
@@ -75,11 +75,11 @@ func (s *salvage) search() error {
 		return err
 	}
 	// The first picture, which inferEncodeFormat goes by, may be the damaged one.
-	at := slices.IndexFunc(s.found.pieces, func(p *piece) bool { return !p.guessed && slices.Contains(encodeFormats, p.extension) })
-	if at < 0 || s.found.pieces[at].extension == s.Layout.EncodeFormat {
+	at := slices.IndexFunc(s.found.candidates, func(p *candidate) bool { return !p.guessed && slices.Contains(encodeFormats, p.extension) })
+	if at < 0 || s.found.candidates[at].extension == s.Layout.EncodeFormat {
 		return nil
 	}
-	s.Layout.EncodeFormat, s.found = s.found.pieces[at].extension, newFindings()
+	s.Layout.EncodeFormat, s.found = s.found.candidates[at].extension, newFindings()
 	return search(s, s.samplesName())
 }
 
@@ -88,8 +88,8 @@ func (s *salvage) isInferred() bool {
 }
 
 // orphans returns the whole samples that no row has the key of.
-func (s *salvage) orphans() (orphans []*piece) {
-	for _, p := range s.found.pieces {
+func (s *salvage) orphans() (orphans []*candidate) {
+	for _, p := range s.found.candidates {
 		_, known := s.rowOf[p.key]
 		if known || p.guessed || s.found.byKey[p.key][0] != p {
 			continue
@@ -108,11 +108,11 @@ func (s *salvage) refuseOrphans() error {
 	return s.refuse(s.samplesName(), "it has samples that no row of the shard can be found for")
 }
 
-// bestPiece returns a row's picture, or nil if it is Lost.
-func (s *salvage) bestPiece(index int, failed bool) (*piece, Condition) {
+// bestCandidate returns a row's picture, or nil if it is Lost.
+func (s *salvage) bestCandidate(index int, failed bool) (*candidate, Condition) {
 	want := s.sums.pictureSum(index)
 	keyed := s.found.byKey[s.rows[index].key]
-	if at := slices.IndexFunc(keyed, func(p *piece) bool { return p.sum == want }); at >= 0 && want != 0 {
+	if at := slices.IndexFunc(keyed, func(p *candidate) bool { return p.sum == want }); at >= 0 && want != 0 {
 		return keyed[at], Sound
 	}
 	if p := s.found.bySum[want]; p != nil && want != 0 {
@@ -151,7 +151,7 @@ func differsInMany(a, b string) bool {
 	return a[:half] != b[:half] && a[half:] != b[half:]
 }
 
-func (s *salvage) decodes(p *piece) bool {
+func (s *salvage) decodes(p *candidate) bool {
 	if s.err != nil {
 		return false
 	}
@@ -163,8 +163,8 @@ func (s *salvage) decodes(p *piece) bool {
 	return s.opts.Decodes == nil || s.opts.Decodes(picture)
 }
 
-// looksRight reports whether a piece shows no damage, by its row's checksum if there is one.
-func (s *salvage) looksRight(p *piece, want uint32) bool {
+// looksRight reports whether a candidate shows no damage, by its row's checksum if there is one.
+func (s *salvage) looksRight(p *candidate, want uint32) bool {
 	if want != 0 || p.sealed {
 		return p.sum == want || p.sealed
 	}

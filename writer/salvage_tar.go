@@ -53,7 +53,7 @@ func scanTar(s *salvage, w *window) {
 		case extension == jsonExtension:
 			s.takeJSON(key, bytes.Clone(w.at(start, member.size)))
 		case slices.Contains(pictureExtensions, extension):
-			s.found.add(piece{key: key, extension: extension, read: w.reader(start, member.size)}, w.at(start, member.size))
+			s.found.add(candidate{key: key, extension: extension, read: w.reader(start, member.size)}, w.at(start, member.size))
 		}
 		padding := -member.size & (tarBlock - 1)
 		s.found.broken = s.found.broken || !isZero(w.at(start+member.size, padding))
@@ -104,7 +104,7 @@ func (s *salvage) searchTarGap(w *window, from, to int64, lastKey, nextName stri
 		size = told
 	}
 	add := func(key string, size int) {
-		s.found.add(piece{key: key, extension: extension, guessed: true, read: w.reader(from+int64(start), int64(size))}, content[:size])
+		s.found.add(candidate{key: key, extension: extension, guessed: true, read: w.reader(from+int64(start), int64(size))}, content[:size])
 	}
 	add(key, size)
 	const zerosTried = 16

@@ -19,13 +19,12 @@ func searchTFRecord(s *salvage, name string) error { return s.searchArchive(name
 
 // scanTFRecord takes a record to end where the next head is found, if its own is damaged.
 func scanTFRecord(s *salvage, w *window) {
-	const tail = 4
 	sizeAt := func(at int64) (int64, bool) {
 		head := w.at(at, tfrecordHead)
-		if len(head) < tfrecordHead || head[7] != 0 || maskedCRC(head[:8]) != binary.LittleEndian.Uint32(head[8:]) {
+		if len(head) < tfrecordHead || head[7] != 0 || !endsInCRC(head) {
 			return 0, false
 		}
-		return tfrecordHead + int64(binary.LittleEndian.Uint64(head)) + tail, true
+		return tfrecordHead + int64(binary.LittleEndian.Uint64(head)) + crcBytes, true
 	}
 	lastKey := ""
 	for at := int64(0); at < w.file.Size() && w.err == nil; {
@@ -35,8 +34,8 @@ func scanTFRecord(s *salvage, w *window) {
 			_, found = sizeAt(at + size)
 		}
 		record := w.at(at+tfrecordHead, size-tfrecordHead)
-		example := record[:max(len(record)-tail, 0)]
-		sealed := len(example) > 0 && maskedCRC(example) == binary.LittleEndian.Uint32(record[len(example):])
+		example := record[:max(len(record)-crcBytes, 0)]
+		sealed := len(example) > 0 && endsInCRC(record)
 		mended := !sealed && hasHead && w.mendRecord(at+tfrecordHead, record, example)
 		sample := parseExample(example)
 		if sealed || mended {
@@ -50,7 +49,7 @@ func scanTFRecord(s *salvage, w *window) {
 		}
 		if len(sample.picture) > 0 {
 			read := w.reader(at+tfrecordHead+int64(cap(record)-cap(sample.picture)), int64(len(sample.picture)))
-			s.found.add(piece{key: sample.key, extension: sample.extension, sealed: sealed, guessed: !sealed && !mended, read: read}, sample.picture)
+			s.found.add(candidate{key: sample.key, extension: sample.extension, sealed: sealed, guessed: !sealed && !mended, read: read}, sample.picture)
 		}
 		s.found.broken = s.found.broken || !sealed || !hasHead
 		lastKey = sample.key

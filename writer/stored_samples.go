@@ -99,3 +99,32 @@ func (s *Stored) EachPicture(visit func(row int, picture []byte, place Place) er
 		return visit(row, sample.picture, sample.place)
 	})
 }
+
+// eachSample is checkSamples with a look at each sample on the way.
+func (s *Stored) eachSample(visit func(row int, sample *storedSample) error) error {
+	if err := s.openSamples(); err != nil {
+		return err
+	}
+	successes := 0
+	for row := range s.Rows {
+		key, success, err := s.successKey(row)
+		if err != nil {
+			return err
+		}
+		if !success {
+			continue
+		}
+		sample, err := s.sample(row, key)
+		if err != nil {
+			return err
+		}
+		if err := s.checkPicture(row, key, sample.picture); err != nil {
+			return err
+		}
+		if err := visit(row, sample); err != nil {
+			return err
+		}
+		successes++
+	}
+	return s.samples.audit(successes)
+}

@@ -81,7 +81,10 @@ func (w *tfrecordWriter) write(s *sample) error {
 	return w.file.err
 }
 
-const tfrecordHead = 8 + 4
+const (
+	crcBytes     = 4
+	tfrecordHead = 8 + crcBytes
+)
 
 func (w *tfrecordWriter) seal() (part, error) { return w.file.seal() }
 
@@ -172,6 +175,12 @@ func maskedCRC(pieces ...[]byte) uint32 {
 	return bits.RotateLeft32(sum, -15) + crcMask
 }
 
+// endsInCRC checks the head or the rest of a record.
+func endsInCRC(data []byte) bool {
+	end := len(data) - crcBytes
+	return maskedCRC(data[:end]) == binary.LittleEndian.Uint32(data[end:])
+}
+
 var errRecordChecksum = errors.New("a record's checksum is wrong")
 
 func newTFRecordDecoder(input *countingReader) decoder {
@@ -183,15 +192,15 @@ func newTFRecordDecoder(input *countingReader) decoder {
 		if err != nil {
 			return 0, err
 		}
-		if maskedCRC(head[:8]) != binary.LittleEndian.Uint32(head[8:]) {
+		if !endsInCRC(head[:]) {
 			return 0, errRecordChecksum
 		}
 		size := min(binary.LittleEndian.Uint64(head[:]), uint64(input.size))
-		record, err = input.readInto(record, input, int64(size)+4)
+		record, err = input.readInto(record, input, int64(size)+crcBytes)
 		if err != nil {
 			return 0, err
 		}
-		if maskedCRC(record[:size]) != binary.LittleEndian.Uint32(record[size:]) {
+		if !endsInCRC(record) {
 			return 0, errRecordChecksum
 		}
 		*s = parseExample(record[:size])

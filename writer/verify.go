@@ -197,35 +197,6 @@ func (s *Stored) checkPicture(row int, key string, picture []byte) error {
 	return s.dataset.damaged(s.samplesName(), fmt.Errorf("the picture of %q has the wrong checksum", key))
 }
 
-// eachSample is checkSamples with a look at each sample on the way.
-func (s *Stored) eachSample(visit func(row int, sample *storedSample) error) error {
-	if err := s.openSamples(); err != nil {
-		return err
-	}
-	successes := 0
-	for row := range s.Rows {
-		key, success, err := s.successKey(row)
-		if err != nil {
-			return err
-		}
-		if !success {
-			continue
-		}
-		sample, err := s.sample(row, key)
-		if err != nil {
-			return err
-		}
-		if err := s.checkPicture(row, key, sample.picture); err != nil {
-			return err
-		}
-		if err := visit(row, sample); err != nil {
-			return err
-		}
-		successes++
-	}
-	return s.samples.audit(successes)
-}
-
 // checkTotals takes the digest of the file or folder, and how many samples it holds in all.
 func (s *Stored) checkTotals(digest shardfile.Digest, samples, successes int) error {
 	if samples != successes {

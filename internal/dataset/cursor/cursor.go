@@ -54,12 +54,9 @@ func (c *Cursor) Rows() iter.Seq2[int, error] {
 	}
 }
 
-// outcomeColumns lists the columns that follow the key.
-func (c *Cursor) outcomeColumns() []row.Column { return shardfile.OutcomeColumns(c.Layout) }
-
 // IsOurs reports whether a column was filled by a worker, and not taken from a list.
 func (c *Cursor) IsOurs(name string) bool {
-	return slices.ContainsFunc(c.outcomeColumns(), func(column row.Column) bool { return column.Name == name })
+	return slices.ContainsFunc(shardfile.OutcomeColumns(c.Layout), func(column row.Column) bool { return column.Name == name })
 }
 
 // Names lists all columns but the picture.
@@ -67,7 +64,7 @@ func (c *Cursor) Names() (names []string) {
 	for _, field := range c.Schema.Fields() {
 		names = append(names, field.Name)
 	}
-	for _, column := range c.outcomeColumns() {
+	for _, column := range shardfile.OutcomeColumns(c.Layout) {
 		if !slices.Contains(names, column.Name) {
 			names = append(names, column.Name)
 		}
@@ -81,7 +78,7 @@ func (c *Cursor) Cell(name string) (func() any, arrow.DataType) {
 	if places := c.Schema.FieldIndices(name); len(places) > 0 {
 		return c.leadingCell(places[0])
 	}
-	for _, ours := range c.outcomeColumns() {
+	for _, ours := range shardfile.OutcomeColumns(c.Layout) {
 		if ours.Name == name {
 			return func() any { return ours.Value(&c.Outcome) }, column.ValueType(coltype.Of(ours.Type))
 		}

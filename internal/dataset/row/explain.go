@@ -39,43 +39,36 @@ func Explain(cause string) Explanation {
 			return explainStatus(status)
 		}
 	}
-	if explanation, ok := explainOwn(cause); ok {
-		return explanation
-	}
-	return explainPython(cause)
-}
-
-func explainOwn(cause string) (Explanation, bool) {
 	switch cause {
 	case CauseEmptyURL, CauseInvalidURL, CauseScheme, CauseNoHost, CauseHandshake, CauseBadResponse,
 		CauseBadEncoding, CauseRedirects, CauseBadRedirect, CauseNoFile, CausePage, CauseEmptyBody:
-		return Explanation{Kind: Dead}, true
+		return Explanation{Kind: Dead}
 	case CauseNoScheme:
-		return Explanation{Kind: Dead, Hint: "--allow_local_files"}, true
+		return Explanation{Kind: Dead, Hint: "--allow_local_files"}
 	case CauseRefused, CauseUnreachable, CauseReset, CauseCut, CauseRobotsDown, CauseProxyFailed:
-		return Explanation{Kind: Unavailable, Retryable: true}, true
+		return Explanation{Kind: Unavailable, Retryable: true}
 	case CauseHostSilent, CauseTimeout:
-		return Explanation{Kind: Unavailable, Retryable: true, Hint: "--timeout"}, true
+		return Explanation{Kind: Unavailable, Retryable: true, Hint: "--timeout"}
 	case CauseCertificate, CauseCertExpired, CauseCertName:
-		return Explanation{Kind: Dead, Hint: "--ignore_ssl_certificate"}, true
+		return Explanation{Kind: Dead, Hint: "--ignore_ssl_certificate"}
 	case CauseDNSFailure, CauseDNSTimeout:
-		return Explanation{Kind: Unavailable, Retryable: true, Hint: "--dns recursive"}, true
+		return Explanation{Kind: Unavailable, Retryable: true, Hint: "--dns recursive"}
 	case CauseTooLarge:
-		return Explanation{Kind: Ours, Hint: "--max_bytes"}, true
+		return Explanation{Kind: Ours, Hint: "--max_bytes"}
 	case CauseGuard:
-		return Explanation{Kind: Ours, Hint: "--allow_addresses"}, true
+		return Explanation{Kind: Ours, Hint: "--allow_addresses"}
 	case CauseNoMemory, CauseOutOfMemory:
-		return Explanation{Kind: Ours, Retryable: true, Hint: "--max_memory"}, true
+		return Explanation{Kind: Ours, Retryable: true, Hint: "--max_memory"}
 	case CauseTooSlow:
-		return Explanation{Kind: Ours, Retryable: true, Hint: "--picture_timeout"}, true
+		return Explanation{Kind: Ours, Retryable: true, Hint: "--picture_timeout"}
 	case CauseBadFile, CauseKilledWorker, CauseNoSource, CauseForgotten, CausePutOff:
-		return Explanation{Kind: Ours, Retryable: true}, true
+		return Explanation{Kind: Ours, Retryable: true}
 	case CauseOptOut, CauseTDM, CauseRobots, CauseBlocked, CauseBlockedURL, CauseProxyRefused:
-		return Explanation{Kind: Refused}, true
+		return Explanation{Kind: Refused}
 	case CauseHostRefuses:
-		return Explanation{Kind: Refused, Retryable: true, Hint: "--host_rate"}, true
+		return Explanation{Kind: Refused, Retryable: true, Hint: "--host_rate"}
 	}
-	return Explanation{}, false
+	return explainPython(cause)
 }
 
 func explainStatus(status int) Explanation {
@@ -110,10 +103,6 @@ func StatusPasses(status int) bool {
 // only urllib trips over, such as a space in a URL, is worth our own try.
 func explainPython(message string) Explanation {
 	again := Explanation{Kind: Ours, Retryable: true}
-	like := func(cause string) Explanation {
-		explanation, _ := explainOwn(cause)
-		return explanation
-	}
 	for _, rule := range []struct {
 		texts       string
 		explanation Explanation
@@ -123,11 +112,11 @@ func explainPython(message string) Explanation {
 		// A flooded resolver makes getaddrinfo say this of live names too.
 		{"Name or service not known|No address associated with hostname|nodename nor servname|getaddrinfo failed", Explanation{Kind: Dead, Retryable: true}},
 		{"failure in name resolution", Explanation{Kind: Ours, Retryable: true, Hint: "--dns recursive"}},
-		{"timed out", like(CauseTimeout)},
-		{"CERTIFICATE_VERIFY_FAILED|doesn't match", like(CauseCertificate)},
-		{"Connection refused|No route to host|Connection reset|Remote end closed|IncompleteRead|Broken pipe|EOF occurred|Tunnel connection failed", like(CauseReset)},
+		{"timed out", Explain(CauseTimeout)},
+		{"CERTIFICATE_VERIFY_FAILED|doesn't match", Explain(CauseCertificate)},
+		{"Connection refused|No route to host|Connection reset|Remote end closed|IncompleteRead|Broken pipe|EOF occurred|Tunnel connection failed", Explain(CauseReset)},
 		{"[SSL", Explanation{Kind: Dead, Retryable: true}},
-		{"unknown url type|no host given|nonnumeric port|label empty or too long|Invalid IPv6 URL", like(CauseInvalidURL)},
+		{"unknown url type|no host given|nonnumeric port|label empty or too long|Invalid IPv6 URL", Explain(CauseInvalidURL)},
 	} {
 		for text := range strings.SplitSeq(rule.texts, "|") {
 			if strings.Contains(message, text) {

@@ -16,6 +16,12 @@ type signedAddress struct {
 	span string // the only Range that it serves, if the request for it had one
 }
 
+func (s *signedAddress) serves(r *http.Request, mostUses int) bool {
+	usedUp := mostUses > 0 && s.uses >= mostUses
+	otherRange := s.span != "" && s.span != r.Header.Get("Range")
+	return !usedUp && !otherRange
+}
+
 // sign returns a new address of a file on the CDN, whose host has a name of its own.
 func (h *Hub) sign(file *entry, span string) string {
 	signature := rand.Text()
@@ -48,11 +54,7 @@ func (h *Hub) admit(r *http.Request) *entry {
 		return nil
 	}
 	signed := h.signed[r.URL.Query().Get("Signature")]
-	if signed == nil || h.opts.SignedUses > 0 && signed.uses >= h.opts.SignedUses {
-		h.counts.Expired++
-		return nil
-	}
-	if signed.span != "" && signed.span != r.Header.Get("Range") {
+	if signed == nil || !signed.serves(r, h.opts.SignedUses) {
 		h.counts.Expired++
 		return nil
 	}

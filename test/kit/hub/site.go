@@ -72,7 +72,8 @@ func (h *Hub) find(w http.ResponseWriter, r *http.Request, content bool) *commit
 	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	d := h.datasets[r.PathValue("org")+"/"+r.PathValue("name")]
 	revision := cmp.Or(r.PathValue("revision"), "main")
-	hidden := d == nil || d.access == Private && token != Token
+	private := d != nil && d.access == Private && token != Token
+	hidden := d == nil || private
 	switch {
 	case token != "" && token != Token && token != StrangerToken, hidden && token == "":
 		refuse(w, http.StatusUnauthorized, "")
@@ -122,7 +123,8 @@ func (h *Hub) serveTree(w http.ResponseWriter, r *http.Request) {
 	entries := []*entry{}
 	for _, name := range c.paths {
 		rest, inside := strings.CutPrefix(name, prefix)
-		if inside && (recursive || !strings.Contains(rest, "/")) {
+		inReach := recursive || !strings.Contains(rest, "/")
+		if inside && inReach {
 			entries = append(entries, c.entries[name])
 		}
 	}

@@ -2,6 +2,7 @@
 package storagetest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 // ErrInjected is the cause of a Fault that names no other.
 var ErrInjected = errors.New("injected fault")
 
-// A Step is one call: a method of Store other than Location, or Write, Seal or
+// A Step is one call: one of the methods of Store below, or Write, Seal or
 // Abort on a staged file.
 type Step struct {
 	N    int    // counts from 1
@@ -42,6 +43,13 @@ type Fault struct {
 	Block <-chan struct{}
 }
 
+func (f *Fault) strikes(step Step) bool {
+	if f.At != 0 && f.At != step.N {
+		return false
+	}
+	return f.Match == nil || f.Match(step)
+}
+
 // Faulty is a Store that records its steps and suffers a Fault at one of them.
 // A test typically counts the steps of a clean run, then breaks each in turn.
 type Faulty struct {
@@ -66,13 +74,6 @@ func (f *Faulty) Inject(fault Fault) (reached <-chan struct{}) {
 	return f.reached
 }
 
-// Mend drops a waiting fault and undoes a crash.
-func (f *Faulty) Mend() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.fault, f.crashed = nil, nil
-}
-
 // Struck reports whether the last fault injected has struck.
 func (f *Faulty) Struck() bool {
 	f.mu.Lock()
@@ -94,7 +95,7 @@ func (f *Faulty) begin(op, name string) (fault *Fault, reached chan struct{}, cr
 	step := Step{N: len(f.steps) + 1, Op: op, Name: name}
 	f.steps = append(f.steps, step)
 	fault = f.fault
-	if f.crashed != nil || fault == nil || fault.At != 0 && fault.At != step.N || fault.Match != nil && !fault.Match(step) {
+	if f.crashed != nil || fault == nil || !fault.strikes(step) {
 		return nil, nil, f.crashed
 	}
 	f.fault, f.struck = nil, true
@@ -123,6 +124,15 @@ func (f *Faulty) step(ctx context.Context, op, name string, effect func() error)
 	return effect()
 }
 
+// stepWith is step for an effect that has a result.
+func stepWith[T any](ctx context.Context, f *Faulty, op, name string, effect func() (T, error)) (result T, err error) {
+	err = f.step(ctx, op, name, func() (err error) {
+		result, err = effect()
+		return err
+	})
+	return result, err
+}
+
 func (f *Faulty) suffer(ctx context.Context, fault *Fault) error {
 	if fault.Block != nil {
 		select {
@@ -132,8 +142,8 @@ func (f *Faulty) suffer(ctx context.Context, fault *Fault) error {
 		}
 	}
 	err := fault.Err
-	if err == nil && (fault.Block == nil || fault.Crash) {
-		err = ErrInjected
+	if fault.Block == nil || fault.Crash {
+		err = cmp.Or(err, ErrInjected)
 	}
 	if fault.Crash {
 		f.mu.Lock()
@@ -143,15 +153,9 @@ func (f *Faulty) suffer(ctx context.Context, fault *Fault) error {
 	return err
 }
 
-// Location implements storage.Store. It is no step.
-func (f *Faulty) Location(name string) string { return f.Store.Location(name) }
-
 // Open implements storage.Store.
-func (f *Faulty) Open(ctx context.Context, name string) (file storage.File, err error) {
-	err = f.step(ctx, "Open", name, func() (err error) {
-		file, err = f.Store.Open(ctx, name)
-		return err
-	})
+func (f *Faulty) Open(ctx context.Context, name string) (storage.File, error) {
+	file, err := stepWith(ctx, f, "Open", name, func() (storage.File, error) { return f.Store.Open(ctx, name) })
 	if err != nil && file != nil {
 		return nil, errors.Join(err, file.Close())
 	}
@@ -159,12 +163,8 @@ func (f *Faulty) Open(ctx context.Context, name string) (file storage.File, err 
 }
 
 // Stat implements storage.Store.
-func (f *Faulty) Stat(ctx context.Context, name string) (info storage.Info, err error) {
-	err = f.step(ctx, "Stat", name, func() (err error) {
-		info, err = f.Store.Stat(ctx, name)
-		return err
-	})
-	return info, err
+func (f *Faulty) Stat(ctx context.Context, name string) (storage.Info, error) {
+	return stepWith(ctx, f, "Stat", name, func() (storage.Info, error) { return f.Store.Stat(ctx, name) })
 }
 
 // List implements storage.Store. A fault with After comes behind the last entry.
@@ -196,15 +196,11 @@ func (f *Faulty) Put(ctx context.Context, name string, data []byte, mode storage
 
 // Stage implements storage.Store. A fault with After leaves the file staged.
 func (f *Faulty) Stage(ctx context.Context, name, scratch string) (storage.Staged, error) {
-	staged := &faultyStaged{ctx: ctx, store: f, name: name}
-	err := f.step(ctx, "Stage", name, func() (err error) {
-		staged.inner, err = f.Store.Stage(ctx, name, scratch)
-		return err
-	})
+	inner, err := stepWith(ctx, f, "Stage", name, func() (storage.Staged, error) { return f.Store.Stage(ctx, name, scratch) })
 	if err != nil {
 		return nil, err
 	}
-	return staged, nil
+	return &faultyStaged{ctx: ctx, store: f, name: name, inner: inner}, nil
 }
 
 // Publish implements storage.Store.
@@ -224,19 +220,12 @@ type faultyStaged struct {
 	inner storage.Staged
 }
 
-func (s *faultyStaged) Write(p []byte) (n int, err error) {
-	err = s.store.step(s.ctx, "Write", s.name, func() (err error) {
-		n, err = s.inner.Write(p)
-		return err
-	})
-	return n, err
+func (s *faultyStaged) Write(p []byte) (int, error) {
+	return stepWith(s.ctx, s.store, "Write", s.name, func() (int, error) { return s.inner.Write(p) })
 }
 
-func (s *faultyStaged) Seal() (token string, err error) {
-	err = s.store.step(s.ctx, "Seal", s.name, func() (err error) {
-		token, err = s.inner.Seal()
-		return err
-	})
+func (s *faultyStaged) Seal() (string, error) {
+	token, err := stepWith(s.ctx, s.store, "Seal", s.name, s.inner.Seal)
 	if err != nil {
 		return "", err
 	}

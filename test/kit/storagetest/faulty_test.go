@@ -47,8 +47,7 @@ func TestCrashAtEachStep(t *testing.T) {
 			if store.Put(t.Context(), "g", nil, 0) == nil {
 				t.Error("a crashed store went on")
 			}
-			store.Mend()
-			if err := commit(t.Context(), store); err != nil {
+			if err := commit(t.Context(), store.Store); err != nil {
 				t.Error(err)
 			}
 		}
