@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -128,4 +129,34 @@ func (r *folderReader) audit(successes int) error {
 		_, err = r.shard.dataset.store.Stat(r.shard.ctx, r.folder+"/"+stem+"."+r.shard.Layout.EncodeFormat)
 		return err == nil, ignoreMissing(err)
 	})
+}
+
+func searchFolder(s *salvage, name string) error {
+	members, err := listMembers(s.ctx, s.dataset, name)
+	if err != nil {
+		return err
+	}
+	count := map[string]int{}
+	for _, m := range members {
+		count[m.key]++
+	}
+	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.extension, b.extension)) })
+	files := folderSearch{salvage: s, folder: name}
+	known := map[string]bool{}
+	for stem := range s.rowOf {
+		known[stem], known[keyOfStem(stem)] = true, true
+	}
+	for _, m := range members {
+		file := m.key + "." + m.extension
+		stem, extension := cutMember(file)
+		fitsLayout := !m.hasPosition() || s.mayBeGrouped()
+		mayBeOurs := s.metadata != proven && count[m.key] > 1 && fitsLayout
+		if !known[stem] && !mayBeOurs {
+			continue
+		}
+		if err := files.add(file, stem, extension); err != nil {
+			return err
+		}
+	}
+	return files.prove()
 }

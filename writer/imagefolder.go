@@ -228,3 +228,41 @@ func (r *imageFolderReader) audit(successes int) error {
 		return found != "", err
 	})
 }
+
+func searchImageFolder(s *salvage, name string) error {
+	if _, err := s.dataset.store.Stat(s.ctx, name); err != nil {
+		return err
+	}
+	files := folderSearch{salvage: s, folder: name}
+	stems := newStemMaker(s.name, s.Layout)
+	unfound := s.listed == nil && s.stored == nil
+	for index, r := range s.rows {
+		label := s.knownCell(index, s.Layout.LabelColumn)
+		if s.err != nil {
+			return s.err
+		}
+		stem := stems.stem(cell{value: label}, r.key, index)
+		extension, err := s.dataset.findPicture(s.ctx, stem, possibleExtensions(s.Layout))
+		if extension != "" {
+			err = files.add(stem+"."+extension, r.key, extension)
+		}
+		if err != nil {
+			return err
+		}
+		if extension == "" && r.outcome.Error == "" {
+			unfound = true
+		}
+	}
+	if err := files.prove(); err != nil {
+		return err
+	}
+	if unfound && !s.usable && s.listed == nil && s.found.proof != proven {
+		return s.refuseFolders()
+	}
+	return nil
+}
+
+func (s *salvage) refuseFolders() error {
+	cause := errors.New("only it and the list tell the folders of its pictures; restore one of them")
+	return s.dataset.damaged(metadataName(s.name), cause)
+}

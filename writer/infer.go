@@ -95,7 +95,7 @@ func (s *Stored) inferOrder() error {
 		}
 		keys = append(keys, strings.Clone(v.text()))
 	}
-	s.Layout.RowsPerShard = max(s.Rows, 1)
+	s.Layout.RowsPerShard = 1
 	if s.Rows > 0 {
 		s.Layout.RowsPerShard = max(s.Rows, rowsPerShardOf(keys[0], s.name))
 	}
@@ -147,18 +147,15 @@ func (s *Stored) inferEncodeFormat() error {
 // inferStageColumns finds them in a file of ours whose stats file is damaged.
 // They are those after the key that the rest of the layout does not account for.
 func (s *Stored) inferStageColumns() error {
-	known, err := outcomeColumns(s.Layout)
-	if err != nil || !s.file.writtenByGo() {
-		return err
+	if !s.file.writtenByGo() {
+		return nil
 	}
-	isKnown := map[string]bool{}
-	for _, column := range known {
-		isKnown[column.Name] = true
-	}
+	known := shardfile.OutcomeColumns(s.Layout)
 	var columns []row.Column
 	for _, field := range s.file.schema.Fields()[s.file.column(row.KeyColumn)+1:] {
+		isKnown := slices.ContainsFunc(known, func(c row.Column) bool { return c.Name == field.Name })
 		for _, kind := range row.StageTypes() {
-			if !isKnown[field.Name] && arrow.TypeEqual(field.Type, coltype.Of(kind)) {
+			if !isKnown && arrow.TypeEqual(field.Type, coltype.Of(kind)) {
 				columns = append(columns, row.Column{Name: field.Name, Type: kind})
 			}
 		}

@@ -102,8 +102,8 @@ func TestRowGroupsDoNotFollowBatches(t *testing.T) {
 	d := onDisk(t)
 	commit(t, d, shard)
 	s, before := read(t, d, true), content(t, d)
-	if want := []int{11, groupRows + 11, groupRows + 300}; !slices.Equal(s.file.ends, want) {
-		t.Errorf("row groups end at %v, want %v", s.file.ends, want)
+	if want := []int{11, groupRows + 11, groupRows + 300}; !slices.Equal(s.file.starts[1:], want) {
+		t.Errorf("row groups end at %v, want %v", s.file.starts[1:], want)
 	}
 	commit(t, d, again(s))
 	wantSame(t, content(t, d), before)

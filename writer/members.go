@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -128,3 +130,81 @@ func (r *memberReader) auditWith(successes int, hasStray func(row int) (bool, er
 }
 
 func (r *memberReader) Close() error { return nil }
+
+// A folderSearch sums up the files of a shard that has one for each picture.
+type folderSearch struct {
+	*salvage
+	folder   string
+	sum      digester
+	pictures []pictureFile
+}
+
+type pictureFile struct {
+	candidate
+	name string
+	// member is the file's share of the folder's digest.
+	member digester
+}
+
+func (f *folderSearch) add(name, key, extension string) error {
+	read := func() ([]byte, error) { return f.dataset.readFile(f.ctx, f.folder+"/"+name, math.MaxInt) }
+	data, err := read()
+	if err != nil {
+		return err
+	}
+	before := f.sum.crc
+	f.sum.addMember(name, data)
+	if extension == jsonExtension {
+		f.takeJSON(key, data)
+	} else if extension != textExtension {
+		p := candidate{key: key, extension: extension, read: read}
+		f.found.add(p, data)
+		f.pictures = append(f.pictures, pictureFile{p, name, digester{int64(len(data)), f.sum.crc - before}})
+	}
+	return nil
+}
+
+// prove holds the files against the folder's digest. If they differ, it asks of each
+// picture whether one flipped bit in it would account for that.
+func (f *folderSearch) prove() error {
+	if f.isRecorded(f.sum.digest()) {
+		f.found.proof = proven
+		return nil
+	}
+	want, err := strconv.ParseUint(f.digests[f.folder].CRC32C, 16, 32)
+	if err != nil || f.digests[f.folder].Size != f.sum.size {
+		return nil //nolint:nilerr // there is no digest
+	}
+	for _, file := range f.pictures {
+		right := digester{file.member.size, file.member.crc + uint32(want) - f.sum.crc}
+		for _, flip := range flipsBetween(file.member.digest(), right.digest()) {
+			if err := f.mendFile(file, flip); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f *folderSearch) mendFile(file pictureFile, flip flip) error {
+	mended := file.candidate
+	mended.read = func() ([]byte, error) {
+		data, err := file.read()
+		flip.undo(data, 0)
+		return data, err
+	}
+	data, err := mended.read()
+	index, known := f.rowOf[file.key]
+	if err != nil || !known {
+		return err
+	}
+	want := f.sums.pictureSum(index)
+	isBlank := func(p *candidate) bool { return p.blank }
+	believed := want == 0 && f.sum.size <= maxBlindFlip && !slices.ContainsFunc(f.found.candidates, isBlank)
+	if believed || want == sumOf(data) {
+		delete(f.found.byKey, file.key)
+		f.found.add(mended, data)
+		f.noteFlip(f.folder+"/"+file.name, flip)
+	}
+	return nil
+}

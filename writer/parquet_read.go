@@ -21,8 +21,8 @@ type parquetFile struct {
 	reader *pqarrow.FileReader
 	schema *arrow.Schema
 	footer footer
-	// ends has, for each row group, the number of rows up to its end.
-	ends []int
+	// starts has the first row of each row group, and then the number of rows.
+	starts []int
 }
 
 func (d *Dataset) openParquet(ctx context.Context, name string) (*parquetFile, error) {
@@ -65,28 +65,22 @@ func (p *parquetFile) describe() (err error) {
 	}
 	p.footer = p.sealedFooter()
 	footer := p.reader.ParquetReader().MetaData()
+	p.starts = []int{0}
 	for _, group := range footer.RowGroups {
 		if group.NumRows < 0 || group.NumRows > footer.NumRows-int64(p.rows()) {
 			break
 		}
-		p.ends = append(p.ends, p.rows()+int(group.NumRows))
+		p.starts = append(p.starts, p.rows()+int(group.NumRows))
 	}
-	if len(p.ends) != len(footer.RowGroups) || int64(p.rows()) != footer.NumRows {
+	if len(p.starts) != len(footer.RowGroups)+1 || int64(p.rows()) != footer.NumRows {
 		return fmt.Errorf("its row groups do not add up to its %d rows", footer.NumRows)
 	}
 	return nil
 }
 
-func (p *parquetFile) rows() int { return p.start(len(p.ends)) }
+func (p *parquetFile) rows() int { return p.starts[len(p.starts)-1] }
 
-func (p *parquetFile) start(group int) int {
-	if group == 0 {
-		return 0
-	}
-	return p.ends[group-1]
-}
-
-func (p *parquetFile) groupOf(position int) int { return sort.SearchInts(p.ends, position+1) }
+func (p *parquetFile) groupOf(position int) int { return sort.SearchInts(p.starts[1:], position+1) }
 
 // column returns the place of a column, or -1.
 func (p *parquetFile) column(name string) int {
@@ -110,7 +104,7 @@ func (p *parquetFile) readColumn(group, column int) (values arrow.Array, err err
 		if err != nil {
 			return err
 		}
-		rows := p.ends[group] - p.start(group)
+		rows := p.starts[group+1] - p.starts[group]
 		chunks, err := reader.NextBatch(int64(rows))
 		if err != nil {
 			return err
@@ -153,7 +147,7 @@ func (c *groupCache) value(position, column int) (value, error) {
 		group.columns[column] = values
 		group.bytes += int(values.Data().SizeInBytes())
 	}
-	return valueAt(group.columns[column], position-c.file.start(index)), nil
+	return valueAt(group.columns[column], position-c.file.starts[index]), nil
 }
 
 func (c *groupCache) touch(index int) *cachedGroup {

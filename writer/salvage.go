@@ -77,7 +77,7 @@ type salvagedRow struct {
 }
 
 // A salvage is a Salvaged in the making. It reads the stats, the metadata and the
-// samples, each as far as it can, and then judges row by row.
+// samples, each as far as it can, and then judges row by row. It calls a row's stem its key.
 type salvage struct {
 	*Salvaged
 	ctx     context.Context

@@ -1,6 +1,15 @@
 package writer
 
 import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/apache/arrow/go/v17/parquet/file"
+	"github.com/apache/arrow/go/v17/parquet/metadata"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+	"github.com/apache/arrow/go/v17/parquet/schema"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
 
@@ -92,51 +101,135 @@ func (s *salvage) cell(index int, name string) value {
 	return v
 }
 
-// findRows settles the layout, and gives the rows their keys and the outcomes that
-// the Parquet file has. Without that and the list, rebuild adds the rows that samples show.
-func (s *salvage) findRows() error {
-	if s.stored != nil {
-		s.Layout, s.Rows, s.Schema, s.Records = s.stored.Layout, s.stored.Rows, s.stored.Schema, s.stored.Records
+// A page is one of a Parquet file of ours. Its size includes its header.
+type page struct{ offset, header, size, values int64 }
+
+// maxPageHeader is more than the header of such a page has.
+const maxPageHeader = 40
+
+// parsePage knows the one form of header that parquetWriter gives: three numbers between fixed bytes.
+func parsePage(data []byte) (page, bool) {
+	var numbers []int64
+	rest := data
+	for _, fixed := range []string{"\x15\x00\x15", "\x15", "\x2c\x15"} {
+		after, found := bytes.CutPrefix(rest, []byte(fixed))
+		number, size := binary.Varint(after)
+		if !found || size <= 0 || number < 0 || number > 1<<31 {
+			return page{}, false
+		}
+		numbers, rest = append(numbers, number), after[size:]
 	}
-	if s.usable {
-		return s.nameRows()
+	rest, found := bytes.CutPrefix(rest, []byte("\x15\x00\x15\x06\x15\x06\x1c\x00\x00\x00"))
+	header := int64(len(data) - len(rest))
+	return page{header: header, size: header + numbers[1], values: numbers[2]}, found
+}
+
+// readPages opens a file that has lost its footer, as far as its row groups can be told from its pages.
+func (s *salvage) readPages() error {
+	w := &window{file: s.file}
+	var pages []page
+	end := int64(len("PAR1"))
+	for {
+		p, found := parsePage(w.at(end, maxPageHeader))
+		if !found {
+			break
+		}
+		p.offset, p.size = end, min(p.size, s.file.Size()-end)
+		pages, end = append(pages, p), end+p.size
 	}
-	if err := s.findStandIn(); err != nil {
-		return err
+	left := s.file.Size() - end
+	nothingFollows := left <= maxPageHeader
+	if !nothingFollows && left <= maxGap {
+		nothingFollows = isZero(w.at(end, maxGap))
 	}
-	if s.stored == nil && s.file != nil {
-		if err := s.readPages(); err != nil {
+	if w.err != nil {
+		return w.err
+	}
+	spareGroup := len(pages) > 0
+	if s.Schema != nil {
+		parsed := &parquetFile{watchedFile: s.file}
+		err := parsed.guard(func() (err error) {
+			spareGroup, err = parsed.makeFooter(pages, s.Salvaged)
+			return err
+		})
+		if err == nil {
+			s.stored, err = s.dataset.newStored(s.ctx, s.name, Stats{FormatVersion: formatVersion, Layout: s.Layout}, parsed)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return s.nameRows()
-}
-
-func (s *salvage) nameRows() error {
-	keys, err := s.findKeys()
-	if err != nil {
-		return err
+	complete := s.stored != nil && s.Rows > 0 && s.stored.Rows == s.Rows
+	hasUnlisted := s.listed != nil && s.stored.Rows > s.Rows
+	hasMore := spareGroup || hasUnlisted || !nothingFollows
+	if s.stored != nil && s.listed == nil {
+		s.Rows = max(s.Rows, s.stored.Rows)
 	}
-	s.rows, s.rowOf = make([]salvagedRow, s.Rows), map[string]int{}
-	for index, key := range keys {
-		s.rowOf[key] = index
-		s.rows[index].key = key
-		s.rows[index].outcome = s.readOutcome(func(column row.Column) value { return s.cell(index, column.Name) })
+	if traits(s.Layout).InColumn && !complete && hasMore {
+		return s.refuse(s.file.name, "its footer is lost, without which its pictures cannot be told apart")
 	}
 	return nil
 }
 
-func (s *salvage) readOutcome(read func(row.Column) value) (o Outcome) {
-	columns, err := outcomeColumns(s.Layout)
-	s.fail(err)
-	for _, column := range columns {
-		setField(column, &o, read(column))
+// makeFooter reports whether enough pages for another row group are left over.
+func (p *parquetFile) makeFooter(pages []page, shard *Salvaged) (spareGroup bool, err error) {
+	t, err := newTable(shard.Schema, shard.Layout)
+	if err != nil {
+		return false, err
 	}
-	if o.Status != Success && s.Schema != nil && s.Schema.HasField(s.Layout.Hash) {
-		o.Hash = "" // it is the expected one
+	properties := writerProperties(shard.Layout)
+	columns, err := pqarrow.ToParquet(t.schema, properties, pqarrow.DefaultWriterProps())
+	if err != nil {
+		return false, err
 	}
-	if o.Status != Success && o.Error == "" && !s.usable {
-		o.Status = 0 // it may have been removed
+	builder := metadata.NewFileMetadataBuilder(columns, properties, nil)
+	for rows := int64(1); rows <= groupRows; rows++ {
+		chunks, rest := cutGroup(pages, columns, rows)
+		if chunks == nil {
+			continue
+		}
+		group := builder.AppendRowGroup()
+		group.SetNumRows(int(rows))
+		for _, chunk := range chunks {
+			if err := group.NextColumnChunk().Finish(chunk, false, false, metadata.EncodingStats{}, nil); err != nil {
+				return false, err
+			}
+		}
+		pages, rows = rest, 0
 	}
-	return o
+	footer, err := builder.Finish()
+	if err != nil {
+		return false, err
+	}
+	raw, err := file.NewParquetReader(p.watchedFile, file.WithMetadata(footer))
+	if err != nil {
+		return false, err
+	}
+	p.reader, err = pqarrow.NewFileReader(raw, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	if err != nil {
+		return false, err
+	}
+	return len(pages) >= columns.NumColumns(), p.describe()
+}
+
+// cutGroup takes a row group of so many rows off the pages, or returns nil. The last
+// column may be cut short, and a list is taken to have one page.
+func cutGroup(pages []page, columns *schema.Schema, rows int64) (chunks []metadata.ChunkMetaInfo, rest []page) {
+	for i := range columns.NumColumns() {
+		if len(pages) == 0 {
+			return nil, nil
+		}
+		isList := columns.Column(i).MaxRepetitionLevel() > 0
+		chunk := metadata.ChunkMetaInfo{DataPageOffset: pages[0].offset, IndexPageOffset: -1}
+		for len(pages) > 0 && chunk.NumValues < rows {
+			chunk.NumValues += pages[0].values
+			chunk.CompressedSize += pages[0].size
+			pages = pages[1:]
+		}
+		if chunk.NumValues > rows && !isList {
+			return nil, nil
+		}
+		chunks = append(chunks, chunk)
+	}
+	return chunks, pages
 }

@@ -195,6 +195,27 @@ func (s *salvage) placeOrphans() error {
 	return nil
 }
 
+// placeGroups gives the rows that samples tell of the places that they had, for want of the list.
+func (s *salvage) placeGroups() error {
+	s.Layout.GroupRows = true // an inferred layout does not know
+	if s.stats.Pass == 0 {
+		s.Rows = max(s.Rows, slices.Max(slices.Collect(maps.Values(s.found.numbers)))+1)
+	}
+	if err := s.nameRows(); err != nil {
+		return err
+	}
+	for _, stem := range slices.Sorted(maps.Keys(s.found.numbers)) {
+		if number := s.found.numbers[stem]; number < s.Rows {
+			delete(s.rowOf, s.rows[number].key)
+			s.rows[number].key, s.rowOf[stem] = stem, number
+		}
+	}
+	if len(s.orphans()) > 0 {
+		return s.refuseOrphans()
+	}
+	return nil
+}
+
 // isVacant reports whether a row lacks a sample that it may have had.
 func (s *salvage) isVacant(index int) bool {
 	r := s.rows[index]

@@ -3,8 +3,11 @@ package writer
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -40,7 +43,10 @@ type findings struct {
 }
 
 func newFindings() findings {
-	return findings{byKey: map[string][]*candidate{}, bySum: map[uint32]*candidate{}, described: map[string][]byte{}, numbers: map[string]int{}}
+	return findings{
+		byKey: map[string][]*candidate{}, bySum: map[uint32]*candidate{},
+		described: map[string][]byte{}, numbers: map[string]int{},
+	}
 }
 
 func newCandidate(p candidate, content []byte) *candidate {
@@ -169,4 +175,40 @@ func (s *salvage) looksRight(p *candidate, want uint32) bool {
 		return p.sum == want || p.sealed
 	}
 	return !p.blank && s.decodes(p)
+}
+
+// maxShardRows keeps a damaged number of a row from taking all memory.
+const maxShardRows = 1 << 24
+
+func (s *salvage) mayBeGrouped() bool { return s.Layout.GroupRows || s.isInferred() }
+
+// takeJSON takes that of a sample. A grouped one gives each of its rows the JSON that it would have alone.
+func (s *salvage) takeJSON(key string, data []byte) {
+	var group struct {
+		FirstRow *int              `json:"first_row"`
+		Pictures []json.RawMessage `json:"pictures"`
+	}
+	if !s.mayBeGrouped() || json.Unmarshal(data, &group) != nil || group.FirstRow == nil {
+		s.found.described[key] = data
+		return
+	}
+	sharedNames, shared := parseFields(data)
+	sharedNames = slices.DeleteFunc(sharedNames, func(name string) bool {
+		return name == row.KeyColumn || name == row.FirstRowField || name == row.PicturesField
+	})
+	for i, picture := range group.Pictures {
+		names, values := parseFields(picture)
+		status, number := slices.Index(names, row.StatusColumn), *group.FirstRow+i
+		if status < 0 || number < 0 || number >= maxShardRows {
+			continue
+		}
+		maps.Copy(values, shared)
+		var fields [][]byte
+		for _, name := range slices.Concat(sharedNames, names[:status], []string{row.KeyColumn}, names[status:]) {
+			fields = append(fields, fmt.Appendf(appendQuoted(nil, name), ": %s", values[name]))
+		}
+		stem := groupedStem(key, parseValue(values[row.PositionColumn], arrow.PrimitiveTypes.Int64))
+		s.found.described[stem] = joinJSON("{}", fields, 0)
+		s.found.numbers[stem] = number
+	}
 }

@@ -11,12 +11,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
-// outcomeColumns lists the columns that hold an outcome, in order.
-func outcomeColumns(l shardfile.Layout) ([]row.Column, error) {
-	_, err := row.ParseColumns(l.StageColumns)
-	return shardfile.OutcomeColumns(l), err
-}
-
 // A table is the plan of a shard's metadata: the leading columns of the input,
 // the key, the outcome columns and, in the parquet format, the picture.
 type table struct {
@@ -54,11 +48,7 @@ func newTable(input *arrow.Schema, l shardfile.Layout) (*table, error) {
 	if t.expectedHash >= 0 {
 		following.Hash = "" // it leads
 	}
-	var err error
-	t.outcomes, err = outcomeColumns(following)
-	if err != nil {
-		return nil, err
-	}
+	t.outcomes = shardfile.OutcomeColumns(following)
 	for _, column := range t.outcomes {
 		fields = append(fields, nullable(column.Name, coltype.Of(column.Type)))
 	}

@@ -32,7 +32,7 @@ func TestLongNestedTextIsBatchedByBytes(t *testing.T) {
 	commit(t, d, shard)
 
 	stored := read(t, d, false)
-	if groups := len(stored.file.ends); groups != 2 {
+	if groups := len(stored.file.starts[1:]); groups != 2 {
 		t.Errorf("10 MB are in %d row groups", groups)
 	}
 	total := int64(0)

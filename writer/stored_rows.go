@@ -11,6 +11,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
 // mapColumns sorts the file's columns by Layout into the key, the outcome's
@@ -25,11 +26,10 @@ func (s *Stored) mapColumns() error {
 		return file.explain(errors.New("it has no position column"))
 	}
 	s.outcomes = map[int]row.Column{}
-	columns, err := outcomeColumns(s.Layout)
-	if err != nil {
+	if _, err := row.ParseColumns(s.Layout.StageColumns); err != nil {
 		return file.explain(err) // an inferred layout has the file's names
 	}
-	for _, column := range columns {
+	for _, column := range shardfile.OutcomeColumns(s.Layout) {
 		if file.column(column.Name) < 0 {
 			return file.explain(fmt.Errorf("it has no %s column", column.Name))
 		}

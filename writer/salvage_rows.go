@@ -14,6 +14,56 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 )
 
+// findRows settles the layout, and gives the rows their keys and the outcomes that
+// the Parquet file has. Without that and the list, rebuild adds the rows that samples show.
+func (s *salvage) findRows() error {
+	if s.stored != nil {
+		s.Layout, s.Rows, s.Schema, s.Records = s.stored.Layout, s.stored.Rows, s.stored.Schema, s.stored.Records
+	}
+	if s.usable {
+		return s.nameRows()
+	}
+	if err := s.findStandIn(); err != nil {
+		return err
+	}
+	if s.stored == nil && s.file != nil {
+		if err := s.readPages(); err != nil {
+			return err
+		}
+	}
+	return s.nameRows()
+}
+
+func (s *salvage) nameRows() error {
+	if _, err := row.ParseColumns(s.Layout.StageColumns); err != nil {
+		return err
+	}
+	keys, err := s.findKeys()
+	if err != nil {
+		return err
+	}
+	s.rows, s.rowOf = make([]salvagedRow, s.Rows), map[string]int{}
+	for index, key := range keys {
+		s.rowOf[key] = index
+		s.rows[index].key = key
+		s.rows[index].outcome = s.readOutcome(func(column row.Column) value { return s.cell(index, column.Name) })
+	}
+	return nil
+}
+
+func (s *salvage) readOutcome(read func(row.Column) value) (o Outcome) {
+	for _, column := range shardfile.OutcomeColumns(s.Layout) {
+		setField(column, &o, read(column))
+	}
+	if o.Status != Success && s.Schema != nil && s.Schema.HasField(s.Layout.Hash) {
+		o.Hash = "" // it is the expected one
+	}
+	if o.Status != Success && o.Error == "" && !s.usable {
+		o.Status = 0 // it may have been removed
+	}
+	return o
+}
+
 // findStandIn takes the layout and the columns from the list, or else from another shard.
 func (s *salvage) findStandIn() (err error) {
 	var listed *Listed
@@ -134,6 +184,18 @@ func (s *salvage) findKeys() (keys []string, err error) {
 		keys = computed
 	}
 	return keys, s.orderByKeys(keys)
+}
+
+// findStems is findKeys for grouped rows, whose keys are never computed.
+func (s *salvage) findStems() (stems []string) {
+	for index := range s.Rows {
+		key := s.knownCell(index, row.KeyColumn).text()
+		if key == "" || !row.SafeKey(key) {
+			key = fmt.Sprintf("lost-%s-%d", s.name, index)
+		}
+		stems = append(stems, groupedStem(key, s.knownCell(index, row.PositionColumn)))
+	}
+	return stems
 }
 
 // orderByKeys finds the rows in a damaged file of img2dataset's, which has them in any
