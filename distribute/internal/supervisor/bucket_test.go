@@ -81,7 +81,7 @@ func (c *crowd) work(ctx context.Context, name, launch string) {
 	var heart sync.WaitGroup
 	heart.Go(func() { _ = state.KeepBeating(beating, c.workers, beat) })
 
-	queue := &job.Queue{State: state, Work: simulatedSource{c.memory}, Self: identity.ID, Shards: shardset.Span(0, len(c.commits))}
+	queue := &job.Queue{State: state, Work: simulatedWork{c.memory}, Self: identity.ID, Shards: shardset.Span(0, len(c.commits))}
 	if launch != "" {
 		_, _ = queue.Follow(ctx, launch)
 	}

@@ -18,7 +18,7 @@ func TestADeadWorkerDatedInTheFutureLosesItsShard(t *testing.T) {
 			state := job.New(s.memory)
 			beat := job.Beat{ID: "dead", Interval: time.Second, Open: []job.OpenShard{{ID: 0}}}
 			_ = state.Beat(t.Context(), beat) // the store never fails
-			queue := &job.Queue{State: state, Work: simulatedSource{s.memory}, Self: beat.ID, Shards: shardset.Of(0)}
+			queue := &job.Queue{State: state, Work: simulatedWork{s.memory}, Self: beat.ID, Shards: shardset.Of(0)}
 			if _, err := queue.Next(t.Context()); err != nil {
 				t.Fatal(err)
 			}

@@ -16,7 +16,7 @@ func TestFreshClaimsAreNotOfferedAndHideNoDoneShard(t *testing.T) {
 	if err := errors.Join(err, job.New(s.memory).Beat(ctx, beat)); err != nil {
 		t.Fatal(err)
 	}
-	queue := &job.Queue{State: sup.Shared, Work: simulatedSource{s.memory}, Self: beat.ID, Shards: shardset.Span(0, 100)}
+	queue := &job.Queue{State: sup.Shared, Work: simulatedWork{s.memory}, Self: beat.ID, Shards: shardset.Span(0, 100)}
 	for range 50 {
 		id, err := queue.Next(ctx)
 		if err != nil {

@@ -237,19 +237,19 @@ func (s *simulation) Cancel(context.Context, ...string) error {
 	return nil
 }
 
-type simulatedSource struct{ *memory }
+type simulatedWork struct{ *memory }
 
-func (s simulatedSource) Done(_ context.Context, id int) (bool, error) {
+func (s simulatedWork) Done(_ context.Context, id int) (bool, error) {
 	s.request()
 	return s.commits[id].Load() > 0, nil
 }
 
-func (s simulatedSource) Ready(context.Context, int) (job.Readiness, error) {
+func (s simulatedWork) Ready(context.Context, int) (job.Readiness, error) {
 	s.request()
 	return job.Ready, nil
 }
 
-func (s simulatedSource) AllDone(ctx context.Context) (shardset.Set, error) {
+func (s simulatedWork) AllDone(ctx context.Context) (shardset.Set, error) {
 	done, _, err := job.DoneShards(ctx, s.memory)
 	return done, err
 }
@@ -258,7 +258,7 @@ func (s simulatedSource) AllDone(ctx context.Context) (shardset.Set, error) {
 func (s *simulation) work(name string) int {
 	j, beat := job.New(s.memory), job.NewBeat(name, job.BeatInterval(s.size))
 	_ = j.Beat(s.ctx, beat)
-	queue := &job.Queue{State: j, Work: simulatedSource{s.memory}, Self: beat.ID, Shards: shardset.Span(0, len(s.commits))}
+	queue := &job.Queue{State: j, Work: simulatedWork{s.memory}, Self: beat.ID, Shards: shardset.Span(0, len(s.commits))}
 	_, _ = queue.Follow(s.ctx, s.job.ID)
 	defer func() { _ = j.Beat(s.ctx, beat) }()
 	var held []int

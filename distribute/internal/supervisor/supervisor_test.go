@@ -102,7 +102,7 @@ func TestAClaimCountsBeforeItsHeartbeatSaysSo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, s := t.Context(), &simulation{memory: newMemory(3), size: 1}
 		state, beat := job.New(s.memory), job.NewBeat("another", time.Second)
-		queue := &job.Queue{State: state, Work: simulatedSource{s.memory}, Self: beat.ID, Shards: shardset.Span(0, 3)}
+		queue := &job.Queue{State: state, Work: simulatedWork{s.memory}, Self: beat.ID, Shards: shardset.Span(0, 3)}
 		errs := []error{state.Beat(ctx, beat)}
 		for range 3 {
 			_, err := queue.Next(ctx)
@@ -133,7 +133,7 @@ func TestAShardThatIsLetGoLateCostsNoRetry(t *testing.T) {
 			return commits
 		}}
 		state, beat := job.New(s.memory), job.NewBeat("another", time.Second)
-		queue := &job.Queue{State: state, Work: simulatedSource{s.memory}, Self: beat.ID, Shards: shardset.Of(0)}
+		queue := &job.Queue{State: state, Work: simulatedWork{s.memory}, Self: beat.ID, Shards: shardset.Of(0)}
 		beatErr := state.Beat(ctx, beat)
 		_, claimErr := queue.Next(ctx)
 		if err := errors.Join(beatErr, claimErr); err != nil {
