@@ -33,24 +33,28 @@ type Indexed struct {
 // config.OutputFolder. From then on, every run on the dataset keeps both current.
 // A sizes.json or README.md of someone else's is never replaced.
 func Index(ctx context.Context, config prepare.Config, opts Options) (Indexed, error) {
-	t, err := openTarget(ctx, config)
+	t, err := openTarget(ctx, config, opts)
 	if err != nil {
 		return Indexed{}, err
 	}
 	if err := t.dataset.RecoverAll(ctx); err != nil {
 		return Indexed{}, err
 	}
-	done, missing, err := t.doneAndMissing(ctx)
+	parts, err := t.job.Parts(ctx)
+	if err != nil {
+		return Indexed{}, err
+	}
+	done, missing, err := t.doneAndMissing(ctx, parts)
 	if err != nil {
 		return Indexed{}, err
 	}
 	if done.Empty() {
 		return Indexed{}, t.noShards(ctx)
 	}
-	found, err := t.update(ctx, true, opts)
+	found, err := t.update(ctx, true)
 	indexed := Indexed{Shards: found.Shards, Samples: found.Samples, Empty: found.Empty.String(), Unfinished: missing.String()}
 	if slices.Contains(found.Strangers, loaders.CardName) {
-		tellOfStranger(t.job.Store(), loaders.CardName, opts)
+		t.tellOfForeignFile(t.job.Store(), loaders.CardName)
 	}
 	switch {
 	case err != nil:
@@ -66,11 +70,7 @@ func Index(ctx context.Context, config prepare.Config, opts Options) (Indexed, e
 	return indexed, err
 }
 
-func (t target) doneAndMissing(ctx context.Context) (done, missing shardset.Set, err error) {
-	parts, err := t.job.Parts(ctx)
-	if err != nil {
-		return done, missing, err
-	}
+func (t target) doneAndMissing(ctx context.Context, parts []prepare.Manifest) (done, missing shardset.Set, err error) {
 	done, _, err = job.DoneShards(ctx, t.dataset)
 	return done, t.job.Expected(ctx, parts, done).Without(done), err
 }
@@ -79,51 +79,56 @@ func (t target) doneAndMissing(ctx context.Context) (done, missing shardset.Set,
 // when its run ends. It writes the card of config.OutputFolder if no shard is
 // missing, and keeps a sizes.json current. Trouble goes to opts.Notify.
 func AfterWorker(ctx context.Context, config prepare.Config, as worker.Assignment, opts Options) {
-	t, err := openTarget(ctx, config)
+	t, err := openTarget(ctx, config, opts)
 	if err != nil || as.Pass != "" || shardfile.FormatOf(config.OutputFormat).StatsOnly {
 		return
 	}
-	patient, cancel := outlast(ctx)
+	lasting, cancel := outlast(ctx)
 	defer cancel()
-	if as.Launch != "" && !t.job.Launch(as.Launch).Ended(patient) {
+	if as.Launch != "" && !t.job.Launch(as.Launch).Ended(lasting) {
 		return
 	}
-	due, err := t.isDue(patient, config.OOMShardCount)
+	due, err := t.isDue(lasting)
 	if err != nil {
-		t.tellOfFailure(err, opts)
+		t.tellOfFailure(err)
 	}
 	if due {
-		t.describe(patient, false, opts)
+		t.describe(lasting, false)
 	}
 }
 
 // isDue spares most of a job's many workers from listing the dataset, and from
 // reading every stats file. But for a last pass they only add shards, so counting those is enough.
-func (t target) isDue(ctx context.Context, shardDigits int) (bool, error) {
+func (t target) isDue(ctx context.Context) (bool, error) {
 	if grown, err := t.job.TakeGrowth(ctx); grown || err != nil {
 		return grown, err
 	}
 	indexed, err := loaders.IsIndexed(ctx, t.job.Store())
-	if err != nil || !indexed && !t.seemsWhole(ctx, shardDigits) {
+	if err != nil {
 		return false, err
 	}
-	done, missing, err := t.doneAndMissing(ctx)
-	if err != nil || !indexed && !missing.Empty() {
+	parts, err := t.job.Parts(ctx)
+	mayBeDue := indexed || t.seemsWhole(ctx, parts)
+	if err != nil || !mayBeDue {
+		return false, err
+	}
+	done, missing, err := t.doneAndMissing(ctx, parts)
+	mayBeDue = indexed || missing.Empty()
+	if err != nil || !mayBeDue {
 		return false, err
 	}
 	return loaders.Lags(ctx, t.job.Store(), done.Len())
 }
 
 // seemsWhole asks for a few shards from all over the job.
-func (t target) seemsWhole(ctx context.Context, shardDigits int) bool {
-	parts, err := t.job.Parts(ctx)
-	if err != nil || slices.ContainsFunc(parts, func(part prepare.Manifest) bool { return !part.Complete }) {
+func (t target) seemsWhole(ctx context.Context, parts []prepare.Manifest) bool {
+	if slices.ContainsFunc(parts, func(part prepare.Manifest) bool { return !part.Complete }) {
 		return false
 	}
 	const probes = 32
 	count := t.job.Expected(ctx, parts, shardset.Set{}).Len()
 	for id := count - 1; id >= 0; id -= count/probes + 1 {
-		if done, _ := t.job.Finished(ctx, writer.ShardName{ID: id, Digits: shardDigits}); !done {
+		if done, _ := t.job.Finished(ctx, writer.ShardName{ID: id, Digits: t.config.OOMShardCount}); !done {
 			return false
 		}
 	}
@@ -132,27 +137,27 @@ func (t target) seemsWhole(ctx context.Context, shardDigits int) bool {
 
 // outlast returns a context that ends a minute after ctx does.
 func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
-	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	unwatch := context.AfterFunc(ctx, func() { time.AfterFunc(time.Minute, cancel) })
-	return patient, func() {
+	return lasting, func() {
 		unwatch()
 		cancel()
 	}
 }
 
 // finish follows every run that may have changed shards, however it ended.
-func (t target) finish(ctx context.Context, opts Options) error {
-	if opts.DryRun != nil || errors.Is(context.Cause(ctx), ErrHandOver) {
-		return nil // nothing has changed, or a successor will see to it
+func (t target) finish(ctx context.Context) error {
+	if errors.Is(context.Cause(ctx), ErrHandOver) {
+		return nil // a successor will see to it
 	}
 	ctx, cancel := outlast(ctx)
 	defer cancel()
 	parts, err := t.job.Parts(ctx)
-	t.describe(ctx, isExport(parts), opts)
+	t.describe(ctx, isExport(parts))
 	if err != nil || !isExport(parts) {
 		return err
 	}
-	_, missing, err := t.doneAndMissing(ctx)
+	_, missing, err := t.doneAndMissing(ctx, parts)
 	if err != nil || !missing.Empty() {
 		return err // a run on other shards needs the indexes
 	}
@@ -161,24 +166,24 @@ func (t target) finish(ctx context.Context, opts Options) error {
 
 // describe brings the card up to date, and sizes.json if it is there or index is set.
 // The shards are safe by then, so trouble here is only told.
-func (t target) describe(ctx context.Context, index bool, opts Options) {
-	found, err := t.update(ctx, index, opts)
+func (t target) describe(ctx context.Context, index bool) {
+	found, err := t.update(ctx, index)
 	if err != nil {
-		t.tellOfFailure(err, opts)
+		t.tellOfFailure(err)
 	}
 	for _, name := range found.Strangers {
-		tellOfStranger(t.job.Store(), name, opts)
+		t.tellOfForeignFile(t.job.Store(), name)
 	}
 	if found.Indexed && !found.Empty.Empty() {
-		opts.notify("%s counts no sample in %s", loaders.SizesName, found.Empty.Named())
+		t.opts.notify("%s counts no sample in %s", loaders.SizesName, found.Empty.Named())
 	}
 	if found.Indexed && !found.Unreadable.Empty() {
-		opts.notify("%s lacks %s, whose stats and metadata are damaged or gone", loaders.SizesName, found.Unreadable.Named())
+		t.opts.notify("%s lacks %s, whose stats and metadata are damaged or gone", loaders.SizesName, found.Unreadable.Named())
 	}
 }
 
 // update also renews the card above a split, as a loader's cache goes by that.
-func (t target) update(ctx context.Context, index bool, opts Options) (loaders.Index, error) {
+func (t target) update(ctx context.Context, index bool) (loaders.Index, error) {
 	found, err := t.keeper.Update(ctx, index)
 	if err != nil {
 		return found, err
@@ -187,14 +192,14 @@ func (t target) update(ctx context.Context, index bool, opts Options) (loaders.I
 	if len(parts) == 0 {
 		return found, err
 	}
-	return found, t.describeSplits(ctx, parts[0].Options, opts)
+	return found, t.describeSplits(ctx, parts[0].Options)
 }
 
-func (t target) tellOfFailure(err error, opts Options) {
-	opts.notify("%s and any %s may be out of date: %v; to write both: %s", loaders.CardName, loaders.SizesName, err, t.job.Command("index"))
+func (t target) tellOfFailure(err error) {
+	t.opts.notify("%s and any %s may be out of date: %v; to write both: %s", loaders.CardName, loaders.SizesName, err, t.job.Command("index"))
 }
 
-func tellOfStranger(store storage.Store, name string, opts Options) {
-	opts.notify("%s was written or edited by someone else, so it stays as it is and may be out of date; index makes a new one once it is moved away",
+func (t target) tellOfForeignFile(store storage.Store, name string) {
+	t.opts.notify("%s was written or edited by someone else, so it stays as it is and may be out of date; index makes a new one once it is moved away",
 		store.Location(name))
 }

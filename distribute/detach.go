@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/slurm"
@@ -50,18 +52,13 @@ func (c Coordinator) Submit(ctx context.Context, opts Options) (*Detached, worke
 	if _, _, err := chooseLauncher(c.Config, opts); err != nil {
 		return nil, none, err
 	}
-	j, err := c.scout(ctx, opts)
+	chain, err := c.findChain(ctx, opts)
 	if err != nil {
 		return nil, none, err
 	}
-	if j == nil {
+	if chain == nil {
 		progress, err := c.Run(ctx, opts)
 		return nil, progress, err
-	}
-	j.Env = secretEnv(j.Config.Header, config.SecretURLs(c.Config))
-	chain, err := slurm.NewChain(*j, c.Args)
-	if err != nil {
-		return nil, none, err
 	}
 	if opts.DryRun != nil {
 		text, err := chain.DryRun(ctx)
@@ -70,15 +67,12 @@ func (c Coordinator) Submit(ctx context.Context, opts Options) (*Detached, worke
 		}
 		return nil, none, err
 	}
-	t, live, err := chain.Live(ctx)
+	task, err := chain.attach(ctx)
 	if err != nil {
 		return nil, none, err
 	}
-	if live {
-		if err := c.sameWork(ctx, *j, chain); err != nil {
-			return nil, none, err
-		}
-		return detached(chain, t.ID, true), none, nil
+	if task != nil {
+		return chain.detached(task.ID, true), none, nil
 	}
 	if err := chain.Try(ctx); err != nil {
 		return nil, none, err
@@ -91,76 +85,166 @@ func (c Coordinator) Submit(ctx context.Context, opts Options) (*Detached, worke
 	if err != nil {
 		return nil, none, err
 	}
-	return detached(chain, id, false), none, nil
+	return chain.detached(id, false), none, nil
+}
+
+// Follow reports whether the run has a coordinator in the queue. If so, it copies
+// that job's log to log until the last successor has ended, and fails if that did.
+// Ending ctx leaves the job running.
+func (c Coordinator) Follow(ctx context.Context, opts Options, log io.Writer) (bool, error) {
+	l, _, err := chooseLauncher(c.Config, opts)
+	onSlurm, ok := l.(*slurm.Launcher)
+	if !ok {
+		return false, err
+	}
+	home, _, err := openFirst(ctx, c.Config, opts)
+	if err != nil {
+		return false, err
+	}
+	if live, err := onSlurm.AnyChainLive(ctx, home.logFolder()); !live { // which is far cheaper to ask
+		return false, err
+	}
+	chain, err := c.findChain(ctx, opts)
+	if chain == nil || err != nil {
+		return false, err
+	}
+	task, err := chain.attach(ctx)
+	if task == nil || err != nil {
+		return false, err
+	}
+	opts.notify("attached to coordinator job %s, whose log follows; Ctrl-C leaves it running, and %s ends it", task.ID, chain.CancelCommand())
+	return true, chain.Follow(ctx, *task, log)
+}
+
+// Serve is the run inside the coordinator's job. End ctx on a signal: on USR1,
+// the warning of the time limit, with the cause ErrHandOver.
+//
+// After that warning, at the time limit, on preemption and on a requeue, it
+// leaves the workers to a successor and returns ErrHandOver. After scancel it
+// cancels them.
+func (c Coordinator) Serve(ctx context.Context, opts Options) (worker.Progress, error) {
+	self, id := os.Getenv("SLURM_JOB_ID"), os.Getenv(slurm.ChainVariable)
+	if self == "" || id == "" {
+		return worker.Progress{}, errors.New("a coordinator runs only in the job that --detach submits")
+	}
+	home, _, err := openFirst(ctx, c.Config, opts)
+	if err != nil {
+		return worker.Progress{}, err
+	}
+	home.config = c.Config
+	j := (&work{target: home}).launchJob(true)
+	j.ID = id
+	chain, err := slurm.NewChain(j, c.Args)
+	if err != nil {
+		return worker.Progress{}, err
+	}
+	opts.notify("job %s is the coordinator from %s", self, time.Now().Format(time.DateTime))
+
+	lasting := context.WithoutCancel(ctx)
+	running, stop := context.WithCancelCause(lasting)
+	defer stop(nil)
+	decided := make(chan struct{})
+	unwatch := context.AfterFunc(ctx, func() {
+		defer close(decided)
+		stop(chain.Leave(lasting, self, context.Cause(ctx)))
+	})
+	opts.resumes = true
+	progress, err := c.Run(running, opts)
+	unsignalled := unwatch()
+	if !unsignalled {
+		<-decided
+	}
+	if cause := context.Cause(running); err != nil && errors.Is(cause, ErrHandOver) {
+		if orphaned, ok := errors.AsType[slurm.NoSuccessorError](cause); ok {
+			return progress, orphaned.Cause
+		}
+		return progress, ErrHandOver
+	}
+	chain.End(lasting, self)
+	return progress, err
+}
+
+// A runChain is the coordinator jobs of one run.
+type runChain struct {
+	slurm.Chain
+	job Job
+	// home keeps their files. One coordinator sees all splits through, so it is the first of those.
+	home target
+}
+
+// findChain learns the run's Job from a dry run. It returns nil if there is nothing to launch.
+func (c Coordinator) findChain(ctx context.Context, opts Options) (*runChain, error) {
+	intercepted := &interceptor{}
+	opts.Launcher, opts.DryRun, opts.Notify = intercepted, io.Discard, nil
+	opts.skipsCount = true
+	if _, err := c.Run(ctx, opts); err != nil || intercepted.job == nil {
+		return nil, err
+	}
+	home, isSplit, err := openFirst(ctx, c.Config, opts)
+	if err != nil {
+		return nil, err
+	}
+	j := *intercepted.job
+	if isSplit {
+		j.ID, j.Folder = job.ShortHash(home.location, "splits"), home.logFolder()
+	}
+	j.Env = secretEnv(j.Config.Header, config.SecretURLs(c.Config))
+	chain, err := slurm.NewChain(j, c.Args)
+	return &runChain{chain, j, home}, err
+}
+
+// attach returns the coordinator that is in the queue, or nil. It refuses to pass that off as an
+// overwrite with another list or other options. In other modes the dry run has checked those.
+func (c *runChain) attach(ctx context.Context) (*slurm.Task, error) {
+	task, live, err := c.Live(ctx)
+	if !live {
+		return nil, err
+	}
+	if c.home.config.IncrementalMode != "overwrite" {
+		return &task, nil
+	}
+	parts, err := c.home.job.Parts(ctx)
+	if len(parts) == 0 {
+		return &task, err
+	}
+	differences := manifest.Adjust(c.home.config, parts[0]).DataDifferences(parts[0].Options)
+	if len(differences) > 0 || !sameList(launcher.Saved(c.job), parts[0].Options) {
+		return nil, fmt.Errorf("%s cannot be overwritten while a coordinator works on it with another list or other options; first run %s",
+			c.home.location, c.CancelCommand())
+	}
+	return &task, nil
+}
+
+func (c *runChain) detached(id string, attached bool) *Detached {
+	return &Detached{JobID: id, Log: c.Log, Attached: attached, Follow: shell.Line("tail", "-F", c.Log), Cancel: c.CancelCommand()}
 }
 
 // runToLaunch ends a run with ErrHandOver where it would start its first worker.
 func runToLaunch(ctx context.Context, opts Options, run func(context.Context, Options) (worker.Progress, error)) (worker.Progress, error) {
 	checking, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	opts.Launcher, opts.Progress = &scout{stop: stop}, nil
+	opts.Launcher, opts.Progress = &interceptor{stop: stop}, nil
 	return run(checking, opts)
 }
 
-func detached(chain slurm.Chain, id string, attached bool) *Detached {
-	return &Detached{
-		JobID: id, Log: chain.Log, Attached: attached,
-		Follow: shell.Line("tail", "-F", chain.Log), Cancel: chain.CancelCommand(),
-	}
-}
-
-// scout returns the Job of a dry run, or nil if there is nothing to launch.
-func (c Coordinator) scout(ctx context.Context, opts Options) (*Job, error) {
-	s := &scout{}
-	opts.Launcher, opts.DryRun, opts.Notify = s, io.Discard, nil
-	opts.skipsCount = true
-	if _, err := c.Run(ctx, opts); err != nil || s.job == nil {
-		return nil, err
-	}
-	first, isSplit := firstSplit(ctx, c.Config)
-	if !isSplit {
-		return s.job, nil
-	}
-	// One coordinator sees all splits through, and keeps its files with the first.
-	t, err := openTarget(ctx, first)
-	if err != nil {
-		return nil, err
-	}
-	s.job.ID, s.job.Folder = job.ShortHash(t.location, "splits"), t.logFolder()
-	return s.job, nil
-}
-
-// A scout is a launcher that ends a run at the point where it would be used.
-type scout struct {
+// An interceptor is a launcher that ends a run at the point where it would be used.
+type interceptor struct {
 	Launcher // never reached
 	stop     context.CancelCauseFunc
 	job      *Job
 }
 
-func (s *scout) DryRun(_ context.Context, j Job) (string, error) {
-	s.job = &j
+func (o Options) isIntercepted() bool {
+	_, is := o.Launcher.(*interceptor)
+	return is
+}
+
+func (i *interceptor) DryRun(_ context.Context, j Job) (string, error) {
+	i.job = &j
 	return "", nil
 }
 
-func (s *scout) Open(context.Context, Job) error {
-	s.stop(ErrHandOver)
+func (i *interceptor) Open(context.Context, Job) error {
+	i.stop(ErrHandOver)
 	return ErrHandOver
-}
-
-// sameWork refuses to pass off a live coordinator as an overwrite with another
-// list or other options. In other modes the dry run has checked that.
-func (c Coordinator) sameWork(ctx context.Context, j Job, chain slurm.Chain) error {
-	if c.Config.IncrementalMode != "overwrite" {
-		return nil
-	}
-	c.Config, _ = firstSplit(ctx, c.Config)
-	t, err := openTarget(ctx, c.Config)
-	if err != nil {
-		return err
-	}
-	parts, err := t.job.Parts(ctx)
-	if len(parts) > 0 && (len(manifest.Adjust(c.Config, parts[0]).DataDifferences(parts[0].Options)) > 0 || !sameList(launcher.Saved(j), parts[0].Options)) {
-		return fmt.Errorf("%s cannot be overwritten while a coordinator works on it with another list or other options; first run %s", t.location, chain.CancelCommand())
-	}
-	return err
 }

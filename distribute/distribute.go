@@ -13,6 +13,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/loaders"
@@ -58,11 +60,13 @@ var ErrHandOver = launcher.ErrHandOver
 // the notation of Options.Range, and the Cause if that is known.
 type UnfinishedError = supervisor.UnfinishedError
 
-func (o Options) notify(format string, args ...any) {
+func (o Options) tell(message string) {
 	if o.Notify != nil {
-		o.Notify(fmt.Sprintf(format, args...))
+		o.Notify(message)
 	}
 }
+
+func (o Options) notify(format string, args ...any) { o.tell(fmt.Sprintf(format, args...)) }
 
 func (o Options) shards() (shardset.Set, error) {
 	if o.Range == "" {
@@ -75,17 +79,21 @@ func (o Options) shards() (shardset.Set, error) {
 	return shards, nil
 }
 
-// A target is the dataset that a run works on.
+// A target is the dataset that a command works on, and what the command was given.
 type target struct {
 	location string // absolute
 	dataset  *writer.Dataset
 	job      *job.State
 	// keeper is the dataset too, but remembers the stats files for describe.
 	keeper *loaders.Keeper
+
+	config prepare.Config
+	opts   Options
+	within shardset.Set // opts.Range, once that is checked
 }
 
 // openTarget creates nothing.
-func openTarget(ctx context.Context, config prepare.Config) (target, error) {
+func openTarget(ctx context.Context, config prepare.Config, opts Options) (target, error) {
 	location, err := storage.Absolute(config.OutputFolder)
 	if err != nil {
 		return target{}, err
@@ -99,7 +107,7 @@ func openTarget(ctx context.Context, config prepare.Config) (target, error) {
 	}
 	dataset, err := writer.Open(ctx, location, config.S3Endpoint)
 	state := job.New(store)
-	return target{location, dataset, state, loaders.NewKeeper(dataset, state)}, err
+	return target{location: location, dataset: dataset, job: state, keeper: loaders.NewKeeper(dataset, state), config: config, opts: opts}, err
 }
 
 // logFolder is _job, or for a dataset in an object store a folder under the
@@ -122,14 +130,15 @@ func checkWorker(ctx context.Context, config prepare.Config) error {
 		return err
 	}
 	saved, savedErr := SavedConfig(ctx, config.OutputFolder, config.S3Endpoint)
-	if savedErr == nil && saved.BlockHosts == config.BlockHosts && saved.BlockURLs == config.BlockURLs && saved.BlockHashes == config.BlockHashes {
+	sameLists := saved.BlockHosts == config.BlockHosts && saved.BlockURLs == config.BlockURLs && saved.BlockHashes == config.BlockHashes
+	if savedErr == nil && sameLists {
 		return nil
 	}
 	return err
 }
 
 // check refuses what it can before anything is changed.
-func check(ctx context.Context, kind job.Kind, config prepare.Config, opts Options) (target, shardset.Set, error) {
+func check(ctx context.Context, kind job.Kind, config prepare.Config, opts Options) (target, error) {
 	shards, err := opts.shards()
 	if err == nil {
 		err = config.Validate()
@@ -141,8 +150,39 @@ func check(ctx context.Context, kind job.Kind, config prepare.Config, opts Optio
 		_, _, err = chooseLauncher(config, opts)
 	}
 	if err != nil {
-		return target{}, shards, err
+		return target{}, err
 	}
-	t, err := openTarget(ctx, config)
-	return t, shards, err
+	t, err := openTarget(ctx, config, opts)
+	t.within = shards
+	return t, err
+}
+
+// SavedConfig returns the options that a dataset was made with, to start the
+// config of Retry or Repair from. For a folder that img2dataset made it returns
+// the defaults.
+func SavedConfig(ctx context.Context, dataset, s3Endpoint string) (prepare.Config, error) {
+	config := atDataset(prepare.DefaultConfig(), dataset, s3Endpoint)
+	t, err := openTarget(ctx, config, Options{})
+	if err != nil {
+		return config, err
+	}
+	parts, err := t.job.Parts(ctx)
+	if len(parts) > 0 {
+		config = atDataset(parts[len(parts)-1].Options, dataset, s3Endpoint)
+	}
+	// A credential for one list's host is not for another's.
+	if slices.ContainsFunc(parts, func(part prepare.Manifest) bool { return !slices.Equal(part.Options.HeaderHosts, config.HeaderHosts) }) {
+		config.HeaderHosts = nil
+	}
+	return config, err
+}
+
+// atDataset points saved options at the dataset's place of today.
+func atDataset(config prepare.Config, dataset, s3Endpoint string) prepare.Config {
+	config.OutputFolder = dataset
+	// For a dataset elsewhere, the saved endpoint is that of its list or plan.
+	if s3Endpoint != "" || strings.HasPrefix(strings.ToLower(dataset), "s3://") {
+		config.S3Endpoint = s3Endpoint
+	}
+	return config
 }

@@ -23,20 +23,17 @@ import (
 // doneShards is a dataset as the passes over its done shards find it.
 type doneShards struct {
 	target
-	opts   Options
-	config prepare.Config
-	parts  []prepare.Manifest
-	// done is all of them, and within those that the user wants looked at.
-	done, within shardset.Set
+	parts []prepare.Manifest
+	done  shardset.Set // all of them, whatever the range
 }
 
 // openDone refuses what it can before anything is changed.
 func openDone(ctx context.Context, kind job.Kind, config prepare.Config, opts Options) (*doneShards, error) {
-	t, within, err := check(ctx, kind, config, opts)
+	t, err := check(ctx, kind, config, opts)
 	if err != nil {
 		return nil, err
 	}
-	d := &doneShards{target: t, opts: opts, config: config, within: within}
+	d := &doneShards{target: t}
 	if err := t.job.CheckNoOverwrite(ctx); err != nil {
 		return nil, err
 	}
@@ -49,14 +46,13 @@ func openDone(ctx context.Context, kind job.Kind, config prepare.Config, opts Op
 			return nil, err
 		}
 	}
-	if opts.DryRun == nil {
-		if err := t.dataset.RecoverAll(ctx); err != nil {
-			return nil, err
-		}
+	if err := opts.actor().change(ctx, t.dataset.RecoverAll); err != nil {
+		return nil, err
 	}
 	var digits int
 	d.done, digits, err = job.DoneShards(ctx, t.dataset)
-	if !d.done.Empty() && (len(d.parts) == 0 || kind == job.Verify) {
+	goesByNames := len(d.parts) == 0 || kind == job.Verify
+	if goesByNames && !d.done.Empty() {
 		d.config.OOMShardCount = digits
 	}
 	return d, err
@@ -67,15 +63,15 @@ func (d *doneShards) checkMayChange(ctx context.Context, kind job.Kind) error {
 		saved := d.parts[len(d.parts)-1].Options
 		d.config = config.Following(d.config, saved)
 		// A last pass has the options of its own list, whose columns need not be the latest list's.
-		if err := d.refuseOtherOptions(d.config, saved); err != nil && kind != job.Last {
+		if err := d.refuseOtherOptions(saved); err != nil && kind != job.Last {
 			return err
 		}
 	}
 	return d.dataset.CheckLinks(ctx)
 }
 
-func (t target) refuseOtherOptions(config, saved prepare.Config) error {
-	if differences := config.DataDifferences(saved); len(differences) > 0 {
+func (t target) refuseOtherOptions(saved prepare.Config) error {
+	if differences := t.config.DataDifferences(saved); len(differences) > 0 {
 		return fmt.Errorf("%s was made with other options: %s; leave those flags out", t.location, strings.Join(differences, "; "))
 	}
 	return nil
@@ -126,7 +122,7 @@ func (d *doneShards) goOn(pass job.Pass) *work {
 }
 
 func (d *doneShards) newWork(pass job.Pass) *work {
-	w := &work{target: d.target, opts: d.opts, config: d.config, pass: pass}
+	w := &work{target: d.target, pass: pass}
 	w.shards = pass.Shards.Within(d.done)
 	if pass.Kind.Fetches() {
 		w.partial = !w.shards.Without(d.within).Empty()
@@ -146,7 +142,7 @@ func (d *doneShards) newWork(pass job.Pass) *work {
 // or which have changed since it read them.
 func (w *work) forgetOutdated(ctx context.Context) (count int64, err error) {
 	ledger, err := w.ledger(ctx)
-	if err != nil || !w.isSaved {
+	if err != nil {
 		return 0, err
 	}
 	found, digits, err := job.DoneShards(ctx, ledger)

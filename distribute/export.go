@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/sources"
 	options "github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -39,7 +37,7 @@ func Export(ctx context.Context, config prepare.Config, opts Options) (worker.Pr
 	if options.MakesAllSplits(config) {
 		return fillSplits(ctx, config, opts, Export)
 	}
-	t, shards, err := checkFill(ctx, config, opts)
+	t, err := checkFill(ctx, config, opts)
 	if err != nil {
 		return worker.Progress{}, err
 	}
@@ -50,12 +48,14 @@ func Export(ctx context.Context, config prepare.Config, opts Options) (worker.Pr
 			return worker.Progress{}, err
 		}
 	}
-	list, err := t.openSources(ctx, extending(ctx, config), opts)
+	t.config = extending(ctx, config)
+	list, err := t.openSources(ctx)
 	if err != nil {
 		return worker.Progress{}, err
 	}
 	defer list.Close() //nolint:errcheck // only read
-	return t.fill(ctx, list, list.Manifest().Options, shards, opts)
+	t.config = list.Manifest().Options
+	return t.fill(ctx, list)
 }
 
 // checkExport refuses the options that an export would otherwise pass over in silence.
@@ -74,41 +74,33 @@ func checkExport(c prepare.Config) error {
 }
 
 // openSources opens those of an export into the dataset.
-func (t target) openSources(ctx context.Context, config prepare.Config, opts Options) (*prepare.List, error) {
-	begun, err := t.begun(ctx, config)
+func (t target) openSources(ctx context.Context) (*prepare.List, error) {
+	parts, err := t.keptParts(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var parts []prepare.Manifest
-	if config.IncrementalMode != "overwrite" {
-		parts, err = t.job.Parts(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	list, err := openSources(ctx, config, begun, parts, opts)
+	list, err := openSources(ctx, t.config, t.begun(ctx, parts), parts, t.opts)
 	if err != nil {
 		return nil, err
 	}
 	// Sources that were moved are known by their content, and keep their keys' prefixes.
 	m := list.Manifest()
 	at := slices.IndexFunc(parts, func(part prepare.Manifest) bool {
-		mayBeTakenUp := part.Edition == manifest.CurrentEdition || readsAlike(part, config)
+		mayBeTakenUp := part.Edition == manifest.CurrentEdition || readsAlike(part, t.config)
 		return part.Export != nil && part.Input.First == m.Input.First && mayBeTakenUp
 	})
 	if at < 0 || slices.Equal(parts[at].Export.KeyPrefixes, m.Export.KeyPrefixes) {
 		return list, nil
 	}
 	_ = list.Close() // it was only read
-	return openSources(ctx, config, &parts[at], parts, opts)
+	return openSources(ctx, t.config, &parts[at], parts, t.opts)
 }
 
 // openSources takes up a plan that was begun, or else makes one that follows some parts.
 func openSources(ctx context.Context, config prepare.Config, begun *prepare.Manifest, parts []prepare.Manifest, opts Options) (*prepare.List, error) {
 	prefixes := sources.KeyPrefixes(ctx, config.URLList, begun, parts)
-	notify := func(message string) { opts.notify("%s", message) }
-	hub := storage.NewHub(cmp.Or(begun, &prepare.Manifest{}).Commits, notify)
-	rows, config, err := sources.Open(ctx, config, prefixes, hub, notify)
+	hub := storage.NewHub(cmp.Or(begun, &prepare.Manifest{}).Commits, opts.tell)
+	rows, config, err := sources.Open(ctx, config, prefixes, hub, opts.tell)
 	if err != nil {
 		return nil, err
 	}
@@ -117,14 +109,3 @@ func openSources(ctx context.Context, config prepare.Config, begun *prepare.Mani
 
 // isExport needs only the first part, as exports and downloads never share a dataset.
 func isExport(parts []prepare.Manifest) bool { return len(parts) > 0 && parts[0].Export != nil }
-
-// checkKind keeps them apart, so that a further pass knows where pictures come from.
-func (t target) checkKind(m prepare.Manifest, parts []prepare.Manifest, done shardset.Set) error {
-	switch {
-	case m.Export == nil && isExport(parts):
-		return fmt.Errorf("%s was made by export, so only export can extend it; download into a new folder, and export that with --incremental_mode extend", t.location)
-	case m.Export != nil && !isExport(parts) && (len(parts) > 0 || !done.Empty()):
-		return fmt.Errorf("%s was downloaded, so export cannot extend it; export it together with the others into a new folder", t.location)
-	}
-	return nil
-}

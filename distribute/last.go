@@ -6,33 +6,28 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
-// runToEnd fills the shards, and then fetches the rows that they had to put off.
-func (w *work) runToEnd(ctx context.Context) (worker.Progress, error) {
-	filled, err := w.run(ctx)
-	if err != nil || w.opts.DryRun != nil {
-		return filled, err
-	}
+// fetchPutOff follows a pass that has filled its shards.
+func (w *work) fetchPutOff(ctx context.Context, filled worker.Progress) (worker.Progress, error) {
 	planned := job.Shards(w.plan.Manifest())
-	given, _ := w.opts.shards() // it has been checked
-	if miss := job.RangeMiss(given, planned); miss != "" {
-		w.opts.notify("%s", miss)
+	if miss := job.RangeMiss(w.within, planned); miss != "" {
+		w.opts.tell(miss)
 	}
-	return w.lastPass(ctx, w.config, w.shards.Within(planned), filled, w.opts)
+	return w.lastPass(ctx, w.shards.Within(planned), filled)
 }
 
 // lastPass fetches the rows that were put off in some shards. It returns the Progress
 // of those shards, with the run that filled them.
-func (t target) lastPass(ctx context.Context, config prepare.Config, shards shardset.Set, filled worker.Progress, opts Options) (worker.Progress, error) {
+func (t target) lastPass(ctx context.Context, shards shardset.Set, filled worker.Progress) (worker.Progress, error) {
 	putOff, err := t.job.PutOff(ctx)
 	putOff = putOff.Within(shards)
 	if err != nil || putOff.Empty() {
 		return filled, err
 	}
+	config, opts := t.config, t.opts
 	config.IncrementalMode = "incremental"
 	hosts := t.job.SlowHosts(ctx, putOff)
 	opts.Range = ""
@@ -46,7 +41,7 @@ func (t target) lastPass(ctx context.Context, config prepare.Config, shards shar
 		return filled, err
 	}
 	w.startsSmall = hosts.AreCapped()
-	opts.notify("%s", t.job.LastPassNotice(hosts))
+	opts.tell(t.job.LastPassNotice(hosts))
 	fetched, err := d.refetch(ctx, w)
 	filled.AddRun(fetched)
 	sum, countErr := t.recount(context.WithoutCancel(ctx), shards, filled)
@@ -67,8 +62,8 @@ func (t target) recount(ctx context.Context, shards shardset.Set, run worker.Pro
 }
 
 // resumeLastPass needs neither the list nor the plan.
-func (t target) resumeLastPass(ctx context.Context, config prepare.Config, task job.Task, opts Options) (worker.Progress, error) {
-	if err := t.refuseOtherOptions(config, task.Part.Options); err != nil {
+func (t target) resumeLastPass(ctx context.Context, task job.Task) (worker.Progress, error) {
+	if err := t.refuseOtherOptions(task.Part.Options); err != nil {
 		return worker.Progress{}, err
 	}
 	shards := task.Shards.Within(job.Shards(*task.Part))
@@ -76,5 +71,5 @@ func (t target) resumeLastPass(ctx context.Context, config prepare.Config, task 
 	if err != nil {
 		return filled, err
 	}
-	return t.lastPass(ctx, config, shards, filled, opts)
+	return t.lastPass(ctx, shards, filled)
 }

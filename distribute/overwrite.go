@@ -8,6 +8,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/loaders"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
 // tryWorker starts one before anything is deleted, to meet what only a worker can, such
@@ -17,10 +19,10 @@ func (w *work) tryWorker(ctx context.Context) error {
 	if err != nil || done.Empty() {
 		return err
 	}
-	trial := &work{target: w.target, opts: w.opts, config: w.config, shards: shardset.Of(0), estimate: 1}
+	trial := &work{target: w.target, shards: shardset.Of(0), estimate: 1}
 	trial.pass = job.NewPass(job.Trial, trial.shards)
 	trial.opts.Progress = nil
-	if _, isScout := w.opts.Launcher.(*scout); isScout { // which cannot wait for a node
+	if w.opts.isIntercepted() { // so it cannot wait for a node
 		trial.opts.Launcher = nil
 		trial.config.Distributor, trial.config.LocalWorkers, trial.config.SpoolDir = "local", 1, ""
 	}
@@ -46,4 +48,13 @@ func (w *work) overwrite(ctx context.Context, run *job.Run) error {
 		return err
 	}
 	return w.dataset.Clear(ctx)
+}
+
+// checkOverwrite also takes away a _job that is a link, so that nothing of the
+// overwrite is noted in another dataset.
+func (t target) checkOverwrite(ctx context.Context, m prepare.Manifest) error {
+	if err := t.dataset.CheckClear(ctx, m); err != nil {
+		return err
+	}
+	return t.opts.actor().change(ctx, func(context.Context) error { return storage.Unlink(storage.Join(t.location, job.Folder)) })
 }

@@ -3,6 +3,7 @@ package distribute
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -69,8 +70,7 @@ func Remove(ctx context.Context, config prepare.Config, what Removal, opts Optio
 		}
 	}
 	var gallery *removal.Gallery
-	hasPreview := opts.DryRun != nil && what.Preview != ""
-	if what.SimilarTo != "" && hasPreview {
+	if what.SimilarTo != "" && what.Preview != "" && d.onlySearches() {
 		gallery, err = removal.NewGallery(d.config)
 		if err != nil {
 			return Removed{}, err
@@ -78,7 +78,7 @@ func Remove(ctx context.Context, config prepare.Config, what Removal, opts Optio
 		defer gallery.Close()
 	}
 	if what.SimilarTo != "" {
-		err := removal.ReadReferences(ctx, d.config, lists, gallery, func(message string) { opts.notify("%s", message) })
+		err := removal.ReadReferences(ctx, d.config, lists, gallery, opts.tell)
 		if err != nil {
 			return Removed{}, fmt.Errorf("--similar_to: %w", err)
 		}
@@ -87,11 +87,14 @@ func Remove(ctx context.Context, config prepare.Config, what Removal, opts Optio
 	if err != nil {
 		return Removed{}, err
 	}
-	if len(w.replaces) > 0 && opts.DryRun == nil {
-		opts.notify("this starts anew the same remove that was stopped")
+	if len(w.replaces) > 0 {
+		opts.actor().announce("this starts anew the same remove that was stopped")
 	}
 	return d.search(ctx, w, lists, gallery)
 }
+
+// onlySearches is true of a removal's dry run, which unlike others really runs its first pass.
+func (d *doneShards) onlySearches() bool { return d.opts.DryRun != nil && !d.opts.isIntercepted() }
 
 // checkSimilar refuses a search for similar pictures that cannot be done.
 func (d *doneShards) checkSimilar(ctx context.Context) error {
@@ -110,8 +113,7 @@ func (d *doneShards) checkSimilar(ctx context.Context) error {
 // search finds the rows, puts them on record and has them removed. It stays open until that
 // is done, so that resume takes in what has changed. A dry run keeps it out of the dataset.
 func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists, gallery *removal.Gallery) (Removed, error) {
-	_, onlyLaunch := d.opts.Launcher.(*scout)
-	dry := d.opts.DryRun != nil && !onlyLaunch
+	dry := d.onlySearches()
 	if dry {
 		err := w.inScratch(ctx)
 		defer os.RemoveAll(w.scratch) //nolint:errcheck // only scratch
@@ -120,11 +122,9 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists, g
 		}
 	}
 	w.before = func(ctx context.Context) (err error) {
-		if w.isSaved {
-			_, err = w.forgetOutdated(ctx)
-			return err
+		if !w.isSaved {
+			w.pass.Request, err = lists.Save(ctx, w.state())
 		}
-		w.pass.Request, err = lists.Save(ctx, w.state())
 		return err
 	}
 	var found *removal.Findings
@@ -135,7 +135,7 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists, g
 			Workers: d.bandWorkers(w), Gallery: gallery, LogFolder: launcher.LogFolder(Job{Folder: d.logFolder()}), Notify: d.opts.notify,
 		}, lists, dry)
 		if errors.Is(err, removal.ErrRequest) {
-			return fmt.Errorf("%w; %w", err, errHopeless)
+			return fmt.Errorf("%w; %w", err, errFinal)
 		}
 		if err != nil || dry {
 			return err
@@ -152,7 +152,7 @@ func (d *doneShards) search(ctx context.Context, w *work, lists *search.Lists, g
 		return d.rewrite(ctx, w.pass, found)
 	}
 	for {
-		if _, err := w.run(ctx); err != nil || found == nil {
+		if _, err := w.run(ctx); err != nil || !w.hasRun {
 			return Removed{}, err
 		}
 		result.Unchecked, result.Unmatched = []Gap{}, found.Unmatched
@@ -194,4 +194,34 @@ func (r *Removed) add(other Removed) {
 	r.Rewritten = rewritten.String()
 	r.Unchecked = append(r.Unchecked, other.Unchecked...)
 	r.Unmatched = append(r.Unmatched, other.Unmatched...)
+}
+
+// minSharedHashes is where a search for near hashes comes to take longer than a cluster's
+// workers take to start. Tests lower it.
+var minSharedHashes = 10_000_000
+
+// bandWorkers share the search for near hashes as a pass whose shards are the bands. What they
+// find lies in the folder of the parent, so it outlives that pass if the command is stopped.
+func (d *doneShards) bandWorkers(parent *work) *similar.Workers {
+	run := func(ctx context.Context, request similar.Request, bands shardset.Set) error {
+		w, err := d.begin(ctx, job.NewPass(job.Bands, bands, request.Folder))
+		if err != nil {
+			return err
+		}
+		w.pass.Request, err = json.Marshal(request)
+		if err != nil {
+			return err
+		}
+		w.shards, w.estimate = bands, bands.Len()
+		if parent.scratch != "" {
+			w.useScratch(parent.scratch, parent.job)
+		}
+		d.opts.notify("looking for near hashes in %d parts, which are counted as shards", bands.Len())
+		_, err = w.run(ctx)
+		return err
+	}
+	return &similar.Workers{
+		Store: parent.job.Store(), Folder: parent.state().PassFile(""), ScratchDir: d.config.ScratchDir,
+		MinHashes: minSharedHashes, Run: run,
+	}
 }

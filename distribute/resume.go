@@ -49,22 +49,22 @@ type Resumed struct {
 // the first piece of work. In a folder of splits it does so for each, and makes those that are missing.
 func Resume(ctx context.Context, what Resumption, opts Options) (Resumed, error) {
 	var resumed Resumed
-	t, err := what.open(ctx)
+	t, err := what.open(ctx, opts)
 	if err != nil {
 		return resumed, err
 	}
 	if splits, _ := t.job.Splits(ctx); len(splits) > 0 { // a folder that cannot be listed fails below
 		return resumeSplits(ctx, what, splits, opts)
 	}
-	tasks, err := t.tasks(ctx, opts)
+	tasks, err := t.tasks(ctx)
 	if err != nil {
 		return resumed, err
 	}
 	var errs []error
 	if !slices.ContainsFunc(tasks, func(task job.Task) bool { return task.Kind != job.Verify }) {
-		errs = append(errs, t.finish(ctx, opts)) // a run may have been killed after its last commit
+		errs = append(errs, opts.actor().change(ctx, t.finish)) // a run may have been killed after its last commit
 	}
-	if opts.DryRun != nil {
+	if opts.DryRun != nil { // what the others have to do depends on the first
 		tasks = tasks[:min(len(tasks), 1)]
 	}
 	opts.resumes = true
@@ -83,49 +83,48 @@ func Resume(ctx context.Context, what Resumption, opts Options) (Resumed, error)
 	return resumed, errors.Join(errs...)
 }
 
-func (r Resumption) open(ctx context.Context) (target, error) {
-	config := prepare.DefaultConfig()
-	config.OutputFolder, config.S3Endpoint = r.Dataset, r.S3Endpoint
-	return openTarget(ctx, config)
+func (r Resumption) open(ctx context.Context, opts Options) (target, error) {
+	return openTarget(ctx, atDataset(prepare.DefaultConfig(), r.Dataset, r.S3Endpoint), opts)
 }
 
 // tasks returns the work to do, with the Shards of a fill being those to make. It refuses
 // a folder that is no dataset, and one that lacks shards which no record covers.
-func (t target) tasks(ctx context.Context, opts Options) ([]job.Task, error) {
-	within, err := opts.shards()
+func (t target) tasks(ctx context.Context) ([]job.Task, error) {
+	within, err := t.opts.shards()
 	if err != nil {
 		return nil, err
 	}
-	tasks, err := t.job.Tasks(ctx, shardset.From(0))
-	if err != nil || (len(tasks) > 0 && tasks[0].Overwrites) {
-		return tasks, err
+	if overwrite, err := t.job.Overwrite(ctx); overwrite != nil { // a half deleted dataset is not read
+		return []job.Task{{Pass: *overwrite, Overwrites: true}}, err
 	}
-	if opts.DryRun == nil {
-		if err := t.dataset.RecoverAll(ctx); err != nil {
-			return nil, err
-		}
+	parts, err := t.job.Parts(ctx)
+	if err == nil {
+		err = t.opts.actor().change(ctx, t.dataset.RecoverAll)
 	}
-	done, missing, err := t.doneAndMissing(ctx)
 	if err != nil {
 		return nil, err
 	}
-	tasks, err = t.job.Tasks(ctx, done)
+	done, missing, err := t.doneAndMissing(ctx, parts)
+	if err != nil {
+		return nil, err
+	}
+	tasks, err := t.job.Tasks(ctx, done)
 	if err != nil {
 		return nil, err
 	}
 	unrecorded := missing.Within(within)
 	for i, task := range tasks {
 		unrecorded = unrecorded.Without(task.Missing)
-		if task.Part != nil && opts.Range != "" {
+		if task.Part != nil && t.opts.Range != "" {
 			tasks[i].Shards = within
 		}
 	}
 	tasks = slices.DeleteFunc(tasks, func(task job.Task) bool { return !task.IsOpen() })
-	parts, err := t.job.Parts(ctx)
+	hasGaps := !done.Empty() && !missing.Empty()
 	switch {
-	case err != nil || len(tasks) > 0:
-		return tasks, err
-	case len(parts) == 0 && (done.Empty() || missing.Empty()):
+	case len(tasks) > 0:
+		return tasks, nil
+	case len(parts) == 0 && !hasGaps:
 		// img2dataset records no end, so its folder is never known to be whole.
 		return nil, fmt.Errorf("%s holds no record of a run of this program, so there is none to resume; to begin one, or to finish img2dataset's, run download with the list and its flags", t.location)
 	case !unrecorded.Empty():
@@ -166,13 +165,13 @@ func (r Resumption) configFor(task job.Task) (prepare.Config, error) {
 
 func (r *Resumed) resume(ctx context.Context, config prepare.Config, task job.Task, opts Options) error {
 	if task.Kind.Fills() {
-		t, _, err := checkFill(ctx, config, opts)
+		t, err := checkFill(ctx, config, opts)
 		switch {
 		case err != nil:
 		case task.Part != nil && task.Missing.Within(task.Shards).Empty():
-			r.Progress, err = t.resumeLastPass(ctx, config, task, opts)
+			r.Progress, err = t.resumeLastPass(ctx, task)
 		default:
-			r.Progress, err = t.refill(ctx, config, task, task.Shards, opts)
+			r.Progress, err = t.refill(ctx, task, task.Shards)
 		}
 		return err
 	}
@@ -186,26 +185,25 @@ func (r *Resumed) resume(ctx context.Context, config prepare.Config, task job.Ta
 		return err
 	}
 	w := d.goOn(task.Pass)
-	var removed Removed
 	switch task.Kind {
 	case job.Verify:
-		var found Findings
-		found, err = d.verify(ctx, w)
-		if err == nil && opts.DryRun == nil {
+		found, err := d.verify(ctx, w)
+		if err == nil && w.hasRun {
 			r.Verified = &found
 		}
+		return err
 	case job.Search:
-		var lists *search.Lists
-		lists, err = search.Open(ctx, w.state(), task.Pass)
-		if err == nil {
-			removed, err = d.search(ctx, w, lists, nil)
+		lists, err := search.Open(ctx, w.state(), task.Pass)
+		if err != nil {
+			return err
 		}
-	default:
-		r.Progress, err = d.refetch(ctx, w)
+		removed, err := d.search(ctx, w, lists, nil)
+		if err == nil && w.hasRun {
+			r.addRemoved(removed)
+		}
+		return err
 	}
-	if removed.Unchecked != nil { // it has none unless it has ended
-		r.addRemoved(removed)
-	}
+	r.Progress, err = d.refetch(ctx, w)
 	return err
 }
 
@@ -218,11 +216,12 @@ func (r *Resumed) addRemoved(removed Removed) {
 }
 
 // refill takes the rows from where the stopped run did, or else from what is left.
-func (t target) refill(ctx context.Context, config prepare.Config, task job.Task, shards shardset.Set, opts Options) (worker.Progress, error) {
-	opts.Range = shards.String()
+func (t target) refill(ctx context.Context, task job.Task, shards shardset.Set) (worker.Progress, error) {
+	t.within, t.opts.Range, t.opts.skipsCount = shards, shards.String(), true
+	config := t.config
 	launch := func(plan *prepare.Plan) (worker.Progress, error) {
 		config.URLList = plan.Manifest().Options.URLList // it stays on record as the plan has it
-		return Launch(ctx, plan, config, opts)
+		return Launch(ctx, plan, config, t.opts)
 	}
 	if task.Overwrites && task.Origin.Plan != "" {
 		plan, err := prepare.Open(ctx, task.Origin.Plan, config.S3Endpoint)
@@ -232,7 +231,7 @@ func (t target) refill(ctx context.Context, config prepare.Config, task job.Task
 		return launch(plan)
 	}
 	part, wanted := prepare.Manifest{Edition: manifest.CurrentEdition}, task.Missing.Within(shards)
-	if begun := begunAt(ctx, config, storage.Join(t.location, job.PlanFolder(0))); begun != nil {
+	if begun := begunAt(ctx, config, t.ownPlan(0)); begun != nil {
 		part.Edition = begun.Edition
 	}
 	if task.Part != nil {
@@ -243,12 +242,12 @@ func (t target) refill(ctx context.Context, config prepare.Config, task job.Task
 	if plan := planWith(ctx, task.Origin.Plan, config, part, wanted); plan != nil {
 		return launch(plan)
 	}
-	list, err := reopenList(ctx, config, part, opts)
+	list, err := reopenList(ctx, config, part, t.opts)
 	if errors.Is(err, trust.ErrWhichHosts) {
 		return worker.Progress{}, err
 	}
 	if err != nil {
-		own := planWith(ctx, storage.Join(t.location, job.PlanFolder(part.FirstShard)), config, part, wanted)
+		own := planWith(ctx, t.ownPlan(part.FirstShard), config, part, wanted)
 		if own == nil || task.Overwrites || ctx.Err() != nil {
 			return worker.Progress{}, t.explainLostList(err, part, shards)
 		}
@@ -258,7 +257,8 @@ func (t target) refill(ctx context.Context, config prepare.Config, task job.Task
 	if err := refuseOverlap(list, config, t.location); err != nil {
 		return worker.Progress{}, err
 	}
-	return t.fillAt(ctx, list, list.Manifest().Options, part.FirstShard, shards, opts)
+	t.config = list.Manifest().Options
+	return t.fillAt(ctx, list, part.FirstShard)
 }
 
 func (t target) explainLostList(err error, part prepare.Manifest, shards shardset.Set) error {

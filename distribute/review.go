@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/catalog"
+	options "github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
@@ -22,24 +23,21 @@ import (
 
 // A new job's list is reviewed for likely mistakes before anything is written.
 
-// review is for a download. One that goes on from an earlier run has been reviewed.
-func (t target) review(ctx context.Context, list *prepare.List, config prepare.Config, opts Options) error {
-	if config.IncrementalMode != "overwrite" {
-		parts, err := t.job.Parts(ctx)
-		if err != nil || slices.ContainsFunc(parts, func(part prepare.Manifest) bool { return len(list.Manifest().Differences(part)) == 0 }) {
-			return err
-		}
+// review is for a download. One that goes on with a part of the dataset has been reviewed.
+func (t target) review(ctx context.Context, list *prepare.List, parts []prepare.Manifest) error {
+	if slices.ContainsFunc(parts, func(part prepare.Manifest) bool { return len(list.Manifest().Differences(part)) == 0 }) {
+		return nil
 	}
-	if err := list.CheckURLs(ctx, opts.Notify); err != nil {
+	if err := list.CheckURLs(ctx, t.opts.Notify); err != nil {
 		return err
 	}
-	warnOfCaptions(list, config, opts, "download", storage.Join(t.location, job.Folder), t.location)
+	warnOfCaptions(list, t.config, t.opts, "download", storage.Join(t.location, job.Folder), t.location)
 	return nil
 }
 
 // reviewForPlan lets paths pass, as a worker may yet be given --allow_local_files.
 func reviewForPlan(ctx context.Context, list *prepare.List, config prepare.Config, location string, opts Options) error {
-	if plan, err := prepare.Open(ctx, location, config.S3Endpoint); err == nil && config.IncrementalMode != "overwrite" && len(list.Manifest().Differences(plan.Manifest())) == 0 {
+	if begun := begunAt(ctx, config, location); begun != nil && len(list.Manifest().Differences(*begun)) == 0 {
 		return nil
 	}
 	err := list.CheckURLs(ctx, opts.Notify)
@@ -67,8 +65,9 @@ func warnOfCaptions(list *prepare.List, config prepare.Config, opts Options, com
 		Problem: fmt.Sprintf("the list has a column %q, but no captions are saved; to save them", unused[at]),
 		Name:    "caption_col", Value: unused[at],
 	}
-	// To start over would lose the earlier lists, or need what is not saved.
-	if config.IncrementalMode == "extend" || opts.DryRun != nil || hasSecrets(config) || slices.ContainsFunc(config.URLList, storage.IsStream) {
+	// To start over would lose the earlier lists, or need what is not saved. A dry run saves nothing.
+	needsUnsaved := len(config.Header) > 0 || len(options.SecretURLs(config)) > 0 || slices.ContainsFunc(config.URLList, storage.IsStream)
+	if config.IncrementalMode == "extend" || needsUnsaved || opts.DryRun != nil {
 		opts.notify("%v", warning)
 		return
 	}
@@ -81,7 +80,7 @@ func warnOfCaptions(list *prepare.List, config prepare.Config, opts Options, com
 
 // warnOfOtherColumns holds a list that extends the dataset against the dataset's first
 // shard. A shard that cannot be read is no reason to stop.
-func (t target) warnOfOtherColumns(ctx context.Context, list *prepare.List, first writer.ShardName, opts Options) {
+func (t target) warnOfOtherColumns(ctx context.Context, list *prepare.List, first writer.ShardName) {
 	stored, err := t.dataset.Read(ctx, first, false)
 	if err != nil {
 		return
@@ -103,7 +102,7 @@ func (t target) warnOfOtherColumns(ctx context.Context, list *prepare.List, firs
 	}
 	if len(differences) > 0 {
 		slices.Sort(differences)
-		opts.notify("this extension has other columns than the dataset: it %s; a loader must allow for both", strings.Join(differences, ", "))
+		t.opts.notify("this extension has other columns than the dataset: it %s; a loader must allow for both", strings.Join(differences, ", "))
 	}
 }
 

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
+	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/supervisor"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
+	"github.com/img2dataset-go/img2dataset-go/internal/web/secret"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -19,9 +20,7 @@ import (
 // work is one run of a pass. The runner takes any of them through any launcher.
 type work struct {
 	target
-	opts   Options
-	config prepare.Config
-	pass   job.Pass
+	pass job.Pass
 
 	shards   shardset.Set // to do now; may have no end until the plan is complete
 	estimate int          // of their number
@@ -30,8 +29,9 @@ type work struct {
 	startsSmall bool
 	partial     bool // they are not all that the pass has left
 
-	// These are of a pass that fills. The plan may be made by before.
+	// These are of a pass that fills. Given a list, before makes the plan.
 	part         *prepare.Manifest
+	list         *prepare.List
 	plan         *prepare.Plan
 	planLocation string
 	overwrites   bool
@@ -41,37 +41,45 @@ type work struct {
 	// isSaved says that the pass has a record. replaces are stopped ones that it starts anew.
 	isSaved  bool
 	replaces []job.Pass
+	// hasRun says that its shards were really done.
+	hasRun bool
 
 	// Any of these steps may be nil. before comes before the pass is on record, and after
 	// once its shards are done. beside starts what must go on while workers run, and
-	// returns what ends that, given how they ended.
+	// returns what ends that, given how they ended. then follows a run that has ended well.
 	before, after func(context.Context) error
 	beside        func(context.Context, *supervisor.Supervisor) (stop func(error) error, err error)
+	then          func(context.Context, worker.Progress) (worker.Progress, error)
 }
 
 func (w *work) state() *job.State { return w.job.Of(w.pass) }
 
 func (w *work) run(ctx context.Context) (worker.Progress, error) {
 	w.pass = w.pass.RunWith(w.config)
-	if w.opts.DryRun != nil {
-		return worker.Progress{}, w.dryRun(ctx)
-	}
+	return w.opts.actor().run(ctx, w)
+}
+
+func (w *work) execute(ctx context.Context) (worker.Progress, error) {
 	run, err := w.enter(ctx)
 	if err != nil {
 		return worker.Progress{}, err
 	}
 	defer run.Leave()
 	progress, err := w.supervise(ctx)
+	w.hasRun = err == nil
 	if err == nil && w.after != nil {
 		err = w.after(ctx)
 	}
 	writes := w.pass.Kind.Fills() || w.pass.Kind.Rewrites()
 	if w.isSaved && writes {
-		err = cmp.Or(err, w.finish(ctx, w.opts))
+		err = cmp.Or(err, w.finish(ctx))
 	}
 	run.Leave()
 	if w.isOver(err) {
 		err = errors.Join(err, w.end(context.WithoutCancel(ctx), w.pass))
+	}
+	if err == nil && w.then != nil {
+		return w.then(ctx, progress)
 	}
 	return progress, err
 }
@@ -84,11 +92,11 @@ func (w *work) isOver(err error) bool {
 	case err == nil:
 		return !w.partial
 	}
-	return !w.isSaved || w.pass.Kind.IsStep() || errors.Is(err, errHopeless)
+	return !w.isSaved || w.pass.Kind.IsStep() || errors.Is(err, errFinal)
 }
 
-// errHopeless marks an error after which a pass ends, as resume could not do better.
-var errHopeless = errors.New("nothing was changed")
+// errFinal marks an error after which a pass ends, as resume could not do better.
+var errFinal = errors.New("nothing was changed")
 
 // enter shows the run to others, and keeps it apart from any overwrite but its own.
 func (w *work) enter(ctx context.Context) (*job.Run, error) {
@@ -113,6 +121,11 @@ func (w *work) enter(ctx context.Context) (*job.Run, error) {
 }
 
 func (w *work) supervise(ctx context.Context) (progress worker.Progress, err error) {
+	if w.isSaved {
+		if _, err := w.forgetOutdated(ctx); err != nil {
+			return progress, err
+		}
+	}
 	if w.before != nil {
 		if err := w.before(ctx); err != nil {
 			return progress, err
@@ -173,7 +186,7 @@ func (w *work) launchJob(cluster bool) Job {
 	id := job.ShortHash(w.location, w.pass.Key)
 	j := Job{
 		ID: id, Config: w.config, Binary: w.opts.Binary, Folder: w.logFolder(), Shards: w.estimate,
-		Notify: func(message string) { w.opts.notify("%s", message) },
+		Notify: w.opts.tell,
 	}
 	j.Env = secretEnv(w.config.Header, config.SecretTemplates(w.config))
 	saved := w.config // as a worker reads it
@@ -217,24 +230,14 @@ func (w *work) newSupervisor(ctx context.Context) (*supervisor.Supervisor, error
 	}, supervisor.Options{Launcher: l, Job: w.launchJob(cluster), Cluster: cluster, StartsSmall: w.startsSmall, Progress: w.opts.Progress})
 }
 
-// dryRun refuses a wrong resume, as the real run would.
-func (w *work) dryRun(ctx context.Context) error {
-	if w.part != nil && !w.overwrites {
-		if _, err := w.job.Check(ctx, *w.part); err != nil {
-			return err
-		}
+// secretEnv returns the variables that carry what no script or command line may show.
+func secretEnv(headers, urls []string) []string {
+	var env []string
+	if len(headers) > 0 {
+		env = append(env, HeaderVariable+"="+strings.Join(headers, "\n"))
 	}
-	l, cluster, err := chooseLauncher(w.config, w.opts)
-	if err != nil || (w.part == nil && w.shards.Empty()) {
-		return err
+	if len(urls) > 0 {
+		env = append(env, secret.Variable+"="+strings.Join(urls, "\n"))
 	}
-	runner, ok := l.(DryRunner)
-	if !ok {
-		return errors.New("this launcher has no commands to show")
-	}
-	text, err := runner.DryRun(ctx, w.launchJob(cluster))
-	if err == nil {
-		_, err = io.WriteString(w.opts.DryRun, text)
-	}
-	return err
+	return env
 }

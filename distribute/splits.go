@@ -24,26 +24,25 @@ type fillFunc func(context.Context, prepare.Config, Options) (worker.Progress, e
 
 // fillSplits makes a dataset for each of c.Split, one after the other. Each reads the whole list.
 func fillSplits(ctx context.Context, c prepare.Config, opts Options, fill fillFunc) (sum worker.Progress, err error) {
-	t, _, err := check(ctx, job.Download, c, opts)
+	t, err := check(ctx, job.Download, c, opts)
 	if err != nil {
 		return sum, err
 	}
 	configs := splitConfigs(c, t.location)
-	begun, err := t.checkSplits(ctx, c)
+	begun, err := t.checkSplits(ctx)
 	if err != nil {
 		return sum, err
 	}
-	if c.IncrementalMode == "overwrite" && opts.DryRun == nil {
-		if err := overwriteLater(ctx, configs, begun, opts, fill); err != nil {
+	if c.IncrementalMode == "overwrite" {
+		err := opts.actor().change(ctx, func(ctx context.Context) error { return overwriteLater(ctx, configs, begun, opts, fill) })
+		if err != nil {
 			return sum, err
 		}
 	}
 	for i, split := range configs {
 		opts := opts
 		opts.skipsCount = opts.skipsCount || i < len(configs)-1 // the last counts the rows of all
-		if opts.DryRun == nil {
-			opts.notify("the split %s goes to %s", split.OnlySplit, split.OutputFolder)
-		}
+		opts.actor().announce("the split %s goes to %s", split.OnlySplit, split.OutputFolder)
 		progress, err := fill(ctx, split, opts)
 		sum.AddShards(progress)
 		if err != nil {
@@ -64,7 +63,8 @@ func splitConfigs(c prepare.Config, folder string) (configs []prepare.Config) {
 }
 
 // checkSplits returns those that the folder has. It refuses what would leave a sample in two.
-func (t target) checkSplits(ctx context.Context, c prepare.Config) ([]job.Split, error) {
+func (t target) checkSplits(ctx context.Context) ([]job.Split, error) {
+	c := t.config
 	if slices.ContainsFunc(slices.Concat(c.URLList, option.Each(c.Join)), storage.IsStream) {
 		return nil, errors.New("--split reads the rows once for each split, and a pipe can be read only once; save it to a file")
 	}
@@ -125,7 +125,7 @@ func resumeSplits(ctx context.Context, what Resumption, begun []job.Split, opts 
 
 // resumeSplit takes the task that would begin it.
 func resumeSplit(ctx context.Context, what Resumption, task job.Task, opts Options) (Resumed, error) {
-	t, err := what.open(ctx)
+	t, err := what.open(ctx, opts)
 	if err != nil {
 		return Resumed{}, err
 	}
@@ -176,7 +176,7 @@ func (t target) checkSplitExtends(now, was prepare.Config) error {
 }
 
 // describeSplits brings the card of the folder above a split up to date.
-func (t target) describeSplits(ctx context.Context, c prepare.Config, opts Options) error {
+func (t target) describeSplits(ctx context.Context, c prepare.Config) error {
 	folder, isInPlace := strings.CutSuffix(strings.TrimRight(t.location, "/"), "/"+c.OnlySplit)
 	if c.OnlySplit == "" || !isInPlace {
 		return nil
@@ -187,24 +187,26 @@ func (t target) describeSplits(ctx context.Context, c prepare.Config, opts Optio
 	}
 	err = loaders.UpdateSplits(ctx, job.New(store))
 	if errors.Is(err, loaders.ErrStranger) {
-		tellOfStranger(store, loaders.CardName, opts)
+		t.tellOfForeignFile(store, loaders.CardName)
 		return nil
 	}
 	return err
 }
 
-// firstSplit returns the config of the first split if c stands for a folder of them, or else c.
-func firstSplit(ctx context.Context, c prepare.Config) (_ prepare.Config, isSplit bool) {
+// openFirst opens the first split if c stands for a folder of them, or else c's own dataset.
+func openFirst(ctx context.Context, c prepare.Config, opts Options) (t target, isSplit bool, err error) {
 	if config.MakesAllSplits(c) {
-		return splitConfigs(c, c.OutputFolder)[0], true
+		t, err = openTarget(ctx, splitConfigs(c, c.OutputFolder)[0], opts)
+		return t, true, err
 	}
-	t, err := openTarget(ctx, c)
+	t, err = openTarget(ctx, c, opts)
 	if err != nil {
-		return c, false // it is for the caller to meet
+		return t, false, err
 	}
-	begun, _ := t.job.Splits(ctx)
+	begun, _ := t.job.Splits(ctx) // a folder that cannot be listed is for the run to meet
 	if len(begun) > 0 {
 		c.OutputFolder = splitConfigs(begun[0].Options, t.location)[0].OutputFolder
+		t, err = openTarget(ctx, c, opts)
 	}
-	return c, len(begun) > 0
+	return t, len(begun) > 0, err
 }

@@ -240,7 +240,7 @@ func TestADryRunCountsWhatTheRunKeeps(t *testing.T) {
 func TestResumeRefusesAnOverwriteThatReachedOnlyOneSplit(t *testing.T) {
 	config := splitExport(t, plainFixture("webdataset").write(t))
 	exportedSplits(t, config)
-	top, err := openTarget(t.Context(), config)
+	top, err := openTarget(t.Context(), config, Options{})
 	must(t, err)
 	splits, err := top.job.Splits(t.Context())
 	must(t, err)

@@ -60,10 +60,6 @@ func Verify(ctx context.Context, config prepare.Config, opts Options) (Findings,
 func (d *doneShards) verify(ctx context.Context, w *work) (Findings, error) {
 	found := Findings{Bad: map[int]writer.Verdict{}}
 	found.Unfinished = d.job.Expected(ctx, d.parts, d.done).Within(w.pass.Shards).Without(d.done).String()
-	w.before = func(ctx context.Context) error {
-		_, err := w.forgetOutdated(ctx)
-		return err
-	}
 	w.after = func(ctx context.Context) error {
 		return w.eachFinding(ctx, func(id int, f job.Finding) {
 			found.Checked++
@@ -106,7 +102,9 @@ func Repair(ctx context.Context, config prepare.Config, found Findings, opts Opt
 	errs := []error{err, tasksErr}
 	for _, task := range tasks {
 		if task.Part != nil && !task.Missing.Within(unfinished).Empty() {
-			_, err := d.refill(ctx, withListOf(*task.Part, config), task, unfinished.Within(task.Missing), opts)
+			t := d.target
+			t.config = withListOf(*task.Part, config)
+			_, err := t.refill(ctx, task, unfinished.Within(task.Missing))
 			errs = append(errs, err)
 			unfinished = unfinished.Without(task.Missing)
 		}

@@ -17,10 +17,12 @@ import (
 type Engine struct {
 	// Name is the cluster's, and Title the driver's, for messages.
 	Name, Title string
-	// Source is the driver, in Python.
-	Source string
+	// Script is the driver, in Python.
+	Script string
 	// Command comes before the driver's path, and Arguments after it.
 	Command, Arguments []string
+	// IfMissing tells what to do if the command's program is not found.
+	IfMissing string
 	// Most limits the workers; 0 is no limit.
 	Most int
 }
@@ -41,6 +43,9 @@ func taskScript(j launcher.Job) string {
 	return "exec " + launcher.Prefixed(j, `"$0" `+shell.Line(args...)) + ` --name="$1" --workers="$2" --watch_stdin`
 }
 
+// Needs names the program that starts the driver.
+func (l *Launcher) Needs() (program, wayOut string) { return l.engine.Command[0], l.engine.IfMissing }
+
 // DryRun shows the command, the task and the driver.
 func (l *Launcher) DryRun(_ context.Context, j launcher.Job) (string, error) {
 	e := l.engine
@@ -53,5 +58,5 @@ func (l *Launcher) DryRun(_ context.Context, j launcher.Job) (string, error) {
 # $folder is a temporary one. In it, %s is:
 %s
 # And %s is:
-%s`, command, shell.Word(j.Binary), taskScript(j), e.fileName(), e.Source, taskName, taskSource), nil
+%s`, command, shell.Word(j.Binary), taskScript(j), e.fileName(), e.Script, taskName, taskModule), nil
 }

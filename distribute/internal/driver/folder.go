@@ -14,7 +14,7 @@ import (
 )
 
 //go:embed img2dataset_go_task.py
-var taskSource string
+var taskModule string
 
 const taskName = "img2dataset_go_task.py"
 
@@ -40,8 +40,8 @@ func makeFolder(e Engine, j launcher.Job) (string, error) {
 	}
 	_, err = io.Copy(shipped, binary)
 	return folder, errors.Join(err, shipped.Close(),
-		os.WriteFile(filepath.Join(folder, e.fileName()), []byte(e.Source), 0o644),
-		os.WriteFile(filepath.Join(folder, taskName), []byte(taskSource), 0o644))
+		os.WriteFile(filepath.Join(folder, e.fileName()), []byte(e.Script), 0o644),
+		os.WriteFile(filepath.Join(folder, taskName), []byte(taskModule), 0o644))
 }
 
 // causeOf picks the errors out of a driver's log, which ends in stack traces

@@ -42,6 +42,13 @@ type DryRunner interface {
 	DryRun(ctx context.Context, job Job) (string, error)
 }
 
+// A Cluster is a Launcher that reaches other machines through a program on this one.
+type Cluster interface {
+	Launcher
+	// Needs names that program, and tells what to do if it is not found.
+	Needs() (program, wayOut string)
+}
+
 // An Elastic is a Launcher whose job sizes itself, between Fewest workers and Size.
 type Elastic interface {
 	Fewest() int

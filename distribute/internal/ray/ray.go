@@ -12,23 +12,25 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/driver"
-	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
 //go:embed ray_driver.py
-var source string
+var script string
 
-// Engine checks the options, and describes the driver with them.
-func Engine(o config.RayOptions) (driver.Engine, error) {
+// New checks the options. It starts nothing.
+func New(config prepare.Config) (launcher.Cluster, error) {
 	// With no address at all, Ray would start a cluster on this machine.
-	address := cmp.Or(o.RayAddress, os.Getenv("RAY_ADDRESS"), "auto")
+	address := cmp.Or(config.RayAddress, os.Getenv("RAY_ADDRESS"), "auto")
 	if strings.HasPrefix(address, "http://") || strings.HasPrefix(address, "https://") {
-		return driver.Engine{}, fmt.Errorf("%s is the address of Ray's dashboard; give --ray_address as HEAD:6379 on a node of the cluster, or as ray://HEAD:10001", address)
+		return nil, fmt.Errorf("%s is the address of Ray's dashboard; give --ray_address as HEAD:6379 on a node of the cluster, or as ray://HEAD:10001", address)
 	}
-	return driver.Engine{
-		Name: "Ray", Source: source, Title: "Ray's driver", Most: o.RayWorkers,
-		Command: []string{python()}, Arguments: []string{address, strconv.Itoa(o.RayCPUs)},
-	}, nil
+	return driver.New(driver.Engine{
+		Name: "Ray", Script: script, Title: "Ray's driver", Most: config.RayWorkers,
+		Command: []string{python()}, Arguments: []string{address, strconv.Itoa(config.RayCPUs)},
+		IfMissing: "activate the Python environment that has the cluster's version of Ray",
+	}), nil
 }
 
 // python returns the interpreter that is most likely to have Ray.

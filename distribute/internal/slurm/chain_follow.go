@@ -12,22 +12,17 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
 	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
-	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
 // AnyChainLive reports whether a coordinator whose script is kept under a Job.Folder
 // is in the queue. Where there never was one, that costs one look at a folder.
-func AnyChainLive(ctx context.Context, config prepare.Config, folder string) (bool, error) {
-	site, err := newSite(config)
-	if err != nil {
-		return false, err
-	}
+func (l *Launcher) AnyChainLive(ctx context.Context, folder string) (bool, error) {
 	scripts, _ := os.ReadDir(filepath.Join(folder, "slurm")) // no folder, no scripts
 	scripts = slices.DeleteFunc(scripts, func(e os.DirEntry) bool { return !strings.HasPrefix(e.Name(), "coordinator-") })
 	if len(scripts) == 0 {
 		return false, nil
 	}
-	queue, err := readQueue(ctx, NewClient(Script{Path: "coordinator-", Options: site.options}, nil))
+	queue, err := readQueue(ctx, NewClient(Script{Path: "coordinator-", Options: l.site.options}, nil))
 	for _, t := range queue {
 		runs := func(e os.DirEntry) bool { return t.Runs(Script{Path: e.Name()}) }
 		if t.Phase() != launcher.Ended && slices.ContainsFunc(scripts, runs) {

@@ -32,9 +32,14 @@ type Launcher struct {
 }
 
 // New checks the options. It asks Slurm nothing.
-func New(config prepare.Config) (*Launcher, error) {
+func New(config prepare.Config) (launcher.Cluster, error) {
 	site, err := newSite(config)
 	return &Launcher{site: site}, err
+}
+
+// Needs names Slurm's client.
+func (*Launcher) Needs() (program, wayOut string) {
+	return "sbatch", "run this on a login node of the cluster"
 }
 
 func (l *Launcher) configure(ctx context.Context, j launcher.Job) {

@@ -11,36 +11,37 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/driver"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
-	"github.com/img2dataset-go/img2dataset-go/internal/config"
+	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
 //go:embed spark_driver.py
-var source string
+var script string
 
-// Engine checks the options, and describes spark-submit with them.
-func Engine(o config.SparkOptions) (driver.Engine, error) {
+// New checks the options. It starts nothing.
+func New(config prepare.Config) (launcher.Cluster, error) {
 	program := "spark-submit"
 	if _, err := exec.LookPath(program); err != nil && os.Getenv("SPARK_HOME") != "" {
 		program = filepath.Join(os.Getenv("SPARK_HOME"), "bin", program)
 	}
 	e := driver.Engine{
-		Name: "Spark", Source: source, Title: "spark-submit",
-		Command: []string{program, "--name=img2dataset-go", "--deploy-mode=client"},
+		Name: "Spark", Script: script, Title: "spark-submit",
+		Command:   []string{program, "--name=img2dataset-go", "--deploy-mode=client"},
+		IfMissing: "put Spark's bin folder on PATH, or set SPARK_HOME",
 	}
-	if o.SparkMaster != "" {
-		e.Command = append(e.Command, "--master="+o.SparkMaster)
+	if config.SparkMaster != "" {
+		e.Command = append(e.Command, "--master="+config.SparkMaster)
 	}
-	for _, text := range o.SparkOption {
+	for _, text := range config.SparkOption {
 		args, err := arguments(text)
 		if err != nil {
-			return e, err
+			return nil, err
 		}
 		e.Command = append(e.Command, args...)
 	}
-	return e, nil
+	return driver.New(e), nil
 }
 
-// arguments spells one --spark_option as spark-submit takes it.
+// arguments writes one --spark_option as spark-submit takes it.
 func arguments(text string) ([]string, error) {
 	name, value, err := launcher.SplitOption("spark_option", text)
 	switch {

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/child"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/hostlist"
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
@@ -19,7 +21,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/message/shell"
 	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
-	"golang.org/x/sync/errgroup"
 )
 
 // A jump host's sshd starts to refuse at ten connections that are not yet
@@ -53,7 +54,7 @@ type node struct {
 }
 
 // New reads the hosts. It contacts none.
-func New(config prepare.Config) (*Launcher, error) {
+func New(config prepare.Config) (launcher.Cluster, error) {
 	hosts, err := hostlist.Read(config.SSHHosts)
 	if err != nil {
 		return nil, fmt.Errorf("--ssh_hosts: %w", err)
@@ -66,6 +67,9 @@ func New(config prepare.Config) (*Launcher, error) {
 	}
 	return l, nil
 }
+
+// Needs names the system's ssh.
+func (*Launcher) Needs() (program, wayOut string) { return "ssh", "install the OpenSSH client" }
 
 // Open checks the hosts, and leaves out those that cannot work.
 func (l *Launcher) Open(ctx context.Context, j launcher.Job) error {
