@@ -10,8 +10,9 @@ const program = "img2dataset-go"
 
 type command struct {
 	name, summary  string
-	usage, example string // without the program's name
-	operands       int    // the most that it takes
+	usage, example string   // without the program's name
+	simpler        []string // examples that come before that one in the short help
+	operands       int      // the most that it takes
 	flags          []flag
 	run            func(context.Context, *call) error
 }
@@ -25,6 +26,7 @@ func commands() []command {
 			name: "download", summary: "Turn a list of URLs into a dataset: prepare and launch in one go",
 			usage:    "download --url_list LIST --output_folder DATASET [flags]",
 			example:  "download --url_list cc3m.tsv --caption_col caption --image_size 384 --output_folder cc3m",
+			simpler:  []string{"download urls.txt --output_folder images"},
 			operands: 1, run: download,
 			flags: slices.Concat([]flag{configFlag(), rangeFlag()}, launchFlags(),
 				alias(alias(configFlags(everyOption), "url_list", "input"), "output_folder", "output"), screenFlags()),
@@ -103,6 +105,7 @@ func commands() []command {
 			name: "export", summary: "Make a dataset from the pictures in datasets, folders, tars or tables",
 			usage:    "export SOURCE... --output_folder NEW [flags]",
 			example:  "export cc3m cc12m --where 'original_width >= 256' --shuffle --image_size 128 --output_folder small",
+			simpler:  []string{"export photos --image_size 512 --output_folder images"},
 			operands: math.MaxInt, run: exportDatasets, flags: exportFlags(),
 		},
 		{

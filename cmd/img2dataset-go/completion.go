@@ -29,10 +29,10 @@ func writeBashCompletion(out io.Writer) {
 	for _, cmd := range commands() {
 		var words []string
 		for _, f := range cmd.shown() {
-			words = append(words, f.spellings()...)
+			words = append(words, f.forms()...)
 			if f.choices != nil && !seen[f.name] {
 				seen[f.name] = true
-				fmt.Fprintf(&valueCases, "    %s) words='%s' ;;\n", strings.Join(f.spellings(), "|"), strings.Join(f.choices, " "))
+				fmt.Fprintf(&valueCases, "    %s) words='%s' ;;\n", strings.Join(f.forms(), "|"), strings.Join(f.choices, " "))
 			}
 		}
 		pattern := cmd.name

@@ -19,7 +19,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/web/secret"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
-	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
 
 func exists(path string) bool {
@@ -136,26 +135,18 @@ func (c *call) number(name string) (int, error) {
 	return n, nil
 }
 
-// shardRange returns --range, checked. An empty one is refused rather than taken
-// for every shard: a script may pass it the missing shards when there are none.
-func (c *call) shardRange() (string, error) {
-	if !c.has("range") {
-		return "", nil
+// checkRange refuses an empty --range rather than take it for every shard: a script
+// may pass it the missing shards when there are none.
+func (c *call) checkRange() error {
+	if _, err := shardset.Parse(c.text("range")); err != nil && c.has("range") {
+		return usagef("--range: %v", err)
 	}
-	if _, err := shardset.Parse(c.text("range")); err != nil {
-		return "", usagef("--range: %v", err)
-	}
-	return c.text("range"), nil
+	return nil
 }
 
 // runOptions connects a supervised run to this program and its screen.
-func (c *call) runOptions() (opts distribute.Options, err error) {
-	opts = distribute.Options{Binary: executable(), Notify: c.screen.notify, Progress: c.screen.progress}
-	if c.on("dry_run") {
-		opts.DryRun = c.screen.out
-	}
-	opts.Range, err = c.shardRange()
-	return opts, err
+func (c *call) runOptions() (distribute.Options, error) {
+	return distribute.Options{Binary: executable(), Range: c.text("range"), Notify: c.screen.notify, Progress: c.screen.progress}, c.checkRange()
 }
 
 // executable is this program's path, or "" if that cannot be found, in which
@@ -171,17 +162,18 @@ func executable() string {
 	return path
 }
 
-// warnIfSlow is called once by each command that processes pictures.
-func (c *call) warnIfSlow() {
-	if shortfall := imaging.Shortfall(); shortfall != "" {
-		c.screen.notify(shortfall)
-	}
-}
-
 // datasetOperand is the DATASET of a command that reads one.
 func (c *call) datasetOperand() string {
 	if len(c.operands) > 0 {
 		return c.operands[0]
 	}
 	return prepare.DefaultConfig().OutputFolder
+}
+
+func (c *call) datasetConfig(ctx context.Context) (prepare.Config, error) {
+	config, err := distribute.SavedConfig(ctx, c.datasetOperand(), c.text("s3_endpoint"))
+	if err != nil {
+		return config, err
+	}
+	return config, c.apply(&config)
 }

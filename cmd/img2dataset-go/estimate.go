@@ -17,7 +17,8 @@ import (
 // changed. Those that say where and how workers run have no effect.
 func estimateFlags() []flag {
 	matters := func(o configOption) bool {
-		return o.Data || o.Worker && o.Name != "spool_dir" || o.Group == "List" || o.Name == "scratch_dir"
+		tunesFetching := o.Worker && o.Name != "spool_dir"
+		return o.Data || tunesFetching || o.Group == "List" || o.Name == "scratch_dir"
 	}
 	return slices.Concat([]flag{
 		own("rows", "N", "rows to fetch; four times as many halve the error bars").withDefault("1000"),

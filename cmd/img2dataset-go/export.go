@@ -44,15 +44,12 @@ func exportDatasets(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	c.screen.exporting = true
-	return c.supervise(ctx, config, func(ctx context.Context, opts distribute.Options) (worker.Progress, error) {
-		progress, err := distribute.Export(ctx, config, opts)
-		c.screen.choice = recordedChoice(ctx, config)
-		if failed := progress.Rows - progress.Successes; err == nil && progress.NewRows > progress.NewSuccesses {
+	return c.supervise(ctx, config, distribute.Export, func(progress worker.Progress, err error) {
+		if err == nil && progress.NewRows > progress.NewSuccesses {
 			c.screen.notify(fmt.Sprintf("%s could not be read or made anew, and stay as failed rows, so their shards are short; an export of %s gives full ones",
-				counted(failed, "picture"), config.OutputFolder))
+				counted(progress.Rows-progress.Successes, "picture"), config.OutputFolder))
 		}
-		return progress, err
+		c.sumUp(ctx, config, recap{exporting: true, choice: recordedChoice(ctx, config)}, progress, err)
 	})
 }
 

@@ -2,12 +2,10 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"net"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -20,10 +18,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/internal/system/version"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
-	"github.com/img2dataset-go/img2dataset-go/resolver"
-	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -43,94 +38,60 @@ func showStatus(ctx context.Context, c *call) error {
 	return nil
 }
 
-func verify(ctx context.Context, c *call) error {
-	config, err := c.datasetConfig(ctx)
-	if err != nil {
-		return err
-	}
-	opts, err := c.runOptions()
-	if err != nil {
-		return err
-	}
-	c.warnOfBlockLists(ctx, config)
-	found, problem, err := c.verifyOnce(ctx, config, opts)
-	if err == nil && problem == "" && !c.has("range") {
-		c.tellOfUnfinished(ctx, config) // such as a retry
-	}
-	if err != nil || problem == "" {
-		return err
-	}
-	if !c.on("repair") {
-		return c.adviseOnFindings(ctx, config, found, problem)
-	}
-	c.screen.notify(problem + "; repairing")
-	c.warnOfLostHeaders(ctx, config)
-	if err := distribute.Repair(ctx, config, found, opts); err != nil {
-		return err
-	}
-	// Only what was repaired needs reading again.
-	opts.Range = strings.Trim(shardset.Of(slices.Collect(maps.Keys(found.Bad))...).String()+","+found.Unfinished, ",")
-	_, problem, err = c.verifyOnce(ctx, config, opts)
-	if err == nil && problem != "" {
-		return fmt.Errorf("after the repair there remain %s", problem)
-	}
-	return err
-}
-
-// adviseOnFindings names resume for shards that are only unfinished, and else the repair.
-func (c *call) adviseOnFindings(ctx context.Context, config prepare.Config, found distribute.Findings, problem string) error {
-	if len(found.Bad) > 0 {
-		return &hint.FlagError{Problem: problem + "; to mend them", Name: "repair"}
-	}
-	left, err := findUnfinished(ctx, datasetOf(config))
-	if err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(left.tasks, func(task job.Task) bool { return task.Part != nil }) {
-		return fmt.Errorf("%s; no list is on record, so run download with the list and the flags that img2dataset was given", problem)
-	}
-	missing, _ := shardset.Parse(found.Unfinished) // it came from a set
-	command := left.job.FinishCommand(left.tasks)
-	if c.has("range") {
-		command = left.job.Command("resume", c.rangeArgs()...)
-	}
-	return fmt.Errorf("unfinished: %s; to go on: %s", left.job.Lacks(ctx, missing), command)
-}
-
-// verifyOnce reads here unless told otherwise, wherever the dataset was made.
-func (c *call) verifyOnce(ctx context.Context, config prepare.Config, opts distribute.Options) (distribute.Findings, string, error) {
-	if !c.has("distributor") {
-		config.Distributor = "local"
-	}
-	found, err := distribute.Verify(ctx, config, opts)
-	if err != nil {
-		return found, "", err
-	}
-	return found, c.showFindings(&found), nil
-}
-
-// showFindings prints them, and names the shards that are not in order.
-func (c *call) showFindings(found *distribute.Findings) string {
-	if c.on("skip_moved") {
-		maps.DeleteFunc(found.Bad, func(_ int, v writer.Verdict) bool { return v.Problems[0] == distribute.MovedAway })
-	}
+func statusText(s status.Status, remedies remedies) string {
 	var text strings.Builder
-	bad, problems := slices.Sorted(maps.Keys(found.Bad)), map[int][]string{}
-	for _, id := range bad {
-		problems[id] = found.Bad[id].Problems
-		fmt.Fprintf(&text, "shard %d: %s\n", id, strings.Join(problems[id], "; "))
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(&text, "%-11s %s\n", label+":", fmt.Sprintf(format, args...))
 	}
-	fmt.Fprintf(&text, "Checked %s: %s bad.", counted(int64(found.Checked), "shard"), comma(int64(len(bad))))
-	c.screen.result(text.String(), map[string]any{"checked": found.Checked, "bad": problems, "unfinished": found.Unfinished})
+	total := "a number not yet known"
+	if s.ShardsTotal != nil {
+		total = comma(int64(*s.ShardsTotal))
+	}
+	line("dataset", "%s", s.Dataset)
+	line("shards", "%s done of %s", comma(int64(s.ShardsDone)), total)
+	line("running", "%s, on %s", cmp.Or(s.Running, "none"), counted(int64(s.Workers), "worker"))
+	line("missing", "%s", cmp.Or(s.Missing, "none"))
+	if s.Unreadable != "" {
+		line("unreadable", "%s; to mend that: %s", s.Unreadable, datasetOf(remedies.config).Command("verify", "--repair"))
+	}
+	for _, work := range s.Unfinished {
+		if work != "download" && work != "export" { // which the missing shards show
+			line(work, "not finished")
+		}
+	}
+	line("rows", "%s of %s%s", comma(s.Rows), about(!s.TotalExact), comma(max(s.TotalRows, s.Rows)))
+	if s.SavedRows > 0 {
+		line("saved", "%s%s of those, in unfinished shards", about(s.SavedEstimated), comma(s.SavedRows))
+	}
+	line("images", "%s (%s)", comma(s.Successes), percent(s.Successes, s.Rows))
+	if len(s.SlowHosts) > 0 && s.Usable {
+		line("last pass", "%s; the dataset is usable meanwhile", s.SlowHosts)
+	} else if len(s.SlowHosts) > 0 {
+		line("last pass", "so far %s", s.SlowHosts)
+	}
+	line("on disk", "%s", diskText(s))
+	line("speed", "%s images/s", comma(int64(s.ImagesPerSecond)))
+	if s.SecondsLeft != nil {
+		line("time left", "%s", hint.Span(*s.SecondsLeft))
+	}
+	text.WriteString(emptyCaptionsText(s.EmptyCaptions))
+	text.WriteString(causesText(explainAll(s.Causes), remedies))
+	if s.Resume != "" {
+		fmt.Fprintf(&text, "No worker is running. To go on with the %s: %s\n", s.Unfinished[0], s.Resume)
+	}
+	return printable(text.String())
+}
 
-	var named []string
-	if len(bad) > 0 {
-		named = append(named, "bad: "+shardset.Of(bad...).Named())
+// diskText also gives the size to come, as far as the done shards show it.
+func diskText(s status.Status) string {
+	text := byteSize(float64(s.DiskBytes))
+	switch {
+	case s.ShardsUnsized > 0:
+		return fmt.Sprintf("%s, besides %s of img2dataset's", text, counted(int64(s.ShardsUnsized), "shard"))
+	case s.DiskBytesExpected != nil && !s.Complete:
+		return fmt.Sprintf("%s of ~%s", text, byteSize(float64(*s.DiskBytesExpected)))
 	}
-	if unfinished, err := shardset.Parse(found.Unfinished); err == nil && !unfinished.Empty() {
-		named = append(named, "unfinished: "+unfinished.Named())
-	}
-	return strings.Join(named, "; ")
+	return text
 }
 
 // conditions returns those of a report, as far as they can be checked without its dataset.
@@ -156,28 +117,19 @@ func writeReport(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	dataset, err := writer.Open(ctx, c.datasetOperand(), c.text("s3_endpoint"))
-	if err != nil {
-		return err
-	}
-	store, err := storage.Open(ctx, c.datasetOperand(), storage.Options{S3Endpoint: c.text("s3_endpoint")})
-	if err != nil {
-		return err
-	}
-	state := job.New(store)
-	done, _, err := job.DoneShards(ctx, dataset)
+	dataset, err := openStored(ctx, hint.Dataset{Location: c.datasetOperand(), S3Endpoint: c.text("s3_endpoint")})
 	if err == nil {
-		err = state.CheckIsDataset(ctx, done.Len())
+		err = dataset.job.CheckIsDataset(ctx, dataset.done.Len())
 	}
 	if err != nil {
 		return err
 	}
-	speeds, err := state.Speeds(ctx)
+	speeds, err := dataset.job.Speeds(ctx)
 	if err != nil {
 		return err
 	}
 	var page bytes.Buffer // so that a failure leaves an older report as it was
-	err = report.Write(ctx, dataset, &page, report.Options{Samples: samples, Where: conditions, Speeds: speeds, Explain: func(cause string) (string, string) {
+	err = report.Write(ctx, dataset.shards, &page, report.Options{Samples: samples, Where: conditions, Speeds: speeds, Explain: func(cause string) (string, string) {
 		explained := explain(cause, 0)
 		return explained.Kind, explained.Hint
 	}})
@@ -195,26 +147,83 @@ func writeReport(ctx context.Context, c *call) error {
 	return err
 }
 
-func serveDNS(ctx context.Context, c *call) error {
+func writeIndex(ctx context.Context, c *call) error {
 	config := prepare.DefaultConfig()
-	if err := c.apply(&config); err != nil {
-		return err
-	}
-	r, err := resolver.New(resolver.Options{Mode: config.DNS, Servers: config.DNSServers, RootHints: config.DNSRootHints})
+	config.OutputFolder, config.S3Endpoint = c.datasetOperand(), c.text("s3_endpoint")
+	indexed, err := distribute.Index(ctx, config, distribute.Options{Notify: c.screen.notify})
 	if err != nil {
 		return err
 	}
-	defer r.Close() //nolint:errcheck // only sockets
-	if err := r.Serve(ctx, c.text("listen"), func(addr net.Addr) {
-		c.screen.notify(fmt.Sprintf("answering on %s, over UDP and TCP", addr))
-	}); err != nil {
-		return err
+	if c.on("json") {
+		return c.screen.printJSON(map[string]any{"shards": indexed.Shards, "samples": indexed.Samples, "empty": indexed.Empty, "unfinished": indexed.Unfinished})
 	}
-	return ctx.Err()
+	fmt.Fprintf(c.screen.out, "Wrote sizes.json: %s in %s.\n", counted(indexed.Samples, "sample"), counted(int64(indexed.Shards), "shard"))
+	if empty, _ := shardset.Parse(indexed.Empty); !empty.Empty() {
+		fmt.Fprintf(c.screen.out, "Empty, which some loaders refuse: %s.\n", empty.Named())
+	}
+	if unfinished, _ := shardset.Parse(indexed.Unfinished); !unfinished.Empty() {
+		fmt.Fprintf(c.screen.out, "Unfinished, and so not in it yet: %s.\n", unfinished.Named())
+		c.tellOfUnfinished(ctx, config)
+	}
+	return nil
 }
 
-func showVersion(_ context.Context, c *call) error {
-	fmt.Fprintf(c.screen.out, "%s %s (%s, %s/%s)\ncodecs: %s\n",
-		program, version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH, imaging.Codecs())
-	return nil
+// stored is a dataset as a command finds it, to report on it or to give advice.
+type stored struct {
+	shards *writer.Dataset
+	job    *job.State
+	done   shardset.Set
+	tasks  []job.Task // the work that it has left, if findUnfinished has looked
+}
+
+func openJob(ctx context.Context, at hint.Dataset) (*job.State, error) {
+	store, err := storage.Open(ctx, at.Location, storage.Options{S3Endpoint: at.S3Endpoint})
+	if err != nil {
+		return nil, err
+	}
+	return job.New(store), nil
+}
+
+func openStored(ctx context.Context, at hint.Dataset) (s stored, err error) {
+	s.job, err = openJob(ctx, at)
+	if err == nil {
+		s.shards, err = writer.Open(ctx, at.Location, at.S3Endpoint)
+	}
+	if err == nil {
+		s.done, _, err = job.DoneShards(ctx, s.shards)
+	}
+	return s, err
+}
+
+func findUnfinished(ctx context.Context, at hint.Dataset) (stored, error) {
+	left, err := openStored(ctx, at)
+	if err == nil {
+		left.tasks, err = left.job.Tasks(ctx, left.done)
+	}
+	return left, err
+}
+
+// adviceOnUnfinished names a dataset's unfinished work and the command that ends it. It
+// is "" if there is none, or if the dataset cannot be read.
+func adviceOnUnfinished(ctx context.Context, config prepare.Config) string {
+	left, err := findUnfinished(ctx, datasetOf(config))
+	if err != nil || len(left.tasks) == 0 {
+		return ""
+	}
+	task := left.tasks[0]
+	lacks := ""
+	switch {
+	case task.Part == nil:
+	case task.Missing.Empty():
+		lacks = " but usable, as its last pass has yet to add " + left.job.SlowHosts(ctx, task.PutOff).String()
+	default:
+		lacks = ", as it lacks " + left.job.Lacks(ctx, task.Missing)
+	}
+	return fmt.Sprintf("the %s in %s is unfinished%s; to go on: %s", task.Kind.Name(), config.OutputFolder, lacks, left.job.FinishCommand(left.tasks[:1]))
+}
+
+func (c *call) tellOfUnfinished(ctx context.Context, config prepare.Config) {
+	if advice := adviceOnUnfinished(ctx, config); advice != "" {
+		c.screen.notify(advice)
+	}
 }

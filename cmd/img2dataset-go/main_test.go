@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rogpeppe/go-internal/testscript"
+
 	"github.com/img2dataset-go/img2dataset-go/distribute"
 	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
@@ -22,7 +24,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
-	"github.com/rogpeppe/go-internal/testscript"
 )
 
 var update = goflag.Bool("update", false, "rewrite docs/options.md")
@@ -227,7 +228,7 @@ A list is ` + "`a,b`, `[a,b]` or `'[\"a\",\"b\"]'`; `None`" + ` restores a defau
 			if f.choices != nil {
 				help += "; one of " + strings.Join(f.choices, ", ")
 			}
-			fmt.Fprintf(&page, "| `%s`%s | %s | %s |\n", strings.TrimSpace(strings.Join(f.spellings(), ", ")+" "+f.value), mark(f), f.initial, help)
+			fmt.Fprintf(&page, "| `%s`%s | %s | %s |\n", strings.TrimSpace(strings.Join(f.forms(), ", ")+" "+f.value), mark(f), f.initial, help)
 		}
 	}
 	for _, cmd := range commands() {

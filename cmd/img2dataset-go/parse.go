@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/urfave/cli/v2"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
-	"github.com/urfave/cli/v2"
 )
 
 // A call is one run of the program.
@@ -105,11 +106,12 @@ func (c *call) showHelp(args []string) bool {
 // command unset if all that was wanted was the main help.
 func (c *call) chooseCommand() ([]string, error) {
 	args := c.args
-	switch {
-	case len(args) == 0:
+	if len(args) == 0 {
 		writeMainHelp(c.screen.log)
 		return nil, usagef("give a command")
-	case len(args) == 1 && (isHelp(args[0]) || args[0] == "help"):
+	}
+	switch wantsHelp := isHelp(args[0]) || args[0] == "help"; {
+	case wantsHelp && len(args) == 1:
 		writeMainHelp(c.screen.out)
 		return nil, nil
 	case args[0] == "help":
@@ -118,17 +120,19 @@ func (c *call) chooseCommand() ([]string, error) {
 		args = []string{"version"}
 	}
 	word, rest := args[0], args[1:]
+	all := commands()
+	var names []string
+	for _, cmd := range all {
+		names = append(names, cmd.name)
+	}
 	// img2dataset takes the list as its first word, too.
-	if strings.HasPrefix(word, "-") || strings.ContainsAny(word, "./") || exists(word) && !isCommand(word) {
+	isList := !slices.Contains(names, word) && exists(word)
+	if strings.HasPrefix(word, "-") || strings.ContainsAny(word, "./") || isList {
 		word, rest, c.bare = "download", args, true
 	}
-	var names []string
-	for _, cmd := range commands() {
-		names = append(names, cmd.name)
-		if cmd.name == word {
-			c.command = cmd
-			return rest, nil
-		}
+	if i := slices.Index(names, word); i >= 0 {
+		c.command = all[i]
+		return rest, nil
 	}
 	if closest := option.Closest(word, names); closest != "" {
 		return nil, usagef("unknown command %q; did you mean %s?", word, closest)
@@ -136,11 +140,9 @@ func (c *call) chooseCommand() ([]string, error) {
 	return nil, usagef("unknown command %q; choose from %s", word, strings.Join(names, ", "))
 }
 
-func isCommand(word string) bool {
-	return slices.ContainsFunc(commands(), func(cmd command) bool { return cmd.name == word })
-}
-
+// find takes either dash in a name.
 func (cmd command) find(name string) (flag, bool) {
+	name = strings.ReplaceAll(name, "-", "_")
 	i := slices.IndexFunc(cmd.flags, func(f flag) bool { return f.name == name || slices.Contains(f.aliases, name) })
 	if i < 0 {
 		return flag{}, false
@@ -200,7 +202,7 @@ func (cmd command) takes(f flag, next string) bool {
 		return err == nil || next == "None"
 	}
 	name, _, _ := strings.Cut(strings.TrimPrefix(next, "--"), "=")
-	_, ours := cmd.find(strings.ReplaceAll(name, "-", "_"))
+	_, ours := cmd.find(name)
 	return !ours || !strings.HasPrefix(next, "--") || strings.HasSuffix(f.name, "_option")
 }
 
@@ -218,4 +220,52 @@ func (cmd command) unknownFlag(typed, name string) error {
 		return usagef("unknown flag %s; did you mean --%s?", typed, closest)
 	}
 	return usagef("unknown flag %s; all are listed by: %s", typed, hint.Command(cmd.name, "--help_all"))
+}
+
+// joinStrayItems finds a list that was typed with spaces, as in --unique a b. It returns
+// the arguments with commas there and the mended flag, or no flag if there is no such list.
+func (cmd command) joinStrayItems(args []string) (joined, mended []string) {
+	hasInput := cmd.operands == 0
+	var last flag // whose value came just before
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		f, isFlag := cmd.find(name)
+		switch {
+		case strings.HasPrefix(arg, "-") && isFlag:
+			last = f
+			hasInput = hasInput || f.name == "url_list" || f.name == "config"
+			joined = append(joined, arg)
+			if !hasValue && i+1 < len(args) && cmd.takes(f, args[i+1]) {
+				i++
+				joined = append(joined, args[i])
+			}
+		case last.value == "LIST" && !strings.HasPrefix(arg, "-") && !strings.Contains(arg, "/") && !isPatternOrFile(arg):
+			end := len(joined) - 1
+			joined[end] = strings.TrimSuffix(joined[end], ",") + "," + arg
+			mended = []string{"--" + last.name, strings.TrimPrefix(joined[end], "--"+last.name+"=")}
+		default:
+			last = flag{}
+			hasInput = true
+			joined = append(joined, arg)
+		}
+	}
+	if !hasInput { // so the word may be a list or a dataset that is missing
+		return args, nil
+	}
+	return joined, mended
+}
+
+func isPatternOrFile(word string) bool { return strings.ContainsAny(word, "*?") || exists(word) }
+
+// checkLists refuses a list that was typed with spaces.
+func (c *call) checkLists(args []string) error {
+	joined, mended := c.command.joinStrayItems(args)
+	if mended == nil {
+		return nil
+	}
+	if !canRepeat(args) {
+		return usagef("%s takes its items with commas between, as in %s", mended[0], mended[1])
+	}
+	return usagef("%s takes its items with commas between: %s", mended[0], hint.Command(append(c.commandWord(), joined...)...))
 }

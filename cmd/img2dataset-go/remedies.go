@@ -27,15 +27,20 @@ type remedies struct {
 func (c *call) remedies(config prepare.Config) remedies {
 	carried := func(but string) []string {
 		return c.givenFlags(func(f flag) bool {
-			isSetting := slices.ContainsFunc(option.Declared[prepare.Config](), func(o configOption) bool {
-				isSecret := o.Secret || (o.URL && secret.Has(c.text(f.name)))
-				return o.Name == f.name && !isSecret
-			})
-			replaced := f.name == but || but == "dns" && f.name == "dns_servers"
-			return c.command.name == "retry" && isSetting && !replaced && f.name != "s3_endpoint"
+			goesWithDNS := but == "dns" && f.name == "dns_servers"
+			replaced := f.name == but || goesWithDNS
+			return c.command.name == "retry" && !replaced && f.name != "s3_endpoint" && c.isOpenSetting(f)
 		})
 	}
 	return remedies{config, carried, c.headerNote()}
+}
+
+// isOpenSetting reports whether a flag sets an option, and to nothing secret.
+func (c *call) isOpenSetting(f flag) bool {
+	return slices.ContainsFunc(option.Declared[prepare.Config](), func(o configOption) bool {
+		hasSecretURL := o.URL && secret.Has(c.text(f.name))
+		return o.Name == f.name && !o.Secret && !hasSecretURL
+	})
 }
 
 // possible is false for the one format that keeps no rows to retry.

@@ -17,7 +17,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/worker/search"
-	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 func removeFlags() []flag {
@@ -26,7 +25,8 @@ func removeFlags() []flag {
 	launching := launchFlags()
 	launching[0].help = "change nothing, and write the keys that would go and a page of their pictures"
 	show := func(o configOption) bool {
-		return o.Name == "scratch_dir" || tunesRun(o) && !slices.Contains([]string{"HTTP", "DNS"}, o.Group)
+		applies := tunesRun(o) && o.Group != "HTTP" && o.Group != "DNS"
+		return applies || o.Name == "scratch_dir"
 	}
 	return slices.Concat([]flag{
 		own("keys", "FILE", "remove the rows with these keys, or names of samples' files; may be repeated"),
@@ -53,7 +53,7 @@ func (c *call) removal() (distribute.Removal, error) {
 	}
 	// To take only the last of two values, or none for an empty variable, would leave rows in unnoticed.
 	for _, name := range []string{"where", "max_repeats", "duplicates"} {
-		if len(*c.given[name]) > 1 || c.has(name) && c.text(name) == "" {
+		if len(*c.given[name]) > 1 || slices.Contains(*c.given[name], "") {
 			return what, usagef("--%s takes one value, once; run remove again for another", name)
 		}
 	}
@@ -109,14 +109,12 @@ func remove(ctx context.Context, c *call) error {
 	config.Where, config.ImageCol = saved.Where, saved.ImageCol
 
 	var result distribute.Removed
-	err = c.supervise(ctx, config, func(ctx context.Context, opts distribute.Options) (_ worker.Progress, err error) {
+	run := func(ctx context.Context, config prepare.Config, opts distribute.Options) (_ worker.Progress, err error) {
 		result, err = distribute.Remove(ctx, config, what, opts)
-		if err == nil && opts.DryRun == nil {
-			err = errSaid
-		}
 		return worker.Progress{}, err
-	})
-	if err != nil || result.Unchecked == nil { // a coordinator has the work
+	}
+	err = c.supervise(ctx, config, run, func(worker.Progress, error) {}) // the result is shown below, as a dry run has one too
+	if err != nil || result.Unchecked == nil {                           // a coordinator has the work
 		return err
 	}
 	c.showRemoved(result, config.OutputFolder)
@@ -217,32 +215,4 @@ func (c *call) adviseOnGaps(ctx context.Context, config prepare.Config, gaps []d
 		lines = append(lines, fmt.Errorf("and then: %s", again))
 	}
 	return errors.Join(lines...)
-}
-
-// warnOfBlockLists tells someone who gives a block list for a dataset with pictures
-// that those stay.
-func (c *call) warnOfBlockLists(ctx context.Context, config prepare.Config) {
-	lists := map[string]string{"hashes": config.BlockHashes, "urls": config.BlockURLs, "hosts": config.BlockHosts}
-	maps.DeleteFunc(lists, func(kind, file string) bool { return file == "" || !c.has("block_"+kind) && !c.has("config") })
-	if len(lists) == 0 || config.IncrementalMode == "overwrite" || !hasDoneShard(ctx, config) {
-		return
-	}
-	for _, kind := range slices.Sorted(maps.Keys(lists)) {
-		var flags []string
-		for _, file := range option.Each(lists[kind]) {
-			flags = append(flags, "--"+kind, file)
-		}
-		c.screen.notify(fmt.Sprintf("--block_%s acts only on new downloads; to take out what is stored already, run: %s",
-			kind, datasetOf(config).Command("remove", append(flags, "--allow_unmatched")...)))
-	}
-}
-
-// hasDoneShard leaves errors to the run itself.
-func hasDoneShard(ctx context.Context, config prepare.Config) bool {
-	dataset, err := writer.Open(ctx, config.OutputFolder, config.S3Endpoint)
-	if err != nil {
-		return false
-	}
-	done, _, _ := job.DoneShards(ctx, dataset)
-	return !done.Empty()
 }

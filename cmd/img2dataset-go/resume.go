@@ -9,12 +9,9 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/distribute"
 	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
-	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
-	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 func resumeFlags() []flag {
@@ -43,14 +40,11 @@ func resume(ctx context.Context, c *call) error {
 	}
 
 	var resumed distribute.Resumed
-	err = c.supervise(ctx, config, func(ctx context.Context, opts distribute.Options) (_ worker.Progress, err error) {
+	run := func(ctx context.Context, _ prepare.Config, opts distribute.Options) (_ worker.Progress, err error) {
 		resumed, err = distribute.Resume(ctx, what, opts)
-		if err == nil && opts.DryRun == nil {
-			return resumed.Progress, c.sumUpResumed(ctx, config, resumed, left)
-		}
-		c.screen.retrying = resumed.Work == "retry" || resumed.Work == "repair"
 		return resumed.Progress, err
-	})
+	}
+	err = c.supervise(ctx, config, run, func(_ worker.Progress, err error) { c.sumUpResumed(ctx, config, resumed, left, err) })
 	if resumed.Removed != nil {
 		c.showRemoved(*resumed.Removed, config.OutputFolder)
 		err = errors.Join(err, uncheckedError(resumed.Removed.Unchecked), unmatchedError(*resumed.Removed))
@@ -64,29 +58,28 @@ func resume(ctx context.Context, c *call) error {
 	return err
 }
 
-// sumUpResumed readies the summary of that kind of work, or returns errSaid if it has none.
-func (c *call) sumUpResumed(ctx context.Context, config prepare.Config, resumed distribute.Resumed, left unfinished) error {
-	switch resumed.Work {
-	case "":
+// sumUpResumed shows the summary of that kind of work, if it has one.
+func (c *call) sumUpResumed(ctx context.Context, config prepare.Config, resumed distribute.Resumed, left stored, err error) {
+	var r recap
+	switch work := resumed.Work; {
+	case work == "retry" || work == "repair":
+		r = recapOfRetry(ctx, config, err)
+	case err != nil:
+	case work == "removal" || work == "verify":
+		return
+	case work == "":
 		within := "."
-		switch {
-		case c.has("range"):
+		if c.has("range") {
 			within = " within --range."
-		case len(left.tasks) > 0:
+		} else if len(left.tasks) > 0 {
 			within = " within the --range that it was given. For the rest: " + left.job.FinishCommand(left.tasks)
 		}
 		c.screen.result(fmt.Sprintf("Nothing to resume: %s is finished%s", config.OutputFolder, within), summaryOf(resumed.Progress, config.OutputFolder, 0))
-		return errSaid
-	case "removal", "verify":
-		return errSaid
-	case "retry", "repair":
-		c.screen.retrying = true
-		c.screen.whole = wholeDataset(ctx, config)
+		return
 	default:
-		c.screen.exporting = resumed.Work == "export"
-		c.screen.choice = recordedChoice(ctx, config)
+		r = recap{exporting: work == "export", choice: recordedChoice(ctx, config)}
 	}
-	return nil
+	c.sumUp(ctx, config, r, resumed.Progress, err)
 }
 
 // applyToResumed tells no headers, given as [], from none given.
@@ -110,8 +103,10 @@ func (c *call) anchorPaths() error {
 			continue
 		}
 		for i, value := range *c.given[o.Name] {
-			namesFile := (o.Name == "ssh_hosts" || o.Name == "slurm_setup") && exists(value)
-			if !namesFile && (!o.Path || value == "" || value == "None" || value[0] == '[') {
+			mayNameFile := o.Name == "ssh_hosts" || o.Name == "slurm_setup"
+			namesFile := mayNameFile && exists(value)
+			isOnePath := o.Path && value != "" && value != "None" && value[0] != '['
+			if !namesFile && !isOnePath {
 				continue
 			}
 			(*c.given[o.Name])[i], err = absolute(value)
@@ -131,61 +126,4 @@ func (c *call) returnTo(directory string) {
 		return
 	}
 	_ = os.Setenv("PWD", directory) // it fails only on a bad name
-}
-
-// unfinished is the work that a dataset has left.
-type unfinished struct {
-	job   *job.State
-	tasks []job.Task
-}
-
-func openJob(ctx context.Context, at hint.Dataset) (*job.State, error) {
-	store, err := storage.Open(ctx, at.Location, storage.Options{S3Endpoint: at.S3Endpoint})
-	if err != nil {
-		return nil, err
-	}
-	return job.New(store), nil
-}
-
-func findUnfinished(ctx context.Context, at hint.Dataset) (unfinished, error) {
-	state, err := openJob(ctx, at)
-	if err != nil {
-		return unfinished{}, err
-	}
-	dataset, err := writer.Open(ctx, at.Location, at.S3Endpoint)
-	if err != nil {
-		return unfinished{}, err
-	}
-	done, _, err := job.DoneShards(ctx, dataset)
-	if err != nil {
-		return unfinished{}, err
-	}
-	left := unfinished{job: state}
-	left.tasks, err = left.job.Tasks(ctx, done)
-	return left, err
-}
-
-// adviceOnUnfinished names a dataset's unfinished work and the command that ends it. It
-// is "" if there is none, or if the dataset cannot be read.
-func adviceOnUnfinished(ctx context.Context, config prepare.Config) string {
-	left, err := findUnfinished(ctx, datasetOf(config))
-	if err != nil || len(left.tasks) == 0 {
-		return ""
-	}
-	task := left.tasks[0]
-	lacks := ""
-	switch {
-	case task.Part == nil:
-	case task.Missing.Empty():
-		lacks = " but usable, as its last pass has yet to add " + left.job.SlowHosts(ctx, task.PutOff).String()
-	default:
-		lacks = ", as it lacks " + left.job.Lacks(ctx, task.Missing)
-	}
-	return fmt.Sprintf("the %s in %s is unfinished%s; to go on: %s", task.Kind.Name(), config.OutputFolder, lacks, left.job.FinishCommand(left.tasks[:1]))
-}
-
-func (c *call) tellOfUnfinished(ctx context.Context, config prepare.Config) {
-	if advice := adviceOnUnfinished(ctx, config); advice != "" {
-		c.screen.notify(advice)
-	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -35,10 +34,8 @@ func download(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.supervise(ctx, config, func(ctx context.Context, opts distribute.Options) (worker.Progress, error) {
-		progress, err := distribute.Download(ctx, config, opts)
-		c.screen.choice = recordedChoice(ctx, config)
-		return progress, err
+	return c.supervise(ctx, config, distribute.Download, func(progress worker.Progress, err error) {
+		c.sumUp(ctx, config, recap{choice: recordedChoice(ctx, config)}, progress, err)
 	})
 }
 
@@ -51,8 +48,11 @@ func launch(ctx context.Context, c *call) error {
 	if err := c.apply(&config); err != nil {
 		return err
 	}
-	return c.supervise(ctx, config, func(ctx context.Context, opts distribute.Options) (worker.Progress, error) {
+	run := func(ctx context.Context, config prepare.Config, opts distribute.Options) (worker.Progress, error) {
 		return distribute.Launch(ctx, plan, config, opts)
+	}
+	return c.supervise(ctx, config, run, func(progress worker.Progress, err error) {
+		c.sumUp(ctx, config, recap{}, progress, err)
 	})
 }
 
@@ -69,33 +69,33 @@ func retry(ctx context.Context, c *call) error {
 		}
 	}
 	c.warnOfLostHeaders(ctx, config)
-	err = c.supervise(ctx, config, func(ctx context.Context, opts distribute.Options) (worker.Progress, error) {
-		progress, err := distribute.Retry(ctx, config, causes, opts)
-		c.screen.retrying = true
-		if err != nil || opts.DryRun != nil {
-			return progress, err
-		}
-		c.screen.whole = wholeDataset(ctx, config)
-		if progress.Shards > 0 {
-			return progress, nil
-		}
-		text := "Nothing to retry: no failed row " + retried(causes) + ".\n" + c.screen.wholeText()
-		c.screen.result(strings.TrimSpace(text), summaryOf(progress, config.OutputFolder, 0))
-		return progress, errSaid
-	})
-	if whole := c.screen.whole; err == nil && whole != nil && len(whole.Unfinished) > 0 {
-		c.tellOfUnfinished(ctx, config)
+	run := func(ctx context.Context, config prepare.Config, opts distribute.Options) (worker.Progress, error) {
+		return distribute.Retry(ctx, config, causes, opts)
 	}
-	return err
+	return c.supervise(ctx, config, run, func(progress worker.Progress, err error) {
+		r := recapOfRetry(ctx, config, err)
+		if err == nil && progress.Shards == 0 {
+			text := "Nothing to retry: no failed row " + retried(causes) + ".\n" + wholeText(r.whole, c.remedies(config))
+			c.screen.result(strings.TrimSpace(text), summaryOf(progress, config.OutputFolder, 0))
+		} else {
+			c.sumUp(ctx, config, r, progress, err)
+		}
+		if r.whole != nil && len(r.whole.Unfinished) > 0 {
+			c.tellOfUnfinished(ctx, config)
+		}
+	})
 }
 
-// wholeDataset is nil if its status cannot be read.
-func wholeDataset(ctx context.Context, config prepare.Config) *status.Status {
-	whole, err := status.Read(ctx, config.OutputFolder, config.S3Endpoint)
+// recapOfRetry has the status of the whole dataset, if the run ended well and that can be read.
+func recapOfRetry(ctx context.Context, config prepare.Config, err error) recap {
+	r := recap{retrying: true}
 	if err != nil {
-		return nil
+		return r
 	}
-	return &whole
+	if whole, err := status.Read(ctx, config.OutputFolder, config.S3Endpoint); err == nil {
+		r.whole = &whole
+	}
+	return r
 }
 
 func retried(causes []string) string {
@@ -103,49 +103,4 @@ func retried(causes []string) string {
 		return "has a cause that may pass; --causes picks others"
 	}
 	return fmt.Sprintf("has a message with %q in it", strings.Join(causes, `" or "`))
-}
-
-// errSaid means that a run went well and has printed its own result.
-var errSaid = errors.New("already said")
-
-func (c *call) datasetConfig(ctx context.Context) (prepare.Config, error) {
-	config, err := distribute.SavedConfig(ctx, c.datasetOperand(), c.text("s3_endpoint"))
-	if err != nil {
-		return config, err
-	}
-	return config, c.apply(&config)
-}
-
-// supervise runs a job under this program's screen, and sums it up.
-func (c *call) supervise(ctx context.Context, config prepare.Config, run func(context.Context, distribute.Options) (worker.Progress, error)) error {
-	opts, err := c.runOptions()
-	if err != nil {
-		return err
-	}
-	c.warnIfSlow()
-	c.warnOfBlockLists(ctx, config)
-	run = c.withWandb(config, run)
-	if opts.DryRun == nil {
-		c.willResume(config)
-	}
-	c.screen.remedies = c.remedies(config)
-	var progress worker.Progress
-	switch {
-	case c.on("coordinator"):
-		progress, err = c.coordinate(ctx, config, opts, run)
-	case c.on("detach"):
-		return c.detach(ctx, config, opts, run)
-	default:
-		progress, err = c.attend(ctx, config, opts, run)
-	}
-	if errors.Is(err, errSaid) {
-		return nil
-	}
-	if opts.DryRun == nil {
-		c.screen.summary(progress, config.OutputFolder, err)
-	}
-	if err == nil && progress.NewSuccesses > 0 && !c.screen.retrying {
-		c.warnOfSamples(ctx, config)
-	}
-	return err
 }

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"golang.org/x/term"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/outcome"
-	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/status"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 )
 
@@ -36,12 +36,6 @@ type screen struct {
 	quiet     bool
 	json      *slog.Logger // set for --log_format json
 	preparing bool         // nothing is downloaded, so there are only rows to show
-	retrying  bool
-	exporting bool
-	// These are for the summary.
-	choice   choice
-	remedies remedies
-	whole    *status.Status // after a retry, which itself covers only some shards
 
 	mu         sync.Mutex
 	meter      meter
@@ -177,7 +171,7 @@ func (s *screen) say(color, message string) {
 // printable keeps text from lists and servers from steering the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r < ' ' && r != '\n' && r != '\t' || r >= 0x7f && r <= 0x9f {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return '\ufffd'
 		}
 		return r

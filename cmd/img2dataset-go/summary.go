@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -67,39 +69,59 @@ func summaryOf(p worker.Progress, dataset string, seconds float64) runSummary {
 	return runSummary{dataset, p.Shards, p.Rows, p.Successes, p.NewRows, p.NewSuccesses, p.Bytes, p.DiskBytes, seconds, explainAll(p.Causes), p.Speeds, p.EmptyCaptions, choice{}}
 }
 
+// A recap is what the summary of a run tells besides its Progress.
+type recap struct {
+	retrying, exporting bool
+	choice              choice
+	remedies            remedies
+	whole               *status.Status // after a retry, which itself covers only some shards
+}
+
+// sumUp shows the summary of a supervised run, and then looks at what that has stored.
+func (c *call) sumUp(ctx context.Context, config prepare.Config, r recap, p worker.Progress, err error) {
+	r.remedies = c.remedies(config)
+	c.screen.summary(r, p, config.OutputFolder, err)
+	if len(r.choice.Splits) > 0 {
+		config.OutputFolder = r.choice.Splits[0].Dataset
+	}
+	if err == nil && p.NewSuccesses > 0 && !r.retrying {
+		c.warnOfSamples(ctx, config)
+	}
+}
+
 // summary sums up a run. One that failed before doing anything has only its error.
-func (s *screen) summary(p worker.Progress, dataset string, err error) {
+func (s *screen) summary(r recap, p worker.Progress, dataset string, err error) {
 	if err != nil && p.NewRows == 0 {
 		return
 	}
 	sum := summaryOf(p, dataset, time.Since(s.start).Seconds())
-	sum.choice = s.choice
-	s.remedies.fill(sum.Causes)
+	sum.choice = r.choice
+	r.remedies.fill(sum.Causes)
 	verb := "download"
-	if s.exporting {
+	if r.exporting {
 		verb = "export"
 	}
 	var text strings.Builder
-	text.WriteString(s.choice.text())
+	text.WriteString(r.choice.text())
 	switch {
 	case p.Shards == 0 && err != nil:
 		fmt.Fprintf(&text, "No shard is done yet in %s; the finished rows are saved.\n", dataset)
-	case p.Rows == 0 && s.choice.keptNone():
+	case p.Rows == 0 && r.choice.keptNone():
 		fmt.Fprintf(&text, "No row was kept, so there is nothing to %s.\n", verb)
 	case p.Rows == 0 && p.Shards == 0:
 		fmt.Fprintf(&text, "No shard was left to do in %s.\n", dataset)
-	case s.retrying:
+	case r.retrying:
 		fmt.Fprintf(&text, "Recovered %s of the %s tried again, and updated %s in %s.\n",
 			comma(p.NewSuccesses), counted(p.NewRows, "row"), counted(int64(p.Shards), "shard"), dataset)
 	default:
 		fmt.Fprintf(&text, "%s from %s (%s); %s done in %s.\n", counted(p.Successes, "image"), counted(p.Rows, "row"),
 			percent(p.Successes, p.Rows), counted(int64(p.Shards), "shard"), dataset)
 	}
-	text.WriteString(s.choice.splitsText())
-	if !s.retrying {
+	text.WriteString(r.choice.splitsText())
+	if !r.retrying {
 		text.WriteString(emptyCaptionsText(p.EmptyCaptions))
 	}
-	if p.DiskBytes > 0 && !s.retrying {
+	if p.DiskBytes > 0 && !r.retrying {
 		fmt.Fprintf(&text, "On disk: %s.\n", byteSize(float64(p.DiskBytes)))
 	}
 	if p.NewRows > 0 {
@@ -109,10 +131,10 @@ func (s *screen) summary(p worker.Progress, dataset string, err error) {
 		fmt.Fprintf(&text, "Nothing was left to %s.\n", verb)
 	}
 	text.WriteString(speedsText(p.Speeds))
-	if s.retrying {
-		text.WriteString(s.wholeText())
+	if r.retrying {
+		text.WriteString(wholeText(r.whole, r.remedies))
 	} else {
-		text.WriteString(causesText(sum.Causes, s.remedies))
+		text.WriteString(causesText(sum.Causes, r.remedies))
 	}
 	s.result(strings.TrimSpace(text.String()), sum)
 }
@@ -125,13 +147,12 @@ func emptyCaptionsText(samples int64) string {
 }
 
 // wholeText ends the summary of a retry with the figures that status gives.
-func (s *screen) wholeText() string {
-	if s.whole == nil {
+func wholeText(w *status.Status, remedies remedies) string {
+	if w == nil {
 		return ""
 	}
-	w := s.whole
 	return fmt.Sprintf("The whole dataset has %s from %s (%s), in %s.\n%s%s", counted(w.Successes, "image"), counted(w.Rows, "row"),
-		percent(w.Successes, w.Rows), diskText(*w), emptyCaptionsText(w.EmptyCaptions), causesText(explainAll(w.Causes), s.remedies))
+		percent(w.Successes, w.Rows), diskText(*w), emptyCaptionsText(w.EmptyCaptions), causesText(explainAll(w.Causes), remedies))
 }
 
 // causesText lists the main causes of each kind, and then the commands that would help.
@@ -185,58 +206,20 @@ func (s *screen) planSummary(location string, m prepare.Manifest) {
 	s.result(choiceOf(m).text()+text, result)
 }
 
-func statusText(s status.Status, remedies remedies) string {
+// speedsText is the scaling test of a job that had several sizes.
+func speedsText(speeds []job.Speed) string {
+	if len(speeds) < 2 {
+		return ""
+	}
 	var text strings.Builder
-	line := func(label, format string, args ...any) {
-		fmt.Fprintf(&text, "%-11s %s\n", label+":", fmt.Sprintf(format, args...))
-	}
-	total := "a number not yet known"
-	if s.ShardsTotal != nil {
-		total = comma(int64(*s.ShardsTotal))
-	}
-	line("dataset", "%s", s.Dataset)
-	line("shards", "%s done of %s", comma(int64(s.ShardsDone)), total)
-	line("running", "%s, on %s", cmp.Or(s.Running, "none"), counted(int64(s.Workers), "worker"))
-	line("missing", "%s", cmp.Or(s.Missing, "none"))
-	if s.Unreadable != "" {
-		line("unreadable", "%s; to mend that: %s", s.Unreadable, datasetOf(remedies.config).Command("verify", "--repair"))
-	}
-	for _, work := range s.Unfinished {
-		if work != "download" && work != "export" { // which the missing shards show
-			line(work, "not finished")
+	text.WriteString("Speed at each size:\n")
+	for _, s := range speeds {
+		fmt.Fprintf(&text, "%12s  %s images/s, %.1f MB/s over %s", counted(int64(s.Workers), "worker"),
+			comma(int64(math.Round(s.ImagesPerSecond))), s.BytesPerSecond/1e6, hint.Span(s.Seconds))
+		if s.WaitingFor != "" {
+			text.WriteString(", waiting for " + s.WaitingFor)
 		}
+		text.WriteString("\n")
 	}
-	line("rows", "%s of %s%s", comma(s.Rows), about(!s.TotalExact), comma(max(s.TotalRows, s.Rows)))
-	if s.SavedRows > 0 {
-		line("saved", "%s%s of those, in unfinished shards", about(s.SavedEstimated), comma(s.SavedRows))
-	}
-	line("images", "%s (%s)", comma(s.Successes), percent(s.Successes, s.Rows))
-	if len(s.SlowHosts) > 0 && s.Usable {
-		line("last pass", "%s; the dataset is usable meanwhile", s.SlowHosts)
-	} else if len(s.SlowHosts) > 0 {
-		line("last pass", "so far %s", s.SlowHosts)
-	}
-	line("on disk", "%s", diskText(s))
-	line("speed", "%s images/s", comma(int64(s.ImagesPerSecond)))
-	if s.SecondsLeft != nil {
-		line("time left", "%s", hint.Span(*s.SecondsLeft))
-	}
-	text.WriteString(emptyCaptionsText(s.EmptyCaptions))
-	text.WriteString(causesText(explainAll(s.Causes), remedies))
-	if s.Resume != "" {
-		fmt.Fprintf(&text, "No worker is running. To go on with the %s: %s\n", s.Unfinished[0], s.Resume)
-	}
-	return printable(text.String())
-}
-
-// diskText also gives the size to come, as far as the done shards show it.
-func diskText(s status.Status) string {
-	text := byteSize(float64(s.DiskBytes))
-	switch {
-	case s.ShardsUnsized > 0:
-		return fmt.Sprintf("%s, besides %s of img2dataset's", text, counted(int64(s.ShardsUnsized), "shard"))
-	case s.DiskBytesExpected != nil && !s.Complete:
-		return fmt.Sprintf("%s of ~%s", text, byteSize(float64(*s.DiskBytesExpected)))
-	}
-	return text
+	return text.String()
 }

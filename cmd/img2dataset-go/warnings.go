@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/spotcheck"
+	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
 
 // warnOfBareBytes speaks of a small size without a unit, which was likely meant as megabytes.
@@ -54,9 +56,6 @@ func (c *call) warnOfSamples(ctx context.Context, config prepare.Config) {
 	if c.screen.quiet {
 		return
 	}
-	if splits := c.screen.choice.Splits; len(splits) > 0 {
-		config.OutputFolder = splits[0].Dataset
-	}
 	found, err := spotcheck.Look(ctx, config.OutputFolder, config.S3Endpoint)
 	if err != nil {
 		return // the dataset is made; verify is there to find fault with it
@@ -73,5 +72,36 @@ func (c *call) warnOfSamples(ctx context.Context, config prepare.Config) {
 	}
 	if found.Extensions["avif"] {
 		c.screen.notify("some samples are AVIF: " + hint.AVIF)
+	}
+}
+
+// warnIfSlow is called once by each command that processes pictures.
+func (c *call) warnIfSlow() {
+	if shortfall := imaging.Shortfall(); shortfall != "" {
+		c.screen.notify(shortfall)
+	}
+}
+
+// warnOfBlockLists tells someone who gives a block list for a dataset with pictures
+// that those stay.
+func (c *call) warnOfBlockLists(ctx context.Context, config prepare.Config) {
+	lists := map[string]string{"hashes": config.BlockHashes, "urls": config.BlockURLs, "hosts": config.BlockHosts}
+	maps.DeleteFunc(lists, func(kind, file string) bool {
+		isGiven := c.has("block_"+kind) || c.has("config")
+		return file == "" || !isGiven
+	})
+	if len(lists) == 0 || config.IncrementalMode == "overwrite" {
+		return
+	}
+	if dataset, _ := openStored(ctx, datasetOf(config)); dataset.done.Empty() { // errors are left to the run itself
+		return
+	}
+	for _, kind := range slices.Sorted(maps.Keys(lists)) {
+		var flags []string
+		for _, file := range option.Each(lists[kind]) {
+			flags = append(flags, "--"+kind, file)
+		}
+		c.screen.notify(fmt.Sprintf("--block_%s acts only on new downloads; to take out what is stored already, run: %s",
+			kind, datasetOf(config).Command("remove", append(flags, "--allow_unmatched")...)))
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -52,6 +53,7 @@ func runWorker(ctx context.Context, c *call) error {
 	tuneCollector()
 
 	var used prepare.Config
+	var r recap
 	opts.Override = func(config *prepare.Config) error {
 		err := c.apply(config)
 		used = *config
@@ -59,7 +61,7 @@ func runWorker(ctx context.Context, c *call) error {
 		if opts.Launch == "" {
 			c.warnOfBlockLists(ctx, used)
 			c.willResume(used)
-			c.screen.remedies = c.remedies(used)
+			r.remedies = c.remedies(used)
 		}
 		return err
 	}
@@ -68,21 +70,21 @@ func runWorker(ctx context.Context, c *call) error {
 	if errors.Is(err, row.ErrHung) && opts.Launch == "" && ctx.Err() == nil {
 		c.screen.startAfresh(progress) // there is no supervisor to do it
 	}
-	if err == nil || opts.Launch == "" && progress.NewRows > 0 {
+	workedAlone := opts.Launch == "" && progress.NewRows > 0
+	if err == nil || workedAlone {
 		distribute.AfterWorker(ctx, used, opts.Assignment, distribute.Options{Notify: c.screen.notify})
 	}
-	c.screen.summary(progress, used.OutputFolder, err)
+	c.screen.summary(r, progress, used.OutputFolder, err)
 	return err
 }
 
 func (c *call) workerOptions() (opts worker.Options, err error) {
 	opts = worker.Options{
-		Plan: c.text("input"), Dataset: c.text("output_folder"), S3Endpoint: c.text("s3_endpoint"),
+		Plan: c.text("input"), Dataset: c.text("output_folder"), S3Endpoint: c.text("s3_endpoint"), Range: c.text("range"),
 		Assignment: worker.Assignment{Launch: c.text("launch"), Name: c.text("name"), Cluster: c.on("cluster"), Pass: c.text("pass")},
 		Notify:     c.screen.notify, Progress: c.screen.progress,
 	}
-	opts.Range, err = c.shardRange()
-	if err != nil {
+	if err := c.checkRange(); err != nil {
 		return opts, err
 	}
 	opts.Workers, err = c.number("workers")
@@ -123,4 +125,39 @@ func tuneCollector() {
 	// is mostly pooled bodies, which cost nothing to scan.
 	debug.SetGCPercent(500)
 	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, 50)
+}
+
+// earlierVariable carries an earlierRun from a process to the one that replaces it.
+const earlierVariable = "IMG2DATASET_GO_EARLIER_RUN"
+
+// An earlierRun is what a worker did before it started afresh, for its summary.
+type earlierRun struct {
+	Start    time.Time
+	Progress worker.Progress
+}
+
+// addEarlierRun adds to p, and to the screen's time, what the processes before
+// this one did.
+func (s *screen) addEarlierRun(p *worker.Progress) {
+	var earlier earlierRun
+	if json.Unmarshal([]byte(os.Getenv(earlierVariable)), &earlier) != nil {
+		return // there were none
+	}
+	s.start = earlier.Start
+	p.AddShards(earlier.Progress)
+}
+
+// startAfresh replaces this process by a new one with the same arguments, which
+// ends a thread that hangs. It returns only if that cannot be done.
+func (s *screen) startAfresh(p worker.Progress) {
+	self, err := os.Executable()
+	if err != nil {
+		return
+	}
+	earlier, err := json.Marshal(earlierRun{s.start, p})
+	if err != nil || os.Setenv(earlierVariable, string(earlier)) != nil {
+		return
+	}
+	s.close()
+	_ = syscall.Exec(self, os.Args, os.Environ()) // the caller reports why it was needed
 }
