@@ -1,6 +1,7 @@
 package distribute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -143,10 +144,13 @@ func (c Coordinator) Serve(ctx context.Context, opts Options) (worker.Progress, 
 	lasting := context.WithoutCancel(ctx)
 	running, stop := context.WithCancelCause(lasting)
 	defer stop(nil)
+	var orphaned error
 	decided := make(chan struct{})
 	unwatch := context.AfterFunc(ctx, func() {
 		defer close(decided)
-		stop(chain.Leave(lasting, self, context.Cause(ctx)))
+		var cause error
+		cause, orphaned = chain.Leave(lasting, self, context.Cause(ctx))
+		stop(cause)
 	})
 	opts.resumes = true
 	progress, err := c.Run(running, opts)
@@ -154,11 +158,8 @@ func (c Coordinator) Serve(ctx context.Context, opts Options) (worker.Progress, 
 	if !unsignalled {
 		<-decided
 	}
-	if cause := context.Cause(running); err != nil && errors.Is(cause, ErrHandOver) {
-		if orphaned, ok := errors.AsType[slurm.NoSuccessorError](cause); ok {
-			return progress, orphaned.Cause
-		}
-		return progress, ErrHandOver
+	if err != nil && errors.Is(context.Cause(running), ErrHandOver) {
+		return progress, cmp.Or(orphaned, ErrHandOver)
 	}
 	chain.End(lasting, self)
 	return progress, err
@@ -196,23 +197,20 @@ func (c Coordinator) findChain(ctx context.Context, opts Options) (*runChain, er
 // attach returns the coordinator that is in the queue, or nil. It refuses to pass that off as an
 // overwrite with another list or other options. In other modes the dry run has checked those.
 func (c *runChain) attach(ctx context.Context) (*slurm.Task, error) {
-	task, live, err := c.Live(ctx)
-	if !live {
-		return nil, err
-	}
-	if c.home.config.IncrementalMode != "overwrite" {
-		return &task, nil
+	task, err := c.Live(ctx)
+	if task == nil || c.home.config.IncrementalMode != "overwrite" {
+		return task, err
 	}
 	parts, err := c.home.job.Parts(ctx)
 	if len(parts) == 0 {
-		return &task, err
+		return task, err
 	}
 	differences := manifest.Adjust(c.home.config, parts[0]).DataDifferences(parts[0].Options)
 	if len(differences) > 0 || !sameList(launcher.Saved(c.job), parts[0].Options) {
 		return nil, fmt.Errorf("%s cannot be overwritten while a coordinator works on it with another list or other options; first run %s",
 			c.home.location, c.CancelCommand())
 	}
-	return &task, nil
+	return task, nil
 }
 
 func (c *runChain) detached(id string, attached bool) *Detached {

@@ -18,11 +18,6 @@ func (s *State) claimName(shard, number int) string {
 	return s.ShardFolder(shard) + "/" + claimPrefix + strconv.Itoa(number)
 }
 
-// putClaim fails with fs.ErrExist if a rival was quicker.
-func (s *State) putClaim(ctx context.Context, shard, number int, self string) error {
-	return s.store.Put(ctx, s.claimName(shard, number), []byte(self), storage.Exclusive)
-}
-
 // holder returns the live worker that has a shard, or else the number of the next
 // claim. self is the worker that asks, if one does.
 func (s *State) holder(ctx context.Context, shard int, self string) (*Worker, int, error) {
@@ -49,12 +44,8 @@ func (s *State) Claimed(ctx context.Context, shard int) (bool, error) {
 // Claims counts the workers that have claimed a shard since it was begun.
 func (s *State) Claims(ctx context.Context, shard int) (int, error) {
 	for count := 0; ; count++ {
-		err := s.find(ctx, s.claimName(shard, count+1))
-		if errors.Is(err, fs.ErrNotExist) {
-			return count, nil
-		}
-		if err != nil {
-			return 0, err
+		if found, err := s.has(ctx, s.claimName(shard, count+1)); !found {
+			return count, err
 		}
 	}
 }
@@ -77,12 +68,13 @@ func (s *State) liveWorker(ctx context.Context, id, self string) (*Worker, error
 	if id == "" { // a power loss emptied the claim
 		return nil, nil
 	}
-	w, err := s.worker(ctx, id)
-	if gone(err) {
+	found, err := s.beats.Read(ctx, id)
+	if gone(err) || found.Damaged {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
+	w := Worker{found.Beat, found.Age}
 	now, err := s.nowFor(ctx, self)
 	if err != nil || !w.Alive(now) {
 		return nil, err

@@ -100,7 +100,8 @@ func (s *State) NoteWorker(ctx context.Context, m manifest.Manifest, plan string
 	otherDNS := !reflect.DeepEqual(m.Options.DNSOptions, run.DNSOptions)
 	for _, o := range option.Declared[config.Config]() {
 		departs := o.Worker && !o.Equal(&m.Options, &run)
-		if departs || (o.Group == "DNS" && otherDNS) {
+		goesWithDNS := o.Group == "DNS" && otherDNS
+		if departs || goesWithDNS {
 			o.Copy(&part.Options, &run)
 		}
 	}

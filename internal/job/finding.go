@@ -79,3 +79,22 @@ func (s *State) HasMetadata(ctx context.Context, name shardfile.Name) (bool, err
 func (s *State) MovedNotice(shards shardset.Set) string {
 	return fmt.Sprintf("skipping %s, whose data was moved away; once that is back: %s", shards.Named(), s.Command("retry"))
 }
+
+// mostCauses bounds a tally. Ours are few, but img2dataset's name hosts and URLs.
+const mostCauses = 1000
+
+// AddCauses adds a shard's failed rows to a tally by message, which may be nil.
+func AddCauses(causes *map[string]int64, stats shardfile.Stats) {
+	if *causes == nil {
+		*causes = map[string]int64{}
+	}
+	for cause, rows := range stats.StatusDict {
+		if cause == "success" {
+			continue
+		}
+		if _, known := (*causes)[cause]; !known && len(*causes) >= mostCauses {
+			cause = "other causes"
+		}
+		(*causes)[cause] += int64(rows)
+	}
+}

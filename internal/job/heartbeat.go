@@ -2,6 +2,8 @@ package job
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"slices"
 	"time"
@@ -65,7 +67,7 @@ func BeatInterval(workers int) time.Duration {
 
 // LongestBeatInterval is what a worker's beats slow down to. In a bucket each is billed.
 func (s *State) LongestBeatInterval(workers int) time.Duration {
-	if storage.IsLocal(s.store.Location("")) {
+	if s.isLocal() {
 		return BeatInterval(workers)
 	}
 	return max(BeatInterval(workers), 10*time.Second)
@@ -78,8 +80,8 @@ func (s *State) KeepBeating(ctx context.Context, workers int, beat func() error)
 	return heartbeat.KeepPaced(ctx, func() time.Duration { return min(max(time.Since(began)/20, shortest), longest) }, beat)
 }
 
-// patience is how long a worker may be silent before its claims are free.
-func (b Beat) patience() time.Duration { return max(30*time.Second, 6*b.Interval) }
+// timeout is how long a worker may be silent before its claims are free.
+func (b Beat) timeout() time.Duration { return max(30*time.Second, 6*b.Interval) }
 
 // Beat publishes a worker's state.
 func (s *State) Beat(ctx context.Context, beat Beat) error { return s.beats.Put(ctx, beat.ID, beat) }
@@ -95,7 +97,7 @@ type Worker struct {
 
 // Alive reports whether the worker's claims hold at a time on the store's clock.
 func (w Worker) Alive(now time.Time) bool {
-	return !w.Ended && w.Within(w.patience(), now) && !w.Process.KnownDead()
+	return !w.Ended && w.Within(w.timeout(), now) && !w.Process.KnownDead()
 }
 
 // BuryMisdated buries those of the workers that the caller has watched stand still,
@@ -111,14 +113,6 @@ func (s *State) BuryMisdated(ctx context.Context, workers []Worker, now time.Tim
 		}
 	}
 	return nil
-}
-
-func (s *State) worker(ctx context.Context, id string) (Worker, error) {
-	found, err := s.beats.Read(ctx, id)
-	if err == nil && found.Damaged {
-		err = errGarbled
-	}
-	return Worker{found.Beat, found.Age}, err
 }
 
 // Workers returns every worker that is not buried, alive or not.
@@ -146,7 +140,8 @@ func (s *State) Living(ctx context.Context, now func() time.Time) ([]Worker, err
 		at := now()
 		doubtful := func(w Worker) bool { return w.Time.Sub(at) > margin && !w.Changed }
 		workers = slices.DeleteFunc(workers, func(w Worker) bool {
-			return !w.Alive(at) || doubtful(w) && w.Unchanged > intervals*w.Interval
+			standsStill := doubtful(w) && w.Unchanged > intervals*w.Interval
+			return !w.Alive(at) || standsStill
 		})
 		if !slices.ContainsFunc(workers, doubtful) {
 			return workers, nil
@@ -168,4 +163,45 @@ func (s *State) Running(ctx context.Context) ([]Worker, error) {
 	}
 	asked := time.Now()
 	return s.Living(ctx, func() time.Time { return then.Add(time.Since(asked)) })
+}
+
+// Now reads the store's clock. On a disk that takes writing a file.
+func (s *State) Now(ctx context.Context) (time.Time, error) {
+	if now, known := s.toldTime(); known {
+		return now, nil
+	}
+	const name = Folder + "/clock"
+	if err := s.store.Put(ctx, name, nil, 0); err != nil {
+		return time.Time{}, err
+	}
+	info, err := s.store.Stat(ctx, name)
+	return info.ModTime, err
+}
+
+// ReadersNow writes nothing: where the store does not tell its time, ours must do.
+func (s *State) ReadersNow() time.Time {
+	if now, known := s.toldTime(); known {
+		return now
+	}
+	return time.Now()
+}
+
+// nowFor spares a worker the write: its own beat was stamped by the same clock.
+func (s *State) nowFor(ctx context.Context, self string) (time.Time, error) {
+	if _, known := s.toldTime(); known || self == "" {
+		return s.Now(ctx)
+	}
+	now, err := s.beats.Time(ctx, self)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s.Now(ctx)
+	}
+	return now, err
+}
+
+func (s *State) toldTime() (time.Time, bool) {
+	clock, ok := s.store.(storage.Clock)
+	if !ok {
+		return time.Time{}, false
+	}
+	return clock.Now()
 }

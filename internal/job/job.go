@@ -66,6 +66,8 @@ func (s *State) PassID() string { return s.pass }
 // Store is the dataset's own folder.
 func (s *State) Store() storage.Store { return s.store }
 
+func (s *State) isLocal() bool { return storage.IsLocal(s.store.Location("")) }
+
 // ShardFolder holds the claims and spools of a shard that was begun.
 func (s *State) ShardFolder(id int) string { return s.shardsFolder() + "/" + strconv.Itoa(id) }
 
@@ -98,30 +100,29 @@ func (s *State) read(ctx context.Context, name string) ([]byte, error) {
 	return storage.ReadAll(ctx, s.store, name, storage.MaxRecord)
 }
 
-// find fails with fs.ErrNotExist unless a file is there. In a bucket, Stat would
-// go on to look for a folder of that name, and a listing is billed as a write.
-func (s *State) find(ctx context.Context, name string) error {
-	if storage.IsLocal(s.store.Location("")) {
+// has looks for a file. In a bucket, Stat would go on to look for a folder of
+// that name, and a listing is billed as a write.
+func (s *State) has(ctx context.Context, name string) (bool, error) {
+	if s.isLocal() {
 		_, err := s.store.Stat(ctx, name)
-		return err
+		return isFound(err)
 	}
 	file, err := s.store.Open(ctx, name)
-	if err != nil {
-		return err
+	if err == nil {
+		err = file.Close()
 	}
-	return file.Close()
+	return isFound(err)
 }
 
-func (s *State) has(ctx context.Context, name string) (bool, error) {
-	err := s.find(ctx, name)
+func isFound(err error) (bool, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
-// errGarbled marks a file that a power loss emptied or tore.
-var errGarbled = errors.New("it is damaged")
+// errDamaged marks a file that a power loss emptied or tore.
+var errDamaged = errors.New("it is damaged")
 
 func (s *State) readJSON(ctx context.Context, name string, into any) error {
 	data, err := s.read(ctx, name)
@@ -129,9 +130,19 @@ func (s *State) readJSON(ctx context.Context, name string, into any) error {
 		return err
 	}
 	if err := json.Unmarshal(data, into); err != nil {
-		return fmt.Errorf("%s: %w: %w", s.store.Location(name), errGarbled, err)
+		return fmt.Errorf("%s: %w: %w", s.store.Location(name), errDamaged, err)
 	}
 	return nil
+}
+
+// readOptional gives the zero value for a file that is missing or damaged.
+func readOptional[T any](ctx context.Context, s *State, name string) (T, error) {
+	var value, zero T
+	err := s.readJSON(ctx, name, &value)
+	if gone(err) {
+		return zero, nil
+	}
+	return value, err
 }
 
 func (s *State) putJSON(ctx context.Context, name string, value any, mode storage.Mode) error {
@@ -143,4 +154,4 @@ func (s *State) putJSON(ctx context.Context, name string, value any, mode storag
 }
 
 // gone reports whether err means that a file has nothing to tell.
-func gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errGarbled) }
+func gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) }

@@ -31,7 +31,10 @@ func (l Launch) End(ctx context.Context) error { return l.state.store.Remove(ctx
 
 // Ended reports whether it is sure that no supervisor follows the launch, as
 // when the commands of a dry run are started by hand.
-func (l Launch) Ended(ctx context.Context) bool { return gone(l.state.find(ctx, l.dir+"/todo")) }
+func (l Launch) Ended(ctx context.Context) bool {
+	on, err := l.state.has(ctx, l.dir+"/todo")
+	return !on && err == nil
+}
 
 // Offer names the shards that are neither done nor known to have a worker.
 func (l Launch) Offer(ctx context.Context, free shardset.Set) error {

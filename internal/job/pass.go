@@ -173,7 +173,7 @@ func (s *State) readPass(ctx context.Context, name string) (Pass, error) {
 	if p.Version > passVersion {
 		return p, fmt.Errorf("%s has format version %d and this build knows only %d; use a newer img2dataset-go", s.store.Location(name), p.Version, passVersion)
 	}
-	if errors.Is(err, errGarbled) {
+	if errors.Is(err, errDamaged) {
 		err = fmt.Errorf("%w; delete it, and run its command again", err)
 	}
 	return p, err

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
@@ -110,29 +108,21 @@ func (s *State) PutOff(ctx context.Context) (shardset.Set, error) {
 // many. It is for showing, so what cannot be read counts as nothing.
 func (s *State) SlowHosts(ctx context.Context, shards shardset.Set) SlowHosts {
 	const mostRead = 256
-	var (
-		mu      sync.Mutex
-		noted   = map[string][]SlowHost{}
-		readers errgroup.Group
-	)
-	readers.SetLimit(64)
 	count := min(shards.Len(), mostRead)
+	read := make([][]SlowHost, count)
+	var readers errgroup.Group
+	readers.SetLimit(64)
 	for i := range count {
-		readers.Go(func() error {
-			id, _ := shards.Nth(i * shards.Len() / count)
-			var hosts []SlowHost
-			err := s.readJSON(ctx, putOffName(id), &hosts)
-			mu.Lock()
-			defer mu.Unlock()
-			for _, h := range hosts {
-				noted[h.Name] = append(noted[h.Name], h)
-			}
-			return err
-		})
+		id, _ := shards.Nth(i * shards.Len() / count)
+		readers.Go(func() error { return s.readJSON(ctx, putOffName(id), &read[i]) })
 	}
 	_ = readers.Wait()
+	noted := map[string][]SlowHost{}
+	for _, h := range slices.Concat(read...) {
+		noted[h.Name] = append(noted[h.Name], h)
+	}
 	var hosts SlowHosts
-	for notes := range maps.Values(noted) {
+	for _, notes := range noted {
 		slices.SortFunc(notes, func(a, b SlowHost) int { return cmp.Compare(a.PerSecond, b.PerSecond) })
 		host := notes[len(notes)/2]
 		host.Rows = SlowHosts(notes).Rows() * int64(shards.Len()) / int64(count)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 )
 
@@ -138,10 +139,10 @@ func (q *Queue) idle(ctx context.Context, pause *backoff.Backoff) error {
 	return pause.Sleep(ctx)
 }
 
-type verdict int
+type outcome int
 
 const (
-	pass verdict = iota
+	missed outcome = iota
 	claimed
 	wait
 	declined
@@ -149,7 +150,7 @@ const (
 )
 
 // revisit tries the shards that others held, whose holders may have died.
-func (q *Queue) revisit(ctx context.Context) (int, verdict, error) {
+func (q *Queue) revisit(ctx context.Context) (int, outcome, error) {
 	for _, id := range slices.Sorted(maps.Keys(q.others)) {
 		if v, err := q.try(ctx, id); v == claimed || v == declined || err != nil {
 			return id, v, err
@@ -162,7 +163,7 @@ func (q *Queue) revisit(ctx context.Context) (int, verdict, error) {
 }
 
 // try claims a shard if it can, and remembers what it has learned.
-func (q *Queue) try(ctx context.Context, id int) (verdict, error) {
+func (q *Queue) try(ctx context.Context, id int) (outcome, error) {
 	v, holder, err := q.claim(ctx, id)
 	before := q.others[id]
 	delete(q.others, id)
@@ -183,41 +184,42 @@ func (q *Queue) try(ctx context.Context, id int) (verdict, error) {
 		before = *holder
 	}
 	seenAlive := holder.Time.After(before.Time)
-	if q.launch == nil && (q.Answerable || !seenAlive) {
+	needsWatching := q.Answerable || !seenAlive
+	if q.launch == nil && needsWatching {
 		q.others[id] = before
 	}
-	return pass, nil
+	return missed, nil
 }
 
 // claim reads before it writes, as a refused write costs ten times as much.
-func (q *Queue) claim(ctx context.Context, id int) (verdict, *Worker, error) {
+func (q *Queue) claim(ctx context.Context, id int) (outcome, *Worker, error) {
 	if done, err := q.Work.Done(ctx, id); done || err != nil {
-		return pass, nil, err
+		return missed, nil, err
 	}
 	for {
 		holder, number, err := q.State.holder(ctx, id, q.Self)
 		if holder != nil || err != nil {
-			return pass, holder, err
+			return missed, holder, err
 		}
 		if readiness, err := q.Work.Ready(ctx, id); readiness != Ready || err != nil {
-			return map[Readiness]verdict{NotYet: wait, Skip: pass, PastLast: finished}[readiness], nil, err
+			return map[Readiness]outcome{NotYet: wait, Skip: missed, PastLast: finished}[readiness], nil, err
 		}
 		if q.Chooser != nil && !q.Chooser.Takes(ctx, id) {
 			return declined, nil, nil
 		}
-		err = q.State.putClaim(ctx, id, number, q.Self)
+		err = q.State.store.Put(ctx, q.State.claimName(id, number), []byte(q.Self), storage.Exclusive)
 		if err == nil {
 			break
 		}
-		if !errors.Is(err, fs.ErrExist) {
-			return pass, nil, err
+		if !errors.Is(err, fs.ErrExist) { // which means that a rival was quicker
+			return missed, nil, err
 		}
 	}
 	// Its last holder may have finished, and cleared its claim, since we looked.
 	if done, err := q.Work.Done(ctx, id); err != nil {
-		return pass, nil, err
+		return missed, nil, err
 	} else if done {
-		return pass, nil, q.State.Clear(ctx, id)
+		return missed, nil, q.State.Clear(ctx, id)
 	}
 	return claimed, nil, nil
 }

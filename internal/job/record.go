@@ -141,14 +141,10 @@ func (s *State) Check(ctx context.Context, m manifest.Manifest) (recorded bool, 
 
 func (s *State) same(m, saved manifest.Manifest) error {
 	if differences := m.Differences(saved); len(differences) > 0 {
-		return s.mismatch(strings.Join(differences, "; "))
+		return fmt.Errorf("%s holds another job: %s. Choose another output folder, use --incremental_mode extend (add a list) or overwrite (start again), or finish that job: %s",
+			s.store.Location(""), strings.Join(differences, "; "), s.Command("resume"))
 	}
 	return nil
-}
-
-func (s *State) mismatch(what string) error {
-	return fmt.Errorf("%s holds another job: %s. Choose another output folder, use --incremental_mode extend (add a list) or overwrite (start again), or finish that job: %s",
-		s.store.Location(""), what, s.Command("resume"))
 }
 
 // Update brings a part's record up to date with a plan that has joined. The

@@ -18,12 +18,12 @@ import (
 // An overwrite and other work keep out of each other's way without a lock. Each first shows
 // itself, the one by its record and the other by a heartbeat, and then looks for the other.
 // So at least one of them sees the other. Other work then gives way at once, and an
-// overwrite after overwritePatience.
+// overwrite after overwriteTimeout.
 
 const (
-	runsFolder        = Folder + "/runs"
-	overwriteName     = Folder + "/overwrite.json"
-	overwritePatience = 2 * time.Second
+	runsFolder       = Folder + "/runs"
+	overwriteName    = Folder + "/overwrite.json"
+	overwriteTimeout = 2 * time.Second
 )
 
 // ErrOverwriting means that an overwrite of the dataset has begun and not ended.
@@ -64,7 +64,7 @@ func (s *State) Announce(ctx context.Context, p Pass) (*Run, error) {
 		stop()
 		done.Wait()
 		_ = runs.Bury(lasting, beat.ID) // failing that, it goes stale
-		if storage.IsLocal(s.store.Location("")) {
+		if s.isLocal() {
 			// These fail unless empty, as they are in a stranger's folder that was refused.
 			for _, folder := range []string{runsFolder, passesFolder, Folder} {
 				_ = syscall.Rmdir(s.store.Location(folder))
@@ -132,7 +132,7 @@ func (r *Run) BeginOverwrite(ctx context.Context, p Pass) error {
 		if err == nil {
 			return nil
 		}
-		if time.Since(began) > overwritePatience || backoff.Sleep(ctx, 20*time.Millisecond) != nil {
+		if time.Since(began) > overwriteTimeout || backoff.Sleep(ctx, 20*time.Millisecond) != nil {
 			return errors.Join(err, s.EndOverwrite(context.WithoutCancel(ctx)))
 		}
 	}

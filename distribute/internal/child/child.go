@@ -4,7 +4,10 @@ package child
 import (
 	"errors"
 	"io"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
@@ -58,11 +61,11 @@ func (p *Process) State() launcher.Worker {
 	return w
 }
 
-func (p *Process) endsWithin(patience time.Duration) bool {
+func (p *Process) endsWithin(timeout time.Duration) bool {
 	select {
 	case <-p.ended:
 		return true
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return false
 	}
 }
@@ -78,9 +81,40 @@ func (p *Process) Stop() {
 
 // HangUp lets a child end by itself, and so tell when its worker has saved. A
 // signal would end only our side.
-func (p *Process) HangUp(patience time.Duration) {
+func (p *Process) HangUp(timeout time.Duration) {
 	_ = p.Stdin.Close() // it is closed already if the child has ended
-	if !p.endsWithin(patience) {
+	if !p.endsWithin(timeout) {
 		p.Stop()
 	}
+}
+
+// A tailLog is a log file whose end is also kept in memory, since the disk is
+// often what a failing worker complains of.
+type tailLog struct {
+	file *os.File
+	mu   sync.Mutex
+	end  []byte
+}
+
+func openLog(path string) (*tailLog, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	return &tailLog{file: file}, err
+}
+
+func (l *tailLog) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, _ = l.file.Write(data) // a lost log must not stop the work
+	l.end = append(l.end, data...)
+	l.end = l.end[max(len(l.end)-launcher.TailBytes, 0):]
+	return len(data), nil
+}
+
+func (l *tailLog) tail() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return launcher.LastLines(string(l.end))
 }

@@ -21,10 +21,10 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 )
 
-// stopTime is for a driver to give back what it has of the cluster.
-const stopTime = 30 * time.Second
+// stopTimeout is for a driver to give back what it has of the cluster.
+const stopTimeout = 30 * time.Second
 
-// A Launcher gives a driver orders over a socket, so headers show in no command
+// A Launcher sends a driver requests over a socket, so headers show in no command
 // line or setting.
 type Launcher struct {
 	engine Engine
@@ -42,7 +42,8 @@ type Launcher struct {
 // New starts nothing.
 func New(e Engine) *Launcher { return &Launcher{engine: e, workers: map[string]launcher.Worker{}} }
 
-type order struct {
+// A request starts or cancels a task.
+type request struct {
 	Name    string   `json:"name"`
 	Cancel  bool     `json:"cancel"`
 	Script  string   `json:"script"`
@@ -58,8 +59,8 @@ type greeting struct {
 	Note string
 }
 
-// news says that a worker runs, or has ended.
-type news struct {
+// An event says that a worker runs, or has ended.
+type event struct {
 	Name, Tail string
 	Ended      bool
 	Code       int
@@ -128,7 +129,7 @@ func (l *Launcher) driverError(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-l.driver.Done():
-	case <-time.After(stopTime):
+	case <-time.After(stopTimeout):
 		l.driver.Stop()
 	}
 	w := l.driver.State()
@@ -138,29 +139,29 @@ func (l *Launcher) driverError(ctx context.Context) error {
 
 func (l *Launcher) listen(messages *json.Decoder) {
 	for {
-		var n news
-		if err := messages.Decode(&n); err != nil {
+		var e event
+		if err := messages.Decode(&e); err != nil {
 			return // Poll sees the driver end
 		}
-		l.note(n)
+		l.note(e)
 	}
 }
 
-func (l *Launcher) note(n news) {
+func (l *Launcher) note(e event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	w, known := l.workers[n.Name]
+	w, known := l.workers[e.Name]
 	if !known || w.State == launcher.Ended {
 		return
 	}
 	w.State = launcher.Running
-	if n.Ended {
-		w.State, w.ExitCode, w.Tail = launcher.Ended, n.Code, launcher.LastLines(n.Tail)
+	if e.Ended {
+		w.State, w.ExitCode, w.Tail = launcher.Ended, e.Code, launcher.LastLines(e.Tail)
 		if _, err := os.Stat(w.Log); errors.Is(err, fs.ErrNotExist) {
-			_ = os.WriteFile(w.Log, []byte(n.Tail), 0o666) // all that we have of it
+			_ = os.WriteFile(w.Log, []byte(e.Tail), 0o666) // all that we have of it
 		}
 	}
-	l.workers[n.Name] = w
+	l.workers[e.Name] = w
 }
 
 // sizeFor keeps some tasks waiting beside those that run. That finds the room
@@ -178,7 +179,7 @@ func (l *Launcher) Start(ctx context.Context, n int) (int, error) {
 		l.mu.Lock()
 		l.workers[name] = w
 		l.mu.Unlock()
-		start := order{Name: name, Script: taskScript(l.job), Workers: l.size, Env: l.job.Env, Log: w.Log}
+		start := request{Name: name, Script: taskScript(l.job), Workers: l.size, Env: l.job.Env, Log: w.Log}
 		if err := json.NewEncoder(l.link).Encode(start); err != nil {
 			return started, l.driverError(ctx)
 		}
@@ -211,20 +212,20 @@ func (l *Launcher) Poll(ctx context.Context) ([]launcher.Worker, error) {
 // Cancel with no names also ends the driver.
 func (l *Launcher) Cancel(_ context.Context, names ...string) error {
 	for _, name := range names {
-		_ = json.NewEncoder(l.link).Encode(order{Name: name, Cancel: true}) // Poll sees a driver that is gone
+		_ = json.NewEncoder(l.link).Encode(request{Name: name, Cancel: true}) // Poll sees a driver that is gone
 	}
 	if len(names) == 0 {
-		l.close(stopTime)
+		l.close(stopTimeout)
 	}
 	return nil
 }
 
-func (l *Launcher) close(patience time.Duration) {
+func (l *Launcher) close(timeout time.Duration) {
 	if l.link != nil {
-		_ = l.link.Close() // which is the order to stop
+		_ = l.link.Close() // which tells it to stop
 	}
 	if l.driver != nil {
-		l.driver.HangUp(patience)
+		l.driver.HangUp(timeout)
 	}
 	_ = os.RemoveAll(l.folder) // a temporary one
 }

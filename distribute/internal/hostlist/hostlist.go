@@ -5,7 +5,6 @@ package hostlist
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"os"
 	"regexp"
@@ -49,12 +48,9 @@ func (h Host) String() string {
 func Read(values []string) ([]Host, error) {
 	var all list
 	for _, value := range values {
-		text := value
-		if info, err := os.Stat(value); err == nil && !info.IsDir() || strings.Contains(value, "/") || strings.HasSuffix(value, ".txt") {
-			text, err = textfile.ParseFile(value, readText)
-			if err != nil {
-				return nil, err
-			}
+		text, err := textOf(value)
+		if err != nil {
+			return nil, err
 		}
 		if line, err := all.add(text); err != nil && text != value {
 			return nil, fmt.Errorf("%s, line %d: %w", value, line, err)
@@ -65,10 +61,16 @@ func Read(values []string) ([]Host, error) {
 	return all.hosts, nil
 }
 
-func readText(file io.Reader, path string) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), mostBytes+1))
+// textOf reads a value that names a file, or is meant to.
+func textOf(value string) (string, error) {
+	info, err := os.Stat(value)
+	isFile := err == nil && !info.IsDir()
+	if !isFile && !strings.Contains(value, "/") && !strings.HasSuffix(value, ".txt") {
+		return value, nil
+	}
+	data, err := textfile.Read(value, mostBytes+1)
 	if len(data) > mostBytes {
-		err = fmt.Errorf("%s is over %d MiB, too large for a list of hosts", path, mostBytes>>20)
+		err = fmt.Errorf("%s is over %d MiB, too large for a list of hosts", value, mostBytes>>20)
 	}
 	return string(data), err
 }
@@ -109,10 +111,13 @@ func (l *list) addEntry(entry string, syntax *regexp.Regexp) error {
 			name = name[:at] + "[" + name[at:] + "]"
 		}
 		part := syntax.FindStringSubmatch(name)
-		if part == nil || part[2] != "" && !isIPv6(part[2]) {
+		badBrackets := part != nil && part[2] != "" && !isIPv6(part[2])
+		if part == nil || badBrackets {
 			return errors.New("write a host as name, user@name:port or node[01-16]")
 		}
-		if port, err := strconv.Atoi(part[4]); err == nil && (port == 0 || port > 65535) {
+		port, _ := strconv.Atoi(part[4])
+		isPort := port >= 1 && port <= 65535
+		if part[4] != "" && !isPort {
 			return errors.New("a port is from 1 to 65535")
 		}
 		host := Host{User: part[1], Name: part[2] + part[3], Port: part[4]}

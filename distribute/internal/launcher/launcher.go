@@ -4,6 +4,11 @@ package launcher
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -34,6 +39,11 @@ type Launcher interface {
 	// Cancel stops the named workers, or all if none is named, giving them 5 s
 	// to save their rows. Cancel with no names comes last.
 	Cancel(ctx context.Context, names ...string) error
+}
+
+// IsNamed reports whether a Cancel with these names is for a worker.
+func IsNamed(worker string, names []string) bool {
+	return len(names) == 0 || slices.Contains(names, worker)
 }
 
 // A DryRunner is a Launcher that can show its scripts or commands, without
@@ -73,4 +83,41 @@ type Worker struct {
 	ExitCode int
 	// Log is the path of its log, and Tail the last lines of it once it ended.
 	Log, Tail string
+}
+
+// TailBytes is how much of a log's end is worth keeping for LastLines.
+const TailBytes = 4 << 10
+
+// ReadEnd returns the last bytes of a log, which may be another machine's.
+func ReadEnd(path string, most int64) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()                  //nolint:errcheck // only read
+	_, _ = file.Seek(-most, io.SeekEnd) // a short log is read from its start
+	end, err := io.ReadAll(io.LimitReader(file, most))
+	return string(end), err
+}
+
+// LastLines returns the few lines of a log that explain an ending.
+func LastLines(text string) string {
+	const most = 8
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(len(lines)-most, 0):], "\n")
+}
+
+// Ending completes a sentence about a process that has ended, with its log and last lines.
+func Ending(w Worker) string {
+	text := fmt.Sprintf("ended with exit code %d", w.ExitCode)
+	if w.ExitCode < 0 {
+		text = "was killed or lost"
+	}
+	if w.Log != "" {
+		text += "; its log is " + w.Log
+	}
+	if w.Tail != "" {
+		text += strings.ReplaceAll("\n"+w.Tail, "\n", "\n  | ")
+	}
+	return text
 }

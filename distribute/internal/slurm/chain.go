@@ -28,8 +28,8 @@ type Chain struct {
 
 	site   site
 	job    launcher.Job
-	script Script
-	client *Client
+	script batchScript
+	client *client
 	name   string // in the queue
 }
 
@@ -43,9 +43,9 @@ func NewChain(j launcher.Job, args []string) (Chain, error) {
 	logName := "coordinator-" + j.ID
 	c := Chain{site: site, job: j, name: cmp.Or(name, "coordinator") + "-" + j.ID, Log: launcher.LogPath(j, logName)}
 
-	own := append(Options{{Name: "job-name", Value: c.name}}, coordinatorSize(site.options)...)
+	own := append(optionList{{"job-name", c.name}}, coordinatorSize(site.options)...)
 	small := site.options.Without("exclusive", "mincpus", "cpus-per-gpu", "nodes", "ntasks", "ntasks-per-node", "signal", "chdir")
-	site.options = Options{oneAtATime()}.Under(small).Under(own)
+	site.options = optionList{oneAtATime()}.Under(small).Under(own)
 
 	c.script = site.script(j, "coordinator", logName, logName)
 	c.script.About = "The coordinator of img2dataset-go. It submits the workers, and at its time limit itself again."
@@ -53,13 +53,13 @@ func NewChain(j launcher.Job, args []string) (Chain, error) {
 		"export " + ChainVariable + "=" + j.ID,
 		"exec " + shell.Line(append([]string{j.Binary}, args...)...), // no --worker_prefix: a container has no sbatch
 	})
-	c.client = NewClient(c.script, j.Env)
+	c.client = newClient(c.script, j.Env)
 	return c, nil
 }
 
 // coordinatorSize is the least that a coordinator needs, in the terms that the
 // user chose for the workers: a site may refuse any other, or count no memory.
-func coordinatorSize(workers Options) Options {
+func coordinatorSize(workers optionList) optionList {
 	const enoughMB, leastMB = 2048, 1024 // each is well above what the largest plans need
 	cpus := 1
 	if perCPU, given := workers.Value("mem-per-cpu"); given && megabytes(perCPU) > 0 {
@@ -67,9 +67,11 @@ func coordinatorSize(workers Options) Options {
 		most, _ := strconv.Atoi(text) // 0 if it is not given
 		cpus = max(min((leastMB-1)/megabytes(perCPU)+1, most), 1)
 	}
-	size := Options{{Name: "cpus-per-task", Value: strconv.Itoa(cpus)}}
-	if total, given := workers.Value("mem"); given && (megabytes(total) == 0 || megabytes(total) > enoughMB) { // 0 is a whole node
-		size = append(size, Option{Name: "mem", Value: "2G"})
+	size := optionList{{"cpus-per-task", strconv.Itoa(cpus)}}
+	total, given := workers.Value("mem")
+	isTooMuch := megabytes(total) == 0 || megabytes(total) > enoughMB // 0 is a whole node
+	if given && isTooMuch {
+		size = append(size, option{"mem", "2G"})
 	}
 	return size
 }
@@ -85,11 +87,11 @@ func megabytes(size string) int {
 }
 
 // oneAtATime keeps a job waiting while another of its name is in the queue.
-func oneAtATime() Option { return Option{Name: "dependency", Value: "singleton"} }
+func oneAtATime() option { return option{"dependency", "singleton"} }
 
 // Try asks Slurm about both kinds of job, before anything is changed.
 func (c Chain) Try(ctx context.Context) error {
-	for _, options := range []Options{c.site.options, c.script.Options} {
+	for _, options := range []optionList{c.site.options, c.script.Options} {
 		if err := c.client.Try(ctx, options.Without("output", "dependency")); err != nil {
 			return fmt.Errorf("%w; check the --slurm_* flags", err)
 		}
@@ -103,11 +105,13 @@ func (c Chain) DryRun(ctx context.Context) (string, error) {
 	return showScript(c.job, c.script, c.script.Command()) + "\n" + workers, err
 }
 
-// Live returns the coordinator that is in the queue, if one is.
-func (c Chain) Live(ctx context.Context) (t Task, found bool, err error) {
-	queue, err := readQueue(ctx, c.client)
-	t, found = c.latest(queue)
-	return t, found && t.Phase() != launcher.Ended, err
+// Live returns the coordinator that is in the queue, or nil.
+func (c Chain) Live(ctx context.Context) (*Task, error) {
+	queue, err := c.client.queueWithRetries(ctx)
+	if t, found := c.latest(queue); found && t.isLive() {
+		return &t, err
+	}
+	return nil, err
 }
 
 // Submit begins the chain, and returns the id of its first job.
@@ -146,13 +150,13 @@ func (c Chain) confirm(ctx context.Context, id string) error {
 			return nil
 		}
 		reason := queue[i].Reason
-		switch outlook, why := Explain(reason); {
-		case outlook == Queued:
+		switch outlook, why := explainReason(reason); {
+		case outlook == queued:
 			return nil
-		case outlook != Hopeless || patienceWithHopeless(c.script) > reasonPatience:
+		case outlook != hopeless || hopelessTimeout(c.script) > reasonDelay:
 			c.job.Notify(fmt.Sprintf("job %s is waiting (%s): %s", id, reason, why))
 			return nil
-		case time.Since(start) > reasonPatience:
+		case time.Since(start) > reasonDelay:
 			return errors.Join(hopelessError(queue[i]), c.client.Cancel(ctx, id))
 		}
 		if err := backoff.Sleep(ctx, time.Second); err != nil {
@@ -167,7 +171,7 @@ func (c Chain) latest(queue []Task) (latest Task, found bool) {
 	if len(queue) == 0 {
 		return latest, false
 	}
-	if live := slices.DeleteFunc(slices.Clone(queue), func(t Task) bool { return t.Phase() == launcher.Ended }); len(live) > 0 {
+	if live := slices.DeleteFunc(slices.Clone(queue), func(t Task) bool { return !t.isLive() }); len(live) > 0 {
 		queue = live
 	}
 	return slices.MaxFunc(queue, func(a, b Task) int {
@@ -180,9 +184,10 @@ func (c Chain) CancelCommand() string {
 	return shell.Line(c.client.command("scancel", "--name="+c.name)...)
 }
 
-// Leave sees to a successor if one is due, and returns the cause to end with.
+// Leave sees to a successor if one is due, and returns the cause to end with. If none can
+// be had, the workers are still left running, and orphaned says so.
 // Slurm sends the same TERM for everything, so the queue must tell them apart.
-func (c Chain) Leave(ctx context.Context, self string, cause error) error {
+func (c Chain) Leave(ctx context.Context, self string, cause error) (_, orphaned error) {
 	// This also finds our cluster among several. scancel needs a controller, so
 	// without an answer the signal was something else.
 	queue, _ := c.client.Queue(ctx)
@@ -193,9 +198,9 @@ func (c Chain) Leave(ctx context.Context, self string, cause error) error {
 			case t.Restarts > restarts:
 				c.leaveCheck(ctx, self)
 				c.job.Notify("this job was requeued, and will take up its workers again")
-				return launcher.ErrHandOver
+				return launcher.ErrHandOver, nil
 			case !t.Preempted && t.Reason != "TimeLimit" && t.State != "TIMEOUT":
-				return cause
+				return cause, nil
 			}
 		}
 	}
@@ -206,14 +211,7 @@ func (c Chain) Leave(ctx context.Context, self string, cause error) error {
 		c.leaveCheck(ctx, self)
 		c.job.Notify(fmt.Sprintf("no successor could be submitted (%v), so this job is requeued", err))
 	} else {
-		return NoSuccessorError{fmt.Errorf("there is no successor (%w; %w); the workers go on, and resume or the same command attaches to them", err, requeueErr)}
+		orphaned = fmt.Errorf("there is no successor (%w; %w); the workers go on, and resume or the same command attaches to them", err, requeueErr)
 	}
-	return launcher.ErrHandOver
+	return launcher.ErrHandOver, orphaned
 }
-
-// A NoSuccessorError leaves the workers running, as a hand-over does.
-type NoSuccessorError struct{ Cause error }
-
-func (e NoSuccessorError) Error() string { return e.Cause.Error() }
-
-func (NoSuccessorError) Unwrap() error { return launcher.ErrHandOver }

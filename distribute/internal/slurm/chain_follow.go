@@ -22,10 +22,10 @@ func (l *Launcher) AnyChainLive(ctx context.Context, folder string) (bool, error
 	if len(scripts) == 0 {
 		return false, nil
 	}
-	queue, err := readQueue(ctx, NewClient(Script{Path: "coordinator-", Options: l.site.options}, nil))
+	queue, err := newClient(batchScript{Path: "coordinator-", Options: l.site.options}, nil).queueWithRetries(ctx)
 	for _, t := range queue {
-		runs := func(e os.DirEntry) bool { return t.Runs(Script{Path: e.Name()}) }
-		if t.Phase() != launcher.Ended && slices.ContainsFunc(scripts, runs) {
+		runs := func(e os.DirEntry) bool { return t.Runs(batchScript{Path: e.Name()}) }
+		if t.isLive() && slices.ContainsFunc(scripts, runs) {
 			return true, nil
 		}
 	}
@@ -39,7 +39,7 @@ func (c Chain) Follow(ctx context.Context, t Task, log io.Writer) error {
 		shown = info.Size()
 	}
 	start, hopeful := time.Now(), time.Now()
-	for found := true; t.Phase() != launcher.Ended; {
+	for found := true; t.isLive(); {
 		if err := backoff.Sleep(ctx, pollPause(time.Since(start), 0)); err != nil {
 			return err
 		}
@@ -50,9 +50,9 @@ func (c Chain) Follow(ctx context.Context, t Task, log io.Writer) error {
 		if !found {
 			return fmt.Errorf("the coordinator has left the queue; its log is %s", c.Log)
 		}
-		if outlook, _ := Explain(t.Reason); outlook != Hopeless || t.Phase() != launcher.Pending {
+		if outlook, _ := explainReason(t.Reason); outlook != hopeless || t.Phase() != launcher.Pending {
 			hopeful = time.Now()
-		} else if time.Since(hopeful) > patienceWithHopeless(c.script) {
+		} else if time.Since(hopeful) > hopelessTimeout(c.script) {
 			return fmt.Errorf("%w. First run %s", hopelessError(t), c.CancelCommand())
 		}
 	}

@@ -29,17 +29,17 @@ func checkLine(j launcher.Job) string {
 
 // leaveCheck has the workers cancelled if the job id is, before it has taken them over.
 func (c Chain) leaveCheck(ctx context.Context, id string) {
-	workers := NewClient(c.site.workerScript(c.job, 1), nil)
+	workers := newClient(c.site.workerScript(c.job, 1), nil)
 	queue, err := workers.Queue(ctx)
 	var ids []string
 	for _, t := range queue {
-		if t.Runs(workers.script) && t.Phase() != launcher.Ended && !slices.Contains(ids, t.JobID) {
+		if t.Runs(workers.script) && t.isLive() && !slices.Contains(ids, t.JobID) {
 			ids = append(ids, t.JobID)
 		}
 	}
 	if len(ids) > 0 {
 		ask := c.client.command("squeue", "--noheader", "--states=all", "--jobs="+id, "--format=%T")
-		err = Script{Path: checkPath(c.job), About: "Cancels the workers if their pending coordinator was cancelled.", Body: []string{
+		err = batchScript{Path: checkPath(c.job), About: "Cancels the workers if their pending coordinator was cancelled.", Body: []string{
 			fmt.Sprintf(`turn=$(($(date +%%s) / %d))`, checkPeriod),
 			`mkdir "$0.$turn" || exit 0 # one task asks for all`,
 			`rmdir "$0.$((turn - 2))"`,

@@ -34,7 +34,7 @@ func TestQueue(t *testing.T) {
 	}
 	var got []summary
 	for _, task := range parseQueue(listing) {
-		got = append(got, summary{task.ID, task.Phase(), task.ExitCode, task.Runs(Script{Path: "/x/workers-1.sbatch"}), task.Preempted})
+		got = append(got, summary{task.ID, task.Phase(), task.ExitCode, task.Runs(batchScript{Path: "/x/workers-1.sbatch"}), task.Preempted})
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
@@ -54,7 +54,7 @@ func FuzzQueue(f *testing.F) {
 }
 
 func TestLimits(t *testing.T) {
-	for config, want := range map[string]Limits{
+	for config, want := range map[string]siteLimits{
 		"": {1001, 5 * time.Minute},
 		"MaxArraySize            = 0\nMinJobAge               = 10 sec":                          {0, 10 * time.Second},
 		"MaxArraySize = 9000\nMinJobAge = 0 sec\nSchedulerParameters = defer,max_array_tasks=50": {50, 5 * time.Minute},
@@ -66,14 +66,14 @@ func TestLimits(t *testing.T) {
 }
 
 func TestOnlyLimitsOfOneJobAreHopeless(t *testing.T) {
-	for want, reasons := range map[Outlook][]string{
-		Queued:   {"None", "Priority", "Resources", "Dependency", "JobArrayTaskLimit", "QOSMaxCpuPerUserLimit", "AssocMaxJobsLimit", "AssocGrpCPURunMinutesLimit", "MaxCpuPerAccount"},
-		Stalled:  {"InvalidAccount", "JobHeldAdmin", "PartitionDown", "ReqNodeNotAvail, Reserved for maintenance", "AssocGrpBillingMinutes"},
-		Hopeless: {"PartitionConfig", "QOSMaxWallDurationPerJobLimit", "AssocMaxCpuPerJobLimit", "QOSMaxMemoryPerNode", "QOSMinGRES", "InvalidQOS", "BadConstraints"},
-		Broken:   {"launch failed requeued held", "JobHoldMaxRequeue"},
+	for want, reasons := range map[outlook][]string{
+		queued:   {"None", "Priority", "Resources", "Dependency", "JobArrayTaskLimit", "QOSMaxCpuPerUserLimit", "AssocMaxJobsLimit", "AssocGrpCPURunMinutesLimit", "MaxCpuPerAccount"},
+		stalled:  {"InvalidAccount", "JobHeldAdmin", "PartitionDown", "ReqNodeNotAvail, Reserved for maintenance", "AssocGrpBillingMinutes"},
+		hopeless: {"PartitionConfig", "QOSMaxWallDurationPerJobLimit", "AssocMaxCpuPerJobLimit", "QOSMaxMemoryPerNode", "QOSMinGRES", "InvalidQOS", "BadConstraints"},
+		broken:   {"launch failed requeued held", "JobHoldMaxRequeue"},
 	} {
 		for _, reason := range reasons {
-			if got, why := Explain(reason); got != want || (why == "") != (want == Queued) {
+			if got, why := explainReason(reason); got != want || (why == "") != (want == queued) {
 				t.Errorf("%s gives %v, %q; want %v", reason, got, why, want)
 			}
 		}
@@ -82,7 +82,7 @@ func TestOnlyLimitsOfOneJobAreHopeless(t *testing.T) {
 
 func TestStaleVariablesAreDropped(t *testing.T) {
 	kept := []string{"PATH=/bin", "SLURM_CONF=/c", "SBATCH_ACCOUNT=a"}
-	options := Options{{"time", "1"}, {"job-name", "x"}}
+	options := optionList{{"time", "1"}, {"job-name", "x"}}
 	inJob := append(slices.Clone(kept), "SLURM_JOB_ID=1", "SLURM_MEM_PER_CPU=1", "SBATCH_TIMELIMIT=9", "SBATCH_JOB_NAME=y", "SCANCEL_INTERACTIVE=1")
 	if got := withoutStale(inJob, options); !slices.Equal(got, kept) {
 		t.Errorf("in a job: %q", got)

@@ -20,10 +20,10 @@ import (
 type Launcher struct {
 	site   site
 	job    launcher.Job
-	client *Client
-	script Script
+	client *client
+	script batchScript
 
-	limits   Limits
+	limits   siteLimits
 	batch    int // the tasks to try next, which a submit limit lowers
 	submitAt time.Time
 	refused  backoff.Backoff
@@ -44,9 +44,9 @@ func (*Launcher) Needs() (program, wayOut string) {
 
 func (l *Launcher) configure(ctx context.Context, j launcher.Job) {
 	l.job = j
-	l.limits = NewClient(l.site.workerScript(j, 1), j.Env).Limits(ctx)
+	l.limits = newClient(l.site.workerScript(j, 1), j.Env).Limits(ctx)
 	l.script, l.batch = l.site.workerScript(j, l.limits.Array), l.Size()
-	l.client = NewClient(l.script, j.Env)
+	l.client = newClient(l.script, j.Env)
 }
 
 // Open adopts the job's tasks that are in the queue, and saves the script.
@@ -57,7 +57,7 @@ func (l *Launcher) Open(ctx context.Context, j launcher.Job) error {
 	if err := os.RemoveAll(filepath.Dir(checkPath(j))); err != nil { // the workers have a supervisor again
 		return err
 	}
-	queue, err := readQueue(ctx, l.client)
+	queue, err := l.client.queueWithRetries(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (l *Launcher) Open(ctx context.Context, j launcher.Job) error {
 	if len(l.tasks) > 0 {
 		j.Notify(fmt.Sprintf("attached to %d of the job's tasks, already in Slurm's queue", len(l.tasks)))
 	}
-	sized := slices.ContainsFunc(l.site.options, func(o Option) bool {
+	sized := slices.ContainsFunc(l.site.options, func(o option) bool {
 		return slices.Contains([]string{"cpus-per-task", "exclusive", "mincpus", "cpus-per-gpu"}, o.Name)
 	})
 	if !sized {
@@ -74,23 +74,8 @@ func (l *Launcher) Open(ctx context.Context, j launcher.Job) error {
 	return saveScript(j, l.script)
 }
 
-// readQueue tries a few times, for callers that cannot go on without an answer.
-func readQueue(ctx context.Context, client *Client) ([]Task, error) {
-	const tries = 3
-	pause := backoff.Backoff{First: 2 * time.Second, Most: 4 * time.Second}
-	for try := 1; ; try++ {
-		queue, err := client.Queue(ctx)
-		if err == nil || try == tries {
-			return queue, err
-		}
-		if err := pause.Sleep(ctx); err != nil {
-			return nil, err
-		}
-	}
-}
-
 // saveScript also makes the folder of logs, without which Slurm starts no job.
-func saveScript(j launcher.Job, script Script) error {
+func saveScript(j launcher.Job, script batchScript) error {
 	if err := os.MkdirAll(launcher.LogFolder(j), 0o777); err != nil {
 		return err
 	}
@@ -112,11 +97,11 @@ func (l *Launcher) fit(n, live int) int {
 	return max(min(n, l.batch, max(l.limits.Array, 1)), 0)
 }
 
-func (l *Launcher) arrayOf(n int) Options {
+func (l *Launcher) arrayOf(n int) optionList {
 	if l.limits.Array == 0 {
 		return nil
 	}
-	return Options{l.site.array(n)}
+	return optionList{l.site.array(n)}
 }
 
 // Start submits one array, of as many tasks as the site takes.
@@ -133,15 +118,15 @@ func (l *Launcher) Start(ctx context.Context, n int) (int, error) {
 		l.expect(id, n)
 		l.job.Notify(fmt.Sprintf("submitted Slurm job %s with %d of %s tasks", id, n, l.sizeText()))
 		return n, nil
-	case IsTooWide(err) && n > 1:
+	case isTooWide(err) && n > 1:
 		l.limits.Array = n / 2
-	case IsFull(err) && n > 1:
+	case isFull(err) && n > 1:
 		l.batch = n / 2
-	case IsFull(err):
+	case isFull(err):
 		l.tell("full", fmt.Sprintf("waiting for room in Slurm's queue (%v)", err))
 		l.batch = 1
 		l.holdOff()
-	case IsUnanswered(err):
+	case isUnanswered(err):
 		l.tell("unanswered", fmt.Sprintf("%v; trying again", err))
 		l.unsure = true
 		l.holdOff()
@@ -166,12 +151,12 @@ func (l *Launcher) Cancel(ctx context.Context, names ...string) error {
 	if queue, err := l.client.Queue(ctx); err == nil {
 		l.update(queue)
 	}
-	var doomed, ids []string
+	var cancelled, ids []string
 	for id, t := range l.tasks {
 		if len(names) == 0 {
-			doomed, ids = append(doomed, id), append(ids, t.JobID)
+			cancelled, ids = append(cancelled, id), append(ids, t.JobID)
 		} else if slices.Contains(names, workerName(id)) {
-			doomed, ids = append(doomed, id), append(ids, id)
+			cancelled, ids = append(cancelled, id), append(ids, id)
 		}
 	}
 	if len(ids) == 0 {
@@ -185,7 +170,7 @@ func (l *Launcher) Cancel(ctx context.Context, names ...string) error {
 		l.tell(command, fmt.Sprintf("%v; to end those tasks, run: %s", err, command))
 		return nil
 	}
-	l.await(ctx, doomed)
+	l.await(ctx, cancelled)
 	return nil
 }
 

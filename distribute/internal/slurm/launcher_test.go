@@ -187,8 +187,8 @@ func FuzzAnOptionStaysOneDirective(f *testing.F) {
 	f.Add(`-J "x\`)
 	f.Fuzz(func(t *testing.T, text string) {
 		name, value, err := launcher.SplitOption("flag", text)
-		script := Script{Options: Options{{Name: name, Value: value}}}.Text()
-		if err == nil && strings.Count(script, "\n") != strings.Count(Script{}.Text(), "\n")+1 {
+		script := batchScript{Options: optionList{{name, value}}}.Text()
+		if err == nil && strings.Count(script, "\n") != strings.Count(batchScript{}.Text(), "\n")+1 {
 			t.Fatalf("%q gives:\n%s", text, script)
 		}
 	})

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
+	"github.com/img2dataset-go/img2dataset-go/internal/system/backoff"
 )
 
 // A Task is a job, or one task of an array, as squeue shows it.
@@ -38,8 +40,10 @@ func (t Task) Phase() launcher.State {
 	return launcher.Pending
 }
 
+func (t Task) isLive() bool { return t.Phase() != launcher.Ended }
+
 // Runs reports whether the task was submitted from a script of that name.
-func (t Task) Runs(script Script) bool {
+func (t Task) Runs(script batchScript) bool {
 	return strings.Contains(t.command, filepath.Base(script.Path))
 }
 
@@ -47,26 +51,21 @@ func (t Task) Runs(script Script) bool {
 const queueFormat = "ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,RestartCnt:|,PreemptTime:|,BatchHost:|,Reason:|,Cluster:|,Command:|"
 
 // Queue lists this user's tasks, on the cluster that has those of the client's script.
-// Slurm remembers those that have ended, with their exit codes, for Limits.Memory.
-func (c *Client) Queue(ctx context.Context) ([]Task, error) {
-	queue, err := c.usersQueue(ctx)
+// Slurm remembers those that have ended, with their exit codes, for siteLimits.Memory.
+func (c *client) Queue(ctx context.Context) ([]Task, error) {
+	out, err := c.run(ctx, "squeue", "--noheader", "--array", "--all", "--states=all",
+		"--user="+strconv.Itoa(os.Getuid()), "--Format="+queueFormat)
+	queue := parseQueue(out)
 	if several := strings.Contains(c.clusters, ",") || strings.EqualFold(c.clusters, "all"); !several {
 		return queue, err
 	}
 	queue = slices.DeleteFunc(queue, func(t Task) bool { return !t.Runs(c.script) })
-	i := slices.IndexFunc(queue, func(t Task) bool { return t.Phase() != launcher.Ended })
+	i := slices.IndexFunc(queue, Task.isLive)
 	if i < 0 {
 		return queue, err
 	}
 	c.clusters = queue[i].Cluster
 	return slices.DeleteFunc(queue, func(t Task) bool { return t.Cluster != c.clusters }), err
-}
-
-// usersQueue lists all this user's tasks.
-func (c *Client) usersQueue(ctx context.Context) ([]Task, error) {
-	out, err := c.run(ctx, "squeue", "--noheader", "--array", "--all", "--states=all",
-		"--user="+strconv.Itoa(os.Getuid()), "--Format="+queueFormat)
-	return parseQueue(out), err
 }
 
 func parseQueue(out string) []Task {
@@ -99,10 +98,25 @@ func exitCode(field string) int {
 	first, signal, split := strings.Cut(field, ":")
 	n, err := strconv.ParseUint(first, 10, 16)
 	switch {
-	case err != nil || split && (signal != "0" || n > 255) || !split && n&0xff != 0:
-		return -1
-	case split:
+	case err == nil && split && signal == "0" && n <= 255:
 		return int(n)
+	case err == nil && !split && n&0xff == 0:
+		return int(n >> 8)
 	}
-	return int(n >> 8)
+	return -1
+}
+
+// queueWithRetries tries a few times, for callers that cannot go on without an answer.
+func (c *client) queueWithRetries(ctx context.Context) ([]Task, error) {
+	const tries = 3
+	pause := backoff.Backoff{First: 2 * time.Second, Most: 4 * time.Second}
+	for try := 1; ; try++ {
+		queue, err := c.Queue(ctx)
+		if err == nil || try == tries {
+			return queue, err
+		}
+		if err := pause.Sleep(ctx); err != nil {
+			return nil, err
+		}
+	}
 }

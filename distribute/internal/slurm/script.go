@@ -10,15 +10,15 @@ import (
 	"strings"
 )
 
-// An Option is one of sbatch's. Its Name has no dashes in front, and a switch
+// An option is one of sbatch's. Its Name has no dashes in front, and a switch
 // has no Value.
-type Option struct {
+type option struct {
 	Name, Value string
 }
 
-// Long gives the common one-letter options their long names, so that each
+// longName gives the common one-letter options their long names, so that each
 // option can be found under one.
-func Long(name string) string {
+func longName(name string) string {
 	long := map[string]string{
 		"A": "account", "a": "array", "C": "constraint", "c": "cpus-per-task", "D": "chdir", "d": "dependency",
 		"e": "error", "J": "job-name", "M": "clusters", "N": "nodes", "n": "ntasks", "o": "output",
@@ -28,7 +28,7 @@ func Long(name string) string {
 	return cmp.Or(long, strings.ReplaceAll(name, "_", "-"))
 }
 
-func (o Option) arg() string {
+func (o option) arg() string {
 	switch {
 	case len(o.Name) == 1:
 		return "-" + o.Name + o.Value
@@ -40,7 +40,7 @@ func (o Option) arg() string {
 
 // variables are those of the environment that would outrank the option in a
 // script, or clash with it.
-func (o Option) variables() []string {
+func (o option) variables() []string {
 	switch o.Name {
 	case "time":
 		return []string{"SBATCH_TIMELIMIT"}
@@ -52,12 +52,12 @@ func (o Option) variables() []string {
 	return []string{"SBATCH_" + strings.ToUpper(strings.ReplaceAll(o.Name, "-", "_"))}
 }
 
-// fitsLine is false for a value that no #SBATCH line can spell.
-func (o Option) fitsLine() bool { return !strings.ContainsAny(o.Value, "\r\n") }
+// fitsLine is false for a value that no #SBATCH line can hold.
+func (o option) fitsLine() bool { return !strings.ContainsAny(o.Value, "\r\n") }
 
 // directive quotes by sbatch's own rules, which are not the shell's: a backslash
 // escapes anything, also within quotes, and nothing is expanded.
-func (o Option) directive() string {
+func (o option) directive() string {
 	if regexp.MustCompile(`[^\w./,:@%+=-]`).MatchString(o.Value) {
 		o.Value = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(o.Value) + `"`
 	}
@@ -66,11 +66,11 @@ func (o Option) directive() string {
 	return "#SBATCH " + o.arg()
 }
 
-// Options are in the order that sbatch reads them.
-type Options []Option
+// An optionList is in the order that sbatch reads them.
+type optionList []option
 
 // Value returns the value of the last option of that name.
-func (options Options) Value(name string) (string, bool) {
+func (options optionList) Value(name string) (string, bool) {
 	for _, o := range slices.Backward(options) {
 		if o.Name == name {
 			return o.Value, true
@@ -80,12 +80,12 @@ func (options Options) Value(name string) (string, bool) {
 }
 
 // Without returns a copy that lacks the named options.
-func (options Options) Without(names ...string) Options {
-	return slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return slices.Contains(names, o.Name) })
+func (options optionList) Without(names ...string) optionList {
+	return slices.DeleteFunc(slices.Clone(options), func(o option) bool { return slices.Contains(names, o.Name) })
 }
 
 // Under returns these defaults, less those that others replace, and then others.
-func (options Options) Under(others Options) Options {
+func (options optionList) Under(others optionList) optionList {
 	for _, o := range others {
 		options = options.Without(o.Name)
 	}
@@ -93,7 +93,7 @@ func (options Options) Under(others Options) Options {
 }
 
 // Args is the options as arguments of sbatch.
-func (options Options) Args() []string {
+func (options optionList) Args() []string {
 	var args []string
 	for _, o := range options {
 		args = append(args, o.arg())
@@ -101,44 +101,44 @@ func (options Options) Args() []string {
 	return args
 }
 
-// Output is the --output that leads to a file in a folder, where the file's name
-// may be a pattern. A folder that a pattern cannot spell gives /dev/null.
-func Output(folder, pattern string) Option {
+// outputOption is the --output that leads to a file in a folder, where the file's name
+// may be a pattern. A folder that a pattern cannot name gives /dev/null.
+func outputOption(folder, pattern string) option {
 	if strings.ContainsAny(folder, "\\\r\n") { // a backslash turns the patterns off
-		return Option{"output", os.DevNull}
+		return option{"output", os.DevNull}
 	}
-	return Option{"output", filepath.Join(strings.ReplaceAll(folder, "%", "%%"), pattern)}
+	return option{"output", filepath.Join(strings.ReplaceAll(folder, "%", "%%"), pattern)}
 }
 
-// A Script is a batch script, and the place where it is kept.
-type Script struct {
+// A batchScript is one for sbatch, and the place where it is kept.
+type batchScript struct {
 	Path    string
 	About   string // a comment of one line
-	Options Options
+	Options optionList
 	Body    []string // lines of shell
 }
 
 // Text is the content of the script's file.
-func (s Script) Text() string {
+func (s batchScript) Text() string {
 	lines := []string{"#!/bin/bash", "# " + s.About}
 	for _, o := range s.Options {
 		if o.fitsLine() {
 			lines = append(lines, o.directive())
 		} else {
-			lines = append(lines, "# "+Option{Name: o.Name}.arg()+" spans lines, so it goes on sbatch's command line.")
+			lines = append(lines, "# "+option{Name: o.Name}.arg()+" spans lines, so it goes on sbatch's command line.")
 		}
 	}
 	return strings.Join(slices.Concat(lines, []string{""}, s.Body, []string{""}), "\n")
 }
 
 // Command is the command that submits the script, with more options.
-func (s Script) Command(more ...Option) []string {
-	unwritten := slices.DeleteFunc(slices.Clone(s.Options), Option.fitsLine)
+func (s batchScript) Command(more ...option) []string {
+	unwritten := slices.DeleteFunc(slices.Clone(s.Options), option.fitsLine)
 	return slices.Concat([]string{"sbatch", "--parsable"}, unwritten.Under(more).Args(), []string{s.Path})
 }
 
 // Save writes the script so that a reader never finds a part of it.
-func (s Script) Save() error {
+func (s batchScript) Save() error {
 	folder := filepath.Dir(s.Path)
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err

@@ -14,9 +14,9 @@ const (
 	// Everyone shares the controller, so a job asks less as it settles.
 	shortestPoll, longestPoll = 500 * time.Millisecond, 30 * time.Second
 	// Workers go on while the controller is down, as it is for an upgrade.
-	outagePatience = 6 * time.Hour
-	// reasonPatience lets the scheduler have a second look at a task.
-	reasonPatience = 3 * time.Second
+	outageTimeout = 6 * time.Hour
+	// reasonDelay lets the scheduler have a second look at a task.
+	reasonDelay = 3 * time.Second
 )
 
 // watch is what a Launcher knows of the queue.
@@ -93,8 +93,8 @@ func (l *Launcher) ask(ctx context.Context) error {
 		return l.explain(ctx)
 	case ctx.Err() != nil:
 		return err
-	case time.Since(l.answered) > outagePatience:
-		return fmt.Errorf("for %v there has been no answer: %w", outagePatience, err)
+	case time.Since(l.answered) > outageTimeout:
+		return fmt.Errorf("for %v there has been no answer: %w", outageTimeout, err)
 	}
 	l.tell("squeue", fmt.Sprintf("%v; the workers go on, and it will be asked again", err))
 	return nil
@@ -107,9 +107,10 @@ func (l *Launcher) update(queue []Task) {
 	for _, t := range queue {
 		known := l.tasks[t.ID]
 		listed[t.ID] = true
+		mayBeAdopted := !l.over[t.ID] && t.isLive() && t.Runs(l.script)
 		switch {
-		case known == nil && (l.over[t.ID] || t.Phase() == launcher.Ended || !t.Runs(l.script)):
-		case t.Phase() == launcher.Ended:
+		case known == nil && !mayBeAdopted:
+		case !t.isLive():
 			l.end(t)
 		case known == nil || known.State != t.State:
 			l.tasks[t.ID], l.changed = &liveTask{t, l.answered}, l.answered
@@ -134,60 +135,59 @@ func (l *Launcher) end(t Task) {
 	w.State, w.ExitCode = launcher.Ended, t.ExitCode
 	if t.ExitCode != 0 {
 		end, err := launcher.ReadEnd(w.Log, launcher.TailBytes)
-		tail := launcher.LastLines(end)
-		w.Tail = tail
+		w.Tail = launcher.LastLines(end)
 		switch {
 		case err != nil && t.State == "FAILED":
 			w.ExitCode = 1 // Slurm has several ways to say that it could not open the log
 			w.Tail = fmt.Sprintf("it wrote no log, so node %s may not see %s; that must be on a file system that the nodes share", t.Node, l.job.Folder)
 		case t.State == "OUT_OF_MEMORY":
-			w.Tail = strings.TrimSpace(tail + "\nSlurm says that it ran out of memory; raise --slurm_mem")
-		case t.Phase() == launcher.Ended && t.State != "FAILED":
-			w.Tail = strings.TrimSpace(tail + "\nSlurm says: " + t.State)
+			w.Tail = strings.TrimSpace(w.Tail + "\nSlurm says that it ran out of memory; raise --slurm_mem")
+		case !t.isLive() && t.State != "FAILED":
+			w.Tail = strings.TrimSpace(w.Tail + "\nSlurm says: " + t.State)
 		}
 	}
 	delete(l.tasks, t.ID)
 	l.over[t.ID], l.ended, l.changed = true, append(l.ended, w), time.Now()
 }
 
-// patienceWithHopeless is long for a job that names several partitions, since a
+// hopelessTimeout is long for a job that names several partitions, since a
 // reason tells only of the one that the scheduler tried last.
-func patienceWithHopeless(script Script) time.Duration {
+func hopelessTimeout(script batchScript) time.Duration {
 	if partitions, _ := script.Options.Value("partition"); strings.Contains(partitions, ",") {
 		return 10 * time.Minute
 	}
-	return reasonPatience
+	return reasonDelay
 }
 
 func hopelessError(t Task) error {
-	_, why := Explain(t.Reason)
+	_, why := explainReason(t.Reason)
 	return fmt.Errorf("job %s would wait for ever (%s): %s", t.JobID, t.Reason, why)
 }
 
 // explain deals with tasks that wait for more than their turn.
 func (l *Launcher) explain(ctx context.Context) error {
-	var hopeless error
-	var broken []string
+	var refusal error
+	var held []string
 	running := false
 	for _, t := range l.tasks {
 		running = running || t.Phase() == launcher.Running
-		outlook, why := Explain(t.Reason)
-		if t.Phase() != launcher.Pending || outlook == Queued || time.Since(t.since) < reasonPatience {
+		outlook, why := explainReason(t.Reason)
+		if t.Phase() != launcher.Pending || outlook == queued || time.Since(t.since) < reasonDelay {
 			continue
 		}
-		if outlook == Hopeless && time.Since(t.since) >= patienceWithHopeless(l.script) {
-			hopeless = hopelessError(t.Task)
+		if outlook == hopeless && time.Since(t.since) >= hopelessTimeout(l.script) {
+			refusal = hopelessError(t.Task)
 			continue
 		}
 		l.tell(t.Reason, fmt.Sprintf("job %s is waiting (%s): %s", t.JobID, t.Reason, why))
-		if outlook == Broken {
-			broken = append(broken, workerName(t.ID))
+		if outlook == broken {
+			held = append(held, workerName(t.ID))
 		}
 	}
-	if hopeless != nil && !running {
-		return hopeless
-	} else if len(broken) > 0 {
-		return l.Cancel(ctx, broken...)
+	if refusal != nil && !running {
+		return refusal
+	} else if len(held) > 0 {
+		return l.Cancel(ctx, held...)
 	}
 	return nil
 }

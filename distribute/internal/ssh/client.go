@@ -23,8 +23,8 @@ const (
 	// sshFailed is ssh's exit code for trouble of its own, and for a remote
 	// command that a signal killed.
 	sshFailed = 255
-	// checkPatience bounds a check, which a hung mount would hold for ever.
-	checkPatience = 2 * time.Minute
+	// checkTimeout bounds a check, which a hung mount would hold for ever.
+	checkTimeout = 2 * time.Minute
 )
 
 // A client runs lines of POSIX shell on hosts.
@@ -90,7 +90,7 @@ func (c client) ask(ctx context.Context, host hostlist.Host, script string, stdi
 	limited := ctx
 	if stdin == nil { // a copy takes as long as the link needs
 		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, checkPatience)
+		limited, cancel = context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
 	}
 	cmd := c.command(limited, host, `say() { printf '`+answerMark+`%s\0' "$1"; exit 0; }; `+script)
@@ -104,7 +104,7 @@ func (c client) ask(ctx context.Context, host hostlist.Host, script string, stdi
 	complaint := strings.NewReplacer("\r", "", "\n", "; ").Replace(launcher.LastLines(stderr.String()))
 	switch {
 	case ctx.Err() == nil && limited.Err() != nil:
-		return "", fmt.Errorf("no answer within %v", checkPatience)
+		return "", fmt.Errorf("no answer within %v", checkTimeout)
 	case complaint != "":
 		return "", errors.New(complaint)
 	case err == nil:

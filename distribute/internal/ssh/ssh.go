@@ -30,8 +30,8 @@ const (
 	startInterval = 50 * time.Millisecond
 )
 
-// A host whose worker ran for soundRun is sound, whatever went before.
-const soundRun = 10 * time.Minute
+// A host whose worker ran for stableRun is healthy, whatever went before.
+const stableRun = 10 * time.Minute
 
 // Launcher runs one worker on each host, through the system's ssh. A worker
 // watches its standard input, so it ends when its connection does.
@@ -47,7 +47,7 @@ type node struct {
 	hostlist.Host
 	binary   string // there
 	worker   *child.Process
-	verdict  chan error // of the check that is under way
+	checked  chan error // the result of the check that is under way
 	endCheck context.CancelFunc
 	started  time.Time // its last worker
 	failures int       // of workers, in a row
@@ -114,7 +114,7 @@ func (l *Launcher) Size() int { return len(l.nodes) }
 
 // Start takes idle hosts, those with the fewest failures first.
 func (l *Launcher) Start(ctx context.Context, n int) (int, error) {
-	idle := slices.DeleteFunc(slices.Clone(l.nodes), func(n *node) bool { return n.worker != nil || n.verdict != nil })
+	idle := slices.DeleteFunc(slices.Clone(l.nodes), func(n *node) bool { return n.worker != nil || n.checked != nil })
 	slices.SortStableFunc(idle, func(a, b *node) int { return cmp.Compare(a.failures, b.failures) })
 	idle = idle[:min(n, len(idle), 100)] // so that the supervisor gets a turn
 	for started, n := range idle {
@@ -156,8 +156,8 @@ func (l *Launcher) Poll(ctx context.Context) ([]launcher.Worker, error) {
 	var workers []launcher.Worker
 	for _, n := range slices.Clone(l.nodes) {
 		select {
-		case err := <-n.verdict:
-			n.verdict = nil
+		case err := <-n.checked:
+			n.checked = nil
 			if err != nil {
 				l.drop(n, err)
 			}
@@ -178,7 +178,7 @@ func (l *Launcher) Poll(ctx context.Context) ([]launcher.Worker, error) {
 // ended decides on a node whose ssh has ended, and returns the worker's exit code.
 func (l *Launcher) ended(ctx context.Context, n *node, exitCode int) int {
 	n.worker = nil
-	if time.Since(n.started) > soundRun {
+	if time.Since(n.started) > stableRun {
 		n.failures = 0
 	}
 	switch {
@@ -186,12 +186,12 @@ func (l *Launcher) ended(ctx context.Context, n *node, exitCode int) int {
 		n.failures = 0
 	case exitCode < 0 || exitCode == sshFailed: // the connection broke, or the worker was killed
 		n.failures++
-		verdict := make(chan error, 1)
+		checked := make(chan error, 1)
 		ctx, stop := context.WithCancel(ctx)
-		n.verdict, n.endCheck = verdict, stop
+		n.checked, n.endCheck = checked, stop
 		go func() {
 			defer stop()
-			verdict <- l.client.reach(ctx, n.Host)
+			checked <- l.client.reach(ctx, n.Host)
 		}()
 		return -1
 	case exitCode < 128: // above, someone stopped it
@@ -207,12 +207,12 @@ func (l *Launcher) ended(ctx context.Context, n *node, exitCode int) int {
 func (l *Launcher) Cancel(_ context.Context, names ...string) error {
 	var wg sync.WaitGroup
 	for _, n := range l.nodes {
-		if c := n.worker; c != nil && (len(names) == 0 || slices.Contains(names, c.Name)) {
+		if c := n.worker; c != nil && launcher.IsNamed(c.Name, names) {
 			wg.Go(func() { c.HangUp(launcher.SaveTime + time.Second) })
 		}
-		if n.verdict != nil && len(names) == 0 {
+		if n.checked != nil && len(names) == 0 {
 			n.endCheck()
-			wg.Go(func() { <-n.verdict })
+			wg.Go(func() { <-n.checked })
 		}
 	}
 	wg.Wait()

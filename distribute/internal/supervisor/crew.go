@@ -33,21 +33,21 @@ type crew struct {
 	advanced bool // a shard was done in this round of workers
 
 	// Each of these is held against a budget of --max_shard_retry per worker.
-	fruitless int // workers that achieved nothing, since a shard was last done
-	failed    int // workers that stopped on an error of their own, of late
+	unproductive int // workers that achieved nothing, since a shard was last done
+	failed       int // workers that stopped on an error of their own, of late
 
 	failedAt time.Time // the last of those
 
 	pictureDeaths int         // that cost nothing, since a shard was last done
 	unseenDeaths  map[int]int // by shard: deaths in a row whose notes were out of reach
 
-	strikes   map[int]int // by shard: workers that died on it
+	deaths    map[int]int // by shard: workers that died on it
 	shardsAt  int         // the done shards at the last review
 	lastError error
 }
 
 func newCrew() crew {
-	return crew{members: map[string]*member{}, told: map[string]bool{}, strikes: map[int]int{}, unseenDeaths: map[int]int{}}
+	return crew{members: map[string]*member{}, told: map[string]bool{}, deaths: map[int]int{}, unseenDeaths: map[int]int{}}
 }
 
 func (c *crew) note(workers []launcher.Worker) {
@@ -69,10 +69,13 @@ func (c *crew) note(workers []launcher.Worker) {
 func (c *crew) match(beats []job.Worker) {
 	for _, beat := range beats {
 		m := c.members[beat.Name]
-		if m == nil || beat.ID != m.beat.ID && beat.Time.Before(m.beat.Time) {
+		if m == nil {
 			continue
 		}
 		if beat.ID != m.beat.ID {
+			if beat.Time.Before(m.beat.Time) {
+				continue
+			}
 			c.retire(m)
 		}
 		m.beat, c.alive = beat, true

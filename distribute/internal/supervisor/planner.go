@@ -30,8 +30,7 @@ type Planner struct {
 	plan *prepare.Plan
 	want shardset.Set
 	// Join needs one done shard cut again, to check a folder that has no record.
-	probe   int
-	probing bool
+	probe int // -1 if it does not
 
 	mu      sync.Mutex
 	written shardset.Set // and not yet done
@@ -43,7 +42,7 @@ type Planner struct {
 // NewPlanner ties the writing of the supervisor's plan to its workers' pace.
 func NewPlanner(s *Supervisor) *Planner {
 	plan := s.Plan
-	p := &Planner{plan: plan, want: s.todo.Clone(), changed: make(chan struct{}, 1)}
+	p := &Planner{plan: plan, want: s.todo.Clone(), probe: -1, changed: make(chan struct{}, 1)}
 	// Each worker finds its next shards ready: two, or many if they are small.
 	rows := 50_000
 	if !storage.IsLocal(s.Location) {
@@ -85,12 +84,12 @@ func (p *Planner) update(change func()) {
 }
 
 // AlsoWrite has a done shard written again, ahead of the workers' pace.
-func (p *Planner) AlsoWrite(id int) { p.probe, p.probing = id, true }
+func (p *Planner) AlsoWrite(id int) { p.probe = id }
 
 // Write writes the plan. It runs beside the supervisor.
 func (p *Planner) Write(ctx context.Context, list *prepare.List, warn func(string)) error {
 	err := p.plan.Write(ctx, list, prepare.Hooks{
-		Want: func(id int) bool { return p.want.Contains(id) || p.probing && id == p.probe },
+		Want: func(id int) bool { return p.want.Contains(id) || id == p.probe },
 		Wait: p.wait,
 		Warn: warn,
 	})
@@ -101,7 +100,7 @@ func (p *Planner) Write(ctx context.Context, list *prepare.List, warn func(strin
 func (p *Planner) wait(ctx context.Context, id int) error {
 	for p.want.Contains(id) {
 		p.mu.Lock()
-		free := p.written.Len() < p.room || p.probing && id < p.probe
+		free := p.written.Len() < p.room || id < p.probe
 		if free {
 			p.written.Add(id)
 		}

@@ -9,16 +9,17 @@ import (
 	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/launcher"
+	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
-// startPatience is how long a running worker may take over its first heartbeat.
+// startTimeout is how long a running worker may take over its first heartbeat.
 // Loading modules or a container image on a busy cluster takes minutes.
-const startPatience = 15 * time.Minute
+const startTimeout = 15 * time.Minute
 
-// calmTime is how long a job must go on without a failed worker for the earlier
+// failureWindow is how long a job must go on without a failed worker for the earlier
 // ones to be forgotten. It also paces the tries on a node that fails them all.
-const calmTime = 5 * time.Minute
+const failureWindow = 5 * time.Minute
 
 // review deals with the workers that have ended, gone silent or have news.
 func (s *Supervisor) review(ctx context.Context) error {
@@ -26,9 +27,9 @@ func (s *Supervisor) review(ctx context.Context) error {
 	c.match(s.workers)
 	c.changed = false
 	if shards := s.tracker.progress().Shards; shards > c.shardsAt {
-		c.shardsAt, c.fruitless, c.pictureDeaths = shards, 0, 0
+		c.shardsAt, c.unproductive, c.pictureDeaths = shards, 0, 0
 		c.advanced = true
-		if time.Since(c.failedAt) > calmTime {
+		if time.Since(c.failedAt) > failureWindow {
 			c.failed = 0
 		}
 	}
@@ -67,7 +68,8 @@ func (s *Supervisor) review(ctx context.Context) error {
 // bury frees the claims of a worker that its launcher knows has stopped.
 func (s *Supervisor) bury(ctx context.Context, m *member) error {
 	beat := m.beat
-	if beat.ID == "" || m.State == launcher.Pending && beat.Alive(s.now) { // the launcher's news may be old
+	stillRuns := m.State == launcher.Pending && beat.Alive(s.now) // the launcher's report may be old
+	if beat.ID == "" || stillRuns {
 		return nil
 	}
 	for _, shard := range beat.Open {
@@ -80,19 +82,19 @@ func (s *Supervisor) bury(ctx context.Context, m *member) error {
 // isSilent gives a stale worker time for two more beats, in case it was this
 // process that slept. One that has said goodbye is left to its launcher.
 func (s *Supervisor) isSilent(m *member) bool {
-	patience := startPatience
+	timeout := startTimeout
 	switch {
 	case m.beat.ID == "" || m.beat.Ended:
 	case m.beat.Alive(s.now):
 		m.silentSince = time.Time{}
 		return false
 	default:
-		patience = 2*m.beat.Interval + launcher.SaveTime
+		timeout = 2*m.beat.Interval + launcher.SaveTime
 	}
 	if m.silentSince.IsZero() {
 		m.silentSince = time.Now()
 	}
-	return time.Since(m.silentSince) > patience
+	return time.Since(m.silentSince) > timeout
 }
 
 // countEnding decides what an ended worker costs, and whether another takes its
@@ -102,14 +104,11 @@ func (s *Supervisor) countEnding(ctx context.Context, m *member) error {
 		return nil
 	}
 	c, beat := &s.crew, m.beat
-	// Rows count as progress only if they outlive the worker.
-	kept := beat.Interrupted || s.Config.SpoolDir == "" && storage.IsLocal(s.Location)
-	progressed := beat.Shards > 0 || beat.Rows > 0 && kept
-	// 126 and 127 are the shell's words for a program that cannot be run.
-	refused := slices.Contains([]int{1, 2, 126, 127}, m.ExitCode) && (beat.ID == "" || m.ExitCode == 1 && !beat.Interrupted)
-
+	exitedDone := m.ExitCode == 0 && s.allDone(beat.Open)
+	leftInOrder := beat.Ended || exitedDone
+	wasStopped := beat.Interrupted || s.opts.Cluster
 	switch {
-	case beat.Error != "" || refused:
+	case m.hasFailed():
 		c.lastError = failure(m, s.opts.Cluster)
 		if !s.opts.Cluster || !c.alive {
 			return c.lastError // every worker would hit it
@@ -119,10 +118,10 @@ func (s *Supervisor) countEnding(ctx context.Context, m *member) error {
 		if beat.Shards == 0 { // otherwise it worked, and the trouble is of the kind that passes
 			c.failed++
 		}
-	case beat.Ended && !beat.Interrupted || m.ExitCode == 0 && !beat.Interrupted && s.allDone(beat.Open):
+	case leftInOrder && !beat.Interrupted:
 		return nil // it found nothing more to claim
-	case progressed && (beat.Interrupted || s.opts.Cluster):
-		c.fruitless = 0
+	case wasStopped && s.hasProgressed(beat):
+		c.unproductive = 0
 		s.notify("worker %s was stopped; its work goes on in another", m.Name)
 	case s.mayBePicture(ctx, beat):
 		c.pictureDeaths++
@@ -131,12 +130,12 @@ func (s *Supervisor) countEnding(ctx context.Context, m *member) error {
 	default:
 		s.notify("worker %s %s", m.Name, launcher.Ending(m.Worker))
 		if beat.Interrupted || len(beat.Open) == 0 {
-			c.fruitless++
+			c.unproductive++
 			break
 		}
 		for _, shard := range beat.Open {
-			c.strikes[shard.ID]++
-			if c.strikes[shard.ID] > s.Config.MaxShardRetry && s.todo.Contains(shard.ID) {
+			c.deaths[shard.ID]++
+			if c.deaths[shard.ID] > s.Config.MaxShardRetry && s.todo.Contains(shard.ID) {
 				s.abandoned.Add(shard.ID)
 			}
 		}
@@ -149,9 +148,28 @@ func (s *Supervisor) countEnding(ctx context.Context, m *member) error {
 	return nil
 }
 
+// hasFailed reports whether an ended worker gave up on an error of its own.
+func (m *member) hasFailed() bool {
+	if m.beat.Error != "" {
+		return true
+	}
+	if m.beat.ID == "" { // 126 and 127 are the shell's codes for a program that cannot be run
+		return slices.Contains([]int{1, 2, 126, 127}, m.ExitCode)
+	}
+	return m.ExitCode == 1 && !m.beat.Interrupted
+}
+
+// hasProgressed counts rows only if they outlive the worker.
+func (s *Supervisor) hasProgressed(beat job.Worker) bool {
+	spoolsInDataset := s.Config.SpoolDir == "" && storage.IsLocal(s.Location)
+	rowsOutliveIt := beat.Interrupted || spoolsInDataset
+	savedRows := beat.Rows > 0 && rowsOutliveIt
+	return beat.Shards > 0 || savedRows
+}
+
 func (s *Supervisor) mayRetry() bool {
 	budget := s.Config.MaxShardRetry * s.size()
-	return s.crew.fruitless <= budget && s.crew.failed <= budget
+	return s.crew.unproductive <= budget && s.crew.failed <= budget
 }
 
 func failure(m *member, named bool) error {
@@ -164,9 +182,9 @@ func failure(m *member, named bool) error {
 	return fmt.Errorf("worker %s %s", m.Name, launcher.Ending(m.Worker))
 }
 
-// staff starts the workers that are due, and reports whether there is any
+// startDue starts the workers that are due, and reports whether there is any
 // reason to go on.
-func (s *Supervisor) staff(ctx context.Context) (more bool, err error) {
+func (s *Supervisor) startDue(ctx context.Context) (more bool, err error) {
 	c, size := &s.crew, s.size()
 	if c.started && len(c.members) == 0 {
 		if err := s.findClaims(ctx); err != nil {
@@ -201,7 +219,7 @@ func (s *Supervisor) staff(ctx context.Context) (more bool, err error) {
 		// Every worker has left, and shards are missing: a new round. Their holders
 		// may have let them go late, so only a round that did nothing is charged.
 		if !c.waited && !c.advanced {
-			c.fruitless += size
+			c.unproductive += size
 		}
 		c.waited, c.advanced = false, false
 		if size == 0 || !s.mayRetry() {

@@ -62,7 +62,8 @@ func (s *Supervisor) scale(ctx context.Context) error {
 	}
 	speed, complete := s.meter.read(r, interval)
 	// A bucket charges for each write.
-	if complete && (storage.IsLocal(s.Location) || time.Since(s.speedsSaved) > 15*time.Minute) {
+	maySave := storage.IsLocal(s.Location) || time.Since(s.speedsSaved) > 15*time.Minute
+	if complete && maySave {
 		s.saveSpeeds(ctx)
 	}
 	if s.sizer == nil {
@@ -86,7 +87,9 @@ func (s *Supervisor) saveSpeeds(ctx context.Context) {
 }
 
 func (s *Supervisor) resize(speed job.Speed, progress worker.Progress, interval time.Duration) {
-	capped := speed.WaitingFor == "the rate limit" || speed.WaitingFor == "bandwidth" && s.nearBandwidthCap(speed)
+	// A node's link may be what holds the job back, well below its own cap.
+	atBandwidthCap := speed.WaitingFor == "bandwidth" && s.Config.MaxBandwidth > 0 && speed.BytesPerSecond > 0.8*float64(s.Config.MaxBandwidth)
+	capped := speed.WaitingFor == "the rate limit" || atBandwidthCap
 	endsSoon := progress.TotalExact && float64(progress.Total-progress.Rows) < 2*interval.Seconds()*speed.RowsPerSecond
 	before := s.sizer.target
 	s.sizer.measured(speed, !capped && !endsSoon)
@@ -101,11 +104,6 @@ func (s *Supervisor) resize(speed job.Speed, progress worker.Progress, interval 
 		why = ", waiting for " + speed.WaitingFor
 	}
 	s.notify("at size %d the job does %.0f rows/s%s; %s to %d", speed.Workers, speed.RowsPerSecond, why, change, s.sizer.target)
-}
-
-// nearBandwidthCap tells the job's own cap from the link of a node.
-func (s *Supervisor) nearBandwidthCap(speed job.Speed) bool {
-	return s.Config.MaxBandwidth > 0 && speed.BytesPerSecond > 0.8*float64(s.Config.MaxBandwidth)
 }
 
 // dismiss gives back all but so many workers: first those that still wait, then

@@ -42,7 +42,7 @@ func (t *tracker) askLowest(ctx context.Context, unseen shardset.Set) (claimed s
 		if err != nil {
 			return claimed, err
 		}
-		held, err := those(ctx, lowest.Within(t.todo), t.Shared.Claimed)
+		held, err := filter(ctx, lowest.Within(t.todo), t.Shared.Claimed)
 		claimed = claimed.With(held)
 		areMostlyFree := done == 0 && 2*held.Len() <= lowest.Len()
 		if err != nil || areMostlyFree {
@@ -52,8 +52,8 @@ func (t *tracker) askLowest(ctx context.Context, unseen shardset.Set) (claimed s
 	return claimed, nil
 }
 
-// those returns the shards that pass a test, of which it makes many at once.
-func those(ctx context.Context, shards shardset.Set, test func(context.Context, int) (bool, error)) (shardset.Set, error) {
+// filter returns the shards that pass a test, of which it makes many at once.
+func filter(ctx context.Context, shards shardset.Set, test func(context.Context, int) (bool, error)) (shardset.Set, error) {
 	var (
 		mu      sync.Mutex
 		passed  []int
@@ -84,7 +84,7 @@ func those(ctx context.Context, shards shardset.Set, test func(context.Context, 
 
 // ask finishes those of the shards that are done, and counts them.
 func (t *tracker) ask(ctx context.Context, shards shardset.Set) (int, error) {
-	done, err := those(ctx, shards, t.finish)
+	done, err := filter(ctx, shards, t.finish)
 	t.todo, t.abandoned = t.todo.Without(done), t.abandoned.Without(done)
 	return done.Len(), err
 }
@@ -103,16 +103,13 @@ func (t *tracker) finish(ctx context.Context, id int) (isDone bool, err error) {
 	return true, err
 }
 
-// rested reports whether a file written at that time may be written again. A
-// bucket takes one write a second to a key.
-func (t *tracker) rested(written time.Time) bool {
-	return storage.IsLocal(t.Location) || time.Since(written) > 1500*time.Millisecond
-}
-
 // offer may hold back the mere news that shards were taken. Without it workers only lose a try.
 func (t *tracker) offer(ctx context.Context, free shardset.Set) error {
 	urgent := !free.Without(t.offered).Empty() || !t.offered.Within(t.abandoned).Empty()
-	if !urgent && (!t.rested(t.offeredAt) || t.offered.Without(free).Empty()) {
+	// A bucket takes one write a second to a key.
+	mayWrite := storage.IsLocal(t.Location) || time.Since(t.offeredAt) > 1500*time.Millisecond
+	isDue := mayWrite && !t.offered.Without(free).Empty()
+	if !urgent && !isDue {
 		return nil
 	}
 	if err := t.launch.Offer(ctx, free); err != nil {

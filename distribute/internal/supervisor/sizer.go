@@ -12,7 +12,7 @@ const (
 	// A size is multiplied or divided by a step. Near the best size it is small.
 	smallStep, largeStep = 4.0 / 3, 2.0
 	// After a size was tried in vain, so many measurements pass before the next try.
-	shortestRest, longestRest = 4, 32
+	shortestCooldown, longestCooldown = 4, 32
 	// A speed that changes by this factor shows that the world has changed.
 	notableChange = 1.4
 )
@@ -23,15 +23,15 @@ type sizer struct {
 	fewest, most int
 	target       int
 
-	known    job.Speed // at the size that has stood the test so far
-	step     float64
-	grew     bool // in the last try
-	rest     int
-	nextRest int
+	known        job.Speed // at the size that has stood the test so far
+	step         float64
+	grew         bool // in the last try
+	cooldown     int
+	nextCooldown int
 }
 
 func newSizer(fewest, most, running int) *sizer {
-	return &sizer{fewest: fewest, most: most, target: min(max(running, fewest), most), step: largeStep, nextRest: shortestRest}
+	return &sizer{fewest: fewest, most: most, target: min(max(running, fewest), most), step: largeStep, nextCooldown: shortestCooldown}
 }
 
 // measured sets the target after a measurement. mayGrow is false where more
@@ -46,14 +46,16 @@ func (z *sizer) measured(now job.Speed, mayGrow bool) {
 	rose := now.RowsPerSecond > notableChange*before.RowsPerSecond
 	fell := now.RowsPerSecond*notableChange < before.RowsPerSecond
 	if rose || fell {
-		z.rest, z.nextRest = 0, shortestRest
+		z.cooldown, z.nextCooldown = 0, shortestCooldown
 	}
 	switch {
 	case z.target > now.Workers && mayGrow && !fell: // the scheduler has yet to give the rest
-	case z.rest > 0:
-		z.rest--
+	case z.cooldown > 0:
+		z.cooldown--
 	default:
-		z.try(mayGrow && (now.WaitingFor == "CPU" || rose || !fell && !z.grew))
+		isTurnToGrow := !fell && !z.grew
+		mayPay := now.WaitingFor == "CPU" || rose || isTurnToGrow
+		z.try(mayGrow && mayPay)
 	}
 }
 
@@ -73,7 +75,7 @@ func (z *sizer) compare(before, now job.Speed, mayGrow bool) {
 	if pays == grew {
 		z.known = now
 		z.step = min(z.step*z.step, largeStep)
-		z.nextRest = shortestRest
+		z.nextCooldown = shortestCooldown
 		if grew && !mayGrow {
 			z.stay(now.Workers)
 		} else {
@@ -104,6 +106,6 @@ func (z *sizer) try(grow bool) {
 
 func (z *sizer) stay(size int) {
 	z.target = min(max(size, z.fewest), z.most)
-	z.rest = z.nextRest
-	z.nextRest = min(2*z.nextRest, longestRest)
+	z.cooldown = z.nextCooldown
+	z.nextCooldown = min(2*z.nextCooldown, longestCooldown)
 }

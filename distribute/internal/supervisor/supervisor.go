@@ -172,7 +172,7 @@ func (s *Supervisor) supervise(ctx context.Context) error {
 				return nil
 			}
 			pause = 5 * time.Millisecond
-		} else if more, err := s.staff(ctx); !more || err != nil {
+		} else if more, err := s.startDue(ctx); !more || err != nil {
 			return err
 		}
 		if err := backoff.Sleep(ctx, pause); err != nil {
@@ -215,3 +215,22 @@ func (s *Supervisor) progress() worker.Progress {
 	p.Speeds = slices.Clone(s.meter.speeds)
 	return p
 }
+
+// An UnfinishedError names the shards that a run left without a stats file.
+type UnfinishedError struct {
+	// Shards is in the notation of Options.Range.
+	Shards string
+	// Cause is why, if that is known.
+	Cause error
+}
+
+func (e *UnfinishedError) Error() string {
+	shards, _ := shardset.Parse(e.Shards) // only to shorten it
+	message := fmt.Sprintf("unfinished: %s; run the same command again to go on", shards.Named())
+	if e.Cause != nil {
+		return fmt.Sprintf("%v\n%s", e.Cause, message)
+	}
+	return message
+}
+
+func (e *UnfinishedError) Unwrap() error { return e.Cause }

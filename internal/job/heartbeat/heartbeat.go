@@ -53,14 +53,15 @@ type Age struct {
 	AtMost  time.Duration
 }
 
-// Within reports whether the beat is no older than patience. now is on the
+// Within reports whether the beat is no older than timeout. now is on the
 // store's clock, or zero for a reader that may not write, and so cannot ask it.
-func (a Age) Within(patience time.Duration, now time.Time) bool {
+func (a Age) Within(timeout time.Duration, now time.Time) bool {
 	// Lustre stamps a file by its writer's clock, which may be behind or ahead.
-	if a.Changed && a.AtMost < patience {
+	if a.Changed && a.AtMost < timeout {
 		return true
 	}
-	return a.Unchanged < patience && (now.IsZero() || now.Sub(a.Time) < patience)
+	isDateFresh := now.IsZero() || now.Sub(a.Time) < timeout
+	return a.Unchanged < timeout && isDateFresh
 }
 
 // A Found is a beat as another process finds it.

@@ -1,9 +1,12 @@
 // Package hint writes the commands that messages suggest. Each can be pasted into a
-// shell as it is, so a message puts it last on its line, after a colon.
+// shell as it is, so a message puts it last on its line, after a colon. It also has the
+// other phrases that the messages of several packages share.
 package hint
 
 import (
 	"errors"
+	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -89,7 +92,7 @@ func (e *FlagError) Flag() []string {
 	return append(Flag(e.Name, e.Value), Flag(e.OutputName, e.Output)...)
 }
 
-// Flag spells a flag as arguments. A value that could pass for a flag is tied to its name.
+// Flag writes a flag as arguments. A value that could pass for a flag is tied to its name.
 func Flag(name, value string) []string {
 	switch {
 	case value == "":
@@ -99,3 +102,24 @@ func Flag(name, value string) []string {
 	}
 	return []string{"--" + name, value}
 }
+
+// Span writes a time in its two largest units.
+func Span(seconds float64) string {
+	switch s := int64(math.Round(min(seconds, 1e9))); {
+	case seconds < 9.95:
+		return fmt.Sprintf("%.1fs", seconds)
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm%02ds", s/60, s%60)
+	case s < 86400:
+		return fmt.Sprintf("%dh%02dm", s/3600, s%3600/60)
+	default:
+		return fmt.Sprintf("%dd%02dh", s/86400, s%86400/3600)
+	}
+}
+
+// AVIF is for a dataset with .avif files, the only extension of ours that the datasets
+// library does not know.
+const AVIF = "`datasets.load_dataset` skips `.avif` files in folders without a word, and opens those in tars only if Pillow reads AVIF; " +
+	"`export` with `--encode_format jpg --skip_reencode` makes a copy that it loads whole"

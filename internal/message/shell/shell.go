@@ -21,7 +21,7 @@ func Word(word string) string {
 	if word != "" && strings.Trim(word, plain) == "" {
 		return word
 	}
-	// IFS starts out as space, tab, newline: the only way in POSIX to spell a
+	// IFS starts out as space, tab, newline: the only way in POSIX to write a
 	// newline without breaking the line.
 	return "'" + strings.NewReplacer("'", `'\''`, "\n", `'"${IFS#??}"'`).Replace(word) + "'"
 }

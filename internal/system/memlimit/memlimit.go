@@ -18,8 +18,8 @@ const unknown = 1 << 50
 // and the machine's memory, in bytes.
 func Detect() int64 {
 	limit := int64(unknown)
-	for _, source := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
-		bytes, err := source()
+	for _, provider := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
+		bytes, err := provider()
 		if err == nil && bytes > 0 && bytes <= math.MaxInt64 {
 			limit = min(limit, int64(bytes))
 		}

@@ -1,8 +1,10 @@
-// Package process tells whether another process on this machine has died.
+// Package process tells whether a process on this machine has died, how much memory it
+// holds, and whether some work has this one to itself.
 package process
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -69,3 +71,21 @@ func (p ID) KnownDead() bool {
 	started, err := startOf(p.PID)
 	return err == nil && started != p.Started
 }
+
+// Resident returns the bytes of memory that a process holds, or 0 without
+// Linux's /proc.
+func Resident(pid int) int64 {
+	statm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
+	var mapped, resident int64
+	_, _ = fmt.Sscan(string(statm), &mapped, &resident)
+	return resident * int64(os.Getpagesize())
+}
+
+type ownKey struct{}
+
+// Own marks the context of work that has the process to itself. Such work may
+// change settings of the whole process, which a library must leave to its caller.
+func Own(ctx context.Context) context.Context { return context.WithValue(ctx, ownKey{}, true) }
+
+// Owned reports whether Own has marked the context.
+func Owned(ctx context.Context) bool { return ctx.Value(ownKey{}) != nil }

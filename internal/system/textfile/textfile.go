@@ -22,12 +22,12 @@ func Decode(content string) string {
 	return text
 }
 
-// ParseFile opens a file for a parser, which names it in its errors.
-func ParseFile[T any](path string, parse func(file io.Reader, name string) (T, error)) (parsed T, err error) {
+// Read returns the start of a file's text, up to so many bytes.
+func Read(path string, most int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return parsed, err
+		return nil, err
 	}
 	defer file.Close() //nolint:errcheck // only read
-	return parse(file, path)
+	return io.ReadAll(io.LimitReader(NewReader(file), most))
 }
