@@ -57,9 +57,9 @@ func commands() []command {
 			flags: slices.Concat([]flag{
 				plan, dataset, rangeFlag(),
 				own("rank", "N", "take the shards whose id leaves this when divided by --world_size; auto reads both from a Slurm array, srun or mpirun, and the rank from an indexed Kubernetes Job"),
-				own("world_size", "N", "the number of ranks"),
+				count("world_size", "the number of ranks"),
 				// A launcher gives these.
-				hidden("launch", "ID"), hidden("name", "TEXT"), hidden("workers", "N"), hidden("cluster", ""),
+				hidden("launch", "ID"), hidden("name", "TEXT"), hidden("workers", "N").withCheck(checkCount), hidden("cluster", ""),
 				hidden("pass", "ID"), hidden("expect_version", "TEXT"), hidden("watch_stdin", ""),
 			}, configFlags(func(o configOption) bool { return o.Worker || o.Name == "s3_endpoint" }, "url_list", "output_folder", "incremental_mode"), screenFlags()),
 		},
@@ -113,7 +113,7 @@ func commands() []command {
 			usage: "report DATASET [--output FILE] [--where CONDITION]", example: "report images --output report.html", operands: 1, run: writeReport,
 			flags: append([]flag{
 				own("output", "FILE", "where the page goes; - is standard output").withDefault("report.html"),
-				own("samples", "N", "pictures on the contact sheet"),
+				count("samples", "pictures on the contact sheet"),
 				own("where", "TEXT", "show the pictures that meet a condition on the metadata, as in 'original_width < 200'; of several, all"),
 			}, pick("s3_endpoint")...),
 		},

@@ -8,13 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/cmd/img2dataset-go/internal/wandb"
 	"github.com/img2dataset-go/img2dataset-go/distribute"
 	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/system/textfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/web/secret"
@@ -124,29 +122,9 @@ func absolute(location string) (string, error) {
 	return storage.Absolute(location)
 }
 
-func (c *call) number(name string) (int, error) {
-	if c.text(name) == "" {
-		return 0, nil
-	}
-	n, err := strconv.Atoi(c.text(name))
-	if err != nil || n < 0 {
-		return 0, usagef("--%s cannot be %q; give a whole number", name, c.text(name))
-	}
-	return n, nil
-}
-
-// checkRange refuses an empty --range rather than take it for every shard: a script
-// may pass it the missing shards when there are none.
-func (c *call) checkRange() error {
-	if _, err := shardset.Parse(c.text("range")); err != nil && c.has("range") {
-		return usagef("--range: %v", err)
-	}
-	return nil
-}
-
 // runOptions connects a supervised run to this program and its screen.
-func (c *call) runOptions() (distribute.Options, error) {
-	return distribute.Options{Binary: executable(), Range: c.text("range"), Notify: c.screen.notify, Progress: c.screen.progress}, c.checkRange()
+func (c *call) runOptions() distribute.Options {
+	return distribute.Options{Binary: executable(), Range: c.text("range"), Notify: c.screen.notify, Progress: c.screen.progress}
 }
 
 // executable is this program's path, or "" if that cannot be found, in which

@@ -21,8 +21,8 @@ func estimateFlags() []flag {
 		return o.Data || tunesFetching || o.Group == "List" || o.Name == "scratch_dir"
 	}
 	return slices.Concat([]flag{
-		own("rows", "N", "rows to fetch; four times as many halve the error bars").withDefault("1000"),
-		own("files", "N", "the most files of the list to read; the default is 4 to 25, by their size"),
+		count("rows", "rows to fetch; four times as many halve the error bars").withDefault("1000"),
+		count("files", "the most files of the list to read; the default is 4 to 25, by their size"),
 		jsonFlag(), configFlag(), hidden("range", "IDS"), hidden("detach", ""),
 	}, alias(alias(configFlags(matters), "url_list", "input"), "output_folder", "output"), screenFlags())
 }
@@ -32,9 +32,14 @@ func showEstimate(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	opts, err := c.estimateOptions()
-	if err != nil {
-		return err
+	const leastRows = 25
+	opts := estimate.Options{Rows: c.number("rows"), Files: c.number("files"), Run: c.runOptions()}
+	opts.Run.Range = "" // it is taken, and has no effect
+	if opts.Rows < leastRows {
+		return usagef("--rows cannot be %d; error bars need at least %d", opts.Rows, leastRows)
+	}
+	if c.has("files") && opts.Files < 2 {
+		return usagef("--files cannot be %d; error bars need at least 2", opts.Files)
 	}
 	c.warnIfSlow()
 	e, err := estimate.Make(ctx, config, opts)
@@ -49,28 +54,6 @@ func showEstimate(ctx context.Context, c *call) error {
 	}
 	c.screen.result(estimateText(e), e)
 	return nil
-}
-
-func (c *call) estimateOptions() (opts estimate.Options, err error) {
-	const leastRows = 25
-	opts.Rows, err = c.number("rows")
-	if err != nil {
-		return opts, err
-	}
-	if opts.Rows < leastRows {
-		return opts, usagef("--rows cannot be %d; error bars need at least %d", opts.Rows, leastRows)
-	}
-	opts.Files, err = c.number("files")
-	if err != nil {
-		return opts, err
-	}
-	if c.has("files") && opts.Files < 2 {
-		return opts, usagef("--files cannot be %d; error bars need at least 2", opts.Files)
-	}
-	opts.Run.Binary = executable()
-	opts.Run.Notify = c.screen.notify
-	opts.Run.Progress = c.screen.progress
-	return opts, nil
 }
 
 func estimateText(e estimate.Estimate) string {

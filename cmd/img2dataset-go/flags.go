@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 )
 
@@ -20,6 +23,8 @@ type flag struct {
 	initial string
 	choices []string
 	hidden  bool
+	// check, if set, refuses a value before the command runs.
+	check func(name, value string) error
 }
 
 // commandGroup heads the flags that belong to a command and not to the config.
@@ -34,6 +39,30 @@ func hidden(name, value string) flag { return flag{name: name, value: value, hid
 func (f flag) withDefault(initial string) flag {
 	f.initial = initial
 	return f
+}
+
+func (f flag) withCheck(check func(name, value string) error) flag {
+	f.check = check
+	return f
+}
+
+// count is a flag for call.number.
+func count(name, help string) flag { return own(name, "N", help).withCheck(checkCount) }
+
+func checkCount(name, value string) error {
+	if n, err := strconv.Atoi(cmp.Or(value, "0")); err != nil || n < 0 {
+		return usagef("--%s cannot be %q; give a whole number", name, value)
+	}
+	return nil
+}
+
+// checkRange refuses an empty one rather than take it for every shard: a script
+// may pass it the missing shards when there are none.
+func checkRange(name, value string) error {
+	if _, err := shardset.Parse(value); err != nil {
+		return usagef("--%s: %v", name, err)
+	}
+	return nil
 }
 
 // configFlags returns a flag for every option that is not left out, and shows
@@ -70,7 +99,7 @@ func alias(flags []flag, name, other string) []flag {
 }
 
 func rangeFlag() flag {
-	return own("range", "IDS", "only these shards, both ends included: 7, 0-100, 50-, 0-9,20 or all")
+	return own("range", "IDS", "only these shards, both ends included: 7, 0-100, 50-, 0-9,20 or all").withCheck(checkRange)
 }
 
 func jsonFlag() flag { return own("json", "", "print a JSON object, for scripts") }

@@ -109,10 +109,6 @@ func (c *call) conditions() ([]string, error) {
 }
 
 func writeReport(ctx context.Context, c *call) error {
-	samples, err := c.number("samples")
-	if err != nil {
-		return err
-	}
 	conditions, err := c.conditions()
 	if err != nil {
 		return err
@@ -129,7 +125,7 @@ func writeReport(ctx context.Context, c *call) error {
 		return err
 	}
 	var page bytes.Buffer // so that a failure leaves an older report as it was
-	err = report.Write(ctx, dataset.shards, &page, report.Options{Samples: samples, Where: conditions, Speeds: speeds, Explain: func(cause string) (string, string) {
+	err = report.Write(ctx, dataset.shards, &page, report.Options{Samples: c.number("samples"), Where: conditions, Speeds: speeds, Explain: func(cause string) (string, string) {
 		explained := explain(cause, 0)
 		return explained.Kind, explained.Hint
 	}})

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -48,6 +50,21 @@ func (c *call) on(name string) bool {
 	return on
 }
 
+func (c *call) number(name string) int {
+	n, _ := strconv.Atoi(c.text(name)) // checkCount has passed it
+	return n
+}
+
+// checkValues looks at the last of each flag's, which is the one that counts.
+func (c *call) checkValues() (err error) {
+	for _, f := range c.command.flags {
+		if f.check != nil && c.has(f.name) {
+			err = cmp.Or(err, f.check(f.name, c.text(f.name)))
+		}
+	}
+	return err
+}
+
 func (c *call) dispatch(ctx context.Context) error {
 	args, err := c.chooseCommand()
 	if err != nil || c.command.run == nil {
@@ -73,6 +90,9 @@ func (c *call) runCommand(ctx context.Context, args []string) error {
 			return err
 		}
 		c.warnOfBareBytes()
+		if err := c.checkValues(); err != nil {
+			return err
+		}
 		return c.command.run(parsed.Context, c)
 	}}
 	app.ExitErrHandler = func(*cli.Context, error) {} // exit codes are mapped in one place

@@ -37,7 +37,7 @@ func removeFlags() []flag {
 		own("where", "TEXT", "remove the rows that meet a condition on the metadata, as in 'original_width < 200'"),
 		own("similar_to", "SOURCE", "remove what looks like any picture of a dataset, folder, glob or tar, such as an evaluation set; may be repeated"),
 		own("image_col", "NAME", "the column of pictures, where --similar_to names tables"),
-		own("max_repeats", "N", "remove every copy of a picture that is there more than so many times, as placeholders are; with --duplicates similar, at any size"),
+		count("max_repeats", "remove every copy of a picture that is there more than so many times, as placeholders are; with --duplicates similar, at any size"),
 		duplicates,
 		own("scrub", "", "also blank the removed rows' URL, caption, EXIF and other columns, as for a takedown"),
 		own("skip_moved", "", "trust the metadata of shards whose pictures were moved away"),
@@ -49,7 +49,7 @@ func removeFlags() []flag {
 func (c *call) removal() (distribute.Removal, error) {
 	what := distribute.Removal{
 		Where: c.text("where"), Duplicates: c.text("duplicates"), Scrub: c.on("scrub"), SkipMoved: c.on("skip_moved"),
-		AllowUnmatched: c.on("allow_unmatched"), ImageCol: c.text("image_col"),
+		AllowUnmatched: c.on("allow_unmatched"), ImageCol: c.text("image_col"), MaxRepeats: c.number("max_repeats"),
 	}
 	// To take only the last of two values, or none for an empty variable, would leave rows in unnoticed.
 	for _, name := range []string{"where", "max_repeats", "duplicates"} {
@@ -64,10 +64,7 @@ func (c *call) removal() (distribute.Removal, error) {
 			return what, usagef("--%s takes a file", name)
 		}
 	}
-	what.MaxRepeats, err = c.number("max_repeats")
 	switch {
-	case err != nil:
-		return what, err
 	case len(c.operands) == 0:
 		return what, usagef("give the dataset to remove rows from")
 	case c.has("max_repeats") && what.MaxRepeats == 0:

@@ -17,12 +17,8 @@ func preparePlan(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	opts, err := c.runOptions()
-	if err != nil {
-		return err
-	}
 	c.screen.preparing = true
-	manifest, err := distribute.Prepare(ctx, config, c.text("output"), opts)
+	manifest, err := distribute.Prepare(ctx, config, c.text("output"), c.runOptions())
 	if err == nil {
 		c.screen.planSummary(c.text("output"), manifest)
 	}

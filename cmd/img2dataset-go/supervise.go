@@ -29,10 +29,7 @@ var errElsewhere = errors.New("a coordinator has the run")
 // supervise runs a job under this program's screen. sumUp is called only after a run
 // that was real, and that ended in this process.
 func (c *call) supervise(ctx context.Context, config prepare.Config, run runner, sumUp func(worker.Progress, error)) error {
-	opts, err := c.runOptions()
-	if err != nil {
-		return err
-	}
+	opts := c.runOptions()
 	c.warnIfSlow()
 	c.warnOfBlockLists(ctx, config)
 	if c.on("dry_run") {

@@ -20,10 +20,7 @@ func verify(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	opts, err := c.runOptions()
-	if err != nil {
-		return err
-	}
+	opts := c.runOptions()
 	c.warnOfBlockLists(ctx, config)
 	found, problem, err := c.verifyOnce(ctx, config, opts)
 	if err == nil && problem == "" && !c.has("range") {

@@ -84,29 +84,15 @@ func (c *call) workerOptions() (opts worker.Options, err error) {
 		Assignment: worker.Assignment{Launch: c.text("launch"), Name: c.text("name"), Cluster: c.on("cluster"), Pass: c.text("pass")},
 		Notify:     c.screen.notify, Progress: c.screen.progress,
 	}
-	if err := c.checkRange(); err != nil {
-		return opts, err
-	}
-	opts.Workers, err = c.number("workers")
-	if err != nil {
-		return opts, err
-	}
-	opts.WorldSize, err = c.number("world_size")
-	if err != nil {
-		return opts, err
-	}
+	opts.Workers, opts.WorldSize = c.number("workers"), c.number("world_size")
 	if c.text("rank") == "auto" {
 		opts.Rank, opts.WorldSize, err = rank.Detect(os.Getenv, opts.WorldSize)
-		if err != nil {
-			return opts, usageError{err}
-		}
 	} else {
-		opts.Rank, err = c.number("rank")
-		if err != nil {
-			return opts, err
-		}
+		opts.Rank, err = c.number("rank"), checkCount("rank", c.text("rank"))
 	}
 	switch {
+	case err != nil:
+		return opts, usageError{err}
 	case c.has("rank") != (opts.WorldSize > 0):
 		return opts, usagef("give both --rank and --world_size, or --rank auto")
 	case c.has("rank") && opts.Rank >= opts.WorldSize:
