@@ -98,15 +98,14 @@ func openTarget(ctx context.Context, config prepare.Config, opts Options) (targe
 	if err != nil {
 		return target{}, err
 	}
-	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: config.S3Endpoint})
+	state, err := job.Open(ctx, location, config.S3Endpoint)
 	if err != nil {
 		return target{}, err
 	}
-	if info, err := store.Stat(ctx, ""); err == nil && !info.IsDir {
+	if info, err := state.Store().Stat(ctx, ""); err == nil && !info.IsDir {
 		return target{}, fmt.Errorf("the output %s is a file; give --output_folder a folder", config.OutputFolder)
 	}
 	dataset, err := writer.Open(ctx, location, config.S3Endpoint)
-	state := job.New(store)
 	return target{location: location, dataset: dataset, job: state, keeper: loaders.NewKeeper(dataset, state), config: config, opts: opts}, err
 }
 

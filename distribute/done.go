@@ -14,7 +14,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -178,8 +177,8 @@ func (w *work) inScratch(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; give --scratch_dir a folder that can be written", err)
 	}
-	store, err := storage.Open(ctx, folder, storage.Options{})
-	w.useScratch(folder, job.New(store))
+	state, err := job.Open(ctx, folder, "")
+	w.useScratch(folder, state)
 	return err
 }
 

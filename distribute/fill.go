@@ -209,10 +209,7 @@ func (c *cutter) createPlan(ctx context.Context) error {
 
 func (c *cutter) cut(ctx context.Context, s *supervisor.Supervisor) (func(error) error, error) {
 	cutting, stopCutting := context.WithCancel(ctx)
-	planner := supervisor.NewPlanner(s)
-	if id, ok := job.Probe(s.DoneBefore(), c.part.FirstShard); ok && !c.recorded {
-		planner.AlsoWrite(id)
-	}
+	planner := supervisor.NewPlanner(s, c.recorded)
 	cut := make(chan error, 1)
 	go func() {
 		cut <- hint.StartOver(planner.Write(cutting, c.list, c.opts.Notify), "output_folder", c.location)

@@ -13,7 +13,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
@@ -181,13 +180,13 @@ func (t target) describeSplits(ctx context.Context, c prepare.Config) error {
 	if c.OnlySplit == "" || !isInPlace {
 		return nil
 	}
-	store, err := storage.Open(ctx, folder, storage.Options{S3Endpoint: hint.In(t.job.Store()).S3Endpoint})
+	above, err := job.Open(ctx, folder, storage.GivenEndpoint(t.job.Store()))
 	if err != nil {
 		return err
 	}
-	err = loaders.UpdateSplits(ctx, job.New(store))
+	err = loaders.UpdateSplits(ctx, above)
 	if errors.Is(err, loaders.ErrStranger) {
-		t.tellOfForeignFile(store, loaders.CardName)
+		t.tellOfForeignFile(above.Store(), loaders.CardName)
 		return nil
 	}
 	return err

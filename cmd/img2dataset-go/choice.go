@@ -57,7 +57,7 @@ func (c choice) splitsText() (text string) {
 
 // recordedChoice is empty if the dataset has no record of one for this job.
 func recordedChoice(ctx context.Context, config prepare.Config) choice {
-	state, err := openJob(ctx, datasetOf(config))
+	state, err := job.Open(ctx, config.OutputFolder, config.S3Endpoint)
 	if err != nil {
 		return choice{}
 	}

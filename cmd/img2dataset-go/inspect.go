@@ -17,7 +17,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -172,16 +171,8 @@ type stored struct {
 	tasks  []job.Task // the work that it has left, if findUnfinished has looked
 }
 
-func openJob(ctx context.Context, at hint.Dataset) (*job.State, error) {
-	store, err := storage.Open(ctx, at.Location, storage.Options{S3Endpoint: at.S3Endpoint})
-	if err != nil {
-		return nil, err
-	}
-	return job.New(store), nil
-}
-
 func openStored(ctx context.Context, at hint.Dataset) (s stored, err error) {
-	s.job, err = openJob(ctx, at)
+	s.job, err = job.Open(ctx, at.Location, at.S3Endpoint)
 	if err == nil {
 		s.shards, err = writer.Open(ctx, at.Location, at.S3Endpoint)
 	}

@@ -36,7 +36,7 @@ func (c *call) warnOfIdleFilters(config prepare.Config) {
 
 // warnOfLostHeaders is for a retry or a repair, whose rows may be refused without them.
 func (c *call) warnOfLostHeaders(ctx context.Context, config prepare.Config) {
-	state, err := openJob(ctx, datasetOf(config))
+	state, err := job.Open(ctx, config.OutputFolder, config.S3Endpoint)
 	if err != nil || len(config.Header) > 0 || c.has("header") {
 		return
 	}

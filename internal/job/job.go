@@ -43,6 +43,15 @@ func New(dataset storage.Store) *State {
 	return &State{store: dataset, beats: heartbeat.NewFolder[Beat](dataset, workersFolder, ""), workFolder: Folder}
 }
 
+// Open is New for the dataset at a location.
+func Open(ctx context.Context, location, s3Endpoint string) (*State, error) {
+	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+	if err != nil {
+		return nil, err
+	}
+	return New(store), nil
+}
+
 // Of returns the state of a pass on the same dataset.
 func (s *State) Of(p Pass) *State {
 	of := New(s.store)

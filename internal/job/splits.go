@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/message/hint"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
@@ -21,16 +20,6 @@ type Split struct {
 	Job  *State
 	// Pass began it, or is overwriting it.
 	Pass
-}
-
-// beneath returns the state of a dataset in a folder of this one.
-func (s *State) beneath(ctx context.Context, name string) (*State, error) {
-	at := hint.In(s.store)
-	store, err := storage.Open(ctx, storage.Join(at.Location, name), storage.Options{S3Endpoint: at.S3Endpoint})
-	if err != nil {
-		return nil, err
-	}
-	return New(store), nil
 }
 
 // Splits returns those that were begun under this folder, in the order of --split. A dataset has none.
@@ -45,7 +34,7 @@ func (s *State) Splits(ctx context.Context) (splits []Split, err error) {
 		if !entry.IsDir || !config.IsSplitName(entry.Name) {
 			continue
 		}
-		state, err := s.beneath(ctx, entry.Name)
+		state, err := Open(ctx, storage.Join(s.store.Location(""), entry.Name), storage.GivenEndpoint(s.store))
 		if err != nil {
 			return nil, err
 		}

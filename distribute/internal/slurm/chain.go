@@ -171,8 +171,8 @@ func (c Chain) latest(queue []Task) (latest Task, found bool) {
 	if len(queue) == 0 {
 		return latest, false
 	}
-	if live := slices.DeleteFunc(slices.Clone(queue), func(t Task) bool { return !t.isLive() }); len(live) > 0 {
-		queue = live
+	if slices.ContainsFunc(queue, Task.isLive) {
+		queue = slices.DeleteFunc(queue, func(t Task) bool { return !t.isLive() })
 	}
 	return slices.MaxFunc(queue, func(a, b Task) int {
 		return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))

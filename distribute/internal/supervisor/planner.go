@@ -27,10 +27,9 @@ const lookAheadSpeed = 100
 // A Planner writes the plan a bounded way ahead of the workers, and deletes its
 // shards as they are done.
 type Planner struct {
-	plan *prepare.Plan
-	want shardset.Set
-	// Join needs one done shard cut again, to check a folder that has no record.
-	probe int // -1 if it does not
+	plan  *prepare.Plan
+	want  shardset.Set
+	probe int // a done shard to write again, or -1
 
 	mu      sync.Mutex
 	written shardset.Set // and not yet done
@@ -39,10 +38,14 @@ type Planner struct {
 	changed chan struct{}
 }
 
-// NewPlanner ties the writing of the supervisor's plan to its workers' pace.
-func NewPlanner(s *Supervisor) *Planner {
+// NewPlanner ties the writing of the supervisor's plan to its workers' pace. Unless the
+// plan is on record, it first writes the done shard by which job.Join checks the dataset.
+func NewPlanner(s *Supervisor, isRecorded bool) *Planner {
 	plan := s.Plan
 	p := &Planner{plan: plan, want: s.todo.Clone(), probe: -1, changed: make(chan struct{}, 1)}
+	if id, ok := job.Probe(s.before, plan.Manifest().FirstShard); ok && !isRecorded {
+		p.probe = id
+	}
 	// Each worker finds its next shards ready: two, or many if they are small.
 	rows := 50_000
 	if !storage.IsLocal(s.Location) {
@@ -82,9 +85,6 @@ func (p *Planner) update(change func()) {
 	default:
 	}
 }
-
-// AlsoWrite has a done shard written again, ahead of the workers' pace.
-func (p *Planner) AlsoWrite(id int) { p.probe = id }
 
 // Write writes the plan. It runs beside the supervisor.
 func (p *Planner) Write(ctx context.Context, list *prepare.List, warn func(string)) error {

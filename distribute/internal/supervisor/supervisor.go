@@ -73,9 +73,6 @@ func New(ctx context.Context, w Work, opts Options) (*Supervisor, error) {
 	return &Supervisor{tracker: t, opts: opts, before: before, crew: newCrew()}, nil
 }
 
-// DoneBefore returns those of the shards that earlier runs did.
-func (s *Supervisor) DoneBefore() shardset.Set { return s.before }
-
 func (s *Supervisor) notify(format string, args ...any) {
 	s.opts.Job.Notify(fmt.Sprintf(format, args...))
 }
