@@ -89,11 +89,10 @@ func (c *call) sumUp(ctx context.Context, config prepare.Config, r recap, p work
 	}
 }
 
-// summary sums up a run. One that failed before doing anything has only its error.
+// hasSummary is false of a run that failed before doing anything, which has only its error.
+func hasSummary(p worker.Progress, err error) bool { return err == nil || p.NewRows > 0 }
+
 func (s *screen) summary(r recap, p worker.Progress, dataset string, err error) {
-	if err != nil && p.NewRows == 0 {
-		return
-	}
 	sum := summaryOf(p, dataset, time.Since(s.start).Seconds())
 	sum.choice = r.choice
 	r.remedies.fill(sum.Causes)

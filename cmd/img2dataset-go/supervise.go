@@ -47,7 +47,9 @@ func (c *call) supervise(ctx context.Context, config prepare.Config, run runner,
 	if errors.Is(err, errElsewhere) {
 		return nil
 	}
-	sumUp(progress, err)
+	if hasSummary(progress, err) {
+		sumUp(progress, err)
+	}
 	return err
 }
 

@@ -74,7 +74,9 @@ func runWorker(ctx context.Context, c *call) error {
 	if err == nil || workedAlone {
 		distribute.AfterWorker(ctx, used, opts.Assignment, distribute.Options{Notify: c.screen.notify})
 	}
-	c.screen.summary(r, progress, used.OutputFolder, err)
+	if hasSummary(progress, err) {
+		c.screen.summary(r, progress, used.OutputFolder, err)
+	}
 	return err
 }
 
