@@ -19,11 +19,11 @@ import (
 // A Kind is how a file holds pictures.
 type Kind string
 
-// The kinds, as a plan spells them.
+// The kinds, as a plan names them.
 const (
 	Picture   Kind = "picture" // the file is one
-	Tar       Kind = "tar"
-	PackedTar Kind = "packed" // so it can be read only from its start
+	Tar       Kind = "tar"     // each is a range of its bytes
+	PackedTar Kind = "packed"  // so it can be read only from its start
 	Table     Kind = "table"
 )
 
@@ -59,7 +59,7 @@ type Place struct {
 	Size int64 // in a tar
 }
 
-// Append spells a place in ASCII, as a file's name may be any bytes.
+// Append writes a place in ASCII, as a file's name may be any bytes.
 func (p Place) Append(text []byte) []byte {
 	text = fmt.Appendf(text, "%d %d %s %d %d %d ", p.Source, p.Up, p.Kind, p.State, p.At, p.Size)
 	return strconv.AppendQuoteToASCII(text, p.Name)

@@ -34,7 +34,7 @@ type Reader struct {
 	ctx     context.Context
 	config  config.Config
 	options storage.Options
-	room    *semaphore.Weighted
+	budget  *semaphore.Weighted
 	streams *semaphore.Weighted
 	kept    atomic.Pointer[keptStream]
 	folders sync.Map // by Root
@@ -44,7 +44,7 @@ type Reader struct {
 func NewReader(ctx context.Context, c config.Config, hub *storage.Hub) *Reader {
 	return &Reader{
 		ctx: ctx, config: c, options: storage.Options{S3Endpoint: c.S3Endpoint, Hub: hub},
-		room: semaphore.NewWeighted(heldBytes), streams: semaphore.NewWeighted(streamsAtOnce),
+		budget: semaphore.NewWeighted(heldBytes), streams: semaphore.NewWeighted(streamsAtOnce),
 	}
 }
 
@@ -122,7 +122,7 @@ func (t *task) run(ctx context.Context) (err error) {
 	}
 	file, err := t.folder.Open(ctx, t.Name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return t.gone(err)
+		return gone(err)
 	}
 	if err != nil {
 		return err
@@ -134,11 +134,13 @@ func (t *task) run(ctx context.Context) (err error) {
 		return t.blame(err)
 	case state != t.State:
 		return fmt.Errorf("%s has changed since the export was planned; export again with --incremental_mode overwrite", t.folder.Location(t.Name))
+	case t.Kind == PackedTar:
+		return t.readStream(ctx, t.openPackedTar)
 	case t.Kind != Tar:
-		return t.readStream(ctx)
+		return t.readStream(ctx, t.openTable)
 	}
 	for _, i := range t.wanted {
-		if err := t.pass(ctx, i, io.NewSectionReader(file, t.places[i].At, t.places[i].Size), t.places[i].Size); err != nil {
+		if err := t.readPicture(ctx, i, io.NewSectionReader(file, t.places[i].At, t.places[i].Size), t.places[i].Size); err != nil {
 			return err
 		}
 	}
@@ -149,7 +151,7 @@ func (t *task) blame(err error) error {
 	return fmt.Errorf("%s: %w", t.folder.Location(t.Name), err)
 }
 
-func (t *task) gone(err error) error {
+func gone(err error) error {
 	return fmt.Errorf("%w; it was there when the export was planned, so move it back and run the export again", err)
 }
 
@@ -160,7 +162,7 @@ func (t *task) readOwnFile(ctx context.Context) error {
 	file, err := t.folder.Open(ctx, t.Name)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := t.folder.Stat(ctx, path.Dir(t.Name)); err != nil {
-			return t.gone(err)
+			return gone(err)
 		}
 		return t.visit(i, Content{Cause: row.CauseBadFile})
 	}
@@ -172,21 +174,21 @@ func (t *task) readOwnFile(ctx context.Context) error {
 		return err
 	}
 	defer file.Close() //nolint:errcheck // only read
-	return t.pass(ctx, i, file, file.Size())
+	return t.readPicture(ctx, i, file, file.Size())
 }
 
-// pass reads a picture of a known size, and visits it.
-func (t *task) pass(ctx context.Context, i int, content io.Reader, size int64) error {
+// readPicture reads one of a known size, and visits it.
+func (t *task) readPicture(ctx context.Context, i int, content io.Reader, size int64) error {
 	if size < 0 {
 		return t.visit(i, Content{Cause: row.CauseBadFile})
 	}
 	if size > t.config.MaxBytes {
 		return t.visit(i, Content{Cause: row.CauseTooLarge})
 	}
-	if err := t.room.Acquire(ctx, min(size, heldBytes)); err != nil {
+	if err := t.budget.Acquire(ctx, min(size, heldBytes)); err != nil {
 		return err
 	}
-	defer t.room.Release(min(size, heldBytes))
+	defer t.budget.Release(min(size, heldBytes))
 	picture := newContent(int(size))
 	if _, err := io.ReadFull(content, picture.Bytes); err != nil {
 		return t.blame(err)

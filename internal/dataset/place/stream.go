@@ -34,13 +34,14 @@ func (k *keptStream) drop() {
 	}
 }
 
-func (t *task) readStream(ctx context.Context) error {
+// readStream opens a stream with the Reader's context, since that outlives the task.
+func (t *task) readStream(ctx context.Context, open func(context.Context, table.FileIn) (stream, error)) error {
 	if err := t.streams.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer t.streams.Release(1)
 	if t.open == nil {
-		opened, err := t.openStream()
+		opened, err := open(t.ctx, table.FileIn{Folder: t.folder, Path: t.Name})
 		if err != nil {
 			return t.blame(err)
 		}
@@ -55,33 +56,6 @@ func (t *task) readStream(ctx context.Context) error {
 		t.open = t.kept.Swap(t.open)
 	}
 	return nil
-}
-
-// openStream takes the Reader's context, since the stream outlives the task.
-func (t *task) openStream() (stream, error) {
-	ctx, source := t.ctx, table.FileIn{Folder: t.folder, Path: t.Name}
-	if t.Kind == PackedTar {
-		content, err := table.Unpack(ctx, source)
-		return &tarStream{Forward{Reader: content}, content.Close}, err
-	}
-	rows, err := table.Describe(ctx, source, TableOptions(t.config))
-	if err != nil {
-		return nil, err
-	}
-	s := &tableStream{form: rows.Form}
-	s.next, s.stop = iter.Pull2(func(yield func(table.Batch, error) bool) {
-		err := rows.Read(ctx, table.Pass{Skip: s.skip, Batch: func(batch table.Batch) error {
-			if !yield(batch, nil) {
-				return context.Canceled
-			}
-			return nil
-		}})
-		if err == nil {
-			err = errors.New("it has fewer rows than when the export was planned; export again with --incremental_mode overwrite")
-		}
-		yield(table.Batch{}, err)
-	})
-	return s, nil
 }
 
 // Forward lets a stream seek, to places that are still to come.
@@ -113,6 +87,11 @@ type tarStream struct {
 	stop func()
 }
 
+func (t *task) openPackedTar(ctx context.Context, file table.FileIn) (stream, error) {
+	content, err := table.Unpack(ctx, file)
+	return &tarStream{Forward{Reader: content}, content.Close}, err
+}
+
 func (s *tarStream) reaches(at int64) bool { return at >= s.offset }
 func (s *tarStream) close()                { s.stop() }
 
@@ -120,7 +99,7 @@ func (s *tarStream) read(ctx context.Context, t *task, i int) error {
 	if _, err := s.Seek(t.places[i].At, io.SeekStart); err != nil {
 		return t.blame(err)
 	}
-	return t.pass(ctx, i, s, t.places[i].Size)
+	return t.readPicture(ctx, i, s, t.places[i].Size)
 }
 
 type tableStream struct {
@@ -131,6 +110,27 @@ type tableStream struct {
 	batch  table.Batch
 	first  int64 // the number of its first row
 	wanted int64
+}
+
+func (t *task) openTable(ctx context.Context, file table.FileIn) (stream, error) {
+	rows, err := table.Describe(ctx, file, TableOptions(t.config))
+	if err != nil {
+		return nil, err
+	}
+	s := &tableStream{form: rows.Form}
+	s.next, s.stop = iter.Pull2(func(yield func(table.Batch, error) bool) {
+		err := rows.Read(ctx, table.Pass{Skip: s.skip, Batch: func(batch table.Batch) error {
+			if !yield(batch, nil) {
+				return context.Canceled
+			}
+			return nil
+		}})
+		if err == nil {
+			err = errors.New("it has fewer rows than when the export was planned; export again with --incremental_mode overwrite")
+		}
+		yield(table.Batch{}, err)
+	})
+	return s, nil
 }
 
 func (s *tableStream) reaches(at int64) bool { return at >= s.first }
