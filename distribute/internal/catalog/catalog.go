@@ -10,6 +10,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/dustin/go-humanize"
@@ -43,15 +46,17 @@ func New(ctx context.Context, c config.Config, hub *storage.Hub, notify func(str
 // Close frees the scratch file.
 func (c *Catalog) Close() {
 	c.Pictures.Close()
-	c.scratch.close()
+	if c.scratch.file != nil {
+		_ = c.scratch.file.Close() // only scratch
+	}
 }
 
-// A Source is the rows of a folder, a glob or some files: one for each picture.
-type Source struct {
-	// Schema has export.PlaceColumn first, and the key.
+// A Listing is the rows of one source, which is a folder, a glob or some files: one for each picture.
+type Listing struct {
+	// Schema has export.PlaceColumn at PlaceAt, and the key at KeyAt.
 	Schema *arrow.Schema
-	// Repeating names those of its columns that only repeat others, and need not be saved.
-	Repeating []string
+	// Redundant names those of its columns that only repeat others, and need not be saved.
+	Redundant []string
 	Rows      int64
 	// Fingerprint changes when the rows do.
 	Fingerprint uint64
@@ -66,70 +71,146 @@ type Source struct {
 	Read func(ctx context.Context, wanted []bool, batch func(columns []arrow.Array, rows int) error) error
 }
 
+// The places of the columns that every Listing has.
+const PlaceAt, KeyAt = 0, 1
+
+// An archive is a kind of file that holds pictures by name.
+type archive struct {
+	plural string // for messages
+	is     func(name string) bool
+	list   func(l *lister, ctx context.Context, names []string) (*Listing, error)
+}
+
+// archives has every kind. Of several in one source the first is taken, and the others are left out.
+var archives = []archive{
+	{"tars", isTar, (*lister).listTars},
+}
+
+// archiveOf returns nil for a file that is none.
+func archiveOf(name string) *archive {
+	for i := range archives {
+		if archives[i].is(name) {
+			return &archives[i]
+		}
+	}
+	return nil
+}
+
+// A lister makes one Listing.
+type lister struct {
+	*Catalog
+	selection
+
+	mu      sync.Mutex
+	leftOut map[string]int64 // by a name for their kind
+	formats map[string]bool
+
+	hasGroups, isSequential atomic.Bool
+}
+
 // Open reads the source that count locations of Config.URLList make, from first on.
 // Several must all be files.
-func (c *Catalog) Open(ctx context.Context, first, count int) (*Source, error) {
+func (c *Catalog) Open(ctx context.Context, first, count int) (*Listing, error) {
 	files, err := c.selectFiles(ctx, first, count)
 	if err != nil {
 		return nil, err
 	}
 	l := &lister{Catalog: c, selection: files, leftOut: map[string]int64{}, formats: map[string]bool{}}
-	defer l.notifyIfSlow().Stop()
-	source, err := l.list(ctx)
-	if err != nil {
+	slow := time.AfterFunc(5*time.Second, func() { c.notify("listing " + l.name + "; the first shard comes once all of it is known") })
+	defer slow.Stop()
+	listing, err := l.list(ctx)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if source.Rows == 0 && c.config.ImageCol != "" {
+	case listing.Rows == 0 && c.config.ImageCol != "":
 		return nil, fmt.Errorf("%s holds no table or tar with a picture in --image_col %q%s", l.name, c.config.ImageCol, l.describeLeftOut(", only "))
-	}
-	if source.Rows == 0 {
+	case listing.Rows == 0:
 		return nil, fmt.Errorf("%s holds no picture%s; give a dataset, pictures, webdataset tars, or tables with --image_col", l.name, l.describeLeftOut(", only "))
-	}
-	if len(l.leftOut) > 0 {
+	case len(l.leftOut) > 0:
 		c.notify(l.name + l.describeLeftOut(": left out are "))
 	}
-	source.Formats = slices.Sorted(maps.Keys(l.formats))
-	return source, nil
+	listing.Formats = slices.Sorted(maps.Keys(l.formats))
+	listing.HasGroups, listing.IsSequential = l.hasGroups.Load(), l.isSequential.Load()
+	return listing, nil
 }
 
-// list decides by the files that there are which kind of source this is.
-func (l *lister) list(ctx context.Context) (*Source, error) {
-	pictures := &folderLister{lister: l, out: recorder{scratch: &l.scratch}}
-	var tars, tables []string
+// list decides by the files that there are which kind of source this is: archives, pictures or else tables.
+func (l *lister) list(ctx context.Context) (*Listing, error) {
+	pictures := &folderLister{lister: l, out: l.newRecords()}
+	var archived, tables []string
+	var kind *archive
 	err := l.walk(ctx, func(dir *directory) (err error) {
 		others := dir.selected
 		if l.config.ImageCol == "" {
 			others, err = pictures.add(ctx, dir)
 		}
 		for _, name := range others {
+			if kind == nil {
+				kind = archiveOf(name)
+			}
 			switch {
-			case isTar(name):
-				tars = append(tars, name)
+			case kind != nil && kind.is(name):
+				archived = append(archived, name)
 			case l.named != nil, isTable(name) && !isNote(name):
 				tables = append(tables, name)
 			default:
 				l.leaveOut(name)
 			}
 		}
-		if len(tars) > 0 && pictures.first != "" {
-			return fmt.Errorf("%s holds both pictures, such as %s, and tars, such as %s; give a glob for one kind, such as %s",
-				l.name, pictures.first, tars[0], shell.Word(l.folder.Location("**/*"+extensionOf(tars[0]))))
+		if archived != nil && pictures.first != "" {
+			return fmt.Errorf("%s holds both pictures, such as %s, and %s, such as %s; give a glob for one kind, such as %s",
+				l.name, pictures.first, kind.plural, archived[0], shell.Word(l.folder.Location("**/*"+extensionOf(archived[0]))))
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if len(tars) == 0 && len(tables) > 0 && pictures.first == "" {
+	if archived == nil && tables != nil && pictures.first == "" {
 		return l.listTables(ctx, tables)
 	}
 	for _, name := range tables {
 		l.leaveOut(name)
 	}
-	if len(tars) > 0 {
-		return l.listTars(ctx, tars)
+	if archived != nil {
+		return kind.list(l, ctx, archived)
 	}
 	return pictures.finish(ctx)
+}
+
+// blame names a file in an error that does not.
+func (l *lister) blame(name string, err error) error {
+	location := l.folder.Location(name)
+	if err == nil || strings.Contains(err.Error(), location+": ") {
+		return err
+	}
+	return fmt.Errorf("%s: %w", location, err)
+}
+
+func (l *lister) noteFormat(extension string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if format := pictureFormats[extension]; format != "" {
+		l.formats[format] = true
+	}
+}
+
+func (l *lister) leaveOut(name string) {
+	if !isNote(name) {
+		l.count(cmp.Or(strings.ToLower(extensionOf(name)), "other")+" files", 1)
+	}
+}
+
+func (l *lister) count(kind string, n int64) {
+	const mostKinds = 100
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.leftOut) == mostKinds && l.leftOut[kind] == 0 {
+		kind = "other files"
+	}
+	if n > 0 {
+		l.leftOut[kind] += n
+	}
 }
 
 func (l *lister) describeLeftOut(lead string) string {

@@ -27,15 +27,15 @@ const (
 
 // columns gathers the names and types of a source's columns.
 type columns struct {
-	all    []*gathered
+	all    []*columnInfo
 	places map[string]int
 }
 
-type gathered struct {
+type columnInfo struct {
 	column.Guess
 	name string
-	// isNews says that it has a value which no other column of that row has.
-	isNews bool
+	// isNeeded says that it has a value which no other column of that row has.
+	isNeeded bool
 }
 
 func newColumns() *columns {
@@ -52,7 +52,7 @@ func (c *columns) find(name string) int {
 	if !known {
 		at = len(c.all)
 		c.places[name] = at
-		c.all = append(c.all, &gathered{name: name})
+		c.all = append(c.all, &columnInfo{name: name})
 	}
 	return at
 }
@@ -61,22 +61,22 @@ func (c *columns) find(name string) int {
 func (c *columns) state(name string, typ arrow.DataType) int {
 	at := c.find(name)
 	c.all[at].State(typ)
-	c.all[at].isNews = true
+	c.all[at].isNeeded = true
 	return at
 }
 
-// describe returns a Source with the columns so far.
-func (c *columns) describe() *Source {
-	s := &Source{}
+// listing returns one with the columns so far, which lacks its Read.
+func (c *columns) listing(rows int64, fingerprint uint64) *Listing {
+	listing := &Listing{Rows: rows, Fingerprint: fingerprint}
 	var fields []arrow.Field
 	for _, g := range c.all {
 		fields = append(fields, arrow.Field{Name: g.name, Type: g.Type()})
-		if !g.isNews {
-			s.Repeating = append(s.Repeating, g.name)
+		if !g.isNeeded {
+			listing.Redundant = append(listing.Redundant, g.name)
 		}
 	}
-	s.Schema = arrow.NewSchema(fields, nil)
-	return s
+	listing.Schema = arrow.NewSchema(fields, nil)
+	return listing
 }
 
 // columnName is what a column of the user's is called among ours.
@@ -98,16 +98,16 @@ func (c *columns) spread(r record, cells []column.Cell) []column.Cell {
 		if !known {
 			at = c.find(string(name))
 		}
-		isNews := string(name) != textColumn || !sameText(column.Cell{Raw: r.text(row.CaptionColumn)}, cell)
+		isNeeded := string(name) != textColumn || !sameText(column.Cell{Raw: r.text(row.CaptionColumn)}, cell)
 		for at < len(cells) && cells[at].Raw != nil {
-			isNews = isNews && !sameText(cells[at], cell)
+			isNeeded = isNeeded && !sameText(cells[at], cell)
 			at = c.find(otherPrefix + c.all[at].name)
 		}
 		cells = append(cells, make([]column.Cell, len(c.all)-len(cells))...)
 		if len(cell.Raw) > 0 || cell.Form != column.JSON {
 			cells[at] = cell
 		}
-		c.all[at].isNews = c.all[at].isNews || isNews
+		c.all[at].isNeeded = c.all[at].isNeeded || isNeeded
 	}
 	return cells
 }
@@ -121,18 +121,19 @@ func sameText(a, b column.Cell) bool {
 	return bytes.Equal(bytes.TrimSpace(first), bytes.TrimSpace(second))
 }
 
-// sourceOf finds the columns of some records, and types that hold all their values.
-func (l *lister) sourceOf(chunks []chunk) (*Source, error) {
+// listingOf finds the columns of some records, and types that hold all their values.
+func (l *lister) listingOf(all *records) (*Listing, error) {
 	c, hash := newColumns(), xxh3.New()
+	anyText := column.Cell{Raw: []byte(`""`), Form: column.JSON}
 	var cells []column.Cell
 	var rows int64
-	err := l.scratch.each(chunks, func(r record) error {
+	err := all.each(func(r record) error {
 		rows++
 		_, _ = hash.Write(r) // it cannot fail
 		cells = c.spread(r, cells)
 		for at, cell := range cells {
 			if cell.Raw != nil && cell.Form == column.Typed {
-				cell = column.Cell{Raw: anyText, Form: column.JSON}
+				cell = anyText
 			}
 			c.all[at].See(cell)
 		}
@@ -141,71 +142,52 @@ func (l *lister) sourceOf(chunks []chunk) (*Source, error) {
 		}
 		return nil
 	})
-	s := c.describe()
-	s.Rows, s.Fingerprint = rows, hash.Sum64()
-	s.Read = func(ctx context.Context, wanted []bool, batch func([]arrow.Array, int) error) error {
-		return l.readRecords(ctx, c, chunks, newBatcher(s.Schema, wanted, batch))
+	listing := c.listing(rows, hash.Sum64())
+	listing.Read = func(ctx context.Context, wanted []bool, send func([]arrow.Array, int) error) error {
+		return c.read(ctx, all, wanted, send)
 	}
-	return s, err
+	return listing, err
 }
 
-var anyText = []byte(`""`)
-
-func (l *lister) readRecords(ctx context.Context, c *columns, chunks []chunk, out *batcher) error {
-	var cells []column.Cell
-	err := l.scratch.each(chunks, func(r record) error {
-		cells = c.spread(r, cells)
-		return cmp.Or(ctx.Err(), out.add(cells, len(r)))
-	})
-	if err != nil {
+// read sends the wanted columns of some records, in batches.
+func (c *columns) read(ctx context.Context, all *records, wanted []bool, send func([]arrow.Array, int) error) error {
+	builders := make([]*column.Builder, len(wanted))
+	for i, g := range c.all {
+		if wanted[i] {
+			builders[i] = column.NewBuilder(g.Type())
+			builders[i].Repair = func(text []byte) column.Mending { return column.MendingOf(text, column.Text, true) }
+		}
+	}
+	var rows, size int
+	flush := func() error {
+		arrays := make([]arrow.Array, len(builders))
+		for i, builder := range builders {
+			if builder != nil {
+				arrays[i] = builder.Array()
+				builder.Reset()
+			}
+		}
+		err := send(arrays, rows)
+		rows, size = 0, 0
 		return err
 	}
-	return out.flush()
-}
-
-// A batcher turns cells into Arrow's arrays.
-type batcher struct {
-	builders   []*column.Builder // nil where a column is not wanted
-	send       func([]arrow.Array, int) error
-	rows, size int
-}
-
-func newBatcher(schema *arrow.Schema, wanted []bool, send func([]arrow.Array, int) error) *batcher {
-	b := &batcher{builders: make([]*column.Builder, len(wanted)), send: send}
-	for i, field := range schema.Fields() {
-		if wanted[i] {
-			b.builders[i] = column.NewBuilder(field.Type)
-			b.builders[i].Repair = func(text []byte) column.Mending { return column.MendingOf(text, column.Text, true) }
+	var cells []column.Cell
+	err := all.each(func(r record) error {
+		cells = c.spread(r, cells)
+		for i, builder := range builders {
+			if builder != nil {
+				builder.Append(cells[i]) // it fits, since its type was made to
+			}
 		}
-	}
-	return b
-}
-
-func (b *batcher) add(cells []column.Cell, size int) error {
-	for i, builder := range b.builders {
-		if builder != nil {
-			builder.Append(cells[i]) // it fits, since its type was made to
+		rows++
+		size += len(r)
+		if rows < batchRows && size < batchBytes {
+			return ctx.Err()
 		}
+		return cmp.Or(ctx.Err(), flush())
+	})
+	if err != nil || rows == 0 {
+		return err
 	}
-	b.rows++
-	b.size += size
-	if b.rows < batchRows && b.size < batchBytes {
-		return nil
-	}
-	return b.flush()
-}
-
-func (b *batcher) flush() error {
-	arrays, rows := make([]arrow.Array, len(b.builders)), b.rows
-	for i, builder := range b.builders {
-		if builder != nil {
-			arrays[i] = builder.Array()
-			builder.Reset()
-		}
-	}
-	b.rows, b.size = 0, 0
-	if rows == 0 {
-		return nil
-	}
-	return b.send(arrays, rows)
+	return flush()
 }

@@ -1,17 +1,23 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/unicode/norm"
 
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose"
+	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/table"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 const (
@@ -24,7 +30,7 @@ const (
 // A folderLister makes a row of each file that is a picture.
 type folderLister struct {
 	*lister
-	out      recorder
+	out      *records
 	first    string   // picture
 	metadata []string // files that describe many pictures
 }
@@ -39,7 +45,7 @@ func (f *folderLister) add(ctx context.Context, dir *directory) (others []string
 		}
 	}
 	for at, name := range dir.all {
-		if isMetadata(name) && !used[at] {
+		if isMetadata(name) {
 			used[at] = true
 			f.metadata = append(f.metadata, name)
 		}
@@ -73,9 +79,7 @@ func (f *folderLister) addPictures(ctx context.Context, dir *directory, names []
 	}
 	var r record
 	for i, name := range names {
-		if f.first == "" {
-			f.first = name
-		}
+		f.first = cmp.Or(f.first, name)
 		f.noteFormat(lastExtension(name))
 		r = r[:0].withPlace(place.Place{File: place.File{Root: f.root, Name: name, Kind: place.Picture}})
 		r = r.withText(row.KeyColumn, withoutExtension(name))
@@ -88,12 +92,6 @@ func (f *folderLister) addPictures(ctx context.Context, dir *directory, names []
 	}
 	return ctx.Err()
 }
-
-func (r record) withPlace(p place.Place) record {
-	return r.withText(export.PlaceColumn, string(p.Append(nil)))
-}
-
-func withoutExtension(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
 
 // sidecarsOf finds a.txt or a.jpg.txt for a.jpg, and so on.
 func (d *directory) sidecarsOf(picture string) (places []int) {
@@ -123,13 +121,67 @@ func (f *folderLister) readSidecars(ctx context.Context, names []string, into *s
 	return nil
 }
 
-func (f *folderLister) finish(ctx context.Context) (*Source, error) {
-	chunks, err := f.out.finish()
-	if err == nil && len(f.metadata) > 0 && f.first != "" {
-		chunks, err = f.joinMetadata(ctx, chunks)
+func (f *folderLister) finish(ctx context.Context) (*Listing, error) {
+	if len(f.metadata) == 0 || f.first == "" {
+		return f.listingOf(f.out)
 	}
-	if err != nil {
+	joined := f.newRecords()
+	if err := f.joinMetadata(ctx, joined); err != nil {
 		return nil, err
 	}
-	return f.sourceOf(chunks)
+	return f.listingOf(joined)
+}
+
+// fileNameColumn names a picture in a folder's metadata, as Hugging Face has it.
+const fileNameColumn = "file_name"
+
+// joinMetadata adds to each picture the row that a metadata file has for it. It sorts both, so
+// that memory does not grow with them.
+func (f *folderLister) joinMetadata(ctx context.Context, out *records) (err error) {
+	const sortMemory = 4 << 20
+	space := &sorter.Space{Dir: cmp.Or(f.config.ScratchDir, os.TempDir()), Memory: sortMemory}
+	defer func() { err = cmp.Or(err, space.Close()) }()
+	join := choose.NewJoin(ctx, space, choose.JoinOptions{KeepAll: true}, out.add)
+	var described int64
+	for _, name := range f.metadata {
+		err := f.readMetadata(ctx, name, func(picture string, r record) error {
+			described++
+			return join.AddToTable(norm.NFC.Bytes([]byte(picture)), r)
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", f.folder.Location(name), err)
+		}
+	}
+	err = f.out.each(func(r record) error { return join.Add(norm.NFC.Bytes(r.text(pathColumn)), r) })
+	if err != nil {
+		return err
+	}
+	if err := join.Finish(); err != nil {
+		return err
+	}
+	f.count("further rows of metadata for a picture", join.Further)
+	f.count("rows of metadata that name none of its pictures", described-join.Matched-join.Further)
+	return nil
+}
+
+// readMetadata visits each row with the name of its picture within the root.
+func (f *folderLister) readMetadata(ctx context.Context, name string, visit func(picture string, r record) error) error {
+	options := table.Options{
+		Encoding: f.config.InputEncoding, Delimiter: f.config.Delimiter, Quoting: f.config.Quoting, Decimal: f.config.Decimal,
+		NoURLs: true, Whole: true, Columns: []table.Column{{Name: fileNameColumn, Flag: "a picture's"}},
+	}
+	t, names, err := f.describeAll(ctx, name, options)
+	if columns, lacks := table.LacksColumn(err); lacks {
+		f.notify(fmt.Sprintf("%s is left out, as it has no column %s but %.200s; to use it, give it to --join, with --join_on %s=COLUMN",
+			f.folder.Location(name), fileNameColumn, strings.Join(columns, ", "), pathColumn))
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return f.eachRecord(ctx, name, t, names, func(first column.Cell, r record) error {
+		picture, _ := first.Text()
+		picture = column.Mend(picture, true)
+		return visit(path.Join(path.Dir(name), strings.ReplaceAll(strings.TrimSpace(string(picture)), `\`, "/")), r)
+	})
 }

@@ -20,6 +20,8 @@ func lastExtension(name string) string {
 	return strings.ToLower(strings.TrimPrefix(path.Ext(name), "."))
 }
 
+func withoutExtension(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
+
 // extensionOf has its dot, and that of a compression too, as in .tar.gz.
 func extensionOf(name string) string {
 	plain := table.Uncompressed(name)
@@ -31,8 +33,17 @@ func isPicture(name string) bool {
 	return known
 }
 
-func isTar(name string) bool {
-	return lastExtension(table.Uncompressed(name)) == "tar" || lastExtension(name) == "tgz"
+func isSidecar(name string) bool {
+	switch lastExtension(name) {
+	case "txt", "text", "caption", "cls", "json":
+		return true
+	}
+	return false
+}
+
+func isMetadata(name string) bool {
+	name = strings.ToLower(path.Base(name))
+	return name == "metadata.jsonl" || name == "metadata.csv"
 }
 
 func isTable(name string) bool {

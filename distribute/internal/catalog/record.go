@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"iter"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
@@ -25,6 +27,27 @@ func (r record) with(name string, form column.Form, text []byte) record {
 
 func (r record) withText(name, text string) record { return r.with(name, column.Typed, []byte(text)) }
 
+func (r record) withPlace(p place.Place) record {
+	return r.withText(export.PlaceColumn, string(p.Append(nil)))
+}
+
+// withCell takes the cell without its form, so that its text is as the file has it.
+func (r record) withCell(name string, cell column.Cell, form column.Form) record {
+	text, present := cell.Text()
+	if !present {
+		form = column.JSON
+	}
+	return r.with(name, form, text)
+}
+
+// withJSON keeps the name alone of a null, and of the NaN that pandas means it by.
+func (r record) withJSON(name string, value []byte) record {
+	if value[0] == 'n' || value[0] == 'N' {
+		value = nil
+	}
+	return r.with(columnName(name), column.JSON, value)
+}
+
 func (r record) cells() iter.Seq2[[]byte, column.Cell] {
 	return func(yield func([]byte, column.Cell) bool) {
 		for rest := []byte(r); len(rest) > 0; {
@@ -36,6 +59,15 @@ func (r record) cells() iter.Seq2[[]byte, column.Cell] {
 			}
 		}
 	}
+}
+
+func (r record) text(name string) []byte {
+	for found, cell := range r.cells() {
+		if string(found) == name {
+			return cell.Raw
+		}
+	}
+	return nil
 }
 
 func appendSized(out, data []byte) []byte {
@@ -82,17 +114,49 @@ func (s *scratch) explain(err error) error {
 	return fmt.Errorf("cannot keep the sources' metadata in %s: %w; give --scratch_dir a folder with room", cmp.Or(s.dir, os.TempDir()), err)
 }
 
-// each visits the records of some chunks. A record is valid only during its visit.
-func (s *scratch) each(chunks []chunk, visit func(record) error) error {
+// records is a sequence of them in the scratch file.
+type records struct {
+	scratch *scratch
+	chunks  []chunk
+	buffer  []byte
+}
+
+func (c *Catalog) newRecords() *records { return &records{scratch: &c.scratch} }
+
+func (rs *records) add(r []byte) error {
+	const chunkBytes = 256 << 10
+	rs.buffer = appendSized(rs.buffer, r)
+	if len(rs.buffer) < chunkBytes {
+		return nil
+	}
+	return rs.flush()
+}
+
+func (rs *records) flush() error {
+	if len(rs.buffer) == 0 {
+		return nil
+	}
+	written, err := rs.scratch.write(rs.buffer)
+	rs.chunks = append(rs.chunks, written)
+	rs.buffer = rs.buffer[:0]
+	return err
+}
+
+// each visits all that were added. A record is valid only during its visit.
+func (rs *records) each(visit func(record) error) error {
+	if err := rs.flush(); err != nil {
+		return err
+	}
+	rs.buffer = nil // there may be thousands of sources
 	var packed, data []byte
-	for _, c := range chunks {
-		packed = append(packed[:0], make([]byte, c.size)...)
-		_, err := io.ReadFull(io.NewSectionReader(s.file, c.offset, c.size), packed)
+	for _, c := range rs.chunks {
+		packed = slices.Grow(packed[:0], int(c.size))[:c.size]
+		_, err := rs.scratch.file.ReadAt(packed, c.offset)
 		if err == nil {
 			data, err = s2.Decode(data[:cap(data)], packed)
 		}
 		if err != nil {
-			return s.explain(err)
+			return rs.scratch.explain(err)
 		}
 		for rest := data; len(rest) > 0; {
 			var r record
@@ -103,38 +167,4 @@ func (s *scratch) each(chunks []chunk, visit func(record) error) error {
 		}
 	}
 	return nil
-}
-
-func (s *scratch) close() {
-	if s.file != nil {
-		_ = s.file.Close() // only scratch
-	}
-}
-
-// A recorder writes a run of records.
-type recorder struct {
-	scratch *scratch
-	chunks  []chunk
-	buffer  []byte
-}
-
-func (w *recorder) add(r []byte) error {
-	const chunkBytes = 256 << 10
-	w.buffer = appendSized(w.buffer, r)
-	if len(w.buffer) < chunkBytes {
-		return nil
-	}
-	_, err := w.finish()
-	return err
-}
-
-// finish returns the chunks of all that was added.
-func (w *recorder) finish() ([]chunk, error) {
-	if len(w.buffer) == 0 {
-		return w.chunks, nil
-	}
-	written, err := w.scratch.write(w.buffer)
-	w.chunks = append(w.chunks, written)
-	w.buffer = w.buffer[:0]
-	return w.chunks, err
 }

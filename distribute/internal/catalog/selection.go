@@ -28,7 +28,7 @@ type selection struct {
 // IsFile reports whether a location plainly names one file. Neighbours that do make one
 // source, since a shell gives a glob's matches one by one.
 func IsFile(ctx context.Context, location string) bool {
-	if !isPicture(location) && !isTar(location) && !isTable(location) {
+	if !isPicture(location) && archiveOf(location) == nil && !isTable(location) {
 		return false
 	}
 	if !storage.IsLocal(location) {

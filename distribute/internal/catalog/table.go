@@ -23,10 +23,11 @@ type tableFile struct {
 	place.File
 	*table.Table
 	names []string // of the columns that it was described with, after that of the pictures
+	first int64    // the number of its first row, among those of all files
 }
 
 // listTables takes those of a folder that are in its best format, as the others are likely notes.
-func (l *lister) listTables(ctx context.Context, names []string) (*Source, error) {
+func (l *lister) listTables(ctx context.Context, names []string) (*Listing, error) {
 	if l.config.ImageCol == "" {
 		return nil, fmt.Errorf("%s is no picture or tar; if it has pictures in a column, name that with --image_col, and if it has their URLs, give it to download", l.folder.Location(names[0]))
 	}
@@ -52,12 +53,12 @@ func (l *lister) listTables(ctx context.Context, names []string) (*Source, error
 	if slices.ContainsFunc(files, func(f *tableFile) bool { return f.Form == column.Typed }) {
 		list = l.listTypedTables
 	}
-	s, err := list(ctx, files)
-	if err != nil || s.Rows == 0 {
-		return s, err
+	listing, err := list(ctx, files)
+	if err != nil || listing.Rows == 0 {
+		return listing, err
 	}
-	s.IsSequential = true
-	return s, l.checkCells(ctx, files[0])
+	l.isSequential.Store(true)
+	return listing, l.checkCells(ctx, files[0])
 }
 
 func (l *lister) describeTable(ctx context.Context, f *tableFile) error {
@@ -84,9 +85,8 @@ func (l *lister) describeTable(ctx context.Context, f *tableFile) error {
 // describeAll describes a table with all its columns, after the one that options has. It
 // returns their names. Where types are stated, it is left described by that one.
 func (l *lister) describeAll(ctx context.Context, name string, options table.Options) (*table.Table, []string, error) {
-	source := table.FileIn{Folder: l.folder, Path: name}
 	options.AllNames = true
-	t, err := table.Describe(ctx, source, options)
+	t, err := l.describe(ctx, name, options, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -96,15 +96,16 @@ func (l *lister) describeAll(ctx context.Context, name string, options table.Opt
 		return t, names, nil
 	}
 	options.AllNames = false
-	t, err = table.Describe(ctx, source, withColumns(options, names))
+	t, err = l.describe(ctx, name, options, names)
 	return t, names, err
 }
 
-func withColumns(options table.Options, names []string) table.Options {
-	for _, name := range names {
+// describe describes a table by the columns of options, and some more.
+func (l *lister) describe(ctx context.Context, name string, options table.Options, more []string) (*table.Table, error) {
+	for _, name := range more {
 		options.Columns = append(options.Columns, table.Column{Name: name, Flag: "the column"})
 	}
-	return options
+	return table.Describe(ctx, table.FileIn{Folder: l.folder, Path: name}, options)
 }
 
 // eachRecord visits the first cell of each row of a text table, and its others by their names.
@@ -144,20 +145,11 @@ func (l *lister) eachRecord(ctx context.Context, name string, t *table.Table, na
 	return err
 }
 
-// withCell takes the cell without its form, so that its text is as the file has it.
-func (r record) withCell(name string, cell column.Cell, form column.Form) record {
-	text, present := cell.Text()
-	if !present {
-		form = column.JSON
-	}
-	return r.with(name, form, text)
-}
-
 // numberKey names a row whose table has no key for it.
 func numberKey(number int64) string { return fmt.Sprintf("%09d", number) }
 
-func (l *lister) listTextTables(ctx context.Context, files []*tableFile) (*Source, error) {
-	out := recorder{scratch: &l.scratch}
+func (l *lister) listTextTables(ctx context.Context, files []*tableFile) (*Listing, error) {
+	out := l.newRecords()
 	var before int64
 	for _, f := range files {
 		f.Rows = 0
@@ -174,11 +166,7 @@ func (l *lister) listTextTables(ctx context.Context, files []*tableFile) (*Sourc
 		}
 		before += f.Rows
 	}
-	chunks, err := out.finish()
-	if err != nil {
-		return nil, err
-	}
-	return l.sourceOf(chunks)
+	return l.listingOf(out)
 }
 
 // checkCells looks at a table's first pictures, for their format, and refuses a column that has none.

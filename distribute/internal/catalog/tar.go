@@ -21,12 +21,15 @@ import (
 
 var errCutOff = errors.New("the tar is cut off; fetch or copy it again, or leave it out")
 
+func isTar(name string) bool {
+	return lastExtension(table.Uncompressed(name)) == "tar" || lastExtension(name) == "tgz"
+}
+
 // listTars names the first few tars that cannot be read, since finding each may take hours.
-func (l *lister) listTars(ctx context.Context, names []string) (*Source, error) {
+func (l *lister) listTars(ctx context.Context, names []string) (*Listing, error) {
 	const mostNamed = 10
 	parts, failures := make([][]chunk, len(names)), make([]error, len(names))
 	var failed atomic.Int64
-	var hasGroups, hasPacked atomic.Bool
 	var readers errgroup.Group
 	readers.SetLimit(readersAtOnce)
 	for i, name := range names {
@@ -34,15 +37,12 @@ func (l *lister) listTars(ctx context.Context, names []string) (*Source, error) 
 			break
 		}
 		readers.Go(func() error {
-			t := &tarLister{lister: l, out: recorder{scratch: &l.scratch}, keys: map[string]bool{}}
-			var err error
-			parts[i], err = t.list(ctx, name)
-			if err != nil {
+			t := &tarLister{lister: l, out: l.newRecords(), keys: map[string]bool{}}
+			if err := t.list(ctx, name); err != nil {
 				failed.Add(1)
 				failures[i] = l.blame(name, err)
 			}
-			hasGroups.CompareAndSwap(false, t.hasGroups)
-			hasPacked.CompareAndSwap(false, t.file.Kind == place.PackedTar)
+			parts[i] = t.out.chunks
 			return nil
 		})
 	}
@@ -50,59 +50,48 @@ func (l *lister) listTars(ctx context.Context, names []string) (*Source, error) 
 	if err := cmp.Or(ctx.Err(), errors.Join(failures...)); err != nil {
 		return nil, err
 	}
-	s, err := l.sourceOf(slices.Concat(parts...))
-	s.HasGroups, s.IsSequential = hasGroups.Load(), hasPacked.Load()
-	return s, err
-}
-
-// blame names a file in an error that does not.
-func (l *lister) blame(name string, err error) error {
-	location := l.folder.Location(name)
-	if err == nil || strings.Contains(err.Error(), location+": ") {
-		return err
-	}
-	return fmt.Errorf("%s: %w", location, err)
+	return l.listingOf(&records{scratch: &l.scratch, chunks: slices.Concat(parts...)})
 }
 
 // A tarLister reads the headers and the small files of one tar.
 type tarLister struct {
 	*lister
-	file      place.File
-	out       recorder
-	sample    sample
-	keys      map[string]bool // of the first samples: whether each has a picture
-	hasGroups bool
+	file   place.File
+	out    *records
+	sample sample
+	keys   map[string]bool // of the first samples: whether each has a picture
 }
 
-func (t *tarLister) list(ctx context.Context, name string) ([]chunk, error) {
+func (t *tarLister) list(ctx context.Context, name string) error {
 	file, err := t.folder.Open(ctx, name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close() //nolint:errcheck // only read
 	t.file = place.File{Root: t.root, Name: name, Kind: place.Tar}
 	t.file.State, err = place.StateOf(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	content, err := table.Unpack(ctx, table.FileIn{Folder: t.folder, Path: name})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer content.Close()
 	var in io.ReadSeeker = io.NewSectionReader(file, 0, file.Size())
 	if content.WasPacked {
 		t.file.Kind = place.PackedTar
+		t.isSequential.Store(true)
 		in = &place.Forward{Reader: content}
 	}
 	err = t.readMembers(ctx, in)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, errCutOff
+		return errCutOff
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return t.out.finish()
+	return t.out.flush()
 }
 
 func offsetIn(in io.Seeker) int64 {
@@ -202,7 +191,8 @@ func (t *tarLister) endSample() error {
 	const mostKeys = 1 << 16
 	s := &t.sample
 	hasPicture := len(s.pictures) > 0
-	if s.key == "" || isNote(s.key) && !hasPicture {
+	isOnlyNote := isNote(s.key) && !hasPicture
+	if s.key == "" || isOnlyNote {
 		return nil
 	}
 	hadPicture, recurs := t.keys[s.key]
@@ -215,6 +205,8 @@ func (t *tarLister) endSample() error {
 	if !hasPicture {
 		t.count("samples with no picture", 1)
 	}
-	t.hasGroups = t.hasGroups || len(s.pictures) > 1
+	if len(s.pictures) > 1 {
+		t.hasGroups.Store(true)
+	}
 	return s.eachRow(t.out.add)
 }

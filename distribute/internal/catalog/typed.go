@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,11 +15,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
-// The places of the columns that every source has.
-const placeAt, keyAt = 0, 1
-
 // listTypedTables needs no records: Parquet and Arrow state their types, and give any column by itself.
-func (l *lister) listTypedTables(ctx context.Context, files []*tableFile) (*Source, error) {
+func (l *lister) listTypedTables(ctx context.Context, files []*tableFile) (*Listing, error) {
 	c, hash := newColumns(), xxh3.New()
 	var rows int64
 	for _, f := range files {
@@ -28,28 +26,27 @@ func (l *lister) listTypedTables(ctx context.Context, files []*tableFile) (*Sour
 		if err := l.stateTypes(ctx, f, c); err != nil {
 			return nil, l.blame(f.Name, err)
 		}
+		f.first = rows
 		rows += f.Rows
 		fmt.Fprintln(hash, f.File)
 	}
-	s := c.describe()
-	s.Rows, s.Fingerprint = rows, hash.Sum64()
-	s.Read = func(ctx context.Context, wanted []bool, batch func([]arrow.Array, int) error) error {
-		r := &typedReader{lister: l, columns: c, wanted: wanted, send: batch}
+	listing := c.listing(rows, hash.Sum64())
+	listing.Read = func(ctx context.Context, wanted []bool, send func([]arrow.Array, int) error) error {
 		for _, f := range files {
-			if err := r.read(ctx, f); err != nil {
+			if err := l.readTyped(ctx, f, c, wanted, send); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	return s, nil
+	return listing, nil
 }
 
 // describeSome describes a file by some of its columns, without that of the pictures.
 func (l *lister) describeSome(ctx context.Context, f *tableFile, names []string) (*table.Table, error) {
 	options := place.TableOptions(l.config)
 	options.Columns = nil
-	return table.Describe(ctx, table.FileIn{Folder: l.folder, Path: f.Name}, withColumns(options, names))
+	return l.describe(ctx, f.Name, options, names)
 }
 
 func (l *lister) stateTypes(ctx context.Context, f *tableFile, c *columns) error {
@@ -63,7 +60,7 @@ func (l *lister) stateTypes(ctx context.Context, f *tableFile, c *columns) error
 			typ = t.Types[i] // which is refused only if it is to be saved
 		}
 		if t.Types[i].ID() == arrow.NULL {
-			c.all[c.find(columnName(name))].isNews = true
+			c.all[c.find(columnName(name))].isNeeded = true
 			continue
 		}
 		c.state(columnName(name), typ)
@@ -71,44 +68,32 @@ func (l *lister) stateTypes(ctx context.Context, f *tableFile, c *columns) error
 	return nil
 }
 
-// A typedReader makes one pass over such tables.
-type typedReader struct {
-	*lister
-	columns *columns
-	wanted  []bool
-	send    func([]arrow.Array, int) error
-	number  int64 // of the next row, among those of all files
-}
-
-func (r *typedReader) read(ctx context.Context, f *tableFile) error {
-	names := slices.DeleteFunc(slices.Clone(f.names), func(name string) bool { return !r.wanted[r.columns.find(columnName(name))] })
-	first := r.number
-	var stopped error
-	take := func(batch table.Batch) error {
-		arrays := make([]arrow.Array, len(r.wanted))
+func (l *lister) readTyped(ctx context.Context, f *tableFile, c *columns, wanted []bool, send func([]arrow.Array, int) error) error {
+	names := slices.DeleteFunc(slices.Clone(f.names), func(name string) bool { return !wanted[c.find(columnName(name))] })
+	t, err := l.describeSome(ctx, f, names)
+	if err != nil {
+		return l.blame(f.Name, err)
+	}
+	var number int64
+	var sendErr error // which is no fault of the file
+	err = t.Read(ctx, table.Pass{Batch: func(batch table.Batch) error {
+		arrays := make([]arrow.Array, len(wanted))
 		for i, values := range batch.Columns {
-			arrays[r.columns.find(columnName(names[i]))] = values
+			arrays[c.find(columnName(names[i]))] = values
 		}
 		places, keys := column.NewBuilder(arrow.BinaryTypes.String), column.NewBuilder(arrow.BinaryTypes.String)
 		for at := range batch.Len {
-			places.AppendString(place.Place{File: f.File, At: r.number - first}.Append(nil))
-			key, _ := column.Cell{Values: arrays[keyAt], Row: at}.Text()
+			places.AppendString(place.Place{File: f.File, At: number}.Append(nil))
+			key, _ := column.Cell{Values: arrays[KeyAt], Row: at}.Text()
 			if len(key) == 0 {
-				key = []byte(numberKey(r.number))
+				key = []byte(numberKey(f.first + number))
 			}
 			keys.AppendString(key)
-			r.number++
+			number++
 		}
-		arrays[placeAt], arrays[keyAt] = places.Array(), keys.Array()
-		stopped = r.send(arrays, batch.Len)
-		return stopped
-	}
-	t, err := r.describeSome(ctx, f, names)
-	if err == nil {
-		err = t.Read(ctx, table.Pass{Batch: take})
-	}
-	if stopped != nil {
-		return stopped
-	}
-	return r.blame(f.Name, err)
+		arrays[PlaceAt], arrays[KeyAt] = places.Array(), keys.Array()
+		sendErr = send(arrays, batch.Len)
+		return sendErr
+	}})
+	return cmp.Or(sendErr, l.blame(f.Name, err))
 }

@@ -7,51 +7,9 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
-
-// A lister makes one Source.
-type lister struct {
-	*Catalog
-	selection
-
-	mu      sync.Mutex
-	leftOut map[string]int64 // by a name for their kind
-	formats map[string]bool
-}
-
-func (l *lister) leaveOut(name string) {
-	if !isNote(name) {
-		l.count(cmp.Or(strings.ToLower(extensionOf(name)), "other")+" files", 1)
-	}
-}
-
-func (l *lister) count(kind string, n int64) {
-	const mostKinds = 100
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.leftOut) == mostKinds && l.leftOut[kind] == 0 {
-		kind = "other files"
-	}
-	if n > 0 {
-		l.leftOut[kind] += n
-	}
-}
-
-func (l *lister) noteFormat(extension string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if format := pictureFormats[extension]; format != "" {
-		l.formats[format] = true
-	}
-}
-
-func (l *lister) notifyIfSlow() *time.Timer {
-	return time.AfterFunc(5*time.Second, func() { l.notify("listing " + l.name + "; the first shard comes once all of it is known") })
-}
 
 // A directory is the files that lie directly in a folder. Their names are within the root.
 type directory struct {
@@ -82,8 +40,8 @@ func (l *lister) walk(ctx context.Context, visit func(*directory) error) error {
 }
 
 // walkBelow takes the folders that lead to one, and that one last.
-func (l *lister) walkBelow(ctx context.Context, way []string, visit func(*directory) error) error {
-	files, folders, err := l.readDir(ctx, way[len(way)-1])
+func (l *lister) walkBelow(ctx context.Context, parents []string, visit func(*directory) error) error {
+	files, folders, err := l.readDir(ctx, parents[len(parents)-1])
 	if err != nil {
 		return err
 	}
@@ -92,10 +50,10 @@ func (l *lister) walkBelow(ctx context.Context, way []string, visit func(*direct
 		return err
 	}
 	for _, name := range folders {
-		if !l.mayHave(name) || l.leadsBack(name, way) {
+		if !l.mayHave(name) || l.isLoop(name, parents) {
 			continue
 		}
-		if err := l.walkBelow(ctx, append(way, name), visit); err != nil {
+		if err := l.walkBelow(ctx, append(parents, name), visit); err != nil {
 			return err
 		}
 	}
@@ -119,10 +77,10 @@ func (l *lister) readDir(ctx context.Context, dir string) (files, folders []stri
 	return files, folders, nil
 }
 
-// leadsBack reports whether a folder is a link to one that we came by.
-func (l *lister) leadsBack(name string, way []string) bool {
+// isLoop reports whether a folder is a link to one that we came by.
+func (l *lister) isLoop(name string, parents []string) bool {
 	location := l.folder.Location(name)
-	return storage.IsLink(location) && slices.ContainsFunc(way, func(before string) bool {
+	return storage.IsLink(location) && slices.ContainsFunc(parents, func(before string) bool {
 		return storage.Contains(location, l.folder.Location(before))
 	})
 }

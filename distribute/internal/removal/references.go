@@ -57,11 +57,11 @@ func ReadReferences(ctx context.Context, dataset config.Config, lists *search.Li
 		return err
 	}
 	defer pictures.Close()
-	if pictures.Count > likeness.MaxReferences {
+	if pictures.Count() > likeness.MaxReferences {
 		return fmt.Errorf("there are %s pictures, and one remove takes at most %s; give them in parts, as by globs",
-			humanize.Comma(pictures.Count), humanize.Comma(likeness.MaxReferences))
+			humanize.Comma(pictures.Count()), humanize.Comma(likeness.MaxReferences))
 	}
-	notify("reading the pictures of --similar_to: " + humanize.Comma(pictures.Count))
+	notify("reading the pictures of --similar_to: " + humanize.Comma(pictures.Count()))
 	if err := pictures.Each(ctx, func(p sources.Picture) error { return s.add(ctx, p) }); err != nil {
 		return err
 	}

@@ -4,138 +4,101 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/catalog"
-	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
-	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
-// A run is the locations of one source.
-type run struct{ first, count int }
-
-// runsOf takes files that follow each other for one source, since that is what a shell makes of a glob.
-func runsOf(ctx context.Context, locations []string) (runs []run) {
-	wasFile := false
-	for i, location := range locations {
-		isFile := catalog.IsFile(ctx, location)
-		if !isFile || !wasFile {
-			runs = append(runs, run{first: i})
-		}
-		runs[len(runs)-1].count++
-		wasFile = isFile
-	}
-	return runs
-}
-
-// isDataset reports whether a location has a stats file or our _job. Trouble in finding out
-// counts as yes, so that no dataset passes for mere tars.
-func isDataset(ctx context.Context, location, s3Endpoint string) bool {
-	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
-	if err != nil { // as on the Hub
-		return false
-	}
-	info, err := store.Stat(ctx, "")
-	if err != nil || !info.IsDir {
-		return false
-	}
-	if _, err := store.Stat(ctx, job.Folder); !errors.Is(err, fs.ErrNotExist) {
-		return true
-	}
-	dataset, err := writer.Open(ctx, location, s3Endpoint)
-	if err != nil {
-		return true
-	}
-	done, _, err := job.DoneShards(ctx, dataset)
-	return err != nil || !done.Empty()
-}
-
 // surveyFiles returns a source that is no dataset as one shard, with the columns that a
 // download would give it.
-func surveyFiles(ctx context.Context, files *catalog.Catalog, r run, c config.Config, notify func(string)) ([]shard, error) {
-	source, err := files.Open(ctx, r.first, r.count)
+func (s *survey) surveyFiles(ctx context.Context, r run) ([]shard, error) {
+	files, err := s.catalog.Open(ctx, r.first, r.count)
 	if err != nil {
 		return nil, err
 	}
-	name := nameOf(c.URLList[r.first : r.first+r.count])
-	if source.HasGroups {
-		notify(name + " has samples of several pictures, so all are saved as KEY.0.jpg, KEY.1.jpg and so on; to take one of each, name its extension with --image_col")
+	name := nameOf(s.config.URLList[r.first : r.first+r.count])
+	if files.HasGroups {
+		s.notify(name + " has samples of several pictures, so all are saved as KEY.0.jpg, KEY.1.jpg and so on; to take one of each, name its extension with --image_col")
 	}
 	const manyShards = 10
-	if c.Shuffle && source.IsSequential && source.Rows > manyShards*int64(c.NumberSamplePerShard) {
-		notify("--shuffle reads most of " + name + " for each new shard; it is quicker to export it in order, and to shuffle that")
+	if s.config.Shuffle && files.IsSequential && files.Rows > manyShards*int64(s.config.NumberSamplePerShard) {
+		s.notify("--shuffle reads most of " + name + " for each new shard; it is quicker to export it in order, and to shuffle that")
 	}
-	layout := shardfile.Layout{EncodeFormat: "jpg", KeepExtension: true, EXIF: true, Hash: "sha256"}
-	if len(source.Formats) == 1 && slices.Contains([]string{"png", "webp"}, source.Formats[0]) {
-		layout.EncodeFormat = source.Formats[0]
+	f := &form{
+		layout: shardfile.Layout{EncodeFormat: "jpg", KeepExtension: true, EXIF: true, Hash: "sha256"},
+		schema: files.Schema, isFiles: true, redundant: files.Redundant, hasGroups: files.HasGroups,
 	}
-	return []shard{{
-		Shard: export.Shard{Dataset: r.first, State: source.Fingerprint}, files: source, successes: source.Rows, keyCol: row.KeyColumn,
-		form: &form{layout: layout, schema: source.Schema, places: map[string]int{}, files: source},
-	}}, nil
+	if len(files.Formats) == 1 && slices.Contains([]string{"png", "webp"}, files.Formats[0]) {
+		f.layout.EncodeFormat = files.Formats[0]
+	}
+	f.hasSeveralFormats = !slices.Equal(files.Formats, []string{f.layout.EncodeFormat})
+	whole := export.Shard{Dataset: r.first, State: files.Fingerprint}
+	return []shard{{Shard: whole, files: files, successes: files.Rows, form: f, keyCol: row.KeyColumn}}, nil
 }
 
 // readFiles reads the pictures too, if rows are chosen by what only those can tell.
-func (r *reader) readFiles(ctx context.Context, s shard, columns []string, send func([]arrow.Array, int) error) error {
-	wanted, measures := make([]bool, s.form.schema.NumFields()), len(r.filters) > 0 || r.look != nil
-	for _, name := range slices.Concat(columns, []string{row.KeyColumn, export.PlaceColumn}) {
-		at, isOwn := s.form.places[name]
-		if isOwn {
+func (s *scan) readFiles(ctx context.Context) error {
+	wanted, measures := make([]bool, s.shard.form.schema.NumFields()), len(s.filters) > 0 || s.toDecode != nil
+	wanted[catalog.PlaceAt], wanted[catalog.KeyAt] = true, true
+	for _, name := range s.columns {
+		if at, isOwn := s.shard.form.places[name]; isOwn {
 			wanted[at] = true
-		} else if !strings.HasPrefix(name, export.Prefix) && r.isOutcome(name) {
+		} else if !strings.HasPrefix(name, export.Prefix) && s.isOutcome(name) {
 			measures = true
 		}
 	}
-	b := &batch{shard: s}
-	return s.files.Read(ctx, wanted, func(leading []arrow.Array, length int) error {
-		b.advance(leading, length)
+	return s.shard.files.Read(ctx, wanted, func(leading []arrow.Array, length int) error {
 		outcomes := slices.Repeat([]writer.Outcome{{Status: writer.Success}}, length)
 		if measures {
-			if err := r.measure(ctx, leading[s.form.places[export.PlaceColumn]], outcomes); err != nil {
+			err := s.eachContent(ctx, leading[catalog.PlaceAt], func(i int, _ place.Place, content place.Content) error {
+				return s.measure(ctx, &outcomes[i], content)
+			})
+			if err != nil {
 				return err
 			}
 		}
-		if err := r.choose(b, outcomes); err != nil {
-			return err
-		}
-		return r.sendKept(b, columns, send)
+		return s.sendBatch(leading, outcomes)
 	})
 }
 
-// measure decodes no pixel, unless there is a look.
-func (r *reader) measure(ctx context.Context, spelled arrow.Array, outcomes []writer.Outcome) error {
-	places, err := placesOf(spelled, len(outcomes))
-	if err != nil {
-		return err
-	}
-	return r.pictures.Read(ctx, places, func(i int, content place.Content) error {
-		defer content.Release()
-		if content.Cause != "" {
-			return nil
-		}
-		picture := content.Bytes
-		o, header, sum := &outcomes[i], imaging.Measure(picture, r.config.EXIFOrientation), sha256.Sum256(picture)
-		if r.look.lacks(o) {
-			if err := r.look.fill(ctx, o, picture); err != nil {
-				return err
-			}
-		}
-		o.OriginalWidth, o.OriginalHeight = header.OriginalWidth, header.OriginalHeight
-		o.Width, o.Height = o.OriginalWidth, o.OriginalHeight
-		o.Hash = hex.EncodeToString(sum[:])
-		o.EXIF = imaging.EXIF(picture)
+// measure decodes no pixel, unless a column needs that.
+func (s *scan) measure(ctx context.Context, o *writer.Outcome, content place.Content) error {
+	if content.Cause != "" {
 		return nil
+	}
+	if s.mustDecode(o) {
+		if err := s.decode(ctx, o, content.Bytes); err != nil {
+			return err
+		}
+	}
+	header, sum := imaging.Measure(content.Bytes, s.config.EXIFOrientation), sha256.Sum256(content.Bytes)
+	o.OriginalWidth, o.OriginalHeight = header.OriginalWidth, header.OriginalHeight
+	o.Width, o.Height = o.OriginalWidth, o.OriginalHeight
+	o.Hash = hex.EncodeToString(sum[:])
+	o.EXIF = imaging.EXIF(content.Bytes)
+	return nil
+}
+
+// eachContent visits what lies at the places of an export.PlaceColumn, from several goroutines.
+func (s *survey) eachContent(ctx context.Context, texts arrow.Array, visit func(int, place.Place, place.Content) error) (err error) {
+	places := make([]place.Place, texts.Len())
+	for i := range places {
+		places[i], err = place.Parse(string(textAt(texts, i)))
+		if err != nil {
+			return err
+		}
+	}
+	return s.catalog.Pictures.Read(ctx, places, func(i int, content place.Content) error {
+		defer content.Release()
+		return visit(i, places[i], content)
 	})
 }

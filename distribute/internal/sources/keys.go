@@ -11,7 +11,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
-	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
 // KeyPrefixes returns what goes before the keys of each source: its place among all that
@@ -66,8 +65,7 @@ func prefixed(prefix string, keys arrow.Array) arrow.Array {
 	}
 	builder := array.NewStringBuilder(memory.DefaultAllocator)
 	for i := range keys.Len() {
-		key, _ := column.Cell{Values: keys, Row: i}.Text()
-		builder.Append(prefix + string(key))
+		builder.Append(prefix + string(textAt(keys, i)))
 	}
 	return builder.NewArray()
 }

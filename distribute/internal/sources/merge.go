@@ -2,11 +2,8 @@ package sources
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -17,7 +14,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
-	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 // A form is the layout and the leading columns of some shards.
@@ -26,36 +22,20 @@ type form struct {
 	schema *arrow.Schema
 	// places finds each of those columns by its name among all the sources'.
 	places map[string]int
-	// files is set if it is that of a source which is no dataset.
-	files *catalog.Source
+	// A sample may have several pictures, and the pictures more than one extension.
+	hasGroups, hasSeveralFormats bool
+	// isFiles says that its source is no dataset. Some of its columns may then be redundant.
+	isFiles   bool
+	redundant []string
 }
 
-// hasSeveralFormats reports whether its pictures may have more than one extension.
-func (f *form) hasSeveralFormats() bool {
-	if f.files != nil {
-		return !slices.Equal(f.files.Formats, []string{f.layout.EncodeFormat})
+// isOwn reports whether a leading column may differ among the pictures of a sample.
+func (f *form) isOwn(place int) bool {
+	name := f.schema.Field(place).Name
+	if f.isFiles {
+		return name == catalog.MemberColumn
 	}
-	return f.layout.KeepExtension && !shardfile.FormatOf(f.layout.Format).OneName
-}
-
-// forms keeps one of each form, since most shards are alike.
-type forms struct {
-	mu  sync.Mutex
-	all []*form
-}
-
-func (f *forms) of(stored *writer.Stored) *form {
-	layout := stored.Layout
-	layout.RowsPerShard = 0
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, known := range f.all {
-		if known.layout == layout && known.schema.Equal(stored.Schema) {
-			return known
-		}
-	}
-	f.all = append(f.all, &form{layout: layout, schema: stored.Schema, places: map[string]int{}})
-	return f.all[len(f.all)-1]
+	return f.layout.GroupRows && !row.IsShared(name, place, f.schema.FieldIndices(row.PositionColumn)[0])
 }
 
 // merged is the columns of all the sources together.
@@ -68,22 +48,24 @@ type merged struct {
 	// leading are the other columns, in order of appearance, and types their types.
 	leading []string
 	types   map[string]*column.Guess
-	// needless are those of them that * does not stand for.
-	needless map[string]bool
+	// free are those of them that * stands for.
+	free map[string]bool
 	// own are those that may differ among the pictures of a sample.
 	own []string
 }
 
 // merge takes the columns that the options have a looker add.
 func merge(shards []shard, c config.Config, looks []row.Column) *merged {
-	m := &merged{types: map[string]*column.Guess{}, needless: map[string]bool{}}
+	m := &merged{types: map[string]*column.Guess{}, free: map[string]bool{}}
 	for _, s := range shards {
 		if !slices.Contains(m.forms, s.form) {
 			m.forms = append(m.forms, s.form)
 		}
 	}
 	for _, f := range m.forms {
-		m.outcome.EXIF = m.outcome.EXIF || f.layout.EXIF && c.ExtractEXIF
+		if c.ExtractEXIF && f.layout.EXIF {
+			m.outcome.EXIF = true
+		}
 		m.outcome.ResponseDetails = m.outcome.ResponseDetails || f.layout.ResponseDetails
 		m.outcome.Hash = cmp.Or(m.outcome.Hash, f.layout.Hash)
 	}
@@ -100,16 +82,31 @@ func merge(shards []shard, c config.Config, looks []row.Column) *merged {
 	}
 	m.planGeometry(c)
 	for _, f := range m.forms {
+		f.places = map[string]int{}
 		for i, field := range f.schema.Fields() {
 			name := m.leadingName(f, field.Name)
 			f.places[name] = i
 			if f.isOwn(i) {
 				m.own = append(m.own, name)
 			}
-			m.addLeading(name, field.Type, f.files != nil && slices.Contains(f.files.Repeating, name))
+			m.addLeading(name, field.Type, slices.Contains(f.redundant, name))
 		}
 	}
 	return m
+}
+
+// planGeometry leaves out the sources' buckets if the pictures get other shapes. Their transform
+// stays, as a worker goes on from it.
+func (m *merged) planGeometry(c config.Config) {
+	if c.ResizeMode != "no" && !c.DisableAllReencoding {
+		m.outcome.Stages = slices.DeleteFunc(m.outcome.Stages, func(c row.Column) bool { return c.Name == row.BucketColumn })
+	}
+	if config.MakesBuckets(c) {
+		m.made = append(m.made, row.Column{Name: row.BucketColumn, Type: row.String})
+	}
+	if c.SaveGeometry && !m.isOutcome(row.TransformColumn) {
+		m.made = append(m.made, row.Column{Name: row.TransformColumn, Type: row.Floats})
+	}
 }
 
 func (m *merged) addStage(c row.Column) {
@@ -127,13 +124,14 @@ func (m *merged) isOutcome(name string) bool {
 // hash, which the outcome has too. Other sources keep their names, as a user knows
 // their width by no other.
 func (m *merged) leadingName(f *form, name string) string {
-	if f.files != nil {
+	if f.isFiles {
 		return name
 	}
 	if name == f.layout.Hash {
 		return ""
 	}
-	if f.layout.GroupRows && (name == row.PositionColumn || name == row.PositionsColumn) {
+	isPosition := name == row.PositionColumn || name == row.PositionsColumn
+	if f.layout.GroupRows && isPosition {
 		return export.Prefix + name // as a tar has them
 	}
 	if !m.isOutcome(name) && !strings.HasPrefix(name, export.Prefix) {
@@ -146,17 +144,18 @@ func (m *merged) leadingName(f *form, name string) string {
 	return name
 }
 
-func (m *merged) addLeading(name string, typ arrow.DataType, repeats bool) {
+func (m *merged) addLeading(name string, typ arrow.DataType, isRedundant bool) {
 	if name == "" {
 		return
 	}
 	if m.types[name] == nil {
 		m.types[name] = &column.Guess{}
 		m.leading = append(m.leading, name)
-		m.needless[name] = true
 	}
 	isOurs := name == row.KeyColumn || name == row.URLColumn || strings.HasPrefix(name, export.Prefix)
-	m.needless[name] = isOurs || (m.needless[name] && repeats)
+	if !isOurs && !isRedundant {
+		m.free[name] = true
+	}
 	m.types[name].State(typ)
 }
 
@@ -179,7 +178,7 @@ func (m *merged) table() *export.Table {
 	}
 	for _, name := range m.leading {
 		fields = append(fields, arrow.Field{Name: name, Type: m.types[name].Type()})
-		if !m.needless[name] {
+		if m.free[name] {
 			t.Free = append(t.Free, name)
 		}
 	}
@@ -199,39 +198,4 @@ func (m *merged) table() *export.Table {
 	}
 	t.Schema = arrow.NewSchema(fields, nil)
 	return t
-}
-
-// settle sets the options that follow from the sources. manifest.Adjust lists the same.
-func (m *merged) settle(c config.Config, isFirstEdition bool) (_ config.Config, err error) {
-	if c.ImageCol != "" && m.types[export.PlaceColumn] == nil {
-		return c, errors.New("--image_col is for tables and tars, and every source is a dataset; leave it out")
-	}
-	c.GroupRows, err = m.groups(c.GroupRows)
-	if err != nil {
-		return c, err
-	}
-	c.MetadataOptions = config.MetadataOptions{
-		ExtractEXIF: m.outcome.EXIF, ComputeHash: cmp.Or(m.outcome.Hash, "None"), SaveResponseDetails: m.outcome.ResponseDetails,
-		PerceptualHash: c.PerceptualHash, Measure: c.Measure, SaveGeometry: c.SaveGeometry || m.isOutcome(row.TransformColumn),
-	}
-	if c.CaptionCol == "" && m.types[row.CaptionColumn] != nil {
-		c.CaptionCol = row.CaptionColumn
-		if c.Join != "" && !isFirstEdition {
-			c.CaptionCol = "list." + row.CaptionColumn // the table may have one too
-		}
-	}
-	if !c.DisableAllReencoding {
-		return c, nil
-	}
-	c.EncodeFormat = m.forms[0].layout.EncodeFormat
-	severalNames := false
-	for _, f := range m.forms {
-		c.KeepExtension = c.KeepExtension || f.layout.KeepExtension || f.layout.EncodeFormat != c.EncodeFormat
-		severalNames = severalNames || f.hasSeveralFormats() || f.layout.EncodeFormat != c.EncodeFormat
-	}
-	if severalNames && shardfile.FormatOf(c.OutputFormat).OneName {
-		return c, fmt.Errorf("the sources' pictures may be of several formats, and --output_format %s saves all under one name; give --encode_format %s --skip_reencode to convert those that differ",
-			c.OutputFormat, c.EncodeFormat)
-	}
-	return c.WithDependentDefaults(func(name string) bool { return name != "encode_quality" }), nil
 }

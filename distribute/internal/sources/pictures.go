@@ -13,20 +13,14 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/distribute/internal/catalog"
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 // Pictures are those of some sources, for a reader that makes no export of them.
-type Pictures struct {
-	Count  int64
-	files  *catalog.Catalog
-	shards []shard
-}
+type Pictures struct{ survey }
 
 // A Picture has no Bytes if they cannot be read. They are valid only during its visit.
 type Picture struct {
@@ -39,27 +33,26 @@ type Picture struct {
 
 // OpenPictures lists the sources that c.URLList names, as Open does. The caller closes the result.
 func OpenPictures(ctx context.Context, c config.Config, notify func(string)) (*Pictures, error) {
-	p := &Pictures{files: catalog.New(ctx, c, storage.NewHub(nil, notify), notify)}
-	known := &forms{}
+	p := &Pictures{survey{config: c, notify: notify, catalog: catalog.New(ctx, c, storage.NewHub(nil, notify), notify)}}
 	for _, run := range runsOf(ctx, c.URLList) {
-		found, err := surveyRun(ctx, p.files, run, c, known, notify)
-		if err == nil && len(found) == 0 {
+		before := len(p.shards)
+		err := p.add(ctx, run)
+		if err == nil && len(p.shards) == before {
 			err = fmt.Errorf("%s holds no picture; see why with the status command", c.URLList[run.first])
 		}
 		if err != nil {
 			p.Close()
 			return nil, err
 		}
-		for _, s := range found {
-			p.Count += s.successes
-		}
-		p.shards = append(p.shards, found...)
 	}
 	return p, nil
 }
 
+// Count returns how many there are.
+func (p *Pictures) Count() int64 { return p.rows }
+
 // Close frees the listing.
-func (p *Pictures) Close() { p.files.Close() }
+func (p *Pictures) Close() { p.catalog.Close() }
 
 // Each visits all pictures, from several goroutines and in no order.
 func (p *Pictures) Each(ctx context.Context, visit func(Picture) error) error {
@@ -68,7 +61,9 @@ func (p *Pictures) Each(ctx context.Context, visit func(Picture) error) error {
 		if s.files != nil {
 			err = p.eachInFiles(ctx, s.files, visit)
 		} else {
-			err = export.Explain(eachInShard(ctx, s, visit), s.dataset.Location())
+			err = withShard(ctx, s.dataset, s.Name, func(stored *writer.Stored) error {
+				return eachInShard(ctx, stored, s.dataset.Location(), visit)
+			})
 		}
 		if err != nil {
 			return err
@@ -77,63 +72,33 @@ func (p *Pictures) Each(ctx context.Context, visit func(Picture) error) error {
 	return nil
 }
 
-func (p *Pictures) eachInFiles(ctx context.Context, source *catalog.Source, visit func(Picture) error) error {
-	keyAt := source.Schema.FieldIndices(row.KeyColumn)[0]
-	wanted := make([]bool, source.Schema.NumFields())
-	wanted[0], wanted[keyAt] = true, true
-	return source.Read(ctx, wanted, func(columns []arrow.Array, rows int) error {
-		places, err := placesOf(columns[0], rows)
-		if err != nil {
-			return err
-		}
-		return p.files.Pictures.Read(ctx, places, func(i int, content place.Content) error {
-			defer content.Release()
-			folder, err := p.files.Pictures.Folder(places[i].Root)
+func (p *Pictures) eachInFiles(ctx context.Context, files *catalog.Listing, visit func(Picture) error) error {
+	wanted := make([]bool, files.Schema.NumFields())
+	wanted[catalog.PlaceAt], wanted[catalog.KeyAt] = true, true
+	return files.Read(ctx, wanted, func(columns []arrow.Array, _ int) error {
+		return p.eachContent(ctx, columns[catalog.PlaceAt], func(i int, at place.Place, content place.Content) error {
+			folder, err := p.catalog.Pictures.Folder(at.Root)
 			if err != nil {
 				return err
 			}
-			picture := Picture{File: folder.Location(places[i].Name), Bytes: content.Bytes}
-			if places[i].Kind != place.Picture {
-				key, _ := column.Cell{Values: columns[keyAt], Row: i}.Text()
-				picture.Key = string(key)
+			picture := Picture{File: folder.Location(at.Name), Bytes: content.Bytes}
+			if at.Kind != place.Picture {
+				picture.Key = string(textAt(columns[catalog.KeyAt], i))
 			}
 			return visit(picture)
 		})
 	})
 }
 
-func placesOf(spelled arrow.Array, rows int) (places []place.Place, err error) {
-	places = make([]place.Place, rows)
-	for i := range places {
-		text, _ := column.Cell{Values: spelled, Row: i}.Text()
-		places[i], err = place.Parse(string(text))
-		if err != nil {
-			return nil, err
-		}
-	}
-	return places, nil
-}
-
-func eachInShard(ctx context.Context, s shard, visit func(Picture) error) error {
-	stored, err := s.dataset.Read(ctx, s.Name, false)
+func eachInShard(ctx context.Context, stored *writer.Stored, location string, visit func(Picture) error) error {
+	var pictures []Picture
+	err := eachRow(stored.Records, []string{row.KeyColumn}, func(cells []string) error {
+		o, err := stored.Outcome(len(pictures))
+		pictures = append(pictures, Picture{File: location, Key: cells[0], Original: image.Pt(o.OriginalWidth, o.OriginalHeight)})
+		return err
+	})
 	if err != nil {
 		return err
-	}
-	defer stored.Close() //nolint:errcheck // only read
-	var pictures []Picture
-	for record, err := range stored.Records {
-		if err != nil {
-			return err
-		}
-		keys := record.Column(stored.Schema.FieldIndices(row.KeyColumn)[0])
-		for i := range keys.Len() {
-			o, err := stored.Outcome(len(pictures))
-			if err != nil {
-				return err
-			}
-			key, _ := column.Cell{Values: keys, Row: i}.Text()
-			pictures = append(pictures, Picture{File: s.dataset.Location(), Key: string(key), Original: image.Pt(o.OriginalWidth, o.OriginalHeight)})
-		}
 	}
 	visitors, running := errgroup.WithContext(ctx)
 	visitors.SetLimit(runtime.GOMAXPROCS(0))

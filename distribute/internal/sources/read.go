@@ -1,11 +1,14 @@
 package sources
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -15,28 +18,48 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
+	"github.com/img2dataset-go/img2dataset-go/worker/looks"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
-// A reader passes over the rows of all the sources' shards.
+// A reader gives the rows of all the sources' shards.
 type reader struct {
+	*survey
 	*merged
-	shards   []shard
+	looker   *looks.Looker
 	filters  []*filter
 	prefixes []string // of each source's keys, or nil
-	config   config.Config
-	notify   func(string)
-	// pictures reads those that lie in no dataset.
-	pictures *place.Reader
-	similar  []int64 // export.SimilarColumn, once it is needed
+	similar  []int64  // export.SimilarColumn, once it is needed
+	// last is the row that sampleOf saw last.
+	last struct {
+		sample, position int64
+		key              []byte
+	}
+}
 
-	// Of the read that is under way:
-	look    *look // or nil
-	sent    int   // rows
-	samples numberer
+// A filter judges a picture by its original size, as it would have in the download.
+// It acts while rows are planned, so that shards stay full.
+type filter struct {
+	flag    string
+	drops   func(short, long float64) bool
+	dropped int64
+}
+
+func filtersOf(p config.PictureOptions) []*filter {
+	var filters []*filter
+	if p.MinImageSize > 0 {
+		filters = append(filters, &filter{flag: "min_image_size", drops: func(short, _ float64) bool { return short < float64(p.MinImageSize) }})
+	}
+	if p.MaxImageArea > 0 && !math.IsInf(p.MaxImageArea, 1) {
+		filters = append(filters, &filter{flag: "max_image_area", drops: func(short, long float64) bool { return short*long > p.MaxImageArea }})
+	}
+	if !math.IsInf(p.MaxAspectRatio, 1) {
+		filters = append(filters, &filter{flag: "max_aspect_ratio", drops: func(short, long float64) bool { return long/short > p.MaxAspectRatio }})
+	}
+	return filters
 }
 
 func (r *reader) dropped() (counts []manifest.Dropped) {
@@ -53,24 +76,46 @@ func (r *reader) read(ctx context.Context, columns []string, send func([]arrow.A
 			return err
 		}
 	}
-	return r.readWith(ctx, r.config, columns, columns, send)
+	s := &scan{reader: r, columns: columns, send: send, looker: r.looker}
+	for _, c := range r.looker.Columns() {
+		if slices.Contains(columns, c.Name) {
+			s.toDecode = append(s.toDecode, c.Name)
+		}
+	}
+	return s.run(ctx)
 }
 
-// readWith decodes the pictures that lack one of the needed columns, if c makes that.
-func (r *reader) readWith(ctx context.Context, c config.Config, columns, needed []string, send func([]arrow.Array, int) error) (err error) {
-	r.sent = 0
-	r.look, err = r.lookFor(c, needed)
-	if err != nil {
-		return err
-	}
-	for _, f := range r.filters {
+// A scan is one pass over the rows.
+type scan struct {
+	*reader
+	columns []string
+	send    func([]arrow.Array, int) error
+	sent    int // rows
+
+	// Rows are chosen by the columns toDecode, which looker fills where a source lacks them.
+	// What it finds goes into the plan, so the values that are saved are those that were tested.
+	looker    *looks.Looker
+	toDecode  []string
+	announced sync.Once
+
+	// The batch at hand: its shard, the number of its first row there, and its rows that are exported.
+	shard    shard
+	first    int
+	kept     []int32
+	outcomes []writer.Outcome // of the kept
+	samples  []int64          // likewise
+}
+
+func (s *scan) run(ctx context.Context) (err error) {
+	for _, f := range s.filters {
 		f.dropped = 0
 	}
-	for _, s := range r.shards {
-		if s.files != nil {
-			err = r.readFiles(ctx, s, columns, send)
+	for _, shard := range s.shards {
+		s.shard, s.first = shard, 0
+		if shard.files != nil {
+			err = s.readFiles(ctx)
 		} else {
-			err = export.Explain(r.readShard(ctx, s, columns, send), s.dataset.Location())
+			err = withShard(ctx, shard.dataset, shard.Name, func(stored *writer.Stored) error { return s.readStored(ctx, stored) })
 		}
 		if err != nil {
 			return err
@@ -79,140 +124,123 @@ func (r *reader) readWith(ctx context.Context, c config.Config, columns, needed 
 	return nil
 }
 
-func (r *reader) readShard(ctx context.Context, s shard, columns []string, send func([]arrow.Array, int) error) error {
-	stored, err := s.dataset.Read(ctx, s.Name, false)
-	if err != nil {
+func (s *scan) mustDecode(o *writer.Outcome) bool {
+	return o.Status == writer.Success && slices.ContainsFunc(s.toDecode, func(name string) bool { return o.Columns[name] == nil })
+}
+
+func (s *scan) decode(ctx context.Context, o *writer.Outcome, picture []byte) error {
+	s.announced.Do(func() {
+		s.notify("decoding the pictures on this machine, to choose rows by " + strings.Join(s.toDecode, ", ") +
+			"; for a large source it is quicker to export it with that column first, and to choose from the result")
+	})
+	return s.looker.Fill(ctx, o, picture)
+}
+
+// sendBatch takes the next rows of the shard, and sends those that are exported.
+func (s *scan) sendBatch(leading []arrow.Array, outcomes []writer.Outcome) error {
+	defer func() { s.first += len(outcomes) }()
+	if err := s.choose(leading, outcomes); err != nil || len(s.kept) == 0 {
 		return err
 	}
-	defer stored.Close() //nolint:errcheck // only read
-	if export.StateOf(stored.Stats) != s.State {
-		return export.Changed(s.dataset.Location(), s.Name)
+	if s.similar != nil && s.sent+len(s.kept) > len(s.similar) {
+		return errors.New("pictures were changed while they were read for --split_by similar; export again with --incremental_mode overwrite")
 	}
-	if err := stored.CheckMetadata(); err != nil {
-		return err
+	arrays := make([]arrow.Array, len(s.columns))
+	for i, name := range s.columns {
+		arrays[i] = s.column(leading, name)
 	}
-	b := &batch{shard: s}
-	for record, err := range stored.Records {
-		if err != nil {
-			return err
-		}
-		b.advance(record.Columns(), int(record.NumRows()))
-		outcomes, err := r.look.outcomesOf(ctx, stored, b)
-		if err != nil {
-			return err
-		}
-		if err := r.choose(b, outcomes); err != nil {
-			return err
-		}
-		if err := r.sendKept(b, columns, send); err != nil {
-			return err
-		}
-	}
-	return nil
+	s.sent += len(s.kept)
+	return s.send(arrays, len(s.kept))
 }
 
-// A batch is some rows of a shard, and those of them that are exported.
-type batch struct {
-	shard         shard
-	leading       []arrow.Array
-	first, length int // among the shard's rows
-	kept          []int32
-	// Of the kept:
-	outcomes []writer.Outcome
-	samples  []int64
-}
-
-func (b *batch) advance(leading []arrow.Array, length int) {
-	b.first += b.length
-	b.leading, b.length = leading, length
-}
-
-func (r *reader) choose(b *batch, outcomes []writer.Outcome) error {
-	b.kept = b.kept[:0]
-	b.outcomes = b.outcomes[:0]
-	b.samples = b.samples[:0]
+func (s *scan) choose(leading []arrow.Array, outcomes []writer.Outcome) error {
+	s.kept, s.outcomes, s.samples = s.kept[:0], s.outcomes[:0], s.samples[:0]
 	for i, o := range outcomes {
-		sample := r.samples.of(b, i)
+		sample := s.sampleOf(leading, i)
 		if o.Status != writer.Success {
 			continue
 		}
 		short, long := min(o.OriginalWidth, o.OriginalHeight), max(o.OriginalWidth, o.OriginalHeight)
-		if short == 0 && len(r.filters) > 0 && b.shard.dataset != nil {
+		if short == 0 && len(s.filters) > 0 && s.shard.dataset != nil {
 			return fmt.Errorf("--%s needs the pictures' sizes, which shard %d of %s does not record; export it with --skip_reencode, which measures them, and filter that",
-				r.filters[0].flag, b.shard.Name.ID, b.shard.dataset.Location())
+				s.filters[0].flag, s.shard.Name.ID, s.shard.dataset.Location())
 		}
 		// A file that has no size is broken, and its row is to say so.
-		at := slices.IndexFunc(r.filters, func(f *filter) bool { return short > 0 && f.drops(float64(short), float64(long)) })
+		at := slices.IndexFunc(s.filters, func(f *filter) bool { return short > 0 && f.drops(float64(short), float64(long)) })
 		if at >= 0 {
-			r.filters[at].dropped++
+			s.filters[at].dropped++
 			continue
 		}
-		b.kept = append(b.kept, int32(i))
-		b.outcomes = append(b.outcomes, o)
-		b.samples = append(b.samples, sample)
+		s.kept = append(s.kept, int32(i))
+		s.outcomes = append(s.outcomes, o)
+		s.samples = append(s.samples, sample)
 	}
 	return nil
 }
 
-func (r *reader) sendKept(b *batch, columns []string, send func([]arrow.Array, int) error) error {
-	if len(b.kept) == 0 {
-		return nil
+// sampleOf numbers the samples. It takes every row in turn, since neighbouring samples in tars may have the same key.
+func (s *scan) sampleOf(leading []arrow.Array, index int) int64 {
+	at, has := s.shard.form.places[export.PositionColumn]
+	if !has || leading[at] == nil {
+		return 0
 	}
-	if r.similar != nil && r.sent+len(b.kept) > len(r.similar) {
-		return errors.New("pictures were changed while they were read for --split_by similar; export again with --incremental_mode overwrite")
+	last, key := &s.last, textAt(leading[s.shard.form.places[row.KeyColumn]], index)
+	var position int64
+	if positions, ok := leading[at].(*array.Int64); ok {
+		position = positions.Value(index)
 	}
-	arrays := make([]arrow.Array, len(columns))
-	for i, name := range columns {
-		arrays[i] = r.column(b, name)
+	if s.first+index == 0 || position <= last.position || !bytes.Equal(key, last.key) {
+		last.sample++
 	}
-	r.sent += len(b.kept)
-	return send(arrays, len(b.kept))
+	last.key, last.position = append(last.key[:0], key...), position
+	return last.sample
 }
 
 // column returns the values of the kept rows: nulls, if their shard lacks it.
-func (r *reader) column(b *batch, name string) arrow.Array {
+func (s *scan) column(leading []arrow.Array, name string) arrow.Array {
 	switch name {
 	case export.ShardColumn:
 		texts := array.NewStringBuilder(memory.DefaultAllocator)
-		texts.Append(b.shard.String())
-		return pick(texts.NewArray(), make([]int32, len(b.kept)))
+		texts.Append(s.shard.String())
+		return pick(texts.NewArray(), make([]int32, len(s.kept)))
 	case export.DatasetColumn:
-		place := b.shard.Dataset
-		if r.prefixes != nil {
-			place = placeOf(r.prefixes[place])
+		place := s.shard.Dataset
+		if s.prefixes != nil {
+			place = placeOf(s.prefixes[place])
 		}
-		return int32s(slices.Repeat([]int32{int32(place)}, len(b.kept)))
+		return int32s(slices.Repeat([]int32{int32(place)}, len(s.kept)))
 	case export.KeyColumn:
-		return prefixed(r.prefixes[b.shard.Dataset], r.column(b, row.KeyColumn))
+		return prefixed(s.prefixes[s.shard.Dataset], s.column(leading, row.KeyColumn))
 	case export.SampleColumn:
-		return int64s(b.samples)
+		return int64s(s.samples)
 	case export.SimilarColumn:
-		return int64s(r.similar[r.sent:][:len(b.kept)])
+		return int64s(s.similar[s.sent:][:len(s.kept)])
 	case export.RowColumn:
-		rows := slices.Clone(b.kept)
+		rows := slices.Clone(s.kept)
 		for i := range rows {
-			rows[i] += int32(b.first)
+			rows[i] += int32(s.first)
 		}
 		return int32s(rows)
 	}
-	if i, ok := b.shard.form.places[name]; ok && b.leading[i] != nil {
-		return pick(b.leading[i], b.kept)
+	if i, ok := s.shard.form.places[name]; ok && leading[i] != nil {
+		return pick(leading[i], s.kept)
 	}
-	for _, c := range r.outcomeColumnsOf(b.shard.form) {
+	columns := shardfile.OutcomeColumns(s.shard.form.layout)
+	if s.toDecode != nil {
+		columns = append(columns, s.looker.Columns()...)
+	}
+	for _, c := range columns {
 		if c.Name == strings.TrimPrefix(name, export.Prefix) {
-			return outcomeValues(c, b.outcomes)
+			return outcomeValues(c, s.outcomes)
 		}
 	}
-	return array.NewNull(len(b.kept))
+	return array.NewNull(len(s.kept))
 }
 
-// outcomeColumnsOf lists those that the rows of a form can have.
-func (r *reader) outcomeColumnsOf(f *form) []row.Column {
-	columns := shardfile.OutcomeColumns(f.layout)
-	if r.look != nil {
-		columns = append(columns, r.look.Columns()...)
-	}
-	return columns
+// textAt is empty for a null.
+func textAt(values arrow.Array, i int) []byte {
+	text, _ := column.Cell{Values: values, Row: i}.Text()
+	return text
 }
 
 func int32s(values []int32) arrow.Array {

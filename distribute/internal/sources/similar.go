@@ -13,7 +13,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/similar"
-	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
+	"github.com/img2dataset-go/img2dataset-go/worker/looks"
 )
 
 // checkSimilar refuses the sources that --split_by similar cannot take.
@@ -31,23 +31,26 @@ func checkSimilar(c config.Config, rows int64) error {
 // findSimilar returns export.SimilarColumn for all the rows of a read: a hash of the key of
 // the earliest that each is linked to, so that later rows do not change it.
 func (r *reader) findSimilar(ctx context.Context) ([]int64, error) {
+	c := r.config
+	c.PerceptualHash, c.Measure = []string{row.PHashColumn}, nil
+	looker, err := looks.New(c)
+	if err != nil {
+		return nil, err
+	}
 	var keys []int64
 	var hashes []uint64
 	var hashed []int32 // the rows that have one
-	c := r.config
-	c.PerceptualHash, c.Measure = []string{row.PHashColumn}, nil
-	err := r.readWith(ctx, c, []string{row.KeyColumn, export.Prefix + row.PHashColumn}, []string{row.PHashColumn}, func(columns []arrow.Array, length int) error {
+	s := &scan{reader: r, columns: []string{row.KeyColumn, export.Prefix + row.PHashColumn}, looker: looker, toDecode: c.PerceptualHash}
+	s.send = func(columns []arrow.Array, length int) error {
 		for i := range length {
-			text, _ := column.Cell{Values: columns[1], Row: i}.Text()
-			if hash, err := strconv.ParseUint(string(text), 16, 64); err == nil {
+			if hash, err := strconv.ParseUint(string(textAt(columns[1], i)), 16, 64); err == nil {
 				hashes, hashed = append(hashes, hash), append(hashed, int32(len(keys)))
 			}
-			key, _ := column.Cell{Values: columns[0], Row: i}.Text()
-			keys = append(keys, int64(xxh3.Hash(row.PlainKey(nil, key))))
+			keys = append(keys, int64(xxh3.Hash(row.PlainKey(nil, textAt(columns[0], i)))))
 		}
 		return nil
-	})
-	if err != nil {
+	}
+	if err := s.run(ctx); err != nil {
 		return nil, err
 	}
 	earliest, err := similar.Clusters(ctx, hashes, c.ScratchDir)

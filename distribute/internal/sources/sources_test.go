@@ -242,8 +242,8 @@ func TestEachPictureOfEachKindIsVisitedOnce(t *testing.T) {
 		return nil
 	}))
 	want := map[string]string{"a k41 82": photo(41), "a k42 84": photo(42), "x.jpg  0": photo(43), "0.tgz p 0": photo(44), "0.tgz q 0": photo(45)}
-	if !maps.Equal(got, want) || pictures.Count != 5 {
-		t.Errorf("got %.20q, of %d", got, pictures.Count)
+	if !maps.Equal(got, want) || pictures.Count() != 5 {
+		t.Errorf("got %.20q, of %d", got, pictures.Count())
 	}
 }
 

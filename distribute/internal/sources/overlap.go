@@ -8,7 +8,6 @@ import (
 	"iter"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -19,7 +18,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
-	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -52,7 +50,7 @@ func FindOverlap(ctx context.Context, list *prepare.List, dataset *writer.Datase
 	for id := range shards.All() {
 		name := writer.ShardName{ID: id, Digits: digits}
 		if err := eachStored(ctx, dataset, name, columns, into(samples.AddToTable, keys.AddToTable)); err != nil {
-			return o, export.Explain(err, dataset.Location())
+			return o, err
 		}
 	}
 	err = errors.Join(samples.Finish(), keys.Finish())
@@ -67,7 +65,7 @@ func Began(ctx context.Context, list *prepare.List, dataset *writer.Dataset, fir
 	var theirs, ours []string
 	into := func(urls *[]string) func([]string) error {
 		return func(cells []string) error {
-			*urls = append(*urls, strings.Clone(cells[0]))
+			*urls = append(*urls, cells[0])
 			if len(*urls) == enough {
 				return errors.New("enough rows are read")
 			}
@@ -115,11 +113,7 @@ func eachPlanned(ctx context.Context, list *prepare.List, columns []string, visi
 }
 
 func eachStored(ctx context.Context, dataset *writer.Dataset, name writer.ShardName, columns []string, visit func([]string) error) error {
-	stored, err := dataset.Read(ctx, name, false)
-	if err != nil {
-		return err
-	}
-	return errors.Join(eachRow(stored.Records, columns, visit), stored.Close())
+	return withShard(ctx, dataset, name, func(stored *writer.Stored) error { return eachRow(stored.Records, columns, visit) })
 }
 
 // eachRow visits some columns of each row, as text. One that is missing is "".
@@ -132,8 +126,7 @@ func eachRow(records iter.Seq2[arrow.Record, error], columns []string, visit fun
 		for i := range int(record.NumRows()) {
 			for at, name := range columns {
 				for _, place := range record.Schema().FieldIndices(name) {
-					text, _ := column.Cell{Values: record.Column(place), Row: i}.Text()
-					cells[at] = string(bytes.TrimSpace(text))
+					cells[at] = string(bytes.TrimSpace(textAt(record.Column(place), i)))
 				}
 			}
 			if err := visit(cells); err != nil {

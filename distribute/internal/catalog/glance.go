@@ -36,7 +36,7 @@ func Glance(ctx context.Context, c config.Config) (imageCol string, holdsPicture
 	_ = l.walk(ctx, func(dir *directory) error { // what was seen before an error counts
 		for _, name := range dir.selected {
 			files++
-			if isPicture(name) || isTar(name) {
+			if isPicture(name) || archiveOf(name) != nil {
 				pictures++
 			} else if firstTable == "" && isTable(name) && !isNote(name) {
 				firstTable = name
@@ -56,16 +56,16 @@ func Glance(ctx context.Context, c config.Config) (imageCol string, holdsPicture
 
 // findImageCol goes by a table's first row.
 func (l *lister) findImageCol(ctx context.Context, name string) (found string) {
-	source, options := table.FileIn{Folder: l.folder, Path: name}, place.TableOptions(l.config)
+	options := place.TableOptions(l.config)
 	options.Whole = false
 	options.Columns[0].Name = "\x00" // which no table has, so that its error lists them
-	_, err := table.Describe(ctx, source, options)
+	_, err := l.describe(ctx, name, options, nil)
 	names, _ := table.LacksColumn(err)
 	if len(names) == 0 {
 		return ""
 	}
 	options.Columns = nil
-	t, err := table.Describe(ctx, source, withColumns(options, names))
+	t, err := l.describe(ctx, name, options, names)
 	if err != nil {
 		return ""
 	}
