@@ -30,44 +30,44 @@ func isOurCard(data []byte) bool {
 }
 
 // card holds no time, path or option of the run, so one job always gives the same bytes.
-func (c *census) card() []byte {
+func (inv *inventory) card() []byte {
 	var card bytes.Buffer
-	r := c.recipe()
-	c.writeFrontMatter(&card, r, []split{{name: "train", census: c}})
+	r := inv.recipe()
+	inv.writeFrontMatter(&card, r, []split{{name: "train", inventory: inv}})
 
-	found := c.index()
+	found := inv.index()
 	var failed int64
-	for _, s := range c.shards {
+	for _, s := range inv.shards {
 		failed += int64(s.rows - s.successes)
 	}
 	card.WriteString("\n# Image dataset\n\n| format | shards | samples | rows without a picture |\n| --- | --- | --- | --- |\n")
-	fmt.Fprintf(&card, "| %s | %s | %s | %s |\n\n", c.groups[0].layout.Format,
+	fmt.Fprintf(&card, "| %s | %s | %s | %s |\n\n", inv.groups[0].layout.Format,
 		humanize.Comma(int64(found.Shards)), humanize.Comma(found.Samples), humanize.Comma(failed))
 	if !found.Empty.Empty() {
 		fmt.Fprintf(&card, "There is no sample in %s.\n\n", found.Empty.Named())
 	}
 	fmt.Fprintf(&card, "`datasets.load_dataset(FOLDER, split=\"train\")` gives %s.\n\n", r.gives)
-	if slices.Contains(c.extensions(), "avif") {
+	if slices.Contains(inv.extensions(), "avif") {
 		fmt.Fprintf(&card, "Some pictures may be AVIF: %s.\n\n", hint.AVIF)
 	}
-	if len(c.parts) > 0 {
+	if len(inv.parts) > 0 {
 		card.WriteString("It was made with these options, less the folders of local files and the private parts of URLs:\n\n```sh\n")
-		for _, part := range c.parts {
+		for _, part := range inv.parts {
 			card.WriteString(command(part) + "\n")
 		}
 		card.WriteString("```\n\n")
 	}
-	c.writeRemovals(&card)
-	c.writeSharing(&card)
+	inv.writeRemovals(&card)
+	inv.writeSharing(&card)
 	return seal(card.Bytes())
 }
 
 // writeFrontMatter declares no sizes of splits: the library would then refuse a
 // dataset of which some shards were moved away.
-func (c *census) writeFrontMatter(card *bytes.Buffer, r recipe, splits []split) {
+func (inv *inventory) writeFrontMatter(card *bytes.Buffer, r recipe, splits []split) {
 	card.WriteString("---\nconfigs:\n- config_name: default\n")
 	// The library keeps its cache under a hash of the front matter, and never looks at the files again.
-	fmt.Fprintf(card, "  description: \"%d samples%s%016x\"\n", c.index().Samples, inShards(len(c.shards)), c.content())
+	fmt.Fprintf(card, "  description: \"%d samples%s%016x\"\n", inv.index().Samples, inShards(len(inv.shards)), inv.content())
 	card.WriteString("  data_files:\n")
 	for _, s := range splits {
 		fmt.Fprintf(card, "  - split: %s\n    path:\n", quoted(s.name))
@@ -91,18 +91,18 @@ func (c *census) writeFrontMatter(card *bytes.Buffer, r recipe, splits []split) 
 func inShards(n int) string { return fmt.Sprintf(" in %d shards, content ", n) }
 
 // content changes when a shard is added, rewritten or moved away.
-func (c *census) content() uint64 {
+func (inv *inventory) content() uint64 {
 	sum := xxh3.New()
-	for _, s := range c.shards {
-		_, _ = fmt.Fprintln(sum, s.content, s.samples > 0 && s.hasSamples, s.hasMetadata) // cannot fail
+	for _, s := range inv.shards {
+		_, _ = fmt.Fprintln(sum, s.content, s.hasPictures(), s.hasMetadata) // cannot fail
 	}
 	return sum.Sum64()
 }
 
 // patterns match each width that the names of the shards have, and no stranger's file.
-func (c *census) patterns(suffixes []string) []string {
+func (inv *inventory) patterns(suffixes []string) []string {
 	var widths []int
-	for _, s := range c.shards {
+	for _, s := range inv.shards {
 		if !slices.Contains(widths, s.name.Digits) {
 			widths = append(widths, s.name.Digits)
 		}

@@ -49,7 +49,7 @@ func command(part manifest.Manifest) string {
 // wordBreak gives each word of a command a line.
 const wordBreak = " \\\n  "
 
-// dataFlags spells for the shell the options that shape the data and are not at their defaults.
+// dataFlags writes for the shell the options that shape the data and are not at their defaults.
 func dataFlags(defaults, options config.Config) (flags []string) {
 	shapesNothing := func(o option.Option[config.Config]) bool { return !o.Data }
 	for _, flag := range option.Flags(&defaults, &options, shapesNothing) {

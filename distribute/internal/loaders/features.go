@@ -34,40 +34,40 @@ const (
 	successesOnly = `filters: [["status", "==", "success"]]`
 )
 
-// recipes has one for each format that keeps rows, given the extensions of the pictures.
-var recipes = map[string]func(c *census, extensions []string) recipe{
-	"webdataset": (*census).tarRecipe,
-	"parquet": func(c *census, extensions []string) recipe {
-		return c.tableRecipe(extensions, "the picture and the metadata of each successful row")
+// recipes has one for each format that keeps rows.
+var recipes = map[string]func(*inventory) recipe{
+	"webdataset": (*inventory).tarRecipe,
+	"parquet": func(inv *inventory) recipe {
+		return inv.tableRecipe(inv.extensions(), "the picture and the metadata of each successful row")
 	},
-	"tfrecord": (*census).metadataRecipe,
-	"files":    (*census).folderRecipe,
-	"imagefolder": func(_ *census, extensions []string) recipe {
+	"tfrecord": (*inventory).metadataRecipe,
+	"files":    (*inventory).folderRecipe,
+	"imagefolder": func(inv *inventory) recipe {
 		const gives = "the pictures and their classes; their metadata is in the Parquet files"
-		return recipe{patterns: prefixed("images/*/*.", extensions), parameters: []string{"drop_labels: false"}, gives: gives}
+		return recipe{patterns: prefixed("images/*/*.", inv.extensions()), parameters: []string{"drop_labels: false"}, gives: gives}
 	},
 }
 
-func (c *census) recipe() recipe {
-	if recipeFor, known := recipes[c.groups[0].layout.Format]; known {
-		return recipeFor(c, c.extensions())
+func (inv *inventory) recipe() recipe {
+	if recipeFor, known := recipes[inv.groups[0].layout.Format]; known {
+		return recipeFor(inv)
 	}
-	return c.metadataRecipe(nil)
+	return inv.metadataRecipe()
 }
 
-func (c *census) folderRecipe(extensions []string) recipe {
-	r := recipe{suffixes: prefixed("/*.", extensions), parameters: []string{"drop_labels: true"}}
+func (inv *inventory) folderRecipe() recipe {
+	r := recipe{suffixes: prefixed("/*.", inv.extensions()), parameters: []string{"drop_labels: true"}}
 	r.gives = "the pictures; their metadata is in the Parquet files"
 	// The library would pass over the pictures of a shard that lacks the file.
-	if !slices.ContainsFunc(c.shards, func(s shard) bool { return !s.captionsFile }) {
+	if !slices.ContainsFunc(inv.shards, func(s shard) bool { return !s.captionsFile }) {
 		r.suffixes = append(r.suffixes, shardfile.CaptionsSuffix)
 		r.gives = "each picture as `image` and its caption as `text`; the other metadata is in the Parquet files"
 	}
 	return r
 }
 
-func (c *census) metadataRecipe([]string) recipe {
-	return c.tableRecipe(nil, "the metadata of each successful row; the library cannot read the pictures in TFRecord files")
+func (inv *inventory) metadataRecipe() recipe {
+	return inv.tableRecipe(nil, "the metadata of each successful row; the library cannot read the pictures in TFRecord files")
 }
 
 func prefixed(prefix string, extensions []string) (patterns []string) {
@@ -78,9 +78,9 @@ func prefixed(prefix string, extensions []string) (patterns []string) {
 }
 
 // extensions lists those that the pictures can have.
-func (c *census) extensions() []string {
+func (inv *inventory) extensions() []string {
 	var all []string
-	for _, g := range c.groups {
+	for _, g := range inv.groups {
 		possible := []string{g.layout.EncodeFormat}
 		if g.layout.KeepExtension && !shardfile.FormatOf(g.layout.Format).OneName {
 			possible = append(possible, row.DecodedExtensions...)
@@ -94,19 +94,19 @@ func (c *census) extensions() []string {
 	return all
 }
 
-func (c *census) tarRecipe(extensions []string) recipe {
+func (inv *inventory) tarRecipe() recipe {
 	r := recipe{suffixes: []string{".tar"}, gives: "the members of each sample: the picture, `json` and any caption"}
 	var columns []arrow.Field
-	for _, g := range c.groups {
+	for _, g := range inv.groups {
 		columns = mergeColumns(columns, g.fieldsOfJSON())
 	}
 	if len(columns) == 0 {
 		return r
 	}
-	if c.groups[0].layout.GroupRows {
+	if inv.groups[0].layout.GroupRows {
 		r.gives = "the members of each sample: the pictures by their positions, None for a gap, `json` and any caption"
 	}
-	r.features = append(pictureFeatures(c.pictureMembers(extensions)), feature{"json", kindOf(arrow.StructOf(columns...), 1)})
+	r.features = append(pictureFeatures(inv.pictureMembers()), feature{"json", kindOf(arrow.StructOf(columns...), 1)})
 	if place(columns, row.CaptionColumn) >= 0 {
 		r.features = append(r.features, feature{"txt", kindOf(text, 1)})
 	}
@@ -115,12 +115,13 @@ func (c *census) tarRecipe(extensions []string) recipe {
 }
 
 // pictureMembers lists what can follow the key in the name of a picture.
-func (c *census) pictureMembers(extensions []string) (members []string) {
-	if !c.groups[0].layout.GroupRows {
+func (inv *inventory) pictureMembers() (members []string) {
+	extensions := inv.extensions()
+	if !inv.groups[0].layout.GroupRows {
 		return extensions
 	}
 	var positions int32
-	for _, s := range c.shards {
+	for _, s := range inv.shards {
 		positions = max(positions, s.positions)
 	}
 	for position := range positions {
@@ -149,10 +150,10 @@ func (g *group) fieldsOfJSON() []arrow.Field {
 }
 
 // tableRecipe reads the Parquet files, which hold the pictures under these extensions.
-func (c *census) tableRecipe(extensions []string, gives string) recipe {
+func (inv *inventory) tableRecipe(extensions []string, gives string) recipe {
 	r := recipe{suffixes: []string{shardfile.MetadataSuffix}, parameters: []string{successesOnly}, gives: gives}
 	var columns []arrow.Field
-	for _, g := range c.groups {
+	for _, g := range inv.groups {
 		columns = mergeColumns(columns, g.columns)
 	}
 	if len(columns) == 0 {
@@ -163,7 +164,7 @@ func (c *census) tableRecipe(extensions []string, gives string) recipe {
 	if choose {
 		columns = slices.DeleteFunc(columns, func(column arrow.Field) bool {
 			lacks := func(g *group) bool { return g.columns != nil && place(g.columns, column.Name) < 0 }
-			return !isTyped(column.Type) || slices.ContainsFunc(c.groups, lacks)
+			return !isTyped(column.Type) || slices.ContainsFunc(inv.groups, lacks)
 		})
 	}
 	for _, column := range columns {
@@ -180,8 +181,7 @@ func (c *census) tableRecipe(extensions []string, gives string) recipe {
 	return r
 }
 
-func pictureFeatures(extensions []string) []feature {
-	var features []feature
+func pictureFeatures(extensions []string) (features []feature) {
 	for _, extension := range extensions {
 		features = append(features, feature{extension, imageKind})
 	}
@@ -193,7 +193,7 @@ func (f feature) yaml(depth int) string {
 	return newLine(depth) + "- name: " + quoted(f.name) + newLine(depth+1) + f.kind
 }
 
-// kindOf spells a type for a feature whose list is indented so many levels.
+// kindOf writes a type for a feature whose list is indented so many levels.
 func kindOf(t arrow.DataType, depth int) string {
 	switch t := t.(type) {
 	case *arrow.ListType:
@@ -222,7 +222,7 @@ func leafName(t arrow.DataType) string {
 	case *arrow.Decimal256Type:
 		return fmt.Sprintf("decimal256(%d, %d)", t.Precision, t.Scale)
 	}
-	return t.String() // such as int32 or timestamp[ms, tz=UTC], which Python spells alike
+	return t.String() // such as int32 or timestamp[ms, tz=UTC], which Python writes alike
 }
 
 func newLine(depth int) string { return "\n" + strings.Repeat("  ", depth) }

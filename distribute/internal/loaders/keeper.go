@@ -4,15 +4,19 @@
 package loaders
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"maps"
 	"sync"
+	"unique"
 
+	"github.com/zeebo/xxh3"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -27,7 +31,6 @@ type Keeper struct {
 
 	mu    sync.Mutex
 	known map[int]counts
-	kinds []shardfile.Layout // each once; counts point into it
 }
 
 // NewKeeper reads nothing.
@@ -61,7 +64,7 @@ func (k *Keeper) Update(ctx context.Context, index bool) (Index, error) {
 	defer k.Outdate(shardset.From(0))
 	store := k.job.Store()
 	for tries := 3; ; tries-- {
-		c, err := k.takeCensus(ctx)
+		inv, err := k.takeInventory(ctx)
 		if err != nil {
 			return Index{}, err
 		}
@@ -70,7 +73,7 @@ func (k *Keeper) Update(ctx context.Context, index bool) (Index, error) {
 			return Index{}, err
 		}
 		if now.equal(k.before) || tries == 1 {
-			return now.replace(ctx, store, c, index)
+			return now.replace(ctx, store, inv, index)
 		}
 		// Another run has ended meanwhile, and may have rewritten any shard.
 		k.before = now
@@ -78,61 +81,89 @@ func (k *Keeper) Update(ctx context.Context, index bool) (Index, error) {
 	}
 }
 
-// IsIndexed reports whether a dataset has a sizes.json of ours.
-func IsIndexed(ctx context.Context, store storage.Store) (bool, error) {
-	sizes, err := readFile(ctx, store, SizesName)
-	return isOurSizes(sizes.data), err
+// counts is the little that is kept of each stats file.
+type counts struct {
+	rows, successes, samples int32
+	positions                int32                           // of grouped rows
+	layout                   unique.Handle[shardfile.Layout] // img2dataset's shards have the zero Layout
+	captionsFile             bool
+	byImg2dataset            bool
+	removed                  map[string]int // rows by cause, or nil
+	// content changes with the shard's files.
+	content uint64
 }
 
-// Lags reports whether the card is missing, or a file of ours counts another number of shards.
-func Lags(ctx context.Context, store storage.Store, shards int) (bool, error) {
-	found, err := readFiles(ctx, store)
-	cardLags := !found.card.exists || isOurCard(found.card.data) && !bytes.Contains(found.card.data, []byte(inShards(shards)))
-	sizesLag := isOurSizes(found.sizes.data) && bytes.Count(found.sizes.data, []byte(":")) != shards
-	return err == nil && (cardLags || sizesLag), err
-}
-
-// Remove deletes those of the two files that are ours.
-func Remove(ctx context.Context, store storage.Store) error {
-	found, err := readFiles(ctx, store)
-	if err == nil && isOurSizes(found.sizes.data) {
-		err = store.Remove(ctx, SizesName)
+// Stats reads a stats file, and remembers it.
+func (k *Keeper) Stats(ctx context.Context, id, shardDigits int) (writer.Stats, error) {
+	k.begin(ctx)
+	stats, err := k.Dataset.Stats(ctx, id, shardDigits)
+	if err == nil {
+		k.remember(id, stats)
 	}
-	if err == nil && isOurCard(found.card.data) {
-		err = store.Remove(ctx, CardName)
-	}
-	return err
+	return stats, err
 }
 
-type files struct{ card, sizes file }
-
-func readFiles(ctx context.Context, store storage.Store) (files, error) {
-	card, cardErr := readFile(ctx, store, CardName)
-	sizes, sizesErr := readFile(ctx, store, SizesName)
-	return files{card, sizes}, errors.Join(cardErr, sizesErr)
+// AllStats reads every stats file, and remembers them.
+func (k *Keeper) AllStats(ctx context.Context, each func(writer.ShardName, writer.Stats, error)) error {
+	k.begin(ctx)
+	return k.Dataset.AllStats(ctx, func(name writer.ShardName, stats writer.Stats, err error) {
+		if err == nil {
+			k.remember(name.ID, stats)
+		}
+		each(name, stats, err)
+	})
 }
 
-func (f files) equal(other files) bool {
-	return bytes.Equal(f.card.data, other.card.data) && bytes.Equal(f.sizes.data, other.sizes.data)
+// Rows counts those of some shards, or is 0 unless all of their stats files were read.
+func (k *Keeper) Rows(shards shardset.Set) (rows int64) {
+	for id := range shards.All() {
+		c, known := k.recall(id)
+		if !known {
+			return 0
+		}
+		rows += int64(c.rows)
+	}
+	return rows
 }
 
-// replace writes each file even if the other fails.
-func (f files) replace(ctx context.Context, store storage.Store, c *census, index bool) (Index, error) {
-	found := c.index()
-	var sizesErr, cardErr error
-	switch sizes := c.sizes(); {
-	case isOurSizes(f.sizes.data), index && len(sizes) > 0 && (!f.sizes.exists || sizes.sameAs(f.sizes.data)):
-		sizesErr = f.sizes.put(ctx, store, sizes.text())
-		found.Indexed = sizesErr == nil
-	case f.sizes.exists:
-		found.Strangers = append(found.Strangers, SizesName)
+// Outdate forgets those of some shards, which a pass may have rewritten.
+func (k *Keeper) Outdate(shards shardset.Set) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	maps.DeleteFunc(k.known, func(id int, _ counts) bool { return shards.Contains(id) })
+}
+
+func (k *Keeper) remember(id int, stats writer.Stats) {
+	content := fmt.Sprint(id, stats.Count, stats.Successes, stats.Files)
+	if stats.FormatVersion == 0 { // which has no checksums
+		content += fmt.Sprint(stats.EndTime)
 	}
-	switch {
-	case len(c.groups) == 0: // there is nothing to load
-	case !f.card.exists || isOurCard(f.card.data):
-		cardErr = f.card.put(ctx, store, c.card())
-	default:
-		found.Strangers = append(found.Strangers, CardName)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.known[id] = counts{
+		rows: int32(stats.Count), successes: int32(stats.Successes),
+		samples: int32(cmp.Or(stats.Samples, stats.Successes)), positions: int32(stats.Positions),
+		layout: unique.Make(stats.Layout), captionsFile: stats.CaptionsFile, content: xxh3.HashString(content),
+		byImg2dataset: shardfile.ByImg2dataset(stats), removed: removedRows(stats),
 	}
-	return found, errors.Join(sizesErr, cardErr)
+}
+
+func removedRows(stats writer.Stats) (removed map[string]int) {
+	for cause, rows := range stats.StatusDict {
+		if !row.IsRemoved(cause) {
+			continue
+		}
+		if removed == nil {
+			removed = map[string]int{}
+		}
+		removed[cause] = rows
+	}
+	return removed
+}
+
+func (k *Keeper) recall(id int) (counts, bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	c, ok := k.known[id]
+	return c, ok
 }

@@ -20,9 +20,9 @@ import (
 const copyFolder = "copy"
 
 // writeRemovals tells nothing of the rows but their number.
-func (c *census) writeRemovals(card *bytes.Buffer) {
+func (inv *inventory) writeRemovals(card *bytes.Buffer) {
 	removed := map[string]int64{}
-	for _, s := range c.shards {
+	for _, s := range inv.shards {
 		for cause, rows := range s.removed {
 			removed[cause] += int64(rows)
 		}
@@ -37,9 +37,9 @@ func (c *census) writeRemovals(card *bytes.Buffer) {
 	card.WriteString("\n")
 }
 
-func (c *census) writeSharing(card *bytes.Buffer) {
+func (inv *inventory) writeSharing(card *bytes.Buffer) {
 	card.WriteString("## Making it again\n\n")
-	copies, err := c.partCopies()
+	copies, err := inv.partCopies()
 	if err != nil {
 		fmt.Fprintf(card, "No command can make this dataset again from its URLs: %v.\n\n", err)
 		return
@@ -69,15 +69,15 @@ type partCopy struct {
 }
 
 // partCopies fails with a reason for the card.
-func (c *census) partCopies() (copies []partCopy, err error) {
+func (inv *inventory) partCopies() (copies []partCopy, err error) {
 	last := -1
-	for _, s := range c.shards {
-		part := manifest.PartOf(c.parts, s.name.ID)
+	for _, s := range inv.shards {
+		part := manifest.PartOf(inv.parts, s.name.ID)
 		if part < 0 || s.byImg2dataset {
 			return nil, errors.New(manifest.Unrecorded.Unknown)
 		}
 		if part != last {
-			p, err := newPartCopy(c.parts[part], s.group)
+			p, err := newPartCopy(inv.parts[part], s.group)
 			if err != nil {
 				return nil, err
 			}

@@ -21,7 +21,7 @@ var ErrStranger = errors.New("the card is not ours")
 type split struct {
 	name   string
 	folder string // from the card's, with its slash
-	*census
+	*inventory
 }
 
 // UpdateSplits writes the card of a folder of splits, once all were begun. One that is there
@@ -51,12 +51,12 @@ func UpdateSplits(ctx context.Context, folder *job.State) error {
 		if err != nil {
 			return err
 		}
-		c, err := NewKeeper(dataset, s.Job).takeCensus(ctx)
+		inv, err := NewKeeper(dataset, s.Job).takeInventory(ctx)
 		if err != nil {
 			return err
 		}
-		if c.index().Samples > 0 { // the library fails on an empty split
-			splits = append(splits, split{s.Name, s.Name + "/", c})
+		if inv.index().Samples > 0 { // the library fails on an empty split
+			splits = append(splits, split{s.Name, s.Name + "/", inv})
 		}
 	}
 	if splits == nil {
@@ -67,7 +67,7 @@ func UpdateSplits(ctx context.Context, folder *job.State) error {
 
 // splitsCard gives all splits the same features, as the library requires.
 func splitsCard(splits []split) []byte {
-	all := &census{}
+	all := &inventory{}
 	for _, s := range splits {
 		all.shards = append(all.shards, s.shards...)
 		all.groups = append(all.groups, s.groups...)

@@ -16,8 +16,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
-// A census is the done shards of a dataset at one moment.
-type census struct {
+// An inventory is the done shards of a dataset, as one listing found them.
+type inventory struct {
 	shards     []shard // in order
 	unreadable shardset.Set
 	parts      []manifest.Manifest
@@ -32,6 +32,8 @@ type shard struct {
 	hasMetadata, hasSamples bool
 }
 
+func (s shard) hasPictures() bool { return s.samples > 0 && s.hasSamples }
+
 // A group is the shards that one list gave in one layout, and so with one set of columns.
 type group struct {
 	layout shardfile.Layout
@@ -39,8 +41,8 @@ type group struct {
 	columns []arrow.Field
 }
 
-// takeCensus lists the dataset once, and reads the stats files that are not known yet.
-func (k *Keeper) takeCensus(ctx context.Context) (*census, error) {
+// takeInventory lists the dataset once, and reads the stats files that are not known yet.
+func (k *Keeper) takeInventory(ctx context.Context) (*inventory, error) {
 	parts, err := k.job.Parts(ctx)
 	if err != nil {
 		return nil, err
@@ -52,32 +54,36 @@ func (k *Keeper) takeCensus(ctx context.Context) (*census, error) {
 	if err := k.readUnknown(ctx, listed); err != nil {
 		return nil, err
 	}
-	type groupKey struct{ part, kind int }
+	type groupKey struct {
+		part   int
+		layout shardfile.Layout
+	}
 	groups := map[groupKey]*group{}
-	c := &census{parts: parts, shards: listed[:0]}
+	inv := &inventory{parts: parts, shards: listed[:0]}
 	for _, s := range listed {
-		counts, layout, ok := k.recall(s.name.ID)
+		counts, ok := k.recall(s.name.ID)
 		if !ok {
-			c.unreadable.Add(s.name.ID)
+			inv.unreadable.Add(s.name.ID)
 			continue
 		}
+		layout := counts.layout.Value()
 		if shardfile.FormatOf(layout.Format).StatsOnly {
 			continue
 		}
-		key := groupKey{manifest.PartOf(parts, s.name.ID), int(counts.kind)}
+		key := groupKey{manifest.PartOf(parts, s.name.ID), layout}
 		if groups[key] == nil {
 			groups[key] = &group{layout: layout}
-			c.groups = append(c.groups, groups[key])
+			inv.groups = append(inv.groups, groups[key])
 		}
 		s.counts, s.group = counts, groups[key]
-		c.shards = append(c.shards, s)
+		inv.shards = append(inv.shards, s)
 	}
-	for _, g := range c.groups {
-		if err := g.inspect(ctx, k.Dataset, c.shards); err != nil {
+	for _, g := range inv.groups {
+		if err := g.inspect(ctx, k.Dataset, inv.shards); err != nil {
 			return nil, err
 		}
 	}
-	return c, nil
+	return inv, nil
 }
 
 func (k *Keeper) list(ctx context.Context) ([]shard, error) {
@@ -112,7 +118,7 @@ func (k *Keeper) readUnknown(ctx context.Context, shards []shard) error {
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(parallel)
 	for _, s := range shards {
-		if _, _, known := k.recall(s.name.ID); !known {
+		if _, known := k.recall(s.name.ID); !known {
 			readers.Go(func() error { return k.count(ctx, s.name) })
 		}
 	}
@@ -146,7 +152,7 @@ func (g *group) inspect(ctx context.Context, dataset *writer.Dataset, shards []s
 	// Only a shard with pictures shows their format.
 	for _, wantPictures := range []bool{true, false} {
 		for _, s := range shards {
-			if s.group != g || !s.hasMetadata || wantPictures != (s.samples > 0 && s.hasSamples) {
+			if s.group != g || !s.hasMetadata || s.hasPictures() != wantPictures {
 				continue
 			}
 			stored, err := dataset.Read(ctx, s.name, false)
@@ -165,9 +171,9 @@ func (g *group) inspect(ctx context.Context, dataset *writer.Dataset, shards []s
 	return nil
 }
 
-func (c *census) index() Index {
-	found := Index{Shards: len(c.shards), Unreadable: c.unreadable}
-	for _, s := range c.shards {
+func (inv *inventory) index() Index {
+	found := Index{Shards: len(inv.shards), Unreadable: inv.unreadable}
+	for _, s := range inv.shards {
 		found.Samples += int64(s.samples)
 		if s.samples == 0 {
 			found.Empty.Add(s.name.ID)
