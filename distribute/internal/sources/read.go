@@ -29,7 +29,8 @@ import (
 type reader struct {
 	*survey
 	*merged
-	looker   *looks.Looker
+	// asked fills the columns that the options ask for.
+	asked    *looks.Looker
 	filters  []*filter
 	prefixes []string // of each source's keys, or nil
 	similar  []int64  // export.SimilarColumn, once it is needed
@@ -76,8 +77,8 @@ func (r *reader) read(ctx context.Context, columns []string, send func([]arrow.A
 			return err
 		}
 	}
-	s := &scan{reader: r, columns: columns, send: send, looker: r.looker}
-	for _, c := range r.looker.Columns() {
+	s := &scan{reader: r, columns: columns, send: send, looker: r.asked}
+	for _, c := range r.asked.Columns() {
 		if slices.Contains(columns, c.Name) {
 			s.toDecode = append(s.toDecode, c.Name)
 		}

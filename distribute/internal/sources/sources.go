@@ -88,7 +88,7 @@ func Open(ctx context.Context, c config.Config, prefixes []string, hub *storage.
 	if err != nil {
 		return nil, c, err
 	}
-	r := &reader{survey: s, merged: m, looker: looker, filters: filtersOf(c.PictureOptions), prefixes: prefixes}
+	r := &reader{survey: s, merged: m, asked: looker, filters: filtersOf(c.PictureOptions), prefixes: prefixes}
 	t := m.table()
 	t.Name, t.Datasets, t.Rows = nameOf(c.URLList), len(runs), s.rows
 	t.Export.KeyPrefixes = prefixes

@@ -80,8 +80,9 @@ func (l *List) add(e entry) {
 // Needs and Doubtful say what it means if it lacks one.
 func (l *List) Kinds() []string {
 	return slices.DeleteFunc([]string{md5, sha256, sha512, pdq}, func(kind string) bool {
-		unlabelled := (kind == sha256 || kind == pdq) && l.count[either] > 0
-		return l.count[kind] == 0 && !unlabelled
+		has64Digits := kind == sha256 || kind == pdq
+		mayBeUnlabelled := has64Digits && l.count[either] > 0
+		return l.count[kind] == 0 && !mayBeUnlabelled
 	})
 }
 

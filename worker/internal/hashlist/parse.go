@@ -49,9 +49,8 @@ var File = sidefile.Kind{
 func (l *List) Add(e sidefile.Entry) error {
 	words := wordsOf(e.Text)
 	entries := entriesIn(words)
-	isHeading := len(words) == 1 && len(e.Row) <= 1 && (digestSizes[kindNamed(words[0])] > 0 || words[0] == "hash" || words[0] == "hashes")
 	switch {
-	case isHeading:
+	case len(words) == 1 && len(e.Row) <= 1 && isHeading(words[0]):
 		l.heading = words[0]
 	case len(entries) == 0:
 		return errNoHash
@@ -63,6 +62,10 @@ func (l *List) Add(e sidefile.Entry) error {
 		l.add(found)
 	}
 	return nil
+}
+
+func isHeading(word string) bool {
+	return digestSizes[kindNamed(word)] > 0 || word == "hash" || word == "hashes"
 }
 
 func (l *List) labelOf(e sidefile.Entry, words []string) string {

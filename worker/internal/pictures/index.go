@@ -122,14 +122,6 @@ func (s *Sources) ensureIndex(ctx context.Context, shard *wantedShard) error {
 	return w.publish()
 }
 
-// blame tells a shard that was rewritten under us from one that is damaged or gone.
-func (s *wantedShard) blame(ctx context.Context, err error) error {
-	if changed := s.checkState(ctx); changed != nil {
-		return changed
-	}
-	return s.explain(err)
-}
-
 type indexWriter struct {
 	ctx        context.Context
 	store      storage.Store

@@ -32,13 +32,14 @@ const ParallelReads = 32
 
 // Sources are the datasets of one export. They are safe for concurrent use.
 type Sources struct {
-	datasets []func() (source, error) // each opens when it is first needed, as not all are datasets
-	output   storage.Store            // that holds the indexes
+	datasets []func() (dataset, error) // each opens when it is first needed, as not all are datasets
+	output   storage.Store             // that holds the indexes
 	scans    *semaphore.Weighted
 	indexing singleflight.Group
 }
 
-type source struct {
+// A dataset is one of the sources.
+type dataset struct {
 	*writer.Dataset
 	store storage.Store
 }
@@ -47,13 +48,13 @@ type source struct {
 func Open(ctx context.Context, locations []string, s3Endpoint string, output storage.Store, scans int) *Sources {
 	s := &Sources{output: output, scans: semaphore.NewWeighted(int64(scans))}
 	for _, location := range locations {
-		s.datasets = append(s.datasets, sync.OnceValues(func() (source, error) {
+		s.datasets = append(s.datasets, sync.OnceValues(func() (dataset, error) {
 			store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
 			if err != nil {
-				return source{}, err
+				return dataset{}, err
 			}
-			dataset, err := writer.Open(ctx, location, s3Endpoint)
-			return source{dataset, store}, err
+			shards, err := writer.Open(ctx, location, s3Endpoint)
+			return dataset{shards, store}, err
 		}))
 	}
 	return s
@@ -69,7 +70,7 @@ type List struct {
 
 type wantedShard struct {
 	export.Shard
-	source
+	dataset
 	rows []wantedRow
 }
 
@@ -94,7 +95,7 @@ func (l *List) Add(name string, row int) error {
 		if err != nil {
 			return err
 		}
-		shard = &wantedShard{Shard: parsed, source: dataset}
+		shard = &wantedShard{Shard: parsed, dataset: dataset}
 		l.byName[parsed.String()] = shard
 		l.shards = append(l.shards, shard)
 	}
@@ -155,20 +156,13 @@ func (l *List) Check(ctx context.Context) error {
 		if err := s.checkState(ctx); err != nil {
 			return err
 		}
-		return s.checkMarks(ctx, removals[s.Shard.Dataset])
-	})
-}
-
-// checkMarks finds a removal that was stopped before it could rewrite the shard.
-func (s *wantedShard) checkMarks(ctx context.Context, removals *removed.Record) error {
-	marks, err := removals.Marks(ctx, s.Name.ID)
-	if err != nil {
+		// A removal may have been stopped before it could rewrite the shard.
+		marks, err := removals[s.Shard.Dataset].Marks(ctx, s.Name.ID)
+		if slices.ContainsFunc(s.rows, func(wanted wantedRow) bool { return marks[int(wanted.row)] != "" }) {
+			return fmt.Errorf("shard %d of %s still holds a sample that was removed; run that remove again, and then export with --incremental_mode overwrite", s.Name.ID, s.Location())
+		}
 		return err
-	}
-	if slices.ContainsFunc(s.rows, func(wanted wantedRow) bool { return marks[int(wanted.row)] != "" }) {
-		return fmt.Errorf("shard %d of %s still holds a sample that was removed; run that remove again, and then export with --incremental_mode overwrite", s.Name.ID, s.Location())
-	}
-	return nil
+	})
 }
 
 func (s *wantedShard) checkState(ctx context.Context) error {
@@ -180,6 +174,14 @@ func (s *wantedShard) checkState(ctx context.Context) error {
 		return export.Changed(s.Location(), s.Name)
 	}
 	return nil
+}
+
+// blame tells a shard that was rewritten under us from one that is damaged or gone.
+func (s *wantedShard) blame(ctx context.Context, err error) error {
+	if changed := s.checkState(ctx); changed != nil {
+		return changed
+	}
+	return s.explain(err)
 }
 
 // explain adds the way out to an error from reading the shard.

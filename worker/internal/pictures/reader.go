@@ -138,15 +138,14 @@ func (r *Reader) readRun(ctx context.Context, w *window, run run) error {
 	}
 	data := w.buffer[run.at : run.at+run.size]
 	err = storage.ReadRange(ctx, store, name, offset, data)
+	isDamaged := errors.Is(err, io.ErrUnexpectedEOF)
 	for position := run.first; position < run.end && err == nil; position++ {
 		p := r.places[position]
 		picture := data[p.offset-start.offset:][:p.size]
 		w.pictures[position-w.first] = picture
-		if checksum(picture) != p.checksum {
-			err = errChecksum
-		}
+		isDamaged = isDamaged || checksum(picture) != p.checksum
 	}
-	if errors.Is(err, errChecksum) || errors.Is(err, io.ErrUnexpectedEOF) {
+	if isDamaged {
 		r.dropIndex(ctx, start.shard)
 		err = fmt.Errorf("%s is %w: a picture in it is not what it was when the shard was checked", store.Location(name), writer.ErrDamaged)
 	}
@@ -155,8 +154,6 @@ func (r *Reader) readRun(ctx context.Context, w *window, run run) error {
 	}
 	return nil
 }
-
-var errChecksum = errors.New("wrong checksum")
 
 // dropIndex has the next run check the shard anew, as the fault may be the index's.
 func (r *Reader) dropIndex(ctx context.Context, shard *wantedShard) {
