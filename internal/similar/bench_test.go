@@ -55,7 +55,7 @@ func searchMixture(b *testing.B, count, crowds uint64) {
 		add(b, f, sample{hash, r.Int64N(1 << 20), id})
 	}
 	var dropped uint64
-	err := f.Finish(firstStays{}, func(_, _ uint64) error {
+	err := f.Finish(firstStays, func(_, _ uint64) error {
 		dropped++
 		return nil
 	})

@@ -30,7 +30,7 @@ func Clusters(ctx context.Context, hashes []uint64, scratchDir string) ([]int32,
 		}
 		return nil
 	}
-	for number := range Bands {
+	for number := range bandCount {
 		b := band{number: number, dir: scratchDir, maxSlice: math.MaxInt}
 		if err := b.eachBucket(ctx, distinct, joinNear); err != nil {
 			return nil, err
@@ -46,7 +46,7 @@ func Clusters(ctx context.Context, hashes []uint64, scratchDir string) ([]int32,
 func joinEqual(hashes []uint64) (links forest, distinct list, places []int32) {
 	sorted := make([]entry, len(hashes))
 	for i, hash := range hashes {
-		sorted[i] = entry{lookOf(hash), uint32(i)}
+		sorted[i] = entry{phashOf(hash), uint32(i)}
 	}
 	slices.SortFunc(sorted, func(a, b entry) int { return cmp.Or(cmp.Compare(a.hash, b.hash), cmp.Compare(a.rank, b.rank)) })
 	links = make(forest, len(hashes))

@@ -2,27 +2,26 @@ package similar
 
 import (
 	"context"
+	"math"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
 )
 
-// A Judge says which pictures are copies. It is called from many goroutines.
-type Judge interface {
-	// Keepers takes the ids of pictures whose hashes are near, the larger area first and
-	// then the lower id. It returns for each the one that stays in its place, which is
-	// itself if it stays.
-	Keepers(ctx context.Context, group []uint64) ([]uint64, error)
-}
+// A Judge says which pictures are copies. It takes the ids of pictures whose hashes are near, the
+// larger area first and then the lower id. It returns for each the one that stays in its place,
+// which is itself if it stays. It is called from many goroutines.
+type Judge func(ctx context.Context, group []uint64) ([]uint64, error)
 
 // maxGroup bounds what a judge must hold. A larger group is judged in parts, each of
 // which keeps its own copy.
 const maxGroup = 1 << 14
 
-// settle has the groups judged, about maxGroup pictures at a time, and closes members.
-func settle(ctx context.Context, members *sorter.Sorter, judge Judge, drop func(id, kept uint64) error) error {
+// judgeGroups has the groups judged, about maxGroup pictures at a time, and closes members.
+func judgeGroups(ctx context.Context, members *sorter.Sorter, judge Judge, drop func(id, kept uint64) error) error {
 	defer members.Close() //nolint:errcheck // scratch files
 	var groups [][]uint64
 	var leader uint64
@@ -59,7 +58,7 @@ func judgeAll(ctx context.Context, groups [][]uint64, judge Judge, drop func(id,
 			continue
 		}
 		threads.Go(func() (err error) {
-			keepers[i], err = judge.Keepers(ctx, group)
+			keepers[i], err = judge(ctx, group)
 			return err
 		})
 	}
@@ -77,4 +76,38 @@ func judgeAll(ctx context.Context, groups [][]uint64, judge Judge, drop func(id,
 		}
 	}
 	return nil
+}
+
+// A Tally says, of each picture of a group, whether it and those that phash like it are more
+// than most. Each stands for its count of equal ones. It is called from many goroutines.
+type Tally func(ctx context.Context, ids []uint64, counts []int, most int) ([]bool, error)
+
+// FindRepeats is Finish for the pictures that are there more than most times, at whatever sizes. It calls
+// found for each id that is too frequent with the help of others, up to once for each of its hashes.
+func (f *Finder) FindRepeats(tally Tally, most int, found func(id uint64) error) error {
+	const none = math.MaxUint64
+	keepRare := func(ctx context.Context, group []uint64) ([]uint64, error) {
+		var ids []uint64
+		var counts, firsts []int
+		for i, id := range group {
+			if i == 0 || id != group[i-1] {
+				ids = append(ids, id)
+				counts = append(counts, 0)
+				firsts = append(firsts, i)
+			}
+			counts[len(counts)-1]++
+		}
+		if len(group) <= most || len(ids) == 1 { // so most groups cost no pixel
+			return group, nil
+		}
+		tooFrequent, err := tally(ctx, ids, counts, most)
+		keepers := slices.Clone(group)
+		for i, goes := range tooFrequent {
+			if goes {
+				keepers[firsts[i]] = none
+			}
+		}
+		return keepers, err
+	}
+	return f.Finish(keepRare, func(id, _ uint64) error { return found(id) })
 }

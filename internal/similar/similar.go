@@ -27,9 +27,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
-// Column holds the hashes that a Finder takes.
-const Column = row.PHashColumn
-
 // maxPictures bounds the memory, and keeps ranks within 32 bits.
 const maxPictures = 2_000_000_000
 
@@ -68,21 +65,32 @@ func (f *Finder) Add(hash string, area int64, id uint64) error {
 	}
 	value, err := strconv.ParseUint(hash, 16, 64)
 	if err != nil || len(hash) != 16 {
-		return fmt.Errorf("the %s column holds %.40q, which is not 16 hex digits", Column, hash)
+		return fmt.Errorf("the %s column holds %.40q, which is not 16 hex digits", row.PHashColumn, hash)
 	}
 	if bits.OnesCount64(value) < minBits {
 		return nil
 	}
-	return f.add(lookOf(value), area, id)
+	return f.add(phashOf(value), area, id)
 }
 
-func (f *Finder) add(l look, area int64, id uint64) error {
+// AddSteady takes a picture for FindRepeats by its perceptual.Steady hashes, which lie far apart.
+// Equal pictures are all added as the first of them.
+func (f *Finder) AddSteady(hashes []uint64, area int64, id uint64) error {
+	for _, hash := range hashes {
+		if err := f.add(phashOf(hash), area, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Finder) add(hash phash, area int64, id uint64) error {
 	f.count++
 	if err := Check(f.count); err != nil {
 		return err
 	}
 	smallness := uint64(math.MaxInt64 - max(area, 0))
-	return f.byHash.Add(sorter.Key{uint64(l), smallness, id}, nil)
+	return f.byHash.Add(sorter.Key{uint64(hash), smallness, id}, nil)
 }
 
 // Finish calls drop, from this goroutine and in no useful order, for each picture that
@@ -112,7 +120,7 @@ func (f *Finder) Finish(judge Judge, drop func(id, kept uint64) error) error {
 		return err
 	}
 	runtime.GC() // the judge's garbage would otherwise pile up as high as the search's memory was
-	return settle(f.ctx, members, judge, drop)
+	return judgeGroups(f.ctx, members, judge, drop)
 }
 
 // searchAlone gives an election its hashes and their links.
@@ -125,7 +133,7 @@ func (f *Finder) searchAlone(r *ranking, e *election) error {
 	var mu sync.Mutex
 	threads, ctx := errgroup.WithContext(f.ctx)
 	threads.SetLimit(min(runtime.GOMAXPROCS(0), BandsAtOnce))
-	for number := range Bands {
+	for number := range bandCount {
 		threads.Go(func() error {
 			b := band{number: number, dir: f.space.Dir, maxSlice: f.maxSlice}
 			return b.search(ctx, e.hashes, func(l link) error {

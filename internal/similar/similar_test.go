@@ -73,9 +73,7 @@ func add(t testing.TB, f *Finder, s sample) {
 }
 
 // firstStays takes all of a group for copies.
-type firstStays struct{}
-
-func (firstStays) Keepers(_ context.Context, group []uint64) ([]uint64, error) {
+func firstStays(_ context.Context, group []uint64) ([]uint64, error) {
 	return slices.Repeat(group[:1], len(group)), nil
 }
 
@@ -87,7 +85,7 @@ func finish(t *testing.T, samples []sample, change func(*Finder)) (map[uint64]ui
 		add(t, f, s)
 	}
 	keepers := map[uint64]uint64{}
-	return keepers, f.Finish(firstStays{}, func(id, kept uint64) error {
+	return keepers, f.Finish(firstStays, func(id, kept uint64) error {
 		keepers[id] = kept
 		return nil
 	})
@@ -166,12 +164,12 @@ func TestAgainstTheDefinition(t *testing.T) {
 }
 
 func TestAnyFourBitsMissSomeBand(t *testing.T) {
-	var try func(differing look, from, left int)
-	try = func(differing look, from, left int) {
-		if !slices.ContainsFunc(bandMasks[:], func(mask look) bool { return mask&differing == 0 }) {
+	var try func(differing phash, from, left int)
+	try = func(differing phash, from, left int) {
+		if !slices.ContainsFunc(bandMasks[:], func(mask phash) bool { return mask&differing == 0 }) {
 			t.Fatalf("every band has a bit of %016x", differing)
 		}
-		for bit := from; bit < lookBits && left > 0; bit++ {
+		for bit := from; bit < phashBits && left > 0; bit++ {
 			try(differing|1<<bit, bit+1, left-1)
 		}
 	}
@@ -204,7 +202,7 @@ func TestACrowdHasFewLinks(t *testing.T) {
 		data = binary.LittleEndian.AppendUint64(data, i)
 	}
 	links := 0
-	for number := range Bands {
+	for number := range bandCount {
 		b := band{number: number, maxSlice: maxSlice}
 		err := b.search(t.Context(), listOf(data), func(link) error {
 			links++
@@ -306,7 +304,7 @@ func TestErrors(t *testing.T) {
 	f = newFinder(t.Context(), t, 0)
 	add(t, f, sample{0xd1c48f3a65b2790e, 1, 1})
 	add(t, f, sample{0xd1c48f3a65b2790e, 1, 2})
-	if err := f.Finish(firstStays{}, func(_, _ uint64) error { return full }); !errors.Is(err, full) {
+	if err := f.Finish(firstStays, func(_, _ uint64) error { return full }); !errors.Is(err, full) {
 		t.Errorf("got %v", err)
 	}
 }

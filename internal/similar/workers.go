@@ -72,7 +72,7 @@ func SearchBand(ctx context.Context, store storage.Store, r Request, number int)
 // search has the missing bands searched, and reads the links of all.
 func (w *Workers) search(ctx context.Context, folder string, hashes list, found func(link) error) error {
 	var missing shardset.Set
-	for band := range Bands {
+	for band := range bandCount {
 		_, err := w.Store.Stat(ctx, linksName(folder, band))
 		if errors.Is(err, fs.ErrNotExist) {
 			missing.Add(band)
@@ -85,7 +85,7 @@ func (w *Workers) search(ctx context.Context, folder string, hashes list, found 
 			return err
 		}
 	}
-	for band := range Bands {
+	for band := range bandCount {
 		if err := w.readLinks(ctx, linksName(folder, band), hashes, found); err != nil {
 			return err
 		}

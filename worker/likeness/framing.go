@@ -2,6 +2,8 @@ package likeness
 
 import (
 	"image"
+	"image/color"
+	"math"
 	"slices"
 
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
@@ -36,6 +38,24 @@ func framings(view imaging.View, original image.Point, withOutlines bool) (all [
 		}
 	}
 	return all
+}
+
+// middle returns the part of a view that has about this width and height, and exactly its centre.
+func middle(view imaging.View, width, height float64) imaging.View {
+	size := view.Size()
+	margin := func(whole int, part float64) int { return min(int(math.Round((float64(whole)-part)/2)), (whole-1)/2) }
+	corner := image.Pt(margin(size.X, width), margin(size.Y, height))
+	return view.Crop(image.Rectangle{Min: corner, Max: size.Sub(corner)})
+}
+
+func middleSquare(view imaging.View, zoom float64) imaging.View {
+	side := zoom * shorterSide(view)
+	return middle(view, side, side)
+}
+
+// zoomed keeps the shape.
+func zoomed(view imaging.View, zoom float64) imaging.View {
+	return middle(view, zoom*float64(view.Size().X), zoom*float64(view.Size().Y))
 }
 
 func shorterSide(view imaging.View) float64 { return float64(min(view.Size().X, view.Size().Y)) }
@@ -80,4 +100,77 @@ func subjectOf(view imaging.View) (subject imaging.View, isSolid bool) {
 	width, height := side-2*across, side-2*down
 	isSolid = float64(filled) > leastFilled*float64(width*height) && min(width, height) > side/10
 	return middle(view, float64(view.Size().X*width)/side, float64(view.Size().Y*height)/side), isSolid
+}
+
+// borderSpread is how far apart the levels of a border's stretches may lie. JPEG lets the picture bleed into it.
+const borderSpread = 24
+
+// WithoutBorder cuts a picture down to the original's shape, if what goes is plain.
+// The options cannot say so: img2dataset saves none, and an export has its own.
+func WithoutBorder(view imaging.View, originalWidth, originalHeight int) imaging.View {
+	content, before, after := borders(view.Size(), image.Pt(originalWidth, originalHeight))
+	if !plain(view, before, after) {
+		return view
+	}
+	return view.Crop(content)
+}
+
+// borders returns where an original would lie in a stored frame, and the bands on either side of it.
+func borders(stored, original image.Point) (content, before, after image.Rectangle) {
+	const rounding = 2 // by which a picture that keeps its shape may seem to leave room
+	whole := image.Rectangle{Max: stored}
+	if min(original.X, original.Y) < 1 {
+		return whole, before, after
+	}
+	scale := min(float64(stored.X)/float64(original.X), float64(stored.Y)/float64(original.Y))
+	scaled := func(side int) int { return max(1, int(math.RoundToEven(float64(side)*scale))) }
+	size := image.Pt(scaled(original.X), scaled(original.Y))
+	room := stored.Sub(size)
+	if stored.X != stored.Y && max(room.X, room.Y) <= rounding {
+		return whole, before, after
+	}
+	content = image.Rectangle{Max: size}.Add(room.Div(2))
+	if room.X > 0 {
+		return content, image.Rect(0, 0, content.Min.X, stored.Y), image.Rect(content.Max.X, 0, stored.X, stored.Y)
+	}
+	return content, image.Rect(0, 0, stored.X, content.Min.Y), image.Rect(0, content.Max.Y, stored.X, stored.Y)
+}
+
+// plain reports whether some bands all have about one level.
+func plain(view imaging.View, bands ...image.Rectangle) bool {
+	const stretches = 16 // that are compared along each band
+	darkest, lightest := math.MaxUint8, 0
+	for _, band := range bands {
+		if band.Empty() {
+			continue
+		}
+		w, h := stretches, 1
+		if band.Dx() < band.Dy() {
+			w, h = h, w
+		}
+		means := view.Crop(band).Averaged(w, h)
+		for i := range stretches {
+			level := int(means.GrayAt(i%w, i/w).Y)
+			darkest, lightest = min(darkest, level), max(lightest, level)
+		}
+	}
+	return lightest-darkest <= borderSpread
+}
+
+// isPlain asks more than plain does, so that no faint writing is cut off as a border.
+func (p *picture) isPlain(band image.Rectangle) bool {
+	level := func(x, y int) int {
+		c := p.pixels.RGBAAt(x, y)
+		gray, _, _ := color.RGBToYCbCr(c.R, c.G, c.B)
+		return int(gray)
+	}
+	corner := level(0, 0)
+	for y := band.Min.Y; y < band.Max.Y; y++ {
+		for x := band.Min.X; x < band.Max.X; x++ {
+			if off := level(x, y) - corner; max(off, -off) > borderSpread {
+				return false
+			}
+		}
+	}
+	return true
 }

@@ -79,17 +79,17 @@ func (g *group) pictureOf(ctx context.Context, m *member) (*picture, error) {
 	return decode(ctx, g.fine, maxSide, o)
 }
 
-func (g *group) settle(ctx context.Context) error {
+func (g *group) decide(ctx context.Context) error {
 	for len(g.open) > 0 {
-		if err := g.settleFirst(ctx); err != nil {
+		if err := g.decideFirst(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// settleFirst keeps the first open picture or a better copy of it, and drops the copies of that.
-func (g *group) settleFirst(ctx context.Context) error {
+// decideFirst keeps the first open picture or a better copy of it, and drops the copies of that.
+func (g *group) decideFirst(ctx context.Context) error {
 	keeper := g.open[0]
 	copies, err := g.copiesOf(ctx, keeper, match{})
 	for range maxChanges {

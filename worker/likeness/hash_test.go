@@ -33,7 +33,7 @@ func clouds(t *testing.T, size image.Point) []byte {
 
 func hashOf(t *testing.T, o row.Outcome) string {
 	t.Helper()
-	h, err := New(config.Default())
+	h, err := NewDecoder(config.Default())
 	if err != nil {
 		t.Fatal(err)
 	}

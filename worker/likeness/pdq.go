@@ -62,8 +62,8 @@ type Loss string
 const (
 	NoLoss  Loss = ""
 	Rough   Loss = "stored small"
-	Thin    Loss = "stored under 16 pixels wide or high"
-	Cropped Loss = "cropped"
+	tooThin Loss = "stored under 16 pixels wide or high"
+	cropped Loss = "cropped"
 	Blurred Loss = "blurred"
 )
 
@@ -81,11 +81,11 @@ func LossOf(content imaging.View, original image.Point) Loss {
 	shorter := min(size.X, size.Y)
 	switch {
 	case isCropped(size.X, size.Y, original.X, original.Y), isCropped(size.Y, size.X, original.Y, original.X):
-		return Cropped
+		return cropped
 	case shorter >= leastSure:
 		return NoLoss
 	case shorter >= leastRough:
 		return Rough
 	}
-	return Thin
+	return tooThin
 }

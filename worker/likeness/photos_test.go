@@ -88,7 +88,7 @@ func search(t *testing.T, mode string, files [][]byte) (forPartner, forOther int
 	}
 	judge := judgeOf(t, func(id uint64) (row.Outcome, error) { return outcomes[id], nil })
 	before := cpuTime(t)
-	err := finder.Finish(judge, func(id, kept uint64) error {
+	err := finder.Finish(judge.Keepers, func(id, kept uint64) error {
 		if id/2 == kept/2 {
 			forPartner++
 		} else {

@@ -3,13 +3,42 @@ package likeness
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"image"
-	"image/color"
 	"image/png"
+	"runtime"
 
+	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
+
+// A Decoder shows stored pictures to those who hash them. It is safe for concurrent use.
+type Decoder struct{ processor *imaging.Processor }
+
+// NewDecoder returns one for the pictures of a dataset with these options.
+func NewDecoder(c config.Config) (*Decoder, error) {
+	processor, err := imaging.New(imaging.Options{
+		DisableReencoding: true, Mode: "no", Upscale: "area", Downscale: "area", Format: "jpg",
+		Orient: c.EXIFOrientation, MaxPixels: c.MaxPixels, Threads: runtime.GOMAXPROCS(0),
+	})
+	return &Decoder{processor}, err
+}
+
+// See decodes a stored picture for a viewer. That is not called for bytes that are no
+// picture that we can decode, as --disable_all_reencoding may have kept.
+func (d *Decoder) See(ctx context.Context, picture []byte, see func(imaging.View)) (err error) {
+	const detail = 512 // fine enough to cut a large picture's border off at the right place
+	defer func() {
+		if recover() != nil { // a decoder that trips over a file costs only that picture
+			err = nil
+		}
+	}()
+	if _, err := d.processor.ProcessWith(ctx, nil, picture, nil, imaging.Viewer{Detail: detail, See: see}); err != nil {
+		return fmt.Errorf("hashing a stored picture: %w", err)
+	}
+	return nil
+}
 
 // A picture is a stored one, decoded.
 type picture struct {
@@ -57,42 +86,4 @@ func mayBeAnimated(file []byte) bool {
 		return bytes.Contains(head, []byte(format)) && bytes.Count(file, []byte(mark)) >= least
 	}
 	return has("GIF8", "\x21\xf9\x04", 2) || has("WEBP", "ANMF", 2) || has("PNG", "acTL", 1) || has("ftyp", "avis", 1)
-}
-
-// isPlain asks more than plain does, so that no faint writing is cut off as a border.
-func (p *picture) isPlain(band image.Rectangle) bool {
-	level := func(x, y int) int {
-		c := p.pixels.RGBAAt(x, y)
-		gray, _, _ := color.RGBToYCbCr(c.R, c.G, c.B)
-		return int(gray)
-	}
-	corner := level(0, 0)
-	for y := band.Min.Y; y < band.Max.Y; y++ {
-		for x := band.Min.X; x < band.Max.X; x++ {
-			if off := level(x, y) - corner; max(off, -off) > borderSpread {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func luma(m *image.RGBA) plane {
-	p := newPlane(m.Rect.Max)
-	for i := range p.pix {
-		rgb := m.Pix[4*i : 4*i+3]
-		p.pix[i] = 0.299*float32(rgb[0]) + 0.587*float32(rgb[1]) + 0.114*float32(rgb[2])
-	}
-	return p
-}
-
-// channels returns luma, and the blue and the red chroma.
-func channels(m *image.RGBA) [3]plane {
-	levels, blue, red := luma(m), newPlane(m.Rect.Max), newPlane(m.Rect.Max)
-	for i, level := range levels.pix {
-		rgb := m.Pix[4*i : 4*i+3]
-		blue.pix[i] = 0.564 * (float32(rgb[2]) - level)
-		red.pix[i] = 0.713 * (float32(rgb[0]) - level)
-	}
-	return [3]plane{levels, blue, red}
 }

@@ -14,6 +14,36 @@ type plane struct {
 
 func newPlane(size image.Point) plane { return plane{size, make([]float32, size.X*size.Y)} }
 
+func planeOf(m *image.Gray) plane {
+	p := newPlane(m.Rect.Size())
+	for y := range p.Y {
+		for x, level := range m.Pix[y*m.Stride:][:p.X] {
+			p.pix[y*p.X+x] = float32(level)
+		}
+	}
+	return p
+}
+
+func luma(m *image.RGBA) plane {
+	p := newPlane(m.Rect.Max)
+	for i := range p.pix {
+		rgb := m.Pix[4*i : 4*i+3]
+		p.pix[i] = 0.299*float32(rgb[0]) + 0.587*float32(rgb[1]) + 0.114*float32(rgb[2])
+	}
+	return p
+}
+
+// channels returns luma, and the blue and the red chroma.
+func channels(m *image.RGBA) [3]plane {
+	levels, blue, red := luma(m), newPlane(m.Rect.Max), newPlane(m.Rect.Max)
+	for i, level := range levels.pix {
+		rgb := m.Pix[4*i : 4*i+3]
+		blue.pix[i] = 0.564 * (float32(rgb[2]) - level)
+		red.pix[i] = 0.713 * (float32(rgb[0]) - level)
+	}
+	return [3]plane{levels, blue, red}
+}
+
 // row repeats the first and the last one beyond the edge.
 func (p plane) row(y int) []float32 { return p.pix[min(max(y, 0), p.Y-1)*p.X:][:p.X] }
 

@@ -14,7 +14,7 @@ import (
 // see shows a stored picture with the size of its original.
 func see(t *testing.T, o row.Outcome, look func(imaging.View, image.Point)) {
 	t.Helper()
-	h, err := New(config.Default())
+	h, err := NewDecoder(config.Default())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -33,17 +33,17 @@ func placeholders() map[string]*image.RGBA {
 func tooFrequent(t *testing.T, outcomes []row.Outcome, first, most int) (found []uint64) {
 	space := &sorter.Space{Dir: t.TempDir()}
 	defer space.Close() //nolint:errcheck // scratch
-	counter := similar.NewCounter(t.Context(), space, nil, most)
+	counter := similar.New(t.Context(), space, nil)
 	for _, id := range append(make([]uint64, first-1), upTo(len(outcomes))...) {
 		see(t, outcomes[id], func(view imaging.View, original image.Point) {
 			hashes := Steady(WithoutBorder(view, original.X, original.Y))
-			if err := counter.Add(hashes, int64(original.X*original.Y), id); err != nil {
+			if err := counter.AddSteady(hashes, int64(original.X*original.Y), id); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	judge := judgeOf(t, func(id uint64) (row.Outcome, error) { return outcomes[id], nil })
-	err := counter.Finish(judge.Tally, func(id uint64) error {
+	err := counter.FindRepeats(judge.Tally, most, func(id uint64) error {
 		found = append(found, id)
 		return nil
 	})

@@ -1,5 +1,8 @@
 // Package looks runs the stages that look at a picture outside a worker, so that the rows of
 // an export can be chosen by their columns.
+//
+// It is not for users of the library. It lies outside internal only because package
+// distribute needs it, and its names may change in any release.
 package looks
 
 import (

@@ -9,7 +9,6 @@ import (
 	"image"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
@@ -32,7 +31,7 @@ type Found struct {
 	// URLs and Hashes are to be kept out of later rows. Keys are those of the request that it has.
 	URLs         []removed.URL
 	Hashes, Keys []string
-	Matches      Matches
+	Matches      matches
 
 	// Misfit says why the condition does not fit its columns, and Refusal why it failed
 	// on a row. Doubt is a warning about the list of hashes.
@@ -90,11 +89,6 @@ func Locate(shard *writer.Stored, rows []Row, see func(r *Row, picture []byte) e
 		}
 		return see(r, picture)
 	})
-}
-
-// With returns the row's sizes with a picture.
-func (r Row) With(picture []byte) row.Outcome {
-	return row.Outcome{Image: picture, Width: r.Width, Height: r.Height, OriginalWidth: r.OriginalWidth, OriginalHeight: r.OriginalHeight}
 }
 
 func (r Row) original() image.Point { return image.Pt(r.OriginalWidth, r.OriginalHeight) }

@@ -99,12 +99,12 @@ func wholeNumber(text string) string {
 func (k keys) add(e sidefile.Entry) error {
 	key, err := keyIn(e.Text)
 	if err == nil {
-		k.entries[k.spelled(key)] = &listedKey{text: e.Text}
+		k.entries[k.canonical(key)] = &listedKey{text: e.Text}
 	}
 	return err
 }
 
-func (k keys) spelled(key string) string {
+func (k keys) canonical(key string) string {
 	if k.numbered {
 		return strings.TrimLeft(key, "0")
 	}
@@ -112,7 +112,7 @@ func (k keys) spelled(key string) string {
 }
 
 func (k keys) has(key string) bool {
-	entry := k.entries[k.spelled(key)]
+	entry := k.entries[k.canonical(key)]
 	if entry != nil {
 		entry.found.Store(true)
 	}

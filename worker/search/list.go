@@ -7,31 +7,10 @@ import (
 	"io"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/hashlist"
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/optout"
 )
-
-// The flags that name files.
-const (
-	keysFlag   = "keys"
-	hashesFlag = "hashes"
-	urlsFlag   = "urls"
-	hostsFlag  = "hosts"
-)
-
-var causeOfFlag = map[string]string{
-	keysFlag: row.CauseRemovedKey, hashesFlag: row.CauseRemovedHash, urlsFlag: row.CauseRemovedURL, hostsFlag: row.CauseRemovedHost,
-}
-
-// A Given file is one use of a flag.
-type Given struct {
-	Flag string `json:"flag"`
-	File string `json:"file"`
-	// copy is its name in the folder of a pass.
-	copy string
-}
 
 // A list is one file of a request, read. Only the set of its flag has entries.
 type list struct {

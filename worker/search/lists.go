@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose/where"
-	"github.com/img2dataset-go/img2dataset-go/internal/config/option"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
@@ -28,7 +26,7 @@ type Lists struct {
 	Unread     string
 
 	files   []*list
-	matches Matches
+	matches matches
 	keyCol  string
 	// isEarlier says that an earlier release began the search, and noted no matches.
 	isEarlier bool
@@ -47,37 +45,8 @@ type saved struct {
 	Files map[string]string `json:"files,omitempty"`
 }
 
-// Files returns those that the request names. Of two that name a row, the earlier gives the cause.
-func (r Request) Files() (files []Given) {
-	for _, flag := range []Given{{Flag: keysFlag, File: r.Keys}, {Flag: hashesFlag, File: r.Hashes}, {Flag: urlsFlag, File: r.URLs}, {Flag: hostsFlag, File: r.Hosts}} {
-		for i, name := range option.Each(flag.File) {
-			files = append(files, Given{Flag: flag.Flag, File: name, copy: strings.TrimSuffix(fmt.Sprint(flag.Flag, "-", i), "-0")})
-		}
-	}
-	return files
-}
-
-// Identity is the same for the same flags. No two requests that read a pipe have the same.
-func (r Request) Identity() string {
-	r.Preview = ""
-	r.AllowUnmatched = false
-	for _, several := range []*string{&r.Keys, &r.URLs, &r.Hashes, &r.Hosts} {
-		names := option.Each(*several)
-		for i, name := range names {
-			if path, _ := sidefile.Split(name); storage.IsStream(path) {
-				return job.NewID()
-			}
-			names[i], _ = filepath.Abs(name) // failing that, the file will not open either
-		}
-		*several = option.Several(names...)
-	}
-	r.SimilarTo = respelled(r.SimilarTo, func(source string) string {
-		absolute, _ := storage.Absolute(source) // likewise
-		return absolute
-	})
-	// Without the later fields, it is what earlier releases gave to the passes that they left.
-	return strings.Replace(fmt.Sprintf("%#v", r), `, SimilarTo:"", ImageCol:""}`, "}", 1)
-}
+// referencesFile is in the folder of a pass, so that neither workers nor resume need the sources.
+const referencesFile = "similar_to"
 
 // Read checks a request, and reads its files. keyCol is the dataset's --key_col.
 func Read(ctx context.Context, r Request, keyCol string) (*Lists, error) {
@@ -91,44 +60,22 @@ func Read(ctx context.Context, r Request, keyCol string) (*Lists, error) {
 // Save copies the files into the folder of a pass, and returns the request for its record.
 func (l *Lists) Save(ctx context.Context, pass *job.State) (json.RawMessage, error) {
 	s := saved{What: l.Request, KeyCol: l.keyCol, Columns: map[string]string{}, Unread: l.Unread}
-	s.What.SimilarTo = respelled(l.SimilarTo, storage.Redact)
+	s.What.SimilarTo = mapNames(l.SimilarTo, storage.Redact)
+	save := func(name string, write func(io.Writer) error) error {
+		return storage.Write(ctx, pass.Store(), pass.PassFile(name), pass.PassFile(""), write)
+	}
 	for _, file := range l.files {
 		s.Columns[file.File] = file.file.Column
-		if err := saveFile(ctx, pass, file.copy, func(w io.Writer) error { return file.writeTo(ctx, w) }); err != nil {
+		if err := save(file.copy, func(w io.Writer) error { return file.writeTo(ctx, w) }); err != nil {
 			return nil, fmt.Errorf("--%s: %w", file.Flag, err)
 		}
 	}
 	if l.References != nil {
-		if err := saveFile(ctx, pass, referencesFile, l.References.Save); err != nil {
+		if err := save(referencesFile, l.References.Save); err != nil {
 			return nil, fmt.Errorf("--similar_to: %w", err)
 		}
 	}
 	return json.Marshal(s)
-}
-
-// referencesFile is in the folder of a pass, so that neither workers nor resume need the sources.
-const referencesFile = "similar_to"
-
-// respelled changes each of several locations.
-func respelled(several string, change func(string) string) string {
-	locations := option.Each(several)
-	for i, location := range locations {
-		locations[i] = change(location)
-	}
-	return option.Several(locations...)
-}
-
-func loadReferences(ctx context.Context, pass *job.State) (*likeness.References, error) {
-	file, err := pass.Store().Open(ctx, pass.PassFile(referencesFile))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close() //nolint:errcheck // only read
-	return likeness.LoadReferences(file)
-}
-
-func saveFile(ctx context.Context, pass *job.State, file string, write func(io.Writer) error) error {
-	return storage.Write(ctx, pass.Store(), pass.PassFile(file), pass.PassFile(""), write)
 }
 
 // Open reads the request of a pass, and its files. With none it names no row.
@@ -141,11 +88,14 @@ func Open(ctx context.Context, state *job.State, pass job.Pass) (*Lists, error) 
 	}
 	l := &Lists{Request: s.What, Unread: s.Unread, isEarlier: s.Columns == nil}
 	if l.SimilarTo != "" {
-		references, err := loadReferences(ctx, state)
+		file, err := state.Store().Open(ctx, state.PassFile(referencesFile))
+		if err == nil {
+			defer file.Close() //nolint:errcheck // only read
+			l.References, err = likeness.LoadReferences(file)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("the sketches of --similar_to: %w; run remove again", err)
 		}
-		l.References = references
 	}
 	err := l.read(ctx, cmp.Or(s.KeyCol, pass.Options.KeyCol), func(given Given) (sidefile.File, error) {
 		name, column := given.File, s.Columns[given.File]

@@ -19,9 +19,9 @@ type matcher struct {
 	position           cell            // nil unless rows are grouped
 	hashCells          map[string]cell // by kind
 	pdqQuality         cell
-	// sight gives what the row's stored picture showed.
-	sight func() sight
-	found Matches
+	// inspection gives what the row's stored picture showed.
+	inspection func() inspection
+	found      matches
 	// hasKey and hasHash say that such a file names the row of the last cause.
 	hasKey, hasHash bool
 	meets           func() (bool, error) // nil if there is no condition, or it cannot be used
@@ -34,9 +34,9 @@ type matcher struct {
 	badCondition error
 }
 
-func (l *Lists) newMatcher(c *cursor.Cursor, sights map[int]sight) *matcher {
+func (l *Lists) newMatcher(c *cursor.Cursor, inspections map[int]inspection) *matcher {
 	m := &matcher{Lists: l, hashCells: map[string]cell{}, doubts: map[string]string{}, found: newMatches()}
-	m.sight = func() sight { return sights[c.Number] }
+	m.inspection = func() inspection { return inspections[c.Number] }
 	m.key, _ = c.Cell(row.KeyColumn)
 	m.url, _ = c.Cell(row.URLColumn)
 	m.finalURL, _ = c.Cell(row.FinalURLColumn)
@@ -89,7 +89,7 @@ func (m *matcher) cause() (string, error) {
 	if cause := m.listedCause(); cause != "" {
 		return cause, nil
 	}
-	if m.sight().hasReference {
+	if m.inspection().hasReference {
 		return row.CauseRemovedSimilar, nil
 	}
 	if m.meets == nil {
@@ -160,11 +160,11 @@ func (m *matcher) hasHashIn(file *list) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(m.sight().pdqs, func(hash string) bool { return file.hashes.Has(row.PDQColumn, m.seen(hashesFlag, hash)) })
+	return slices.ContainsFunc(m.inspection().pdqs, func(hash string) bool { return file.hashes.Has(row.PDQColumn, m.seen(hashesFlag, hash)) })
 }
 
 func (m *matcher) isRoughlyListed() bool {
-	return slices.ContainsFunc(m.files, func(file *list) bool { return slices.ContainsFunc(m.sight().pdqs, file.hashes.HasRoughly) })
+	return slices.ContainsFunc(m.files, func(file *list) bool { return slices.ContainsFunc(m.inspection().pdqs, file.hashes.HasRoughly) })
 }
 
 func (m *matcher) hasURLIn(file *list, text string) bool {
@@ -175,5 +175,27 @@ func (m *matcher) hasURLIn(file *list, text string) bool {
 	if file.Flag == hostsFlag {
 		return err == nil && file.hosts.Contains(m.seen(hostsFlag, parsed.Host))
 	}
-	return file.urls.ContainsText(m.seen(urlsFlag, text)) || (err == nil && file.urls.Contains(parsed))
+	if file.urls.ContainsText(m.seen(urlsFlag, text)) {
+		return true
+	}
+	return err == nil && file.urls.Contains(parsed)
+}
+
+// A cell reads one column of the row that the cursor is on. It gives nil for a null.
+type cell func() any
+
+func (read cell) text() string {
+	if read == nil {
+		return ""
+	}
+	text, _ := read().(string)
+	return text
+}
+
+func (read cell) number() int {
+	if read == nil {
+		return 0
+	}
+	number, _ := read().(int)
+	return number
 }

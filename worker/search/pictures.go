@@ -18,8 +18,8 @@ import (
 
 const cannotCompare = "moved away, so that its pictures cannot be compared; bring them back"
 
-// A sight is a sample, with what its stored picture showed.
-type sight struct {
+// An inspection is a sample, with what its stored picture showed.
+type inspection struct {
 	Row
 	needsPDQ bool
 	// isDecoded is false if nothing had to be seen, too. failed says that the file is not at fault.
@@ -53,7 +53,7 @@ func (r *shardReader) checkPictures(ctx context.Context, shard *writer.Stored) e
 	default:
 		return err
 	}
-	clear(r.sights) // what they showed cannot be trusted
+	clear(r.inspections) // what they showed cannot be trusted
 	return nil
 }
 
@@ -72,42 +72,42 @@ func (r *shardReader) samplesToRead(all bool) (samples []Row, err error) {
 		isWanted := all || needsPDQ
 		if isWanted && r.cursor.Outcome.Status == row.Success {
 			samples = append(samples, r.describe())
-			r.sights[number] = sight{needsPDQ: needsPDQ}
+			r.inspections[number] = inspection{needsPDQ: needsPDQ}
 		}
 	}
 	return samples, nil
 }
 
-// see decodes a picture once, if the request has any question for it.
-// seeAll decodes on all cores, which a dataset of few shards would otherwise leave idle.
+// seeAll decodes each picture once, if the request has any question for it. It uses all cores,
+// which a dataset of few shards would otherwise leave idle.
 func (r *shardReader) seeAll(ctx context.Context, shard *writer.Stored, samples []Row) error {
 	var decoders sync.WaitGroup
-	var seen []*sight
+	var seen []*inspection
 	err := Locate(shard, samples, func(located *Row, picture []byte) error {
-		s := &sight{Row: *located, needsPDQ: r.sights[located.Number].needsPDQ}
+		s := &inspection{Row: *located, needsPDQ: r.inspections[located.Number].needsPDQ}
 		seen = append(seen, s)
-		if r.needsLook(s) || s.needsPDQ || r.CountsSimilar() || r.References != nil {
+		if r.needsPHash(s) || s.needsPDQ || r.CountsSimilar() || r.References != nil {
 			own := bytes.Clone(picture)
 			r.decoding <- struct{}{}
 			decoders.Go(func() {
 				defer func() { <-r.decoding }()
-				s.failed = r.hasher.See(ctx, own, func(view imaging.View) { r.see(s, view) }) != nil
+				s.failed = r.decoder.See(ctx, own, func(view imaging.View) { r.see(s, view) }) != nil
 			})
 		}
 		return ctx.Err()
 	})
 	decoders.Wait()
 	for _, s := range seen {
-		r.sights[s.Number] = *s
+		r.inspections[s.Number] = *s
 	}
 	return err
 }
 
-func (r *shardReader) needsLook(s *sight) bool { return r.Duplicates == Similar && s.Look == "" }
+func (r *shardReader) needsPHash(s *inspection) bool { return r.Duplicates == Similar && s.Look == "" }
 
-func (r *shardReader) see(s *sight, view imaging.View) {
+func (r *shardReader) see(s *inspection, view imaging.View) {
 	content := likeness.WithoutBorder(view, s.OriginalWidth, s.OriginalHeight)
-	if r.needsLook(s) {
+	if r.needsPHash(s) {
 		s.Look = perceptual.PHash(content)
 	}
 	if r.CountsSimilar() {
@@ -137,7 +137,7 @@ func (r *shardReader) lossOf(view, content imaging.View, original image.Point) l
 }
 
 // noteUndecoded is for a sample that stays.
-func (r *shardReader) noteUndecoded(seen sight) {
+func (r *shardReader) noteUndecoded(seen inspection) {
 	if seen.failed && r.Duplicates == Similar {
 		r.addGap("some pictures cannot be decoded, and were compared only byte for byte")
 	}

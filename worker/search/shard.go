@@ -13,7 +13,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/similar"
 	"github.com/img2dataset-go/img2dataset-go/worker/likeness"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -23,8 +22,8 @@ type searcher struct {
 	dataset *writer.Dataset
 	record  *removed.Record
 	// steps has the options that made its pictures, as far as they are on record.
-	steps  []config.Config
-	hasher *likeness.Hasher
+	steps   []config.Config
+	decoder *likeness.Decoder
 	// decoding bounds the pictures in work, over all shards.
 	decoding chan struct{}
 }
@@ -41,7 +40,7 @@ func NewSearcher(ctx context.Context, dataset *writer.Dataset, parts []manifest.
 	for _, part := range parts {
 		s.steps = append(s.steps, manifest.OriginOf(part).Steps...)
 	}
-	s.hasher, err = likeness.New(pass.Options)
+	s.decoder, err = likeness.NewDecoder(pass.Options)
 	return func(ctx context.Context, name writer.ShardName) (job.Finding, error) {
 		found, err := s.search(ctx, name)
 		if err != nil {
@@ -52,7 +51,7 @@ func NewSearcher(ctx context.Context, dataset *writer.Dataset, parts []manifest.
 }
 
 func (s *searcher) search(ctx context.Context, name writer.ShardName) (*Found, error) {
-	r := &shardReader{searcher: s, sights: map[int]sight{}}
+	r := &shardReader{searcher: s, inspections: map[int]inspection{}}
 	err := r.read(ctx, name)
 	switch {
 	case errors.Is(err, writer.ErrDamaged): // what its metadata named cannot be trusted
@@ -70,10 +69,9 @@ type shardReader struct {
 	cursor  *cursor.Cursor
 	matcher *matcher
 	marks   removed.Marks
-	// look is the perceptual hash. It is nil if the shard has none.
-	look cell
-	// sights has, by their numbers, the samples whose pictures were read.
-	sights map[int]sight
+	phash   cell // nil if the shard has none
+	// inspections has, by their numbers, the samples whose pictures were read.
+	inspections map[int]inspection
 }
 
 func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err error) {
@@ -90,14 +88,14 @@ func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err erro
 		return err
 	}
 	r.cursor = &cursor.Cursor{Layout: shard.Layout, Schema: shard.Schema, Records: shard.Records, OutcomeOf: shard.Outcome}
-	r.matcher = r.newMatcher(r.cursor, r.sights)
+	r.matcher = r.newMatcher(r.cursor, r.inspections)
 	r.found.Matches = r.matcher.found
 	if err := r.matcher.badCondition; err != nil {
 		r.found.Misfit = err.Error()
 		r.addGap("--where: " + r.found.Misfit)
 	}
-	if r.cursor.IsOurs(similar.Column) {
-		r.look, _ = r.cursor.Cell(similar.Column)
+	if r.cursor.IsOurs(row.PHashColumn) {
+		r.phash, _ = r.cursor.Cell(row.PHashColumn)
 	}
 	r.found.Grouped = shard.Layout.GroupRows
 	if err := r.checkPictures(ctx, shard); err != nil {
@@ -125,12 +123,21 @@ func (r *shardReader) read(ctx context.Context, name writer.ShardName) (err erro
 	return nil
 }
 
-// Spelled gives a cause as this request writes it.
-func (r Request) Spelled(cause string) string {
-	if r.Scrub {
-		return row.Scrubbed(cause)
+// findNamedSamples returns the keys of the grouped samples of which the request names any row.
+func (r *shardReader) findNamedSamples() (map[string]bool, error) {
+	keys := map[string]bool{}
+	if !r.found.Grouped {
+		return keys, nil
 	}
-	return cause
+	for _, err := range r.cursor.Rows() {
+		if err != nil {
+			return nil, err
+		}
+		if named, _ := r.matcher.cause(); named != "" { // the search proper meets the error again
+			keys[r.matcher.key.text()] = true
+		}
+	}
+	return keys, nil
 }
 
 func stateOf(o *row.Outcome) State {
@@ -159,7 +166,7 @@ func (r *shardReader) describe() Row {
 		URL: removed.URLOf(r.matcher.pictureURL()), Was: stateOf(o),
 	}
 	if found.Was == Stored {
-		found.Hash, found.Look = o.Hash, r.look.text()
+		found.Hash, found.Look = o.Hash, r.phash.text()
 		found.Width, found.Height, found.OriginalWidth, found.OriginalHeight = o.Width, o.Height, o.OriginalWidth, o.OriginalHeight
 	}
 	return found
@@ -168,7 +175,7 @@ func (r *shardReader) describe() Row {
 // readRow takes the cause for which the request names the row, or "".
 func (r *shardReader) readRow(number int, named string) {
 	o := &r.cursor.Outcome
-	seen, isSeen := r.sights[number]
+	seen, isSeen := r.inspections[number]
 	found := seen.Row
 	if !isSeen {
 		found = r.describe()
@@ -178,7 +185,7 @@ func (r *shardReader) readRow(number int, named string) {
 		if found.Was == RemovedBefore {
 			r.marks.Add(number, o.Error)
 		}
-		r.marks.Add(number, r.Spelled(named))
+		r.marks.Add(number, r.CauseText(named))
 	}
 	if mark := r.marks[number]; lags(o, mark) {
 		found.Cause, found.Recorded = mark, mark == recorded
@@ -191,12 +198,13 @@ func (r *shardReader) readRow(number int, named string) {
 	}
 	isPicture := found.Was == Stored
 	if isPicture && found.Cause == "" {
-		r.noteLackingHashes(o)
+		r.noteLackingHashes()
 		if isSeen {
 			r.noteUndecoded(seen)
 		}
 	}
-	mayBeCopy := r.SeeksCopies() && (isPicture || r.found.Grouped)
+	isCompared := isPicture || r.found.Grouped
+	mayBeCopy := r.SeeksCopies() && isCompared
 	if found.Cause != "" || mayBeCopy {
 		r.found.Rows = append(r.found.Rows, found)
 	}
@@ -209,7 +217,7 @@ func (r *shardReader) noteBans(found Row) {
 	if r.matcher.hasKey && r.found.Grouped {
 		r.found.Keys = append(r.found.Keys, r.matcher.stem())
 	}
-	isUnwantedPicture := r.matcher.hasHash || r.matcher.sight().hasReference
+	isUnwantedPicture := r.matcher.hasHash || r.matcher.inspection().hasReference
 	if hash := r.cursor.Outcome.Hash; hash != "" && isUnwantedPicture {
 		r.found.Hashes = append(r.found.Hashes, hash)
 	}
@@ -225,7 +233,7 @@ func (r *shardReader) noteBans(found Row) {
 
 // noteLackingHashes looks at each sample, since an export fills a column only for the
 // sources that had it.
-func (r *shardReader) noteLackingHashes(o *row.Outcome) {
+func (r *shardReader) noteLackingHashes() {
 	for _, kind := range r.matcher.neededKinds {
 		if lack := r.lackOf(kind); lack != "" {
 			r.addGap(lack)
@@ -237,14 +245,14 @@ func (r *shardReader) noteLackingHashes(o *row.Outcome) {
 		}
 	}
 	countsEqual := r.SeeksCopies() && r.Duplicates != Similar
-	if o.Hash == "" && countsEqual {
+	if r.cursor.Outcome.Hash == "" && countsEqual {
 		r.addGap("samples without a hash to tell equal ones by; --duplicates similar needs none")
 	}
 }
 
 // lackOf says why the row cannot be held against hashes of a kind, or is "".
 func (r *shardReader) lackOf(kind string) string {
-	seen := r.matcher.sight()
+	seen := r.matcher.inspection()
 	switch {
 	case r.matcher.hasHashOf(kind):
 		return ""

@@ -22,8 +22,8 @@ type Unmatched struct {
 	Allowed bool `json:"-"`
 }
 
-// Matches says which files name rows.
-type Matches struct {
+// matches says which files name rows.
+type matches struct {
 	// Files has the places in the request of those that do.
 	Files map[int]bool
 	// Examples has, by flag, what one row has.
@@ -32,8 +32,8 @@ type Matches struct {
 	Earlier map[string]bool
 }
 
-func newMatches() Matches {
-	return Matches{Files: map[int]bool{}, Examples: map[string]string{}, Earlier: map[string]bool{}}
+func newMatches() matches {
+	return matches{Files: map[int]bool{}, Examples: map[string]string{}, Earlier: map[string]bool{}}
 }
 
 // Note takes in what was found in a shard.
@@ -79,7 +79,8 @@ func (l *Lists) Unmatched(ctx context.Context, record *removed.Record, draft *re
 		matched := l.matches.Files[i] || slices.Contains(before, true)
 		// Every listed hash is banned, so a ban shows less of a hash than of a URL.
 		tookHashes := l.matches.Earlier[row.CauseRemovedHash] || l.matches.Earlier[row.Scrubbed(row.CauseRemovedHash)]
-		bansTell := file.Flag == urlsFlag || (tookHashes && len(before) == 0)
+		hashBansTell := tookHashes && len(before) == 0
+		bansTell := file.Flag == urlsFlag || hashBansTell
 		if !matched && bansTell {
 			matched, err = file.namesBanned(ctx, record)
 			if err != nil {

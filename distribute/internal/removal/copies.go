@@ -22,7 +22,7 @@ type picture struct {
 	url    removed.URL
 	area   int64    // of the original
 	hash   string   // of the download; "" if the shard has none
-	look   string   // its perceptual hash, if that is needed
+	phash  string   // its perceptual hash, if that is needed
 	steady []uint64 // the hashes that similar repeats are counted by
 	// All count as repeats. But a named one goes anyway, and only a sound one can be the one that stays.
 	named, sound bool
@@ -31,7 +31,7 @@ type picture struct {
 func pictureOf(shard int, r search.Row, sound bool) picture {
 	return picture{
 		place: placeOf(shard, r.Number), url: r.URL, area: int64(r.OriginalWidth) * int64(r.OriginalHeight),
-		hash: r.Hash, look: r.Look, steady: r.Steady, named: r.Cause != "", sound: sound,
+		hash: r.Hash, phash: r.Look, steady: r.Steady, named: r.Cause != "", sound: sound,
 	}
 }
 
@@ -40,7 +40,7 @@ type copies struct {
 	search.Request
 	byHash *sorter.Sorter
 	// With a counter, pictures pass through uncounted before they come to byHash.
-	counter   *similar.Counter
+	counter   *similar.Finder
 	uncounted *sorter.Sorter
 	finder    *similar.Finder // nil unless similar pictures are wanted
 
@@ -55,7 +55,7 @@ func newCopies(ctx context.Context, r search.Request, space *sorter.Space, worke
 		c.finder = similar.New(ctx, space, workers)
 	}
 	if r.CountsSimilar() {
-		c.counter = similar.NewCounter(ctx, space, workers, r.MaxRepeats)
+		c.counter = similar.New(ctx, space, workers)
 		c.uncounted = space.New(ctx)
 	}
 	return c
@@ -92,7 +92,7 @@ func (c *copies) add(p picture) error {
 	for _, hash := range p.steady {
 		c.packed = binary.BigEndian.AppendUint64(c.packed, hash)
 	}
-	c.packed = append(c.packed, p.look...)
+	c.packed = append(c.packed, p.phash...)
 	if c.MaxRepeats > 0 {
 		c.packed = append(append(c.packed, ' '), p.hash...)
 	}
@@ -111,7 +111,7 @@ func unpack(r *sorter.Reader) picture {
 		p.steady = append(p.steady, binary.BigEndian.Uint64(rest))
 		rest = rest[8:]
 	}
-	p.look, p.hash, _ = strings.Cut(string(rest), " ")
+	p.phash, p.hash, _ = strings.Cut(string(rest), " ")
 	return p
 }
 
@@ -120,7 +120,7 @@ func (c *copies) keep(p picture) error {
 	if c.finder == nil || p.named || !p.sound {
 		return nil
 	}
-	return c.finder.Add(p.look, p.area, uint64(p.place))
+	return c.finder.Add(p.phash, p.area, uint64(p.place))
 }
 
 // finish has the pixels of pictures with near hashes compared, which rows gives.
@@ -139,7 +139,7 @@ func (c *copies) finish(rows *rows) error {
 	pictures := c.byHash.Sorted()
 	for pictures.Next() {
 		if key := [2]uint64(pictures.Key[:2]); key != groupKey {
-			if err := c.settle(&g); err != nil {
+			if err := c.decide(&g); err != nil {
 				return err
 			}
 			g = group{held: g.held[:0]}
@@ -156,10 +156,10 @@ func (c *copies) finish(rows *rows) error {
 	if err := pictures.Err(); err != nil {
 		return err
 	}
-	if err := c.settle(&g); err != nil || c.finder == nil {
+	if err := c.decide(&g); err != nil || c.finder == nil {
 		return err
 	}
-	return c.finder.Finish(judge, func(id, kept uint64) error {
+	return c.finder.Finish(judge.Keepers, func(id, kept uint64) error {
 		found, err := rows.find(place(id), false)
 		return errors.Join(err, c.dropDuplicate(place(id), found.URL, place(kept)))
 	})
@@ -178,7 +178,7 @@ func (c *copies) markSimilarRepeats(rows *rows, judge *likeness.Judge) error {
 		size++
 		err := c.byHash.Add(pictures.Key, pictures.Value)
 		if first.sound && size <= c.MaxRepeats+1 { // more would change nothing
-			err = errors.Join(err, c.counter.Add(first.steady, first.area, uint64(first.place)))
+			err = errors.Join(err, c.counter.AddSteady(first.steady, first.area, uint64(first.place)))
 		}
 		if err != nil {
 			return err
@@ -187,14 +187,14 @@ func (c *copies) markSimilarRepeats(rows *rows, judge *likeness.Judge) error {
 	if err := errors.Join(pictures.Err(), c.uncounted.Close()); err != nil {
 		return err
 	}
-	return c.counter.Finish(judge.Tally, func(id uint64) error {
+	return c.counter.FindRepeats(judge.Tally, c.MaxRepeats, func(id uint64) error {
 		found, err := rows.find(place(id), false)
 		return errors.Join(err, c.byHash.Add(markOf(found.Hash, place(id)), nil))
 	})
 }
 
 func (c *copies) dropDuplicate(p place, url removed.URL, kept place) error {
-	return c.changes.add(change{place: p, cause: c.Spelled(row.CauseRemovedDuplicate), url: url, hasCopy: true, kept: kept})
+	return c.changes.add(change{place: p, cause: c.CauseText(row.CauseRemovedDuplicate), url: url, hasCopy: true, kept: kept})
 }
 
 // A group is the pictures with one hash. The sound ones come first, and of those
@@ -218,14 +218,14 @@ func (c *copies) join(g *group, p picture) error {
 	if isFirstTooMany && p.hash != "" {
 		c.banHash(p.hash)
 	}
-	return c.settle(g)
+	return c.decide(g)
 }
 
-func (c *copies) settle(g *group) (err error) {
+func (c *copies) decide(g *group) (err error) {
 	for _, p := range g.held {
 		switch {
 		case c.MaxRepeats > 0 && g.size > c.MaxRepeats:
-			err = c.changes.add(change{place: p.place, cause: c.Spelled(row.CauseRemovedRepeat)})
+			err = c.changes.add(change{place: p.place, cause: c.CauseText(row.CauseRemovedRepeat)})
 		case c.Duplicates != "" && g.hasKept:
 			err = c.dropDuplicate(p.place, p.url, g.kept)
 		case p.sound:

@@ -74,7 +74,8 @@ func Decide(ctx context.Context, d Dataset, lists *search.Lists, dry bool) (*Fin
 		return nil, err
 	}
 	s := &decision{
-		Dataset: d, lists: lists, record: record, rows: newRows(ctx, d), changes: &changes{sorter: space.New(ctx)},
+		Dataset: d, lists: lists, record: record, changes: &changes{sorter: space.New(ctx)},
+		rows:  &rows{Dataset: d, ctx: ctx, shards: map[int]*foundShard{}},
 		found: &Findings{tallies: map[int]*Counts{}, gaps: map[string]shardset.Set{}},
 		draft: removed.NewDraft(d.Job.Store(), d.Done, lists.Scrub),
 	}
@@ -150,7 +151,9 @@ func (s *decision) take(id int, found *search.Found, marks removed.Marks) error 
 		s.found.damaged.Add(id)
 	}
 	s.found.Rows += found.Read
-	s.conditionFits = s.conditionFits || (found.Read > 0 && found.Misfit == "")
+	if found.Read > 0 && found.Misfit == "" {
+		s.conditionFits = true
+	}
 	s.misfit = cmp.Or(s.misfit, found.Misfit)
 	s.refusal = cmp.Or(s.refusal, found.Refusal)
 	s.doubt = cmp.Or(s.doubt, found.Doubt)
@@ -251,7 +254,7 @@ func (s *decision) conclude(ctx context.Context) error {
 			s.Notify("%s", notice)
 		}
 	}
-	if s.draft.Forgetful {
+	if s.draft.Overflowed {
 		s.Notify("only %d of the removed URLs or hashes are kept out of rows that are added later; give such a download the block lists too", removed.MaxBans)
 	}
 	f.Unmatched, err = s.lists.Unmatched(ctx, s.record, s.draft)

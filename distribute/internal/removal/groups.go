@@ -78,7 +78,7 @@ func (s *decision) wholeSamples(shard int, changes []change) (whole []change, er
 				continue
 			}
 			if !changes {
-				c = change{place: placeOf(shard, r.Number), cause: s.lists.Spelled(row.CauseRemovedSample), was: r.Was}
+				c = change{place: placeOf(shard, r.Number), cause: s.lists.CauseText(row.CauseRemovedSample), was: r.Was}
 			}
 			c.counted = counted
 			counted = counted || c.was == search.Stored

@@ -21,7 +21,7 @@ import (
 // A sketcher turns the pictures of --similar_to into references.
 type sketcher struct {
 	dataset string
-	hasher  *likeness.Hasher
+	decoder *likeness.Decoder
 	gallery *Gallery // or nil
 
 	mu         sync.Mutex
@@ -48,7 +48,7 @@ func ReadReferences(ctx context.Context, dataset config.Config, lists *search.Li
 		}
 		c.URLList = append(c.URLList, source)
 	}
-	s.hasher, err = likeness.New(c)
+	s.decoder, err = likeness.NewDecoder(c)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (s *sketcher) add(ctx context.Context, p sources.Picture) error {
 	name := strings.TrimSpace(storage.Redact(p.File) + " " + p.Key)
 	var sketches []likeness.Sketch
 	isDecoded := false
-	_ = s.hasher.See(ctx, p.Bytes, func(view imaging.View) { // any failure leaves it undecoded
+	_ = s.decoder.See(ctx, p.Bytes, func(view imaging.View) { // any failure leaves it undecoded
 		sketches = likeness.Sketches(view, p.Original)
 		isDecoded = true
 	})

@@ -3,14 +3,13 @@ package removal
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"slices"
 	"sync"
 
-	"github.com/img2dataset-go/img2dataset-go/distribute/internal/preview"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/worker/search"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -30,10 +29,6 @@ type rows struct {
 type foundShard struct {
 	load   func() (*search.Found, error)
 	locate func() ([]search.Row, error) // for a search that read no picture
-}
-
-func newRows(ctx context.Context, d Dataset) *rows {
-	return &rows{Dataset: d, ctx: ctx, shards: map[int]*foundShard{}}
 }
 
 func (r *rows) shard(id int) *foundShard {
@@ -81,82 +76,24 @@ func (r *rows) find(p place, located bool) (search.Row, error) {
 // picture returns a sample with its Image, or with none if that is no longer as the search saw it.
 func (r *rows) picture(id uint64) (row.Outcome, error) {
 	found, err := r.find(place(id), true)
-	var picture []byte
-	if err == nil {
-		picture, err = r.read(place(id), found)
-	}
-	isGone := errors.Is(err, writer.ErrDamaged) || errors.Is(err, writer.ErrDataMissing) || errors.Is(err, fs.ErrNotExist)
-	if isGone || (err == nil && !found.Is(picture)) {
-		return found.With(nil), nil
-	}
-	return found.With(picture), err
-}
-
-func (r *rows) read(p place, found search.Row) (picture []byte, err error) {
-	if found.Place.File == "" {
-		err = r.inShard(p.shard(), func(shard *writer.Stored) error {
-			o, err := shard.OutcomeWithImage(p.number())
+	picture := make([]byte, found.Size)
+	if err == nil && found.Place.File != "" {
+		err = storage.ReadRange(r.ctx, r.Job.Store(), found.Place.File, found.Place.Offset, picture)
+	} else if err == nil {
+		err = r.inShard(place(id).shard(), func(shard *writer.Stored) error {
+			o, err := shard.OutcomeWithImage(found.Number)
 			picture = o.Image
 			return err
 		})
-		return picture, err
 	}
-	file, err := r.Job.Store().Open(r.ctx, found.Place.File)
-	if err != nil {
-		return nil, err
+	o := row.Outcome{Width: found.Width, Height: found.Height, OriginalWidth: found.OriginalWidth, OriginalHeight: found.OriginalHeight}
+	if err == nil && found.Is(picture) {
+		o.Image = picture
 	}
-	defer file.Close() //nolint:errcheck // only read
-	picture = make([]byte, found.Size)
-	if _, err := file.ReadAt(picture, found.Place.Offset); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	return picture, nil
-}
-
-// preview counts the changes of a dry run, and writes them down if the request names a place.
-func (s *decision) preview(ctx context.Context) error {
-	if s.lists.Preview == "" {
-		return s.eachShard(func(int, []change) error { return nil })
-	}
-	page, err := preview.New(ctx, s.lists.Preview)
-	if err != nil {
-		return fmt.Errorf("%w; give --preview a name in a folder that can be written, or None", err)
-	}
-	defer page.Abort()
-	// The copy that stays of equal ones may go itself, as one of similar ones.
-	replaced := map[place]place{}
-	err = s.eachShard(func(_ int, changes []change) error {
-		for _, c := range changes {
-			found, err := s.rows.find(c.place, false)
-			entry := preview.Entry{Key: found.Key, Cause: c.cause}
-			if c.was == search.Stored {
-				entry.Read = func() (row.Outcome, error) { return s.rows.picture(uint64(c.place)) }
-			}
-			if c.hasCopy {
-				replaced[c.place] = c.kept
-				entry.Kept = func() (string, row.Outcome, error) { return s.lastCopy(c.place, replaced) }
-			}
-			isNewLeak := c.cause == s.lists.Spelled(row.CauseRemovedSimilar) && !c.recorded
-			if isNewLeak && s.Gallery != nil {
-				entry.Kept = func() (string, row.Outcome, error) { return s.Gallery.show(found.Reference) }
-			}
-			if err := errors.Join(err, page.Add(entry)); err != nil {
-				return err
-			}
+	for _, gone := range []error{writer.ErrDamaged, writer.ErrDataMissing, fs.ErrNotExist, io.ErrUnexpectedEOF} {
+		if errors.Is(err, gone) {
+			return o, nil
 		}
-		return nil
-	})
-	if err != nil {
-		return err
 	}
-	return page.Close()
-}
-
-func (s *decision) lastCopy(p place, replaced map[place]place) (string, row.Outcome, error) {
-	for next, goes := replaced[p]; goes; next, goes = replaced[p] {
-		p = next
-	}
-	found, findErr := s.rows.find(p, false)
-	o, err := s.rows.picture(uint64(p))
-	return found.Key, o, errors.Join(findErr, err)
+	return o, err
 }

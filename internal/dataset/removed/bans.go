@@ -30,32 +30,19 @@ func digest(text string) uint64 {
 // A URL is all that a removal keeps of one. The zero URL is none.
 type URL uint64
 
-// URLOf returns the zero URL for an empty text.
+// URLOf leaves out the scheme and how & is written, as all give the same picture. It
+// returns the zero URL for an empty text.
 func URLOf(text string) URL {
 	if text == "" {
 		return 0
 	}
-	return URL(urlDigest(text))
+	if u, err := weburl.Parse(text); err == nil {
+		text = plainForm(u)
+	}
+	return URL(digest(text))
 }
 
-// urlDigest leaves out the scheme and the spelling of &, as all give the same picture.
-func urlDigest(text string) uint64 {
-	u, err := weburl.Parse(text)
-	if err != nil {
-		return digest(text)
-	}
-	return digest(u.Authority() + u.Unescaped().Target)
-}
-
-// earlierDigests returns those that removals of earlier releases have for a URL's other spellings.
-func earlierDigests(text string) []uint64 {
-	u, err := weburl.Parse(text)
-	if err != nil {
-		return nil
-	}
-	written, escaped := u.Authority()+u.Target, u.Authority()+strings.ReplaceAll(u.Unescaped().Target, "&", "&amp;")
-	return []uint64{digest(written), digest(escaped), digest("//" + written), digest("//" + escaped)}
-}
+func plainForm(u weburl.URL) string { return u.Authority() + u.Unescaped().Target }
 
 func hashDigest(hash string) uint64 { return digest(strings.ToLower(hash)) }
 
@@ -106,7 +93,14 @@ func (b Bans) OfURL(url string) string {
 	if len(b.urls) == 0 || url == "" {
 		return ""
 	}
-	return causeIn(b.urls, append(earlierDigests(url), urlDigest(url))...)
+	u, err := weburl.Parse(url)
+	if err != nil {
+		return causeIn(b.urls, digest(url))
+	}
+	// The removals of earlier releases have the other forms.
+	plain, written := plainForm(u), u.Authority()+u.Target
+	escaped := u.Authority() + strings.ReplaceAll(u.Unescaped().Target, "&", "&amp;")
+	return causeIn(b.urls, digest(plain), digest(written), digest(escaped), digest("//"+written), digest("//"+escaped))
 }
 
 // OfHash is OfURL for the hash of a download.

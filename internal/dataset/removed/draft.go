@@ -22,8 +22,8 @@ func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(
 // A Draft is a removal that does not count yet. It writes nothing before its first
 // marks, and is not safe for concurrent use.
 type Draft struct {
-	// Forgetful says that more than MaxBans were given.
-	Forgetful bool
+	// Overflowed says that more than MaxBans were given.
+	Overflowed bool
 
 	index
 	store        storage.Store
@@ -58,7 +58,7 @@ func (d *Draft) BanHash(hash string) { d.hashes = d.remember(d.hashes, hashDiges
 
 func (d *Draft) remember(digests []uint64, digest uint64) []uint64 {
 	if len(digests) == MaxBans {
-		d.Forgetful = true
+		d.Overflowed = true
 		return digests
 	}
 	return append(digests, digest)
@@ -103,12 +103,9 @@ func (d *Draft) writeDigests(ctx context.Context, digests []uint64) (span, error
 	return d.write(ctx, data)
 }
 
-// Empty reports whether no row was marked, and no picture banned.
-func (d *Draft) Empty() bool { return d.data == nil && len(d.hashes) == 0 }
-
-// Publish makes the whole removal count, at once. An empty one leaves no trace.
+// Publish makes the whole removal count, at once. One that marks no row and bans no picture leaves no trace.
 func (d *Draft) Publish(ctx context.Context) (err error) {
-	if d.Empty() {
+	if d.data == nil && len(d.hashes) == 0 {
 		return nil
 	}
 	d.URLs, err = d.writeDigests(ctx, d.urls)

@@ -178,12 +178,12 @@ func TestAHashIsBannedAgainOnlyToScrubIt(t *testing.T) {
 func TestADraftSaysWhenItForgetsBans(t *testing.T) {
 	d := newFixture(t).draft(false, nil)
 	for i := range MaxBans + 1 {
-		if d.Forgetful {
+		if d.Overflowed {
 			t.Fatalf("it forgets after %d", i)
 		}
 		d.BanURL(URL(i + 1))
 	}
-	if !d.Forgetful {
+	if !d.Overflowed {
 		t.Error("it forgets in silence")
 	}
 }
