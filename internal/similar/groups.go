@@ -78,7 +78,7 @@ func judgeAll(ctx context.Context, groups [][]uint64, judge Judge, drop func(id,
 	return nil
 }
 
-// A Tally says, of each picture of a group, whether it and those that phash like it are more
+// A Tally says, of each picture of a group, whether it and those that look like it are more
 // than most. Each stands for its count of equal ones. It is called from many goroutines.
 type Tally func(ctx context.Context, ids []uint64, counts []int, most int) ([]bool, error)
 

@@ -1,8 +1,9 @@
 // Package similar finds the pictures whose hashes are near, and has a Judge say which
 // of them are copies.
 //
-// Pictures are taken from the largest to the smallest, and each becomes a leader unless
-// its phash is near that of an earlier one. The others join their nearest leader's group.
+// This is leader clustering. Pictures are taken from the largest to the smallest, and each
+// becomes a leader unless its phash is near that of an earlier one. The others join their
+// nearest leader's group.
 //
 // The distinct hashes are put in a list in that order. Each band of their bits links those
 // that are near and equal in the band, and an election follows the links. All but two

@@ -26,19 +26,15 @@ const (
 // Find is safe for concurrent use.
 type References struct {
 	hashes   []uint64 // apart, as all are read for each probe
-	sketches []*numberedSketch
-}
-
-type numberedSketch struct {
-	Sketch
-	Number int64
+	sketches []*Sketch
 }
 
 // Add takes what Sketches returned for a picture.
 func (r *References) Add(number int, sketches ...Sketch) {
 	for _, s := range sketches {
 		r.hashes = append(r.hashes, s.Hash)
-		r.sketches = append(r.sketches, &numberedSketch{s, int64(number)})
+		s.Number = int64(number)
+		r.sketches = append(r.sketches, &s)
 	}
 }
 
@@ -55,7 +51,7 @@ func (r *References) Find(view imaging.View, original image.Point) (number int, 
 			continue
 		}
 		for _, s := range near {
-			if correlation := probe.correlation(&s.Sketch); correlation > best {
+			if correlation := probe.correlation(s); correlation > best {
 				best = correlation
 				number, found = int(s.Number), true
 			}
@@ -64,7 +60,7 @@ func (r *References) Find(view imaging.View, original image.Point) (number int, 
 	return number, found
 }
 
-func (r *References) nominate(probe uint64) (near []*numberedSketch) {
+func (r *References) nominate(probe uint64) (near []*Sketch) {
 	for i, hash := range r.hashes {
 		if bits.OnesCount64(hash^probe) <= nominated {
 			near = append(near, r.sketches[i])
@@ -88,7 +84,7 @@ func LoadReferences(file io.Reader) (*References, error) {
 	r := &References{}
 	buffered := bufio.NewReaderSize(file, 1<<20)
 	for {
-		var s numberedSketch
+		var s Sketch
 		err := binary.Read(buffered, binary.LittleEndian, &s)
 		if errors.Is(err, io.EOF) {
 			return r, nil
@@ -96,7 +92,7 @@ func LoadReferences(file io.Reader) (*References, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.Add(int(s.Number), s.Sketch)
+		r.Add(int(s.Number), s)
 	}
 }
 
@@ -114,6 +110,8 @@ type Sketch struct {
 	Hash uint64 // it nominates
 	// Detail is a vector of the length detailLength.
 	Detail [gridSide * gridSide]int8
+	// Number is that of its reference.
+	Number int64
 }
 
 // correlation is 1 for equal sketches, and about 0 for those of strangers.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"strings"
@@ -14,6 +15,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/hashlist"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/optout"
 	"github.com/img2dataset-go/img2dataset-go/worker/likeness"
 )
 
@@ -148,4 +151,60 @@ func (l *Lists) ExactHashes(yield func(string) bool) {
 			}
 		}
 	}
+}
+
+// A list is one file of a request, read. Only the set of its flag has entries.
+type list struct {
+	Given
+	file    sidefile.File
+	example string
+
+	keys   keys
+	hashes *hashlist.List
+	urls   optout.URLs
+	hosts  optout.Hosts
+}
+
+func readList(ctx context.Context, given Given, file sidefile.File, keyCol string) (*list, error) {
+	l := &list{
+		Given: given, file: file,
+		keys: keys{entries: map[string]*listedKey{}, numbered: keyCol == ""}, hashes: hashlist.New(), hosts: optout.Hosts{},
+	}
+	kind, add := keyFile(keyCol), l.keys.add
+	switch l.Flag {
+	case hashesFlag:
+		kind, add = hashlist.File, l.hashes.Add
+	case urlsFlag:
+		kind, add = optout.URLFile, l.urls.Add
+	case hostsFlag:
+		kind, add = optout.HostFile, l.hosts.Add
+	}
+	err := sidefile.Read(ctx, file, kind, func(e sidefile.Entry) error {
+		if l.example == "" && kind.Fit(e.Text) > sidefile.Misfit {
+			l.example = e.Text
+		}
+		return add(e)
+	})
+	l.hashes.Seal()
+	l.urls.Seal()
+	return l, err
+}
+
+// writeTo copies the file as it is.
+func (l *list) writeTo(ctx context.Context, w io.Writer) error {
+	file, err := l.file.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	_, err = io.Copy(w, file)
+	return err
+}
+
+// checksum tells the file again, and nothing of what it says.
+func (l *list) checksum(ctx context.Context) (string, error) {
+	sum := crc32.NewIEEE()
+	_, _ = fmt.Fprintln(sum, l.Flag, l.file.Column) // a hash takes all
+	err := l.writeTo(ctx, sum)
+	return fmt.Sprintf("%08x", sum.Sum32()), err
 }

@@ -160,11 +160,13 @@ func (m *matcher) hasHashIn(file *list) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(m.inspection().pdqs, func(hash string) bool { return file.hashes.Has(row.PDQColumn, m.seen(hashesFlag, hash)) })
+	isListed := func(hash string) bool { return file.hashes.Has(row.PDQColumn, m.seen(hashesFlag, hash)) }
+	return slices.ContainsFunc(m.inspection().pdqs, isListed)
 }
 
 func (m *matcher) isRoughlyListed() bool {
-	return slices.ContainsFunc(m.files, func(file *list) bool { return slices.ContainsFunc(m.inspection().pdqs, file.hashes.HasRoughly) })
+	pdqs := m.inspection().pdqs
+	return slices.ContainsFunc(m.files, func(file *list) bool { return slices.ContainsFunc(pdqs, file.hashes.HasRoughly) })
 }
 
 func (m *matcher) hasURLIn(file *list, text string) bool {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/removed"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/internal/table/sidefile"
+	"github.com/img2dataset-go/img2dataset-go/worker/internal/optout"
 )
 
 // Unmatched is a file that names no row of those that were read.
@@ -97,4 +99,27 @@ func (l *Lists) Unmatched(ctx context.Context, record *removed.Record, draft *re
 		}
 	}
 	return unmatched, nil
+}
+
+// namesBanned reports whether an entry is among the URLs or hashes that removals keep out.
+func (l *list) namesBanned(ctx context.Context, record *removed.Record) (bool, error) {
+	bans, err := record.Bans(0, true)
+	if err != nil {
+		return false, err
+	}
+	for hash := range l.hashes.Exact {
+		if bans.OfHash(hash) != "" {
+			return true, nil
+		}
+	}
+	if l.Flag != urlsFlag || !bans.HasURLs() {
+		return false, nil
+	}
+	isBanned := false
+	err = sidefile.Read(ctx, l.file, optout.URLFile, func(e sidefile.Entry) error {
+		whole, bare := optout.Readings(e)
+		isBanned = isBanned || bans.OfURL(whole) != "" || bans.OfURL(bare) != ""
+		return nil
+	})
+	return isBanned, err
 }

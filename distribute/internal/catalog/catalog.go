@@ -81,7 +81,7 @@ type archive struct {
 	list   func(l *lister, ctx context.Context, names []string) (*Listing, error)
 }
 
-// archives has every kind. Of several in one source the first is taken, and the others are left out.
+// archives has every kind. Of several in one source the first that is met is taken, and the others are left out.
 var archives = []archive{
 	{"tars", isTar, (*lister).listTars},
 }

@@ -150,21 +150,21 @@ func numberKey(number int64) string { return fmt.Sprintf("%09d", number) }
 
 func (l *lister) listTextTables(ctx context.Context, files []*tableFile) (*Listing, error) {
 	out := l.newRecords()
-	var before int64
+	var rows int64
 	for _, f := range files {
 		f.Rows = 0
 		err := l.eachRecord(ctx, f.Name, f.Table, f.names, func(_ column.Cell, r record) error {
 			own := record(nil).withPlace(place.Place{File: f.File, At: f.Rows})
 			if len(r.text(row.KeyColumn)) == 0 {
-				own = own.withText(row.KeyColumn, numberKey(before+f.Rows))
+				own = own.withText(row.KeyColumn, numberKey(rows))
 			}
 			f.Rows++
+			rows++
 			return out.add(append(own, r...))
 		})
 		if err != nil {
 			return nil, l.blame(f.Name, err)
 		}
-		before += f.Rows
 	}
 	return l.listingOf(out)
 }

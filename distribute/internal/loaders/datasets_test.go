@@ -39,7 +39,7 @@ func (f *fixture) everyType() arrow.Record {
 	add("time32", arrow.FixedWidthTypes.Time32ms, `"23:59:01"`)
 	add("time64", arrow.FixedWidthTypes.Time64us, `"23:59:01"`)
 	add("zoned", arrow.FixedWidthTypes.Timestamp_us, `"2024-02-29T01:02:03Z"`)
-	add("moment", &arrow.TimestampType{Unit: arrow.Millisecond}, `"2024-02-29T01:02:03"`)
+	add("instant", &arrow.TimestampType{Unit: arrow.Millisecond}, `"2024-02-29T01:02:03"`)
 	add("boxes", arrow.ListOf(arrow.ListOf(numbers.Float64)), "[[0.5, null], []]")
 	add("faces", arrow.ListOf(arrow.StructOf(column("name", text), column("dtype", arrow.ListOf(numbers.Int8)))), `[{"name": "n", "dtype": [1]}]`)
 	add("map", arrow.MapOf(text, numbers.Int32), `[{"key": "k", "value": 1}]`)

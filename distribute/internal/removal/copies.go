@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/choose/sorter"
@@ -97,6 +99,33 @@ func (c *copies) add(p picture) error {
 		c.packed = append(append(c.packed, ' '), p.hash...)
 	}
 	return cmp.Or(c.uncounted, c.byHash).Add(key, c.packed)
+}
+
+// addSamples has each sample stand as one picture, which equals another only if all
+// their rows do. So a logo that many share is no reason for any to go.
+func (c *copies) addSamples(shard int, rows []search.Row, sound bool) error {
+	isPicture := func(r search.Row) bool { return r.Was == search.Stored && !r.Recorded }
+	for sample := range samplesOf(rows) {
+		first := slices.IndexFunc(sample, isPicture)
+		if first < 0 || sample[first].Hash == "" {
+			continue
+		}
+		sum := sha256.New()
+		for _, r := range sample {
+			if r.Hash == "" { // a gap, which a retry may fill
+				fmt.Fprintln(sum, r.Position, r.URL)
+			} else {
+				fmt.Fprintln(sum, r.Position, r.Hash)
+			}
+		}
+		whole := pictureOf(shard, sample[first], sound)
+		whole.hash = fmt.Sprintf("%x", sum.Sum(nil))
+		whole.url = 0 // which other samples may need
+		if err := c.add(whole); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func unpack(r *sorter.Reader) picture {

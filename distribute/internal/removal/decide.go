@@ -193,20 +193,6 @@ func (s *decision) take(id int, found *search.Found, marks removed.Marks) error 
 	return s.copies.addSamples(id, found.Rows, isSound)
 }
 
-// eachShard counts the changes, and visits those of each shard in order.
-func (s *decision) eachShard(visit func(shard int, changes []change) error) error {
-	return s.changes.eachShard(func(shard int, changes []change) error {
-		changes, err := s.wholeSamples(shard, changes)
-		if err != nil {
-			return err
-		}
-		for _, c := range changes {
-			s.found.count(c)
-		}
-		return visit(shard, changes)
-	})
-}
-
 // mark enters the new changes in the draft, and bans every listed hash: its row may be
 // gone without a trace, or be yet to come.
 func (s *decision) mark(ctx context.Context) error {

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/worker/search"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -76,24 +75,35 @@ func (r *rows) find(p place, located bool) (search.Row, error) {
 // picture returns a sample with its Image, or with none if that is no longer as the search saw it.
 func (r *rows) picture(id uint64) (row.Outcome, error) {
 	found, err := r.find(place(id), true)
-	picture := make([]byte, found.Size)
-	if err == nil && found.Place.File != "" {
-		err = storage.ReadRange(r.ctx, r.Job.Store(), found.Place.File, found.Place.Offset, picture)
-	} else if err == nil {
-		err = r.inShard(place(id).shard(), func(shard *writer.Stored) error {
-			o, err := shard.OutcomeWithImage(found.Number)
+	o := row.Outcome{Width: found.Width, Height: found.Height, OriginalWidth: found.OriginalWidth, OriginalHeight: found.OriginalHeight}
+	if err == nil {
+		o.Image, err = r.read(place(id), found)
+	}
+	isGone := errors.Is(err, writer.ErrDamaged) || errors.Is(err, writer.ErrDataMissing) || errors.Is(err, fs.ErrNotExist)
+	hasChanged := err == nil && !found.Is(o.Image)
+	if isGone || hasChanged {
+		o.Image, err = nil, nil
+	}
+	return o, err
+}
+
+func (r *rows) read(p place, found search.Row) (picture []byte, err error) {
+	if found.Place.File == "" {
+		err = r.inShard(p.shard(), func(shard *writer.Stored) error {
+			o, err := shard.OutcomeWithImage(p.number())
 			picture = o.Image
 			return err
 		})
+		return picture, err
 	}
-	o := row.Outcome{Width: found.Width, Height: found.Height, OriginalWidth: found.OriginalWidth, OriginalHeight: found.OriginalHeight}
-	if err == nil && found.Is(picture) {
-		o.Image = picture
+	file, err := r.Job.Store().Open(r.ctx, found.Place.File)
+	if err != nil {
+		return nil, err
 	}
-	for _, gone := range []error{writer.ErrDamaged, writer.ErrDataMissing, fs.ErrNotExist, io.ErrUnexpectedEOF} {
-		if errors.Is(err, gone) {
-			return o, nil
-		}
+	defer file.Close() //nolint:errcheck // only read
+	picture = make([]byte, found.Size)
+	if _, err := file.ReadAt(picture, found.Place.Offset); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
 	}
-	return o, err
+	return picture, nil
 }

@@ -6,10 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
-	"github.com/apache/arrow/go/v17/arrow/memory"
-
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 )
 
@@ -57,15 +53,4 @@ func prefixesOf(m manifest.Manifest) []string {
 func placeOf(prefix string) int {
 	place, _ := strconv.Atoi(strings.TrimSuffix(prefix, "-")) // 0 for none
 	return place
-}
-
-func prefixed(prefix string, keys arrow.Array) arrow.Array {
-	if prefix == "" {
-		return keys
-	}
-	builder := array.NewStringBuilder(memory.DefaultAllocator)
-	for i := range keys.Len() {
-		builder.Append(prefix + string(textAt(keys, i)))
-	}
-	return builder.NewArray()
 }

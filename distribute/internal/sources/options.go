@@ -11,10 +11,11 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/similar"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
-// deriveOptions sets those that follow from the sources. manifest.Adjust lists the same.
+// deriveOptions sets the options that follow from the sources. manifest.Adjust lists the same.
 func (m *merged) deriveOptions(c config.Config, isFirstEdition bool) (_ config.Config, err error) {
 	if c.ImageCol != "" && m.types[export.PlaceColumn] == nil {
 		return c, errors.New("--image_col is for tables and tars, and every source is a dataset; leave it out")
@@ -94,4 +95,16 @@ func (m *merged) checkGeometry(ctx context.Context, shards []shard, c config.Con
 		return errors.New("--save_geometry has nothing to tell of pictures that keep their bytes unseen; give a picture option such as --image_size, or leave it out")
 	}
 	return err
+}
+
+// checkSimilar refuses the sources that --split_by similar cannot take.
+func checkSimilar(c config.Config, rows int64) error {
+	switch {
+	case c.SplitBy != config.SplitBySimilar:
+	case c.GroupRows:
+		return errors.New("--split_by similar cannot compare samples of several pictures; give it a column")
+	case rows > similar.MaxClustered:
+		return fmt.Errorf("--split_by similar takes at most %d million pictures, and the sources have %d; run remove --duplicates similar on them, and split without it", similar.MaxClustered/1_000_000, rows)
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package sources
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,16 +10,10 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
-	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
-	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
-	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 	"github.com/img2dataset-go/img2dataset-go/worker/looks"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
@@ -177,96 +170,4 @@ func (s *scan) choose(leading []arrow.Array, outcomes []writer.Outcome) error {
 		s.samples = append(s.samples, sample)
 	}
 	return nil
-}
-
-// sampleOf numbers the samples. It takes every row in turn, since neighbouring samples in tars may have the same key.
-func (s *scan) sampleOf(leading []arrow.Array, index int) int64 {
-	at, has := s.shard.form.places[export.PositionColumn]
-	if !has || leading[at] == nil {
-		return 0
-	}
-	last, key := &s.last, textAt(leading[s.shard.form.places[row.KeyColumn]], index)
-	var position int64
-	if positions, ok := leading[at].(*array.Int64); ok {
-		position = positions.Value(index)
-	}
-	if s.first+index == 0 || position <= last.position || !bytes.Equal(key, last.key) {
-		last.sample++
-	}
-	last.key, last.position = append(last.key[:0], key...), position
-	return last.sample
-}
-
-// column returns the values of the kept rows: nulls, if their shard lacks it.
-func (s *scan) column(leading []arrow.Array, name string) arrow.Array {
-	switch name {
-	case export.ShardColumn:
-		texts := array.NewStringBuilder(memory.DefaultAllocator)
-		texts.Append(s.shard.String())
-		return pick(texts.NewArray(), make([]int32, len(s.kept)))
-	case export.DatasetColumn:
-		place := s.shard.Dataset
-		if s.prefixes != nil {
-			place = placeOf(s.prefixes[place])
-		}
-		return int32s(slices.Repeat([]int32{int32(place)}, len(s.kept)))
-	case export.KeyColumn:
-		return prefixed(s.prefixes[s.shard.Dataset], s.column(leading, row.KeyColumn))
-	case export.SampleColumn:
-		return int64s(s.samples)
-	case export.SimilarColumn:
-		return int64s(s.similar[s.sent:][:len(s.kept)])
-	case export.RowColumn:
-		rows := slices.Clone(s.kept)
-		for i := range rows {
-			rows[i] += int32(s.first)
-		}
-		return int32s(rows)
-	}
-	if i, ok := s.shard.form.places[name]; ok && leading[i] != nil {
-		return pick(leading[i], s.kept)
-	}
-	columns := shardfile.OutcomeColumns(s.shard.form.layout)
-	if s.toDecode != nil {
-		columns = append(columns, s.looker.Columns()...)
-	}
-	for _, c := range columns {
-		if c.Name == strings.TrimPrefix(name, export.Prefix) {
-			return outcomeValues(c, s.outcomes)
-		}
-	}
-	return array.NewNull(len(s.kept))
-}
-
-// textAt is empty for a null.
-func textAt(values arrow.Array, i int) []byte {
-	text, _ := column.Cell{Values: values, Row: i}.Text()
-	return text
-}
-
-func int32s(values []int32) arrow.Array {
-	builder := array.NewInt32Builder(memory.DefaultAllocator)
-	builder.AppendValues(values, nil)
-	return builder.NewArray()
-}
-
-func int64s(values []int64) arrow.Array {
-	builder := array.NewInt64Builder(memory.DefaultAllocator)
-	builder.AppendValues(values, nil)
-	return builder.NewArray()
-}
-
-// pick returns some rows of an array of any type, without copying their values.
-func pick(values arrow.Array, rows []int32) arrow.Array {
-	typ := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: values.DataType()}
-	return array.NewDictionaryArray(typ, int32s(rows), values)
-}
-
-func outcomeValues(c row.Column, outcomes []writer.Outcome) arrow.Array {
-	builder := array.NewBuilder(memory.DefaultAllocator, coltype.Of(c.Type))
-	builder.Reserve(len(outcomes))
-	for i := range outcomes {
-		coltype.Append(builder, c.Value(&outcomes[i]))
-	}
-	return builder.NewArray()
 }
