@@ -72,7 +72,10 @@ type Listing struct {
 }
 
 // The places of the columns that every Listing has.
-const PlaceAt, KeyAt = 0, 1
+const (
+	PlaceAt = iota
+	KeyAt
+)
 
 // An archive is a kind of file that holds pictures by name.
 type archive struct {
