@@ -16,7 +16,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/worker"
-	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
 // Launch runs workers on a plan, which may still be in the making, until its
@@ -92,19 +91,12 @@ func (w *work) follow(m prepare.Manifest) {
 // join refuses a dataset that the plan's shards do not belong in. The pass is on record
 // before its list is, since a list with no pass stands for all of its shards.
 func (w *work) join(ctx context.Context) error {
-	read := func(ctx context.Context, name writer.ShardName) (job.StoredRows, error) {
-		stored, err := w.dataset.Read(ctx, name, false)
-		if err != nil {
-			return job.StoredRows{}, err
-		}
-		return job.StoredRows{Rows: stored.Rows, Stats: stored.Stats, Layout: stored.Layout, Records: stored.Records, Close: stored.Close}, nil
-	}
 	recorded, err := w.job.Check(ctx, w.plan.Manifest())
 	if err == nil && !recorded {
 		err = w.job.Save(ctx, w.pass)
 	}
 	if err == nil {
-		err = job.Join(ctx, w.job, w.plan, w.dataset, read)
+		err = job.Join(ctx, w.job, w.plan, w.dataset)
 	}
 	if err != nil {
 		return errors.Join(err, w.job.Withdraw(context.WithoutCancel(ctx), w.pass))

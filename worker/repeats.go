@@ -72,6 +72,7 @@ func (w *webShard) hold(ctx context.Context, r *openRow) error {
 
 // makeRoom keeps the held rows from taking the room that their repeats need. It reads ahead
 // in a shard that is too large to hold, and if that is not enough, a URL may be asked again.
+// The room is a 32nd of the worker's memory, for at most 65,536 rows.
 func (w *webShard) makeRoom(ctx context.Context, r *openRow) (err error) {
 	fits := func() bool { return w.weight+r.weight <= w.p.limits.memory.rows/2 }
 	isFirstFeed := w.in.waited == nil // a later one passes over most rows

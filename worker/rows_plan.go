@@ -53,20 +53,12 @@ func (p *planRows) join(ctx context.Context) error {
 	// Joining lists the dataset, which only the first of many workers need do.
 	recorded, err := p.job.Check(ctx, p.plan.Manifest())
 	if err == nil && !recorded {
-		err = job.Join(ctx, p.job, p.plan, p.dataset, p.readStored)
+		err = job.Join(ctx, p.job, p.plan, p.dataset)
 	}
 	if err != nil || p.launched {
 		return err
 	}
 	return p.job.NoteWorker(ctx, p.plan.Manifest(), p.plan.Location(), p.config)
-}
-
-func (p *planRows) readStored(ctx context.Context, name writer.ShardName) (job.StoredRows, error) {
-	stored, err := p.dataset.Read(ctx, name, false)
-	if err != nil {
-		return job.StoredRows{}, err
-	}
-	return job.StoredRows{Rows: stored.Rows, Stats: stored.Stats, Layout: stored.Layout, Records: stored.Records, Close: stored.Close}, nil
 }
 
 func (p *planRows) shards() shardset.Set { return job.Shards(p.plan.Manifest()) }

@@ -3,7 +3,7 @@
 //
 // A shard is done exactly when its stats file exists. Any number of processes
 // may commit one shard at once, and any of them may die or freeze at any step:
-// the shard still comes whole from one attempt. docs/dataset-format.md describes
+// the shard still comes whole from one attempt. docs/formats.md describes
 // the files and the commit.
 //
 // commit.go has the steps of a commit. The file of a format, such as tar.go, has all

@@ -24,7 +24,7 @@ const (
 	groupedVersion = 2
 )
 
-// Stats is a shard's stats file, as docs/dataset-format.md describes it.
+// Stats is a shard's stats file, as docs/formats.md describes it.
 type Stats = shardfile.Stats
 
 func countRow(s *Stats, o *Outcome) {

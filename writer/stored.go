@@ -136,3 +136,12 @@ func (s *Stored) Close() error {
 	defer s.mu.Unlock()
 	return errors.Join(s.closeSamples(), s.file.Close())
 }
+
+// ReadRows is Read without the pictures, for packages that cannot name a Stored.
+func (d *Dataset) ReadRows(ctx context.Context, name ShardName) (shardfile.Rows, error) {
+	stored, err := d.Read(ctx, name, false)
+	if err != nil {
+		return shardfile.Rows{}, err
+	}
+	return shardfile.Rows{Count: stored.Rows, Stats: stored.Stats, Layout: stored.Layout, Records: stored.Records, Close: stored.Close}, nil
+}

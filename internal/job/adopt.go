@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
@@ -30,27 +31,16 @@ type PlannedRows interface {
 	Close() error
 }
 
-// StoredRows are those of a shard that is done.
-type StoredRows struct {
-	Rows    int
-	Stats   shardfile.Stats
-	Layout  shardfile.Layout
-	Records iter.Seq2[arrow.Record, error]
-	Close   func() error
-}
-
-// A ReadStored opens a done shard of the dataset, without its pictures.
-type ReadStored func(context.Context, shardfile.Name) (StoredRows, error)
-
 // A Dataset is the part of a *writer.Dataset that Join needs.
 type Dataset interface {
 	Ledger
 	CheckStrangers(ctx context.Context, job manifest.Manifest, begun bool) error
+	ReadRows(ctx context.Context, name shardfile.Name) (shardfile.Rows, error)
 }
 
 // Join makes sure that a plan's shards belong in the dataset and would replace
 // nobody's files, and records the plan if it is the first to come.
-func Join[R PlannedRows](ctx context.Context, s *State, plan Plan[R], dataset Dataset, read ReadStored) error {
+func Join[R PlannedRows](ctx context.Context, s *State, plan Plan[R], dataset Dataset) error {
 	m := plan.Manifest()
 	recorded, err := s.Check(ctx, m)
 	if err != nil {
@@ -60,7 +50,7 @@ func Join[R PlannedRows](ctx context.Context, s *State, plan Plan[R], dataset Da
 	if err != nil && !recorded {
 		// The files may be those of another worker, which has begun the job meanwhile.
 		if recorded, _ := s.Check(ctx, m); recorded {
-			return Join(ctx, s, plan, dataset, read)
+			return Join(ctx, s, plan, dataset)
 		}
 	}
 	if err != nil || recorded {
@@ -71,7 +61,7 @@ func Join[R PlannedRows](ctx context.Context, s *State, plan Plan[R], dataset Da
 		return err
 	}
 	if id, ok := Probe(done, m.FirstShard); ok {
-		if err := adopt(ctx, s, plan, read, shardfile.Name{ID: id, Digits: digits}); err != nil {
+		if err := adopt(ctx, s, plan, dataset, shardfile.Name{ID: id, Digits: digits}); err != nil {
 			return err
 		}
 	}
@@ -95,7 +85,7 @@ func Probe(done shardset.Set, firstShard int) (int, bool) {
 }
 
 // adopt refuses a plan that would not have made the given shard.
-func adopt[R PlannedRows](ctx context.Context, s *State, plan Plan[R], read ReadStored, name shardfile.Name) error {
+func adopt[R PlannedRows](ctx context.Context, s *State, plan Plan[R], dataset Dataset, name shardfile.Name) error {
 	options := plan.Manifest().Options
 	if name.Digits != max(options.OOMShardCount, len(fmt.Sprint(name.ID))) && name.Digits != options.OOMShardCount {
 		return s.foreign(fmt.Sprintf("--oom_shard_count was %d and is now %d", name.Digits, options.OOMShardCount))
@@ -113,7 +103,7 @@ func adopt[R PlannedRows](ctx context.Context, s *State, plan Plan[R], read Read
 		return nil // a plan may hold only some shards, and then cannot be checked
 	}
 	defer shard.Close() //nolint:errcheck // only read
-	stored, err := read(ctx, name)
+	stored, err := dataset.ReadRows(ctx, name)
 	if err != nil {
 		return nil // its files may have been moved away
 	}
@@ -136,7 +126,7 @@ func adopt[R PlannedRows](ctx context.Context, s *State, plan Plan[R], read Read
 		}
 	}
 	// The tools read a few odd rows differently, so most must agree, not all.
-	if stored.Rows != shard.Rows() || 2*same < len(ours) {
+	if stored.Count != shard.Rows() || 2*same < len(ours) {
 		return s.foreign(fmt.Sprintf("its shard %d has other rows than this list and --number_sample_per_shard give", name.ID))
 	}
 	return nil

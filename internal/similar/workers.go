@@ -17,6 +17,9 @@ import (
 
 // Workers share a search, a band each. They meet in a folder that is named after
 // the hashes, so a search of the same ones finds the bands that are done.
+//
+// Its list has the distinct hashes without their top bit, 8 bytes each, the largest picture's first.
+// A band's links have the later rank (4 bytes), the earlier (4) and the distance (1), little-endian.
 type Workers struct {
 	Store storage.Store
 	// Folder is where that one goes. The caller deletes it.

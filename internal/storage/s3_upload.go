@@ -154,6 +154,7 @@ func (s *s3Store) Uploads(ctx context.Context, name string) (uploads []Upload, e
 	return uploads, err
 }
 
+// AbortUpload cannot remove one that MinIO goes on listing because a part arrived as it was aborted.
 func (s *s3Store) AbortUpload(ctx context.Context, upload Upload) error {
 	return s.at("drop an unfinished upload of", upload.Name, func(key string) error { return s.abort(ctx, key, upload.ID) })
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/table/column"
 )
 
-// A delimited list is a txt, csv or tsv file.
+// A delimited list is a txt, csv or tsv file. encoding/csv cannot read it, since a broken
+// line must cost only one row, and its bytes may not be UTF-8.
 type delimited struct {
 	dialect
 	head   *head

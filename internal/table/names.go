@@ -111,8 +111,8 @@ func Has(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(other string) bool { return sameName(other, name) })
 }
 
-// Spelled returns a name as names have it, if they do.
-func Spelled(names []string, name string) string { return NewIndex(names).Canonical(name) }
+// Canonical returns a name as names have it, if they do.
+func Canonical(names []string, name string) string { return NewIndex(names).Canonical(name) }
 
 // listed quotes names for a message of one line.
 func listed(names []string) string {

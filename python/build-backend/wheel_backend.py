@@ -51,7 +51,7 @@ def describe() -> str:
 
 
 def python_version(release: str) -> str:
-    """Spells a release as PEP 440 wants: v1.2.0-3-gabc is 1.2.0+3.gabc, and a bare commit abc is 0+abc."""
+    """Writes a release as PEP 440 wants: v1.2.0-3-gabc is 1.2.0+3.gabc, and a bare commit abc is 0+abc."""
     tag = re.fullmatch(r"v?(\d+(?:\.\d+)+)(?:-?(a|b|rc)\.?(\d+))?(?:[-+](.*))?", release)
     if not tag:
         return _with_local("0", release)

@@ -58,7 +58,7 @@ def variables_like(context: Any) -> Iterator[dict[str, str]]:
 
 
 def _escaped(text: str) -> str:
-    """Spells text for a file of Java properties."""
+    """Escapes text for a file of Java properties."""
     return re.sub(r"[\\\s=:]", lambda match: f"\\u{ord(match[0]):04x}", text)
 
 

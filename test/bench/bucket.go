@@ -53,7 +53,7 @@ func (m *meter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	sum := m.bills[bucket]
 	switch {
 	case r.Method == http.MethodDelete || r.URL.Query().Has("delete"):
-	case r.Method == http.MethodHead || r.Method == http.MethodGet && r.URL.RawQuery == "":
+	case r.Method == http.MethodHead, r.Method == http.MethodGet && r.URL.RawQuery == "":
 		sum.reads++
 	default: // listings too
 		sum.writes++

@@ -44,7 +44,8 @@ func serialParts() []serialPart {
 }
 
 // cores runs the crawl in this process, as on a machine of many cores, and takes from
-// its CPU profile the rate at which each serial part would never rest.
+// its CPU profile the rate at which each serial part would never rest. The threads take turns
+// on the real cores, so the mutex and block profiles show where they meet, not how long they would wait.
 func (b *bench) cores() error {
 	if _, err := b.serve("jpeg", jpegs); err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/worker/internal/perceptual"
 )
 
-// Within these limits a stored picture's PDQ hash matches its original's; docs/pictures.md has the figures.
+// Within these limits a stored picture's PDQ hash matches its original's; docs/performance.md has the figures.
 const (
 	leastUncropped        = 0.98
 	leastSure, leastRough = 128, 16 // pixels on the shorter side

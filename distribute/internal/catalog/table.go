@@ -90,7 +90,7 @@ func (l *lister) describeAll(ctx context.Context, name string, options table.Opt
 	if err != nil {
 		return nil, nil, err
 	}
-	first := table.Spelled(t.Names, options.Columns[0].Name)
+	first := table.Canonical(t.Names, options.Columns[0].Name)
 	names := slices.DeleteFunc(slices.Clone(t.Names), func(name string) bool { return name == first || name == "" })
 	if t.Form == column.Typed || t.Empty {
 		return t, names, nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -141,7 +140,7 @@ func (k *Keeper) count(ctx context.Context, name writer.ShardName) error {
 
 // unlessLost passes on only the errors of the store, and not those of one shard.
 func unlessLost(err error) error {
-	if errors.Is(err, writer.ErrDamaged) || errors.Is(err, writer.ErrDataMissing) || errors.Is(err, fs.ErrNotExist) {
+	if writer.IsDamagedOrMissing(err) {
 		return nil
 	}
 	return err

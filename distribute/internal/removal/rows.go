@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"slices"
 	"sync"
 
@@ -79,7 +78,7 @@ func (r *rows) picture(id uint64) (row.Outcome, error) {
 	if err == nil {
 		o.Image, err = r.read(place(id), found)
 	}
-	isGone := errors.Is(err, writer.ErrDamaged) || errors.Is(err, writer.ErrDataMissing) || errors.Is(err, fs.ErrNotExist)
+	isGone := writer.IsDamagedOrMissing(err)
 	hasChanged := err == nil && !found.Is(o.Image)
 	if isGone || hasChanged {
 		o.Image, err = nil, nil

@@ -298,7 +298,7 @@ func (p *parser) call(function string, args []*node) *node {
 	case slices.Contains([]string{"notna", "notnull"}, function) && len(args) == 1:
 		return p.apply("not", p.apply("isnull", args[0]))
 	case !operations[function].takes(len(args), switches):
-		p.fail("there is no function %s that takes these arguments; docs/choosing.md lists those that there are", strings.TrimPrefix(function, "."))
+		p.fail("there is no function %s that takes these arguments; docs/lists.md lists those that there are", strings.TrimPrefix(function, "."))
 	}
 	n := p.apply(function, args...)
 	n.switches = switches

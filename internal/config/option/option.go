@@ -1,5 +1,6 @@
 // Package option reads option declarations from struct tags, so that an
-// option's flag, default, help, checks and saved form have one source.
+// option's flag, default, help, checks and saved form have one source. Parsing is ours
+// because urfave/cli takes neither img2dataset's "--flag True" nor a value's choices.
 //
 // A struct of options embeds groups, each tagged group:"Title". A field of a
 // group has these tags:

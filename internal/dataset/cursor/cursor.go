@@ -109,7 +109,7 @@ func (c *Cursor) Compile(conditions ...string) (func() (bool, error), error) {
 	var cells []func() any
 	var types []arrow.DataType
 	for _, name := range condition.Columns {
-		read, typ := c.Cell(table.Spelled(c.Names(), name))
+		read, typ := c.Cell(table.Canonical(c.Names(), name))
 		if read == nil {
 			return nil, fmt.Errorf("there is no column %q, but only %s", name, strings.Join(c.Names(), ", "))
 		}

@@ -37,7 +37,7 @@ var (
 // the one that it was begun with, so that a resume or a repair gives each key the same row.
 type Edition int
 
-// The editions. docs/plan-format.md lists how they differ.
+// The editions. docs/formats.md lists how they differ.
 const (
 	FirstEdition Edition = iota
 	CurrentEdition

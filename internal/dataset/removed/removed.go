@@ -46,7 +46,8 @@ type index struct {
 	Matched map[string]bool `json:"matched,omitempty"`
 }
 
-// A span is a part of the data file.
+// A span is a part of the data file: a shard's marks, or sorted digests, each the start of a
+// SHA-256. Numbers are little-endian.
 type span struct {
 	Offset   int64  `json:"offset"`
 	Size     int    `json:"size"`

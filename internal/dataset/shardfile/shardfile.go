@@ -5,8 +5,11 @@ package shardfile
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 )
@@ -118,4 +121,13 @@ type Digest struct {
 func OutcomeColumns(l Layout) []row.Column {
 	stages, _ := row.ParseColumns(l.StageColumns)
 	return row.Choice{EXIF: l.EXIF, Hash: l.Hash, ResponseDetails: l.ResponseDetails, Stages: stages}.Columns()
+}
+
+// Rows are those of a done shard, without its pictures.
+type Rows struct {
+	Count   int
+	Stats   Stats
+	Layout  Layout
+	Records iter.Seq2[arrow.Record, error]
+	Close   func() error
 }

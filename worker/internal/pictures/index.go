@@ -15,7 +15,7 @@ import (
 )
 
 // An index is a file with an entry for each row of a source's shard. Beside it may
-// lie a file of extras. docs/formats.md describes both.
+// lie a file of extras. Any worker makes an index that is missing.
 
 // A holder is the file that an entry's offset is in.
 type holder uint8
@@ -31,6 +31,7 @@ const (
 
 var suffixes = []string{inTar: ".tar", inTFRecord: ".tfrecord", inParquet: ".parquet"}
 
+// An entry is stored as its fields in order, little-endian. The checksum is the picture's CRC-32C.
 type entry struct {
 	offset         int64
 	size, checksum uint32

@@ -81,7 +81,7 @@ func TestASuspectRunsAlone(t *testing.T) {
 				shared.Add(1)
 			}
 			if int(w.Body[0]) == suspect.Index && running.Load() > 1 {
-				t.Error("the suspect has company")
+				t.Error("the suspect does not run alone")
 			}
 			time.Sleep(time.Millisecond)
 			return nil

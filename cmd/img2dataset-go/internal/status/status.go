@@ -11,7 +11,6 @@ import (
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardset"
 	"github.com/img2dataset-go/img2dataset-go/internal/job"
-	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -72,7 +71,7 @@ type span struct{ start, end float64 }
 
 // Read gathers the status of the dataset at location.
 func Read(ctx context.Context, location, s3Endpoint string) (Status, error) {
-	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+	j, err := job.Open(ctx, location, s3Endpoint)
 	if err != nil {
 		return Status{}, err
 	}
@@ -80,7 +79,6 @@ func Read(ctx context.Context, location, s3Endpoint string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	j := job.New(store)
 	parts, err := j.Parts(ctx)
 	if err != nil {
 		return Status{}, err

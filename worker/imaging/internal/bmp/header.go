@@ -1,5 +1,5 @@
 // Package bmp decodes BMP files: palettes, bit fields and run-length coding,
-// under every Windows and OS/2 header.
+// under every Windows and OS/2 header. x/image/bmp does not read run-length coding.
 package bmp
 
 import (

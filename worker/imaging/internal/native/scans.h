@@ -1,5 +1,8 @@
 // Decodes the scans of a JPEG file, and walks over the blocks of progressive ones. Any
 // fault ends the work, and libjpeg then tries the file.
+//
+// Each Huffman lookup waits for the one before. Several readers side by side, wider lookups,
+// batched IDCTs and AVX-512 each save less than 2% of a decode.
 
 // walk is the state of one scan.
 typedef struct {
