@@ -14,6 +14,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/coltype"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/export"
+	"github.com/img2dataset-go/img2dataset-go/internal/dataset/place"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
 	"github.com/img2dataset-go/img2dataset-go/internal/similar"
@@ -118,11 +119,24 @@ func (s *scan) sampleOf(leading []arrow.Array, index int) int64 {
 	if positions, ok := leading[at].(*array.Int64); ok {
 		position = positions.Value(index)
 	}
-	if s.first+index == 0 || position <= last.position || !bytes.Equal(key, last.key) {
+	var location []byte
+	if at, has := s.shard.form.places[export.PlaceColumn]; has {
+		location = textAt(leading[at], index)
+	}
+	follows := s.first+index > 0 && position > last.position && bytes.Equal(key, last.key)
+	if !follows || fileOf(location) != fileOf(last.location) {
 		last.sample++
 	}
-	last.key, last.position = append(last.key[:0], key...), position
+	last.position = position
+	last.key = append(last.key[:0], key...)
+	last.location = append(last.location[:0], location...)
 	return last.sample
+}
+
+// fileOf is the zero File for a row of a dataset, which has no place.
+func fileOf(location []byte) place.File {
+	at, _ := place.Parse(string(location))
+	return at.File
 }
 
 // findSimilar returns export.SimilarColumn for all the rows of a read: a hash of the key of

@@ -30,7 +30,7 @@ type reader struct {
 	// last is the row that sampleOf saw last.
 	last struct {
 		sample, position int64
-		key              []byte
+		key, location    []byte
 	}
 }
 

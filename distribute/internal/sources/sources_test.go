@@ -109,10 +109,11 @@ func TestNeighbouringSamplesOfATarStayApart(t *testing.T) {
 	f := newFixture(t)
 	f.write("0.tar", f.tarOf("a.2.jpg", photo(42), "a.0.jpg", photo(41), "a.txt", "two", "b.jpg", photo(43), "b.jpg", photo(44)))
 	f.write("1.tar", f.tarOf("b.0.jpg", photo(45), "c.txt", "no picture"))
-	table, c, err := f.tryOpen("0.tar", "1.tar")
+	f.write("2.tar", f.tarOf("b.1.jpg", photo(46)))
+	table, c, err := f.tryOpen("0.tar", "1.tar", "2.tar")
 	f.check(err)
 	f.expectRows(table, "export:key export:sample export:position export:positions caption width",
-		"a 1 0 3 two 41", "a 1 2 3 two 42", "b 2 0 1 - 43", "b 3 0 1 - 44", "b 4 0 1 - 45")
+		"a 1 0 3 two 41", "a 1 2 3 two 42", "b 2 0 1 - 43", "b 3 0 1 - 44", "b 4 0 1 - 45", "b 5 1 2 - 46")
 	f.expect("grouping", []any{c.GroupRows, table.Datasets, table.Own[0]}, "[true 1 member]")
 }
 
