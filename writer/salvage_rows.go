@@ -186,7 +186,8 @@ func (s *salvage) findKeys() (keys []string, err error) {
 	return keys, s.orderByKeys(keys)
 }
 
-// findStems is findKeys for grouped rows, whose keys are never computed.
+// findStems is findKeys for grouped rows, whose keys are never computed. A row whose key
+// is lost becomes a sample of its own.
 func (s *salvage) findStems() (stems []string) {
 	for index := range s.Rows {
 		key := s.knownCell(index, row.KeyColumn).text()
