@@ -138,7 +138,8 @@ func (f *fileSplit) readChosen(ctx context.Context) (err error) {
 	}
 	space.FirstSpill = func(taken int64) error { return c.checkScratch(space.Dir, taken) }
 	err = c.run(ctx)
-	if err == nil || errors.Is(err, errMaxRows) {
+	endsMidBatch := errors.Is(err, errMaxRows) && rows.Len() > 0
+	if err == nil || endsMidBatch {
 		err = cmp.Or(flush(), err)
 	}
 	if err == nil {

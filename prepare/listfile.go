@@ -97,10 +97,13 @@ func hashText(hash uint64) string { return fmt.Sprintf("%016x", hash) }
 func joinHashes(files []*listFile) string {
 	var all []byte
 	for _, file := range files {
-		if file.hash == "" {
+		file.mu.Lock()
+		hash := file.hash
+		file.mu.Unlock()
+		if hash == "" {
 			return ""
 		}
-		all = append(all, file.hash...)
+		all = append(all, hash...)
 	}
 	return hashText(xxh3.Hash(all))
 }

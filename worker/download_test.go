@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
@@ -149,6 +151,34 @@ func TestRepeatsFarApartInAShardThatIsTooLargeToHold(t *testing.T) {
 		if hits := web.Hits(r.URL); hits != 1 {
 			t.Errorf("repeat %d was asked %d times", i, hits)
 		}
+	}
+}
+
+func TestHangingRowsOfEarlierShardsHoldUpNoOthers(t *testing.T) {
+	web := startWeb(t, standin.Options{OnRequest: func(r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "hangs") {
+			<-r.Context().Done()
+		}
+	}})
+	// The least worker has room for 410 of these rows. Two shards take 300, and the third wants 150.
+	padding := strings.Repeat("x", 10_000)
+	var rows []listRow
+	for i := range 300 {
+		rows = append(rows, listRow{URL: fmt.Sprintf("/pic/%changs?%d%s", 'a'+i%25, i, padding)})
+	}
+	for i := range 150 {
+		rows = append(rows, listRow{URL: fmt.Sprintf("/pic/z?%d%s", i, padding)})
+	}
+	opts := plannedRows(t, web, rows, func(c *prepare.Config) { c.MaxMemory, c.NumberSamplePerShard = leastMemory, 150 })
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	opts.Progress = func(p Progress) {
+		if p.Successes == 150 {
+			stop()
+		}
+	}
+	if p, _ := Run(ctx, opts); p.Successes != 150 {
+		t.Errorf("%d of the 150 live rows came while the others hung", p.Successes)
 	}
 }
 

@@ -70,13 +70,14 @@ func (w *webShard) hold(ctx context.Context, r *openRow) error {
 	return err
 }
 
-// makeRoom keeps the held rows from taking the room that their repeats need. It reads ahead
-// in a shard that is too large to hold, and if that is not enough, a URL may be asked again.
-// The room is a 32nd of the worker's memory, for at most 65,536 rows.
+// makeRoom comes before a row is held. If rows are short of room, it reads ahead and sends on those
+// that do not recur. Those that do may take half, a 32nd of the worker's memory or 65,536 rows;
+// past that they are sent too, and a URL may be asked again.
 func (w *webShard) makeRoom(ctx context.Context, r *openRow) (err error) {
 	fits := func() bool { return w.weight+r.weight <= w.p.limits.memory.rows/2 }
-	isFirstFeed := w.in.waited == nil // a later one passes over most rows
-	if !fits() && w.recurs == nil && isFirstFeed {
+	holdsAll := w.recurs == nil && w.in.waited == nil // a later feed passes over most rows, and cannot read ahead
+	isShort := !fits() || !w.p.hasRoom(r)
+	if holdsAll && isShort {
 		w.recurs, err = findRepeats(w.in)
 		if err == nil {
 			err = w.sendHeld(ctx, w.mayRecur)

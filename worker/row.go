@@ -111,6 +111,15 @@ func (p *pipeline) admit(ctx context.Context, r *openRow) (admitted bool, err er
 	return false, p.save(ctx, r, row.Outcome{Status: row.FailedToResize, Error: cause}, new([]byte))
 }
 
+// hasRoom reports whether admit would not wait.
+func (p *pipeline) hasRoom(r *openRow) bool {
+	free := p.rowsOut.TryAcquire(r.weight)
+	if free {
+		p.rowsOut.Release(r.weight)
+	}
+	return free
+}
+
 // weigh returns a row's share of rowsOut, given the bytes that its supply adds.
 func (p *pipeline) weigh(r *openRow, more int64) int64 {
 	// The fetcher keeps an escaped copy of the URL, of up to three times its length.

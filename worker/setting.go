@@ -102,11 +102,10 @@ func openPass(ctx context.Context, opts Options) (*setting, error) {
 	}
 	own := s.job
 	if opts.Scratch != "" {
-		store, err := storage.Open(ctx, opts.Scratch, storage.Options{})
+		s.job, err = job.Open(ctx, opts.Scratch, "")
 		if err != nil {
 			return nil, err
 		}
-		s.job = job.New(store)
 	}
 	s.pass, err = s.job.Pass(ctx, opts.Pass)
 	if err != nil {
@@ -198,13 +197,12 @@ func (s *setting) configure(saved prepare.Config, where string, opts Options) er
 	return s.config.Validate()
 }
 
-func (s *setting) openDataset(ctx context.Context, location, s3Endpoint string) error {
-	store, err := storage.Open(ctx, location, storage.Options{S3Endpoint: s3Endpoint})
+func (s *setting) openDataset(ctx context.Context, location, s3Endpoint string) (err error) {
+	s.job, err = job.Open(ctx, location, s3Endpoint)
 	if err != nil {
 		return err
 	}
-	s.job = job.New(store)
-	s.removals, err = removed.Open(ctx, store)
+	s.removals, err = removed.Open(ctx, s.job.Store())
 	if err != nil {
 		return err
 	}

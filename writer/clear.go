@@ -134,7 +134,7 @@ type foundShard struct {
 // survey returns whatever is named like a shard, and finds out which are a dataset's.
 func (d *Dataset) survey(ctx context.Context) ([]*foundShard, error) {
 	clearing, err := d.readFile(ctx, clearingFile, maxJSONBytes)
-	if ignoreMissing(err) != nil {
+	if storage.IgnoreMissing(err) != nil {
 		return nil, err
 	}
 	shards, err := d.listShards(ctx, string(clearing))

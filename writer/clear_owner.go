@@ -13,6 +13,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
 // statsField tells a stats file by either of two names, as one may be damaged.
@@ -202,7 +203,7 @@ func (s *foundShard) identify(ctx context.Context, suffix string) ([]member, err
 func (s *foundShard) sortCaptionsFile(ctx context.Context, files *shardFiles) error {
 	name := fileName(s.name, captionsSuffix)
 	if _, err := s.store.Stat(ctx, name); err != nil {
-		return ignoreMissing(err)
+		return storage.IgnoreMissing(err)
 	}
 	_, recorded := s.written[name]
 	looksOurs, err := s.beginsLike(ctx, name, captionsStart+`"`)

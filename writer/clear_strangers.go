@@ -9,6 +9,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/manifest"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
 // A stranger is a file that is not the dataset's, and that a shard of a job would
@@ -30,7 +31,7 @@ func (d *Dataset) CheckStrangers(ctx context.Context, job manifest.Manifest, beg
 		isJobsOwn := begun && isDoneOrNearly
 		return isJobsOwn || !hasShard(job, s.name)
 	})
-	err = inParallel(ctx, parallelShards, shards, func(s *foundShard, ctx context.Context) error { return ignoreMissing(s.findProof(ctx)) })
+	err = inParallel(ctx, parallelShards, shards, func(s *foundShard, ctx context.Context) error { return storage.IgnoreMissing(s.findProof(ctx)) })
 	if err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ func (d *Dataset) CheckStrangers(ctx context.Context, job manifest.Manifest, beg
 		if _, statErr := d.store.Stat(ctx, statsName(s.name)); statErr == nil && !s.has(statsSuffix) {
 			return nil // a worker has finished it since the listing
 		}
-		return ignoreMissing(err)
+		return storage.IgnoreMissing(err)
 	})
 	if err != nil || begun {
 		return err

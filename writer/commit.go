@@ -281,7 +281,7 @@ func (a *attempt) decide(ctx context.Context) error {
 			return err
 		}
 		done, err := a.readFile(ctx, statsName(name), maxJSONBytes)
-		if ignoreMissing(err) != nil {
+		if storage.IgnoreMissing(err) != nil {
 			return err
 		}
 		if digestOf(done) == j.Parts[len(j.Parts)-1].Digest {

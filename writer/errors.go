@@ -37,13 +37,6 @@ func storeError(err error) error {
 	return err
 }
 
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
 // damaged returns an error that matches ErrDamaged.
 func (d *Dataset) damaged(name string, cause error) error {
 	return fmt.Errorf("%s is %w: %w", d.store.Location(name), ErrDamaged, cause)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
 func init() {
@@ -127,7 +128,7 @@ func (r *folderReader) audit(successes int) error {
 			return false, err
 		}
 		_, err = r.shard.dataset.store.Stat(r.shard.ctx, r.folder+"/"+stem+"."+r.shard.Layout.EncodeFormat)
-		return err == nil, ignoreMissing(err)
+		return err == nil, storage.IgnoreMissing(err)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/shardfile"
+	"github.com/img2dataset-go/img2dataset-go/internal/storage"
 )
 
 // commitsFolder holds SHARD.PASS.json, the journals, and SHARD.PASS.ATTEMPT, the
@@ -81,7 +82,7 @@ func (d *Dataset) rollForward(ctx context.Context, entry commitEntry) error {
 	}
 	data, err := d.readFile(ctx, entry.path(), maxJSONBytes)
 	if err != nil {
-		return ignoreMissing(err)
+		return storage.IgnoreMissing(err)
 	}
 	var j journal
 	err = json.Unmarshal(data, &j)

@@ -86,7 +86,7 @@ type memberReader struct {
 func (s *Stored) openMembers(folder string, r sampleReader) (sampleReader, error) {
 	_, err := s.dataset.store.Stat(s.ctx, folder)
 	if s.Stats.Successes == 0 {
-		err = ignoreMissing(err)
+		err = storage.IgnoreMissing(err)
 	}
 	if err != nil {
 		return nil, err

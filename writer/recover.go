@@ -171,7 +171,7 @@ func featherName(id int) string { return featherFolder + "/" + strconv.Itoa(id) 
 func (d *Dataset) removeFeather(ctx context.Context, id int) error {
 	name := featherName(id)
 	if _, err := d.store.Stat(ctx, name); err != nil {
-		return ignoreMissing(err)
+		return storage.IgnoreMissing(err)
 	}
 	if err := d.store.Remove(ctx, name); err != nil {
 		return err

@@ -46,7 +46,7 @@ func linksName(folder string, band int) string { return path.Join(folder, fmt.Sp
 func openList(ctx context.Context, store storage.Store, folder string) (list, error) {
 	info, err := store.Stat(ctx, hashesName(folder))
 	return list{int(info.Size / hashBytes), func(ctx context.Context, offset int64, into []byte) error {
-		return storage.ReadRange(ctx, store, hashesName(folder), offset, into)
+		return store.ReadRange(ctx, hashesName(folder), offset, into)
 	}}, err
 }
 

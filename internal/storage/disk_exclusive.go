@@ -65,7 +65,7 @@ func claimByGuard(ctx context.Context, temporary, target string) error {
 		now, errNow := os.Lstat(temporary)
 		held, errHeld := os.Lstat(guard)
 		if errNow == nil && errHeld == nil && now.ModTime().Sub(held.ModTime()) > stale {
-			if err := os.Remove(guard); ignoreMissing(err) != nil {
+			if err := os.Remove(guard); IgnoreMissing(err) != nil {
 				return err
 			}
 		}

@@ -21,7 +21,10 @@ func (d *disk) Open(ctx context.Context, name string) (opened File, err error) {
 	return opened, err
 }
 
-func (d *disk) readRange(ctx context.Context, name string, offset int64, into []byte) error {
+func (d *disk) ReadRange(ctx context.Context, name string, offset int64, into []byte) error {
+	if len(into) == 0 {
+		return nil
+	}
 	return d.read(ctx, name, func(path string) error {
 		file, err := os.Open(path)
 		if err != nil {

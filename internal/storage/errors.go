@@ -72,7 +72,8 @@ func isAny(err error, targets ...error) bool {
 // isGone includes what NFS says of a file that another client has removed.
 func isGone(err error) bool { return isAny(err, fs.ErrNotExist, syscall.ESTALE) }
 
-func ignoreMissing(err error) error {
+// IgnoreMissing returns nil for the error of a file that is not there.
+func IgnoreMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -75,15 +75,6 @@ func readWhole(ctx context.Context, store Store, name string, limit int64) (data
 	return data, modified, nil
 }
 
-// ReadRange fills into with a file's bytes from offset on. In an object store that
-// takes one request. If the file ends too soon, the error matches io.ErrUnexpectedEOF.
-func ReadRange(ctx context.Context, store Store, name string, offset int64, into []byte) error {
-	if len(into) == 0 {
-		return nil
-	}
-	return store.readRange(ctx, name, offset, into)
-}
-
 // Write stages a file of any size under the folder scratch, and publishes it unless write fails.
 func Write(ctx context.Context, store Store, name, scratch string, write func(io.Writer) error) error {
 	staged, err := store.Stage(ctx, name, scratch)

@@ -174,6 +174,6 @@ func (c *gcsClient) rewrite(ctx context.Context, from, to string, description []
 func (c *gcsClient) remove(ctx context.Context, keys ...string) error {
 	return forEach(ctx, keys, func(ctx context.Context, key string) error {
 		_, err := c.call(ctx, gcsRequest{method: http.MethodDelete, url: c.objectURL(key)}, nil)
-		return ignoreMissing(err)
+		return IgnoreMissing(err)
 	})
 }

@@ -95,7 +95,10 @@ func (s *objectStore) Open(ctx context.Context, name string) (File, error) {
 	})
 }
 
-func (s *objectStore) readRange(ctx context.Context, name string, offset int64, into []byte) error {
+func (s *objectStore) ReadRange(ctx context.Context, name string, offset int64, into []byte) error {
+	if len(into) == 0 {
+		return nil
+	}
 	return s.at("read", name, func(key string) error {
 		// Its size is taken to end with the range, so that no more is asked for.
 		end := offset + int64(len(into))

@@ -111,7 +111,7 @@ func (c *s3Client) remove(ctx context.Context, keys ...string) error {
 		}
 		return c.removeBatch(ctx, core, keys)
 	})
-	return ignoreMissing(err)
+	return IgnoreMissing(err)
 }
 
 func (c *s3Client) removeBatch(ctx context.Context, core *minio.Core, keys []string) error {

@@ -102,7 +102,7 @@ func (u *s3Staged) Abort() {
 
 func (s *s3Store) abort(ctx context.Context, key, upload string) error {
 	err := s.call(ctx, func(core *minio.Core) error { return core.AbortMultipartUpload(ctx, s.bucket, key, upload) })
-	return ignoreMissing(err)
+	return IgnoreMissing(err)
 }
 
 func (s *s3Store) Publish(ctx context.Context, name, token string) error {

@@ -42,9 +42,9 @@ type Store interface {
 	// Remove deletes a file, or a folder with all in it. Nothing to delete is
 	// no error.
 	Remove(ctx context.Context, name string) error
-
-	// readRange is ReadRange, for less than Open takes.
-	readRange(ctx context.Context, name string, offset int64, into []byte) error
+	// ReadRange fills into with a file's bytes from offset on. In an object store that
+	// takes one request. If the file ends too soon, the error matches io.ErrUnexpectedEOF.
+	ReadRange(ctx context.Context, name string, offset int64, into []byte) error
 }
 
 // A File is open for reading, in sequence or at any offset.

@@ -162,6 +162,12 @@ func (f *Faulty) Open(ctx context.Context, name string) (storage.File, error) {
 	return file, err
 }
 
+// ReadRange implements storage.Store.
+func (f *Faulty) ReadRange(ctx context.Context, name string, offset int64, into []byte) error {
+	_, err := stepWith(ctx, f, "Open", name, func() (any, error) { return nil, f.Store.ReadRange(ctx, name, offset, into) })
+	return err
+}
+
 // Stat implements storage.Store.
 func (f *Faulty) Stat(ctx context.Context, name string) (storage.Info, error) {
 	return stepWith(ctx, f, "Stat", name, func() (storage.Info, error) { return f.Store.Stat(ctx, name) })

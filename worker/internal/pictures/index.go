@@ -87,7 +87,7 @@ func (s *Sources) readEntries(ctx context.Context, shard *wantedShard, places []
 		}
 		size := int(rows[count-1].row-first+1) * entrySize
 		data = slices.Grow(data[:0], size)[:size]
-		if err := storage.ReadRange(ctx, s.output, shard.indexName(), int64(first)*entrySize, data); err != nil {
+		if err := s.output.ReadRange(ctx, shard.indexName(), int64(first)*entrySize, data); err != nil {
 			return err
 		}
 		for _, wanted := range rows[:count] {

@@ -137,7 +137,7 @@ func (r *Reader) readRun(ctx context.Context, w *window, run run) error {
 		return err
 	}
 	data := w.buffer[run.at : run.at+run.size]
-	err = storage.ReadRange(ctx, store, name, offset, data)
+	err = store.ReadRange(ctx, name, offset, data)
 	isDamaged := errors.Is(err, io.ErrUnexpectedEOF)
 	for position := run.first; position < run.end && err == nil; position++ {
 		p := r.places[position]
@@ -166,7 +166,7 @@ func (r *Reader) fileOf(ctx context.Context, p place) (store storage.Store, name
 		return r.output, p.shard.extrasName(), p.offset, nil
 	case named:
 		name := make([]byte, p.nameSize)
-		err := storage.ReadRange(ctx, r.output, p.shard.extrasName(), p.offset, name)
+		err := r.output.ReadRange(ctx, p.shard.extrasName(), p.offset, name)
 		return p.shard.store, string(name), 0, err
 	case inTar, inTFRecord, inParquet:
 		return p.shard.store, p.shard.Name.String() + suffixes[p.holder], p.offset, nil
