@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // wantLive checks that 99.9% of n live names resolve when all are asked at once.
@@ -28,6 +29,7 @@ func wantLive(t *testing.T, r *Resolver, n int) {
 }
 
 func TestServerThatDropsAFifth(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	web := startWeb(t, standin.Options{DNSDrop: 0.2})
 	r := forwardTo(t, web.DNSAddr())
@@ -38,6 +40,7 @@ func TestServerThatDropsAFifth(t *testing.T) {
 }
 
 func TestServerThatAllows200PerSecond(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	web := startWeb(t, standin.Options{DNSRate: 200})
 	// The last lookups stand in the queue for over twice their timeout.
@@ -57,6 +60,7 @@ func TestServerThatAllows200PerSecond(t *testing.T) {
 }
 
 func TestServerThatRefusesItsExcess(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	limit := rate.NewLimiter(200, 20)
 	server := startFake(t, "0", func(u turn) {

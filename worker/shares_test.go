@@ -9,10 +9,12 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // A slow machine only makes the requests take longer, so this cannot fail by chance.
 func TestWorkersWithoutASupervisorShareACap(t *testing.T) {
+	testenv.Slow(t)
 	const workers, shardSize, perSecond = 3, 30, 40
 	var (
 		mu    sync.Mutex

@@ -41,6 +41,7 @@ func newShape(stage.Setup) (*stage.Stage, error) {
 }
 
 func TestAStagesColumnsGoEverywhere(t *testing.T) {
+	testenv.Slow(t)
 	for format, samples := range map[string]string{"webdataset": "00000.tar", "files": "00000", "tfrecord": "00000.tfrecord", "parquet": ""} {
 		t.Run(format, func(t *testing.T) {
 			// Row 1 is held up at first, row 2 is missing until the retry, and row 3 for good.

@@ -146,6 +146,7 @@ func eachCommitKind(t *testing.T, test func(t *testing.T, fresh func() *Dataset,
 }
 
 func TestFaultAtEachStep(t *testing.T) {
+	testenv.Slow(t)
 	eachCommitKind(t, func(t *testing.T, fresh func() *Dataset, format string, stride int) {
 		clean := cleanRuns{}
 		for i, test := range []struct {
@@ -209,6 +210,7 @@ func wantNothingPartial(t *testing.T, d *Dataset, clean cleanRuns, pass int) {
 // A worker freezes at each step of pass 1. Others finish that pass and the next,
 // and it wakes up when a third has been decided but not yet published.
 func TestSleeperChangesNothing(t *testing.T) {
+	testenv.Slow(t)
 	eachCommitKind(t, func(t *testing.T, fresh func() *Dataset, format string, stride int) {
 		clean := cleanRuns{}
 		for step := 1; sleepsThrough(t, fresh(), format, clean, atStep(step)); {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // closedPort returns a URL of a host with nothing listening. Port 1 is never handed out.
@@ -125,6 +126,7 @@ func TestOnlyPassingFailuresAreRetried(t *testing.T) {
 }
 
 func TestSlowBodyArrivesButHangDripAndStreamEnd(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	r := newRig(t, standin.Options{})
 	r.opts.Timeout, r.dnsTimeout = quick, 2*quick

@@ -88,6 +88,7 @@ func TestPoorDNSLosesNoRow(t *testing.T) {
 
 // At first each body gets less than the least speed, and needs over two timeouts.
 func TestSharedLinkLosesFewRows(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	r := newRig(t, standin.Options{Bandwidth: 1_000_000})
 	r.opts.Timeout, r.opts.Retries = 2*quick, 0
@@ -128,6 +129,7 @@ func TestFewDescriptorsLoseNoRow(t *testing.T) {
 }
 
 func TestPortExhaustionFailsNoRow(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	r := newRig(t, standin.Options{})
 	r.opts.Retries = 0
@@ -148,6 +150,7 @@ func TestPortExhaustionFailsNoRow(t *testing.T) {
 }
 
 func TestHostsAreForgotten(t *testing.T) {
+	testenv.Slow(t)
 	c, err := newIn(nil, Options{Resolver: hostsFile{}, AssumeOnline: true})
 	check(t, err)
 	defer c.Close()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // strict returns a rig that allows no retry, which could hide a row that was
@@ -53,6 +54,7 @@ func TestOutageLosesNoRow(t *testing.T) {
 }
 
 func TestOutageFromTheStart(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	r := strict(t)
 	r.SetDown(true)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 func TestCookiesLastForOneRow(t *testing.T) {
@@ -136,6 +137,7 @@ func TestPagesAreKeptOnlyIfAskedFor(t *testing.T) {
 }
 
 func TestLoginPagesInAnOutageAreNotDelivered(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	var asked gauge
 	url := serve(t, func(w http.ResponseWriter, _ *http.Request) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/config"
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 	"github.com/img2dataset-go/img2dataset-go/worker/imaging"
 )
@@ -183,6 +184,7 @@ func tag(number int) image.Image {
 }
 
 func TestACrowdCostsAFewReadsEachAndLosesItsCopies(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const count = 300
 	var outcomes []row.Outcome

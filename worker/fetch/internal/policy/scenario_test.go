@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // Each scenario runs on a near web and a far one.
@@ -45,6 +47,7 @@ func fetchAll(t *testing.T, j *job, within time.Duration) tally {
 }
 
 func TestBadNeighboursDoNotCondemnTheirHost(t *testing.T) {
+	testenv.Slow(t)
 	for name, test := range map[string]struct {
 		before, bad int
 		reply       reply
@@ -132,6 +135,7 @@ func TestAHostThatBansForGoodIsLeftAlone(t *testing.T) {
 }
 
 func TestNamesThatShareAnAddressShareItsRate(t *testing.T) {
+	testenv.Slow(t)
 	for _, order := range []string{"sorted", "shuffled", "in turn"} {
 		t.Run(order, func(t *testing.T) {
 			eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {
@@ -172,6 +176,7 @@ func TestServersBehindASlowLinkAreNotLeftUnasked(t *testing.T) {
 }
 
 func TestTheOnlyHostIsAwayFor45Seconds(t *testing.T) {
+	testenv.Slow(t)
 	for _, from := range []time.Duration{0, time.Second} {
 		t.Run(from.String(), func(t *testing.T) {
 			eachDistance(t, func(t *testing.T, w *web, latency time.Duration) {

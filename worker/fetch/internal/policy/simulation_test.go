@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 var (
@@ -142,6 +144,7 @@ func (r *report) judgeVerdicts() {
 }
 
 func TestGeneratedWebs(t *testing.T) {
+	testenv.Slow(t)
 	missed := map[string]int{}
 	live, lost := 0, 0
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 var (
@@ -54,6 +56,7 @@ func (j *job) timeOfOthers(slow *site) (took time.Duration) {
 }
 
 func TestWikimediaHoldsUpNoOtherRow(t *testing.T) {
+	testenv.Slow(t)
 	const every = 20
 	eachCrew(t, func(t *testing.T, newLargeJob func(*web) *job) {
 		w := newWeb(1)
@@ -99,6 +102,7 @@ func rateFor(w *web) (perSecond float64, least time.Duration) {
 }
 
 func TestASortedListGetsWhatItsHostsAllow(t *testing.T) {
+	testenv.Slow(t)
 	eachCrew(t, func(t *testing.T, newLargeJob func(*web) *job) {
 		w := sortedWeb(*jobRows)
 		j := newLargeJob(w)
@@ -160,6 +164,7 @@ func TestACrowdThatIsRefusedWith403LosesNoRow(t *testing.T) {
 }
 
 func TestOneWorkerKeepsManyHostsAtTheirRates(t *testing.T) {
+	testenv.Slow(t)
 	const rows, rate = 240_000, 120
 	for _, shardSize := range []int{100, 10_000} {
 		j := newJob(sortedWeb(rows))
