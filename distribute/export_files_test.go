@@ -16,6 +16,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
 	"github.com/img2dataset-go/img2dataset-go/prepare"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/testpic"
 )
 
@@ -94,6 +95,7 @@ func numberedSources(t *testing.T) map[string]prepare.Config {
 }
 
 func TestExportTakesPicturesFromOutsideDatasets(t *testing.T) {
+	testenv.Slow(t)
 	for name, config := range numberedSources(t) {
 		for _, shuffle := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " ", shuffle), func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/img2dataset-go/img2dataset-go/internal/dataset/row"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 	"github.com/img2dataset-go/img2dataset-go/writer"
 )
 
@@ -124,6 +125,7 @@ func TestASampleOfAnExportOutlastsARetry(t *testing.T) {
 
 // In shard 0, the keys of a source's first rows look like those that the export would compute.
 func TestARepairWithoutTheSourceLeavesEachPictureItsKey(t *testing.T) {
+	testenv.Slow(t)
 	damages := map[string]func(data []byte) []byte{
 		"lost":    func([]byte) []byte { return nil },
 		"cut":     func(data []byte) []byte { return data[:len(data)-20] },

@@ -183,6 +183,7 @@ func TestHangingRowsOfEarlierShardsHoldUpNoOthers(t *testing.T) {
 }
 
 func TestStoppingEarlyChangesOnlyTheBytesRead(t *testing.T) {
+	testenv.Slow(t)
 	const padding = 4 << 20
 	bodies := map[string][]byte{
 		"good":  testpic.JPEG(1, 80, 60),

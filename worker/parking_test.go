@@ -12,6 +12,7 @@ import (
 
 	"github.com/img2dataset-go/img2dataset-go/prepare"
 	"github.com/img2dataset-go/img2dataset-go/test/kit/standin"
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 // isOpen reports whether this process has a file of a folder open.
@@ -24,6 +25,7 @@ func isOpen(folder string) bool {
 }
 
 func TestAShardThatOnlyWaitsIsClosedAndOpenedAgain(t *testing.T) {
+	testenv.Slow(t)
 	gate := make(chan struct{})
 	web := startWeb(t, standin.Options{OnRequest: func(r *http.Request) {
 		if r.URL.Path == "/pic/slow" && r.URL.RawQuery != "1" {

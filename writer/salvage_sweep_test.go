@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/img2dataset-go/img2dataset-go/test/kit/testenv"
 )
 
 var (
@@ -88,6 +90,7 @@ func eachFormatAndAge(t *testing.T, test func(t *testing.T, format, age string))
 }
 
 func TestSalvageSweep(t *testing.T) {
+	testenv.Slow(t)
 	eachFormatAndAge(t, func(t *testing.T, format, age string) {
 		v := newVictim(t, onDisk(t), format, age, 20, 3000)
 		random := rand.New(rand.NewPCG(1, 2))

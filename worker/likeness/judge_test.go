@@ -84,6 +84,7 @@ func screenshot(i int) image.Image {
 }
 
 func TestLookalikesAllStay(t *testing.T) {
+	testenv.Slow(t)
 	landscape := testpic.Image(1, 480, 360)
 	for name, draw := range map[string]func(i int) image.Image{
 		"receipts":                   func(i int) image.Image { return testpic.Receipt(uint64(i), 18) },
@@ -203,6 +204,7 @@ func TestACrowdCostsAFewReadsEachAndLosesItsCopies(t *testing.T) {
 }
 
 func TestOfMoreCopiesThanAWindowOneStays(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	both := storedAll(t, "no", testpic.Blurred(tag(0), 0.8), tag(0))
 	outcomes := append(slices.Repeat(both[:1], window+50), both[1])
