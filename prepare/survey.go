@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/img2dataset-go/img2dataset-go/internal/system/arith"
 )
 
 // parallelFiles is how many files are looked at at once, to hide a store's latency.
@@ -130,7 +132,7 @@ func (l *List) survey(ctx context.Context, ledger *ledger) (totals, error) {
 
 // shardsFor returns how many shards a file of so many rows makes.
 func (l *List) shardsFor(rows int64) int {
-	return int((rows + int64(l.config.NumberSamplePerShard) - 1) / int64(l.config.NumberSamplePerShard))
+	return int(arith.DivideUp(rows, int64(l.config.NumberSamplePerShard)))
 }
 
 // allowed returns how many of rows --max_rows lets follow those taken.
